@@ -1,0 +1,1 @@
+"""A frontend for languages embedded in Python."""
