@@ -1,0 +1,262 @@
+"""The expressions that every dialect shares: variables, constants, calls and tuples."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+
+from .data import NO_ATTRS, Attrs, Data
+from .diagnostics import error
+from .node import Node, data, ignored, node
+from .types import STRING, Operators, PrimType, Type
+
+OPS: dict[str, Op] = {}
+
+
+class Op(Data, tag="ir.Op"):
+    """A named operator, declared once. A dialect subclasses it to add its rules."""
+
+    __slots__ = ("name",)
+    exposed = ("name",)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        OPS[name] = self
+
+    def parts(self) -> tuple[Any, ...]:
+        return (self.name,)
+
+    @classmethod
+    def from_parts(cls, *parts: Any) -> Op:
+        return OPS[parts[0]]
+
+    def __repr__(self) -> str:
+        return f"Op({self.name!r})"
+
+
+def _forward(symbol: str) -> Callable[[Any, Any], Any]:
+    return lambda self, other: self.ty.operators[symbol](self, other)
+
+
+def _reflected(symbol: str) -> Callable[[Any, Any], Any]:
+    return lambda self, other: self.ty.operators[symbol](other, self)
+
+
+def _unary(symbol: str) -> Callable[[Any], Any]:
+    return lambda self: self.ty.operators[symbol](self)
+
+
+def _equality(symbol: str) -> Callable[[Any, Any], Any]:
+    """`==` builds IR where that has a meaning. Elsewhere it is identity, as for any object."""
+
+    def compare(self: Any, other: Any) -> Any:
+        rule = getattr(self.ty, "operators", {}).get(symbol)
+        if rule is None or not (isinstance(other, Expr) or hasattr(other, "__float__")):
+            return NotImplemented
+        return rule(self, other)
+
+    return compare
+
+
+class Expr(Node):
+    """A run-time value of type `ty`. Python's operators build what `ty.operators` says."""
+
+    __slots__ = ()
+    exposed: ClassVar[tuple[str, ...]] = ("dtype", "ty")
+    __array_ufunc__ = None  # So that a NumPy scalar on the left defers to the reflected operator.
+    if TYPE_CHECKING:
+        ty: Any
+
+    @property
+    def dtype(self) -> Any:
+        """The name of the value's dtype, or of its elements'."""
+        dtype = self.ty.dtype
+        return None if dtype is None else str(dtype)
+
+    __add__, __radd__ = _forward("+"), _reflected("+")
+    __sub__, __rsub__ = _forward("-"), _reflected("-")
+    __mul__, __rmul__ = _forward("*"), _reflected("*")
+    __matmul__, __rmatmul__ = _forward("@"), _reflected("@")
+    __truediv__, __rtruediv__ = _forward("/"), _reflected("/")
+    __floordiv__, __rfloordiv__ = _forward("//"), _reflected("//")
+    __mod__, __rmod__ = _forward("%"), _reflected("%")
+    __pow__, __rpow__ = _forward("**"), _reflected("**")
+    __lshift__, __rlshift__ = _forward("<<"), _reflected("<<")
+    __rshift__, __rrshift__ = _forward(">>"), _reflected(">>")
+    __and__, __rand__ = _forward("&"), _reflected("&")
+    __or__, __ror__ = _forward("|"), _reflected("|")
+    __xor__, __rxor__ = _forward("^"), _reflected("^")
+    __lt__, __le__, __gt__, __ge__ = _forward("<"), _forward("<="), _forward(">"), _forward(">=")
+    __eq__, __ne__ = _equality("=="), _equality("!=")
+    __neg__, __pos__ = _unary("neg"), _unary("pos")
+    __invert__, __abs__ = _unary("~"), _unary("abs")
+    __getitem__ = _forward("[]")
+    __hash__ = object.__hash__
+
+    def __iter__(self) -> Iterator[Any]:
+        """The members, where the type fixes their number and has an "unpack" rule."""
+        rule = self.ty.operators.get("unpack")
+        if rule is None:
+            raise error("run-time-value", f"{describe(self)} cannot be iterated over").about(self)
+        members: list[Expr] = rule(self)
+        return iter(members)
+
+    def __bool__(self) -> bool:
+        raise _needed_now(self, "a truth value").help(
+            "only parsed code can branch on it: use `@T.inline` for a helper, or `T.if_then_else`"
+        )
+
+    def __float__(self) -> float:
+        raise _needed_now(self, "a number").help("use the `T.` function of that name, or a cast")
+
+    def __index__(self) -> int:
+        raise _needed_now(self, "an integer")
+
+
+def _needed_now(value: Expr, what: str) -> Any:
+    message = f"Python needs {what} now, but {describe(value)} is known only at run time"
+    return error("run-time-value", message).about(value)
+
+
+def describe(value: object) -> str:
+    """A few words for a value, to use in a message."""
+    if isinstance(value, Var) and value.name:
+        return f"`{value.name}`"
+    if isinstance(value, Expr):
+        if isinstance(value.ty, PrimType):
+            return f"this {value.ty} value"
+        return str(value.ty.operators.kind)
+    if value is None or isinstance(value, bool | float):
+        return f"`{value}`"
+    name = type(value).__name__.lstrip("_")
+    return f"{'an' if name[:1].lower() in 'aeiou' else 'a'} {name}"
+
+
+@node("ir.Var")
+class Var(Expr):
+    """A variable. It is its identity, and its place is its definition; the name is only a hint."""
+
+    name: str = ignored()
+    ty: Any
+
+
+def christen(variable: Var, name: str) -> None:
+    """Name a variable after its first binding: `n = T.int32()` is made before `n` is read."""
+    if not variable.name:
+        object.__setattr__(variable, "name", name)
+
+
+@node("ir.GlobalVar")
+class GlobalVar(Expr):
+    """A reference to the function of this name in the enclosing module."""
+
+    name_hint: str
+    ty: Any = ignored()
+
+
+@node("ir.IntImm")
+class IntImm(Expr):
+    """An integer or boolean constant."""
+
+    value: int
+    ty: PrimType
+
+    def __bool__(self) -> bool:
+        return self.value != 0
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __index__(self) -> int:
+        return self.value
+
+
+@node("ir.NamedInt")
+class NamedInt(IntImm):
+    """A dimension with a known size. Wherever IR is built from it, it becomes an `IntImm`."""
+
+    name: str = ignored()
+
+
+@node("ir.FloatImm")
+class FloatImm(Expr):
+    """A floating-point constant. `value` is not rounded to the precision of `ty`."""
+
+    value: float
+    ty: PrimType
+
+    def __bool__(self) -> bool:
+        return self.value != 0
+
+    def __float__(self) -> float:
+        return self.value
+
+
+@node("ir.StringImm")
+class StringImm(Expr):
+    value: str
+    ty: Any = data(default=STRING)
+
+
+@node("ir.Call")
+class Call(Expr):
+    """An operator, or a function, applied to `args`."""
+
+    op: Op | Expr
+    args: tuple[Expr, ...]
+    ty: Any
+    attrs: Attrs = NO_ATTRS
+    ty_args: tuple[Any, ...] = ()
+
+
+@node("ir.TupleType")
+class TupleType(Node, Type):
+    fields: tuple[Any, ...]
+
+    operators = Operators("a tuple")
+
+
+@node("ir.Tuple")
+class Tuple(Expr):
+    fields: tuple[Expr, ...]
+    ty: TupleType
+
+
+@node("ir.TupleGetItem")
+class TupleGetItem(Expr):
+    tuple_value: Expr
+    index: int
+    ty: Any
+
+
+@node("ir.Range")
+class Range(Node):
+    """The `extent` integers from `min` on."""
+
+    min: Expr
+    extent: Expr
+
+
+def make_tuple(fields: tuple[Expr, ...]) -> Tuple:
+    return Tuple(fields, TupleType(tuple(field.ty for field in fields)))
+
+
+def _bad_member(value: Expr, index: object) -> NoReturn:
+    count = len(value.ty.fields)
+    raise error("bad-index", f"a tuple of {count} needs a constant index below {count}").about(
+        index
+    )
+
+
+def tuple_member(value: Expr, index: Any) -> TupleGetItem:
+    fields = value.ty.fields
+    if not isinstance(index, int | IntImm) or not -len(fields) <= int(index) < len(fields):
+        _bad_member(value, index)
+    position = int(index) % len(fields)
+    return TupleGetItem(value, position, fields[position])
+
+
+TupleType.operators["[]"] = tuple_member
+TupleType.operators["unpack"] = lambda value: [
+    tuple_member(value, index) for index in range(len(value.ty.fields))
+]

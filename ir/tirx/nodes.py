@@ -1,0 +1,255 @@
+"""The nodes of tirx, the language of loops over buffers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..data import NO_ATTRS, Attrs
+from ..expr import Expr, Range, StringImm, Var
+from ..node import Node, data, definition, ignored, node
+from ..types import OpaqueType, Operators, PrimType, Type
+
+DEFAULT_LAYOUT = "default"
+"""Row-major. Outside `s_tir` functions a buffer has it unless it says `layout=None`."""
+DEFAULT_ALIGNMENT = 64
+REGION = OpaqueType("region")
+
+
+@node("tirx.BufferType")
+class BufferType(Node, Type):
+    """Empty `strides` mean a compact array."""
+
+    shape: tuple[Expr, ...]
+    dtype: PrimType
+    elem_offset: Expr
+    strides: tuple[Expr, ...] = ()
+    storage_scope: str = "global"
+    layout: Any = None
+    data_alignment: int = DEFAULT_ALIGNMENT
+    offset_factor: int = 1
+    allocated_addr: tuple[Expr, ...] = ()
+
+    operators = Operators("a buffer")
+
+
+@node("tirx.Buffer")
+class Buffer(Var):
+    """A variable of `BufferType`. A mutable scalar is a local buffer of one element."""
+
+    exposed = ("data", "elem_offset", "shape", "strides")
+
+    @property
+    def shape(self) -> tuple[Expr, ...]:
+        shape: tuple[Expr, ...] = self.ty.shape
+        return shape
+
+    @property
+    def strides(self) -> tuple[Expr, ...]:
+        strides: tuple[Expr, ...] = self.ty.strides
+        return strides
+
+    @property
+    def elem_offset(self) -> Expr:
+        offset: Expr = self.ty.elem_offset
+        return offset
+
+    @property
+    def data(self) -> Expr:
+        """A pointer to the buffer's storage."""
+        pointer: Expr = BufferType.operators["data"](self)
+        return pointer
+
+
+@node("tirx.TensorLoad")
+class TensorLoad(Expr):
+    source: Buffer
+    indices: tuple[Expr, ...]
+    ty: PrimType
+
+
+@node("tirx.TensorRegion")
+class TensorRegion(Expr):
+    source: Buffer
+    region: tuple[Range, ...]
+    ty: OpaqueType = data(default=REGION)
+
+
+@node("tirx.IterVar")
+class IterVar(Node):
+    """A block's axis or a thread. `iter_type` is spatial, reduce, scan, opaque or thread."""
+
+    dom: Range | None
+    var: Var = definition()
+    iter_type: str
+    thread_tag: str = ""
+
+
+@node("tirx.CommReducer")
+class CommReducer(Node):
+    """A commutative way to combine `lhs` with `rhs`."""
+
+    lhs: tuple[Var, ...] = definition()
+    rhs: tuple[Var, ...] = definition()
+    result: tuple[Expr, ...]
+    identity_element: tuple[Expr, ...]
+
+
+@node("tirx.IndexMap")
+class IndexMap(Node):
+    initial_indices: tuple[Var, ...] = definition()
+    final_indices: tuple[Expr, ...]
+    inverse_index_map: IndexMap | None = None
+
+
+class Stmt(Node):
+    """Base of the statements."""
+
+    __slots__ = ()
+
+
+@node("tirx.SeqStmt")
+class SeqStmt(Stmt):
+    """Two or more statements, none a `SeqStmt`. What one defines lasts to the end of them."""
+
+    seq: tuple[Stmt, ...]
+
+
+@node("tirx.BufferStore")
+class BufferStore(Stmt):
+    buffer: Buffer
+    indices: tuple[Expr, ...]
+    value: Expr
+
+
+@node("tirx.Evaluate")
+class Evaluate(Stmt):
+    """Evaluate `value` for its effect. An empty body is `Evaluate(0)`.
+
+    `break` and `continue` are calls of `tirx.break_loop` and `tirx.continue_loop`.
+    """
+
+    value: Expr
+
+
+@node("tirx.Bind")
+class Bind(Stmt):
+    """Give the immutable `var` its value."""
+
+    value: Expr
+    var: Var = definition()
+
+
+@node("tirx.AllocBuffer")
+class AllocBuffer(Stmt):
+    buffer: Buffer = definition()
+    annotations: Attrs = NO_ATTRS
+
+
+@node("tirx.DeclBuffer")
+class DeclBuffer(Stmt):
+    """View the storage at the pointer `data` as `buffer`."""
+
+    data: Expr
+    buffer: Buffer = definition()
+
+
+@node("tirx.For")
+class For(Stmt):
+    """Run `body` for `range(min, min + extent, step)`.
+
+    `kind` is serial, parallel, vectorized, unroll or thread_binding.
+    """
+
+    min: Expr
+    extent: Expr
+    loop_var: Var = definition()
+    body: Stmt
+    kind: str = "serial"
+    step: Expr | None = None
+    thread_binding: IterVar | None = None
+    annotations: Attrs = NO_ATTRS
+
+
+@node("tirx.While")
+class While(Stmt):
+    """Run `body` for as long as `condition` is not zero."""
+
+    condition: Expr
+    body: Stmt
+
+
+@node("tirx.IfThenElse")
+class IfThenElse(Stmt):
+    """`condition` may be any scalar; it is true unless it is zero."""
+
+    condition: Expr
+    then_case: Stmt
+    else_case: Stmt | None = None
+
+
+@node("tirx.AssertStmt")
+class AssertStmt(Stmt):
+    condition: Expr
+    error_kind: StringImm
+    message_parts: tuple[StringImm, ...]
+
+
+@node("tirx.AttrStmt")
+class AttrStmt(Stmt):
+    """Says something about `node` within `body`. A launched thread has the key `thread_extent`."""
+
+    node: Any
+    attr_key: str
+    value: Expr
+    body: Stmt
+
+
+@node("tirx.Return")
+class Return(Stmt):
+    value: Expr
+
+
+@node("tirx.MatchBufferRegion")
+class MatchBufferRegion(Node):
+    """Within a block, `buffer` is a view of `source`."""
+
+    source: TensorRegion
+    buffer: Buffer = definition()
+
+
+@node("tirx.SBlock")
+class SBlock(Stmt):
+    """A unit of scheduling. `init` runs before `body` when all reduce axes are at their start."""
+
+    iter_vars: tuple[IterVar, ...]
+    alloc_buffers: tuple[Buffer, ...] = definition()
+    match_buffers: tuple[MatchBufferRegion, ...]
+    reads: tuple[TensorRegion, ...]
+    writes: tuple[TensorRegion, ...]
+    annotations: Attrs
+    init: Stmt | None
+    body: Stmt
+    name_hint: str = ignored()
+
+
+@node("tirx.SBlockRealize")
+class SBlockRealize(Stmt):
+    """Run `block` with its axes set to `iter_values`, if `predicate` holds."""
+
+    iter_values: tuple[Expr, ...]
+    predicate: Expr
+    block: SBlock
+
+
+@node("tirx.PrimFunc")
+class PrimFunc(Node):
+    """A kernel. `ret_type` is None if it returns nothing.
+
+    `attrs` has "global_symbol" unless it is private, and "s_tir" if it may hold blocks.
+    """
+
+    params: tuple[Var, ...] = definition()
+    ret_type: Any
+    attrs: Attrs
+    body: Stmt
+    name: str = ignored(default="main")
