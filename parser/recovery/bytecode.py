@@ -1,0 +1,307 @@
+"""Everything that depends on the version of CPython: instructions, frames and annotations."""
+
+from __future__ import annotations
+import __future__
+
+import re
+import sys
+from collections.abc import Collection, Iterator
+from types import CodeType, FrameType, FunctionType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .identity import IdentityMap
+
+if TYPE_CHECKING:
+    from dis import Instruction
+
+OPTIMIZED, _VARARGS, _VARKEYWORDS = 0x1, 0x4, 0x8
+POSTPONED_ANNOTATIONS = __future__.annotations.compiler_flag
+
+# marimo keeps `_name` private to a cell by compiling it as `_cell_<id>_name`.
+_CELL_PREFIX = re.compile(r"_cell_[^_]+(?=_)")
+
+
+def written_name(name: str) -> str:
+    """A name in running code, as its author wrote it."""
+    return _CELL_PREFIX.sub("", name, 1) if name.startswith("_cell_") else name
+
+
+def family(code: CodeType) -> list[CodeType]:
+    """The code and all code nested in it."""
+    found = [code]
+    for member in found:
+        found += [constant for constant in member.co_consts if type(constant) is CodeType]
+    return found
+
+
+def last_line(code: CodeType) -> int:
+    lines = (line for member in family(code) for _, _, line in member.co_lines() if line)
+    return max(lines, default=code.co_firstlineno)
+
+
+# Frames and functions
+
+
+def read_locals(frame: FrameType, names: Collection[str] | None = None) -> dict[str, Any]:
+    """A copy of a frame's variables, or of those among `names` that are bound."""
+    variables = frame.f_locals
+    if names is None:
+        values = {name: variables[name] for name in list(variables)}
+    else:
+        values = {name: variables[name] for name in names if name in variables}
+    code = frame.f_code
+    # Before 3.13 the frame keeps this snapshot, and with it values that the function goes on to
+    # drop. Three references (the frame's, ours, the argument) mean that nobody else is using it.
+    if sys.version_info < (3, 13) and code.co_flags & OPTIMIZED and sys.getrefcount(variables) == 3:
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            variables.pop(name, None)
+    return values
+
+
+def annotator(function: FunctionType) -> FunctionType | None:
+    """The function that computes lazy annotations, from 3.14 on."""
+    annotate = getattr(function, "__annotate__", None)
+    return annotate if isinstance(annotate, FunctionType) else None
+
+
+def evaluated_annotations(function: FunctionType) -> dict[str, object]:
+    """The annotations that Python has evaluated, or can: none if they are postponed."""
+    if function.__code__.co_flags & POSTPONED_ANNOTATIONS:
+        return {}
+    try:
+        return dict(function.__annotations__)
+    except Exception:
+        return {}  # A lazy one failed. The parser evaluates it again, and says where.
+
+
+def interactive_lines(code: CodeType) -> list[str]:
+    """The entry of the REPL that holds `code`; later releases of 3.13 keep these by code."""
+    lookup = getattr(sys.modules.get("linecache"), "_getlines_from_code", None)
+    return lookup(code) if lookup else []
+
+
+# What instructions say about the text that they were compiled from
+
+Position = tuple[int, int, int, int]
+"""Line, column, end line and end column, as in `ast`. Unknown columns are -1."""
+
+
+class Fact(NamedTuple):
+    """One thing that code does, in terms that do not depend on the scope it was compiled in.
+
+    The kinds "flow" (where a jump leads) and "other" tell only of the code's layout.
+    """
+
+    kind: str
+    value: object
+    position: Position
+
+
+_VARIABLE = re.compile(r"(LOAD|STORE|DELETE)_(?:FAST|NAME|GLOBAL|DEREF|CLASSDEREF|FROM_DICT_OR)")
+_CONSTANTS = ("LOAD_CONST", "RETURN_CONST", "LOAD_SMALL_INT", "KW_NAMES")
+_ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "DELETE_ATTR", "LOAD_SUPER_ATTR")
+_OPERATIONS = (
+    *("BINARY_", "UNARY_", "CALL", "IMPORT_", "UNPACK_", "FORMAT_", "CONVERT_", "FOR_ITER"),
+    *("IS_OP", "CONTAINS_OP", "STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"),
+    *("BUILD_LIST", "BUILD_SET", "BUILD_MAP", "BUILD_SLICE"),
+)
+
+
+def facts(code: CodeType) -> Iterator[Fact]:
+    """The facts of the code itself, without those of code nested in it."""
+    import dis
+
+    first = code.co_firstlineno
+    if code.co_flags & OPTIMIZED and (code.co_name == "<lambda>" or code.co_name[0] != "<"):
+        yield Fact("parameters", _parameters(code), (first, -1, first, -1))
+    instructions = list(dis.get_instructions(code))
+    lines = {each.offset: each.positions and each.positions.lineno for each in instructions}
+    jumps = frozenset(dis.hasjrel)
+    for instruction in instructions:
+        position = _position(instruction)
+        if position is None:
+            continue
+        name = instruction.opname
+        if _VARIABLE.match(name):
+            yield from _variable_facts(code, instruction, position)
+        else:
+            yield Fact(*_meaning(code, instruction), position)
+        if instruction.opcode in jumps:
+            yield Fact("flow", lines.get(instruction.argval), position)
+
+
+def _parameters(code: CodeType) -> tuple[object, ...]:
+    stars = code.co_flags & (_VARARGS | _VARKEYWORDS)
+    count = code.co_argcount + code.co_kwonlyargcount + stars.bit_count()
+    names = map(written_name, code.co_varnames[:count])
+    return code.co_posonlyargcount, code.co_argcount, stars, *names
+
+
+def _position(instruction: Instruction) -> Position | None:
+    if instruction.positions is None or not instruction.positions.lineno:
+        return None
+    line, end_line, column, end_column = instruction.positions
+    assert line is not None
+    if column is None or end_column is None:
+        return line, -1, line, -1
+    return line, column, end_line or line, end_column
+
+
+def _variables(instruction: Instruction) -> list[tuple[str, str]]:
+    """Action and name of each variable access. From 3.13 one instruction can make two."""
+    names = instruction.argval
+    actions = _VARIABLE.findall(instruction.opname)
+    return list(zip(actions, names if isinstance(names, tuple) else (names,), strict=False))
+
+
+def _variable_facts(code: CodeType, instruction: Instruction, position: Position) -> Iterator[Fact]:
+    for action, name in _variables(instruction):
+        # A cell is loaded as a plain local only to build a closure.
+        if "FAST" in instruction.opname and (name in code.co_cellvars or name in code.co_freevars):
+            yield Fact("other", None, position)
+        else:
+            yield Fact(action.lower(), written_name(name), position)
+        position = position[0], -1, position[0], -1  # Of a second access only the line is kept.
+
+
+def _meaning(code: CodeType, instruction: Instruction) -> tuple[str, object]:
+    name, value = instruction.opname, instruction.argval
+    if name in _CONSTANTS:
+        value = code.co_consts[instruction.arg or 0] if name == "KW_NAMES" else value
+        implied = value is None or type(value) is CodeType
+        if implied or (type(value) is str and value == code.co_qualname):
+            return "other", None
+        return "constant", _constant_key(value)
+    if name == "LOAD_COMMON_CONSTANT" and instruction.argrepr != "None":
+        return "constant", instruction.argrepr
+    if name in _ATTRIBUTES:
+        return "attribute", written_name(value)
+    if name == "COMPARE_OP":
+        return "operator", value
+    if name == "BINARY_OP":
+        return "operator", instruction.argrepr
+    if name.startswith(_OPERATIONS):
+        return "operation", (name, value if name.startswith("IMPORT") else _count(instruction))
+    if "JUMP" in name and "_IF_" in name:
+        return "operation", name.partition("_IF_")[2]
+    return "other", None
+
+
+def _count(instruction: Instruction) -> int | None:
+    return None if instruction.opname == "FOR_ITER" else instruction.arg
+
+
+def _constant_key(value: object) -> object:
+    """Equal for the same constant only: 1, 1.0 and True differ, and so do 0.0 and -0.0."""
+    if isinstance(value, tuple | frozenset):
+        return type(value)(map(_constant_key, value))
+    if isinstance(value, str):
+        return str, written_name(value)
+    return type(value), value if isinstance(value, int | bytes) else repr(value)
+
+
+# What a caller does with the result of the call that it is making
+
+Targets = str | None | list[str | None]
+"""A name, a target without one, or the targets of an unpacking."""
+
+_listings: IdentityMap[tuple[list[int], list[tuple[str, Any]]]] = IdentityMap()
+
+
+def assignment_targets(frame: FrameType) -> Targets:
+    """Where the result of the frame's current call goes. LookupError if that is not evident."""
+    from bisect import bisect_right
+
+    code = frame.f_code
+    offsets, steps = _listings.get(code) or _listings.put(code, _listing(code))
+    # `f_lasti` may point into the call's inline cache, or at a specialised PRECALL (3.11).
+    index = bisect_right(offsets, frame.f_lasti) - 1
+    index += steps[index][0] == "PRECALL"
+    if not steps[index][0].startswith("CALL"):
+        raise LookupError("the caller is not making a call")
+    following = _straight_line(offsets, steps, index + 1)
+    name, argument = next(following)
+    if name == "COPY" and argument == 1:  # `a = b = f()` and `(a := f())`: the first target.
+        name, argument = next(following)
+    if name == "UNPACK_SEQUENCE":
+        return _unpacked(argument, following)
+    if name == "STORE":
+        return str(argument)
+    if name != "UNPACK_EX" and _stores_unnamed((name, argument), following):
+        return None
+    raise LookupError("the result is not assigned")
+
+
+def _listing(code: CodeType) -> tuple[list[int], list[tuple[str, Any]]]:
+    """Offsets and steps. Fused instructions are split, and all stores to names are "STORE"."""
+    import dis
+
+    offsets: list[int] = []
+    steps: list[tuple[str, Any]] = []
+    for each in dis.get_instructions(code):
+        if each.opname in ("EXTENDED_ARG", "NOP"):
+            continue
+        if each.opname in ("JUMP_FORWARD", "UNPACK_SEQUENCE", "COPY", "SWAP"):
+            parts = [(each.opname, each.argval)]
+        elif _VARIABLE.match(each.opname) and ("FAST" in each.opname or "STORE" in each.opname):
+            parts = [
+                ("STORE", _unmangled(name, code)) if action == "STORE" else (action, 1)
+                for action, name in _variables(each)
+            ]
+        else:
+            parts = [(each.opname, dis.stack_effect(each.opcode, each.arg, jump=False))]
+        offsets += [each.offset] * len(parts)
+        steps += parts
+    return offsets, steps
+
+
+def _unmangled(name: str, code: CodeType) -> str:
+    for scope in code.co_qualname.split("."):
+        if name.startswith(prefix := f"_{scope.lstrip('_')}__") and not name.endswith("__"):
+            return name[len(prefix) - 2 :]
+    return written_name(name)
+
+
+def _straight_line(
+    offsets: list[int], steps: list[tuple[str, Any]], index: int
+) -> Iterator[tuple[str, Any]]:
+    from bisect import bisect_left
+
+    while index < len(steps):
+        name, argument = steps[index]
+        if name == "JUMP_FORWARD":
+            index = bisect_left(offsets, argument)
+        else:
+            yield name, argument
+            index += 1
+    yield "END", 0
+
+
+def _unpacked(count: int, following: Iterator[tuple[str, Any]]) -> list[str | None]:
+    names: list[str | None] = []
+    while len(names) < count:
+        name, argument = step = next(following, ("END", 0))
+        if name.startswith("UNPACK"):
+            raise LookupError("a target is itself an unpacking")
+        # The optimizer drops the first of two stores to one local, as in `_, _ = f()`.
+        if name not in ("STORE", "POP_TOP") and not _stores_unnamed(step, following):
+            break
+        names.append(argument if name == "STORE" else None)
+    return names + [None] * (count - len(names))
+
+
+_UNNAMED_STORES = {"STORE_ATTR": 1, "STORE_SUBSCR": 2, "STORE_SLICE": 3}
+
+
+def _stores_unnamed(step: tuple[str, Any], following: Iterator[tuple[str, Any]]) -> bool:
+    """Consume the steps of a target such as `a.x` or `b[i + 1]`, if that is what comes next."""
+    depth = 0  # Of the stack above the value.
+    while step[0] not in _UNNAMED_STORES:
+        name, argument = step
+        if name in ("END", "UNPACK_SEQUENCE", "SWAP") or name.startswith(("RETURN", "JUMP_BACK")):
+            return False
+        depth += {"STORE": -1, "COPY": 1}.get(name, argument)
+        if depth <= 0:
+            return False
+        step = next(following)
+    return depth == _UNNAMED_STORES[step[0]]

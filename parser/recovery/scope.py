@@ -1,0 +1,268 @@
+"""The outer names that a definition can see, by Python's own rules."""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+from collections.abc import Iterable, Set
+from types import CodeType, FrameType, FunctionType
+from typing import Any, NamedTuple
+
+from .bytecode import OPTIMIZED, annotator, family, read_locals, written_name
+from .site import Site, unwrap
+from .texts import NAMED_SCOPES, Path, Scope, Text, first_line
+
+_SEPARATORS = bytes(byte if chr(byte).isalnum() or byte == 95 else 32 for byte in range(256))
+# Only what is surely a comment, and not the tail of a string.
+_COMMENT = re.compile(r"#[^\n'\"{]*$", re.MULTILINE)
+
+
+class Visible(NamedTuple):
+    names: dict[str, object]
+    signature_names: dict[str, object]
+    lost: frozenset[str]
+
+
+def capture(text: Text, path: Path, site: Site, owner: object) -> Visible:
+    """Snapshot the outer names that the definition of `owner` mentions.
+
+    `site` is that of `owner`, or of a method if `owner` is a class.
+    """
+    node = path[-1]
+    words = _mentioned(text, node)
+    spellings = _spellings(text, words, path, site)
+    if spellings:
+        words = words - spellings.keys() | set(spellings.values())
+    names: dict[str, object] = {}
+    lost: set[str] = set()
+    function = site.function
+    if function is not None:
+        _read_closure(function, words, names, lost)
+    for parameter in getattr(owner, "__type_params__", ()):
+        names[parameter.__name__] = parameter
+    annotate = annotator(function) if function is not None and function is owner else None
+    lazy: dict[str, Any] = {}
+    if annotate is not None and annotate.__closure__:
+        _read_closure(annotate, words | {"__classdict__"}, lazy, lost)
+    class_level = lazy.pop("__classdict__", None)
+    if len(path) > 1:
+        names = lazy | names
+        _read_enclosing(text, path, site, owner, words - names.keys() - lost, names, lost)
+    namespace = site.globals
+    for name in words & namespace.keys():
+        if name not in names and name not in lost:
+            names[name] = namespace[name]
+    signature_names = names
+    if len(path) > 1 and isinstance(path[-2], ast.ClassDef):
+        signature_names = _with_class_level(text, path, site, words, class_level, names, lost)
+    for written, running in spellings.items():
+        for mapping in (names, signature_names):
+            if running in mapping:
+                mapping[written] = mapping.pop(running)
+        if running in lost:
+            lost.add(written)
+    return Visible(names, signature_names, frozenset(lost))
+
+
+def _mentioned(text: Text, node: Scope) -> frozenset[str]:
+    """The words of the definition, quoted ones too. Splitting is far quicker than a tree walk."""
+    words: frozenset[str] | None = text.memo.get(("words", node))
+    if words is None:
+        segment = text.segment(node.lineno, node.end_lineno or node.lineno)
+        if not isinstance(node, ast.Lambda):
+            segment = segment.replace(f" {node.name}", " ", 1)
+        words = text.memo["words", node] = _words(segment)
+    return words
+
+
+def _words(segment: str) -> frozenset[str]:
+    if "#" in segment:
+        segment = _COMMENT.sub("", segment)
+    if segment.isascii():
+        return frozenset(segment.encode().translate(_SEPARATORS).decode().split())
+    from unicodedata import normalize
+
+    # Python normalizes identifiers, and allows marks in them that `\w` does not match.
+    return frozenset(re.findall(r"(?:\w|[^\0-\x7f])+", normalize("NFKC", segment)))
+
+
+def _spellings(text: Text, words: Set[str], path: Path, site: Site) -> dict[str, str]:
+    """The names that run under another spelling: `__x` in a class, and `_x` in a marimo cell."""
+    key = "private", path[-1]
+    if key not in text.memo:
+        text.memo[key] = re.findall(r" (_\w+)", " " + " ".join(words))
+    private: list[str] = text.memo[key]
+    if not private:
+        return {}
+    classes = [scope.name.lstrip("_") for scope in path[:-1] if isinstance(scope, ast.ClassDef)]
+    spellings = {
+        word: f"_{classes[-1]}{word}"
+        for word in private
+        if classes and classes[-1] and word.startswith("__") and not word.endswith("__")
+    }
+    if "marimo" in sys.modules:
+        for code in family(site.root):
+            for name in (*code.co_names, *code.co_freevars, *code.co_varnames):
+                if name != written_name(name) in private:
+                    spellings[written_name(name)] = name
+    return spellings
+
+
+def _read_closure(
+    function: FunctionType, words: Set[str], names: dict[str, object], lost: set[str]
+) -> None:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        if name in words:
+            try:
+                names[name] = cell.cell_contents
+            except ValueError:
+                lost.add(name)
+
+
+def _read_enclosing(
+    text: Text,
+    path: Path,
+    site: Site,
+    owner: object,
+    pending: Set[str],
+    names: dict[str, object],
+    lost: set[str],
+) -> None:
+    """Resolve the names that no closure holds, because only annotations or strings use them."""
+    outermost = _outermost_scope(text, path, site.code)
+    if not isinstance(path[-1], ast.ClassDef) and "global" in pending:
+        pending = pending - _bindings(text, path[-1]).declared_global
+    for depth in range(len(path) - 2, outermost - 1, -1):
+        scope = path[depth]
+        layers = [(_type_parameters(scope), f"<generic parameters of {_name(scope)}>")]
+        if not isinstance(scope, ast.ClassDef):
+            bindings = _bindings(text, scope)
+            pending = pending - bindings.declared_global
+            layers.insert(0, (bindings.local, _name(scope)))
+        for local, code_name in layers:
+            frame = _frame_of(site, scope, code_name) if local or code_name[0] != "<" else None
+            free = frame.f_code.co_freevars if frame else ()
+            wanted = {name for name in pending if name in free or written_name(name) in local}
+            if wanted:
+                if frame and _made(frame, path[depth + 1], owner, depth == len(path) - 2):
+                    names.update(read_locals(frame, wanted))
+                lost.update(wanted - names.keys())
+                pending = pending - wanted
+
+
+def _outermost_scope(text: Text, path: Path, code: CodeType) -> int:
+    """Where the real scopes start: marimo runs the body of a cell's function as a module."""
+    functions = [at for at, scope in enumerate(path[:-1]) if not isinstance(scope, ast.ClassDef)]
+    running = code.co_qualname.count("<locals>")
+    if running >= len(functions):
+        return 0
+    # `global` shortens a qualified name as well, but then the text's own is just as short.
+    written = text.counterparts(code)[0].co_qualname.count("<locals>")
+    return functions[written - running - 1] + 1 if written > running else 0
+
+
+def _name(scope: Scope) -> str:
+    return getattr(scope, "name", "<lambda>")
+
+
+def _type_parameters(scope: Scope) -> Set[str]:
+    return {parameter.name for parameter in getattr(scope, "type_params", ())}
+
+
+def _frame_of(site: Site, scope: Scope, code_name: str) -> FrameType | None:
+    line = first_line(scope)
+    for frame in site.frames:
+        if frame.f_code.co_firstlineno == line and written_name(frame.f_code.co_name) == code_name:
+            return frame
+    return None
+
+
+def _made(frame: FrameType, inner: Scope, owner: object, is_owner: bool) -> bool:
+    """Whether this call of a function made `inner`, as opposed to another call of it."""
+    line = first_line(inner)
+    if line <= frame.f_lineno <= (inner.end_lineno or line):
+        return True
+    held = {id(item): item for item in _held(frame)}.values()
+    made_here = [item for item in held if _is_made_by(item, inner, line, frame)]
+    if is_owner or isinstance(inner, ast.ClassDef):
+        return len(made_here) == 1 and (made_here[0] is owner or not is_owner)
+    return len(made_here) <= 1
+
+
+def _held(frame: FrameType) -> Iterable[object]:
+    return map(unwrap, read_locals(frame).values())
+
+
+def _is_made_by(item: object, inner: Scope, line: int, frame: FrameType) -> bool:
+    if type(item) is FunctionType:
+        code = item.__code__
+        return code.co_firstlineno == line and code.co_filename == frame.f_code.co_filename
+    qualified = f"{frame.f_code.co_qualname}.<locals>.{_name(inner)}"
+    return issubclass(type(item), type) and getattr(item, "__qualname__", None) == qualified
+
+
+def _with_class_level(
+    text: Text,
+    path: Path,
+    site: Site,
+    words: Set[str],
+    class_level: dict[str, object] | None,
+    names: dict[str, object],
+    lost: set[str],
+) -> dict[str, object]:
+    """The names as a signature in a class body sees them."""
+    scope, node = path[-2], path[-1]
+    frame = _frame_of(site, scope, _name(scope))
+    if class_level is not None:
+        found = {name: class_level[name] for name in words if name in class_level}
+    elif frame is not None and not frame.f_code.co_flags & OPTIMIZED:
+        found = read_locals(frame, words)
+    else:
+        body: Any = node.body
+        last = body[0].lineno if isinstance(body, list) else body.lineno
+        gone = _words(text.segment(node.lineno, last)) & words & _bindings(text, scope).local
+        lost.update(gone)
+        return {name: value for name, value in names.items() if name not in gone}
+    for name in _type_parameters(node):
+        found.pop(name, None)
+    return names | found if found else names
+
+
+class _Bindings(NamedTuple):
+    local: frozenset[str]
+    declared_global: frozenset[str]
+
+
+def _bindings(text: Text, scope: Scope) -> _Bindings:
+    """The names that a scope binds. Code objects also list comprehensions' variables, from 3.12."""
+    known: _Bindings | None = text.memo.get(("bindings", scope))
+    if known is not None:
+        return known
+    bound: set[str] = set()
+    declared: dict[type, set[str]] = {ast.Global: set(), ast.Nonlocal: set()}
+    if not isinstance(scope, ast.ClassDef):
+        bound.update(each.arg for each in ast.iter_child_nodes(scope.args) if type(each) is ast.arg)
+    pending: list[ast.AST] = [*scope.body] if isinstance(scope.body, list) else [scope.body]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Name):
+            if not isinstance(node.ctx, ast.Load):
+                bound.add(node.id)
+        elif isinstance(node, ast.Global | ast.Nonlocal):
+            declared[type(node)].update(node.names)
+        elif isinstance(node, ast.alias):
+            bound.add(node.asname or node.name.partition(".")[0])
+        elif isinstance(node, NAMED_SCOPES):
+            bound.add(node.name)
+        elif isinstance(node, ast.comprehension):
+            pending += [node.iter, *node.ifs]
+        elif not isinstance(node, ast.Lambda):
+            if isinstance(node, ast.ExceptHandler | ast.MatchAs | ast.MatchStar | ast.MatchMapping):
+                bound.add(getattr(node, "name", None) or getattr(node, "rest", None) or "")
+            pending += ast.iter_child_nodes(node)
+    local = bound - declared[ast.Global] - declared[ast.Nonlocal]
+    known = text.memo["bindings", scope] = _Bindings(
+        frozenset(local), frozenset(declared[ast.Global])
+    )
+    return known

@@ -1,0 +1,172 @@
+"""Choosing, among the texts on offer, the one that the running code came from."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...ir.span import Source
+from .bytecode import family, written_name
+from .check import agrees, compiles_to, unverifiable
+from .freshness import load_of
+from .identity import IdentityMap
+from .providers import PROVIDERS, Provider
+from .site import Site
+from .texts import UNREADABLE, Path, Text, parsed
+
+
+class SourceUnavailableError(OSError):
+    """No text can be found that is known to be the source of a definition."""
+
+
+class _Origin(NamedTuple):
+    """The text first seen for some code."""
+
+    source: Source
+    doubtful: bool  # It may be another version, which compiles to the same code.
+    checked: bool = False
+
+
+class _Match(NamedTuple):
+    text: Text
+    path: Path
+    exact: bool  # The whole of the site's root compiles from it.
+
+
+_origins: IdentityMap[_Origin] = IdentityMap()
+"""By code object, and by `load_of` a module. Trees are not kept here, only in the bounded cache."""
+
+
+def find_source(site: Site) -> tuple[Text, Path]:
+    """The text that the site's code was compiled from, and the definition in it."""
+    origin = _origins.get(site.code)
+    if origin is not None and origin.checked:
+        text = parsed(origin.source)
+        if path := text.find(site.code):
+            return text, path
+    refusal = None
+    for provider in _providers(site):
+        matches = _matches(site, provider)
+        for match in matches:
+            node, source = match.path[-1], match.text.source
+            doubtful = provider.doubts(site, source)
+            hidden = unverifiable(node, site) if doubtful or provider.guesses else []
+            if hidden and doubtful:
+                refusal = refusal or _changed_unseen(source, hidden[0])
+            elif hidden and _has_rival(site, hidden, matches):
+                raise _unavailable(site, _ambiguous(hidden[0]))
+            else:
+                _remember(site, match, doubtful, provider.guesses)
+                return match.text, match.path
+    raise _unavailable(site, refusal or _not_found(site))
+
+
+def _providers(site: Site) -> Iterator[Provider]:
+    # A text that was first seen for a module says nothing about code that is loaded anew.
+    load = None if site.is_loading else load_of(site.globals)
+    for key in (site.code, load):
+        if origin := _origins.get(key):
+            yield _remembered(origin)
+    yield from PROVIDERS
+
+
+def _remembered(origin: _Origin) -> Provider:
+    return Provider("", lambda site: iter([origin.source]), lambda site, source: origin.doubtful)
+
+
+def _matches(site: Site, provider: Provider) -> Iterator[_Match]:
+    for source in provider.sources(site):
+        try:
+            text = parsed(source)
+        except UNREADABLE:
+            continue
+        if path := text.find(site.code):
+            exact = bool(site.frames) and _compiles_to_root(text, site)
+            if exact or agrees(text, path[-1], site):
+                yield _Match(text, path, exact)
+
+
+_inexact: IdentityMap[Source] = IdentityMap()
+
+
+def _compiles_to_root(text: Text, site: Site) -> bool:
+    """A failure is kept, so that a large root is not compared again for each definition in it."""
+    if _inexact.get(site.root) is text.source:
+        return False
+    if compiles_to(text, site.root):
+        return True
+    _inexact.put(site.root, text.source)
+    return False
+
+
+def _has_rival(site: Site, hidden: list[ast.AST], others: Iterator[_Match]) -> bool:
+    written = list(map(ast.dump, hidden))
+    return any(list(map(ast.dump, unverifiable(each.path[-1], site))) != written for each in others)
+
+
+def _remember(site: Site, match: _Match, doubtful: bool, guessed: bool) -> None:
+    source = match.text.source
+    origin = _Origin(source, doubtful)
+    # A guess settles this definition alone: a rival may differ in another one.
+    if not guessed or (match.exact and not unverifiable(match.text.tree, site)):
+        if (match.exact and not doubtful) or _origins.get(site.root) is None:
+            nested = _Origin(source, doubtful, checked=match.exact and not doubtful)
+            for code in family(site.root)[1:]:
+                _origins.put(code, nested)
+            if _origins.get(site.root) is None:
+                _origins.put(site.root, origin)
+        load = load_of(site.globals)
+        if load and source.name == site.globals.get("__file__") and not _origins.get(load):
+            _origins.put(load, origin)
+    _origins.put(site.code, _Origin(source, doubtful, checked=True))
+
+
+# Refusals
+
+
+def _unavailable(site: Site, reason: str) -> SourceUnavailableError:
+    code = site.code
+    place = f"{code.co_filename}, line {code.co_firstlineno}"
+    return refuse(f"`{written_name(code.co_name)}` ({place})", reason)
+
+
+def refuse(subject: str, reason: str) -> SourceUnavailableError:
+    return SourceUnavailableError(f"source code not available for {subject}: {reason}")
+
+
+_RELOAD = "Reload the module or restart Python."
+
+
+def _not_found(site: Site) -> str:
+    if os.path.isfile(site.code.co_filename):
+        return (
+            "the file has changed since it was loaded, or the code was not compiled from it: "
+            f"its text does not match the code that is running. {_RELOAD}"
+        )
+    places = ", ".join(dict.fromkeys(provider.place for provider in PROVIDERS))
+    return (
+        f"no text that compiles to the running code was found (tried {places}). Put the "
+        "definition in a file, register its text in `linecache`, or pass the text to `parse`."
+    )
+
+
+def _changed_unseen(source: Source, part: ast.AST) -> str:
+    return (
+        f"{source.name} has changed since it was loaded, and {_untraceable(part)}, so it cannot "
+        f"be checked. {_RELOAD}"
+    )
+
+
+def _ambiguous(part: ast.AST) -> str:
+    return (
+        f"several texts compile to the running code, and {_untraceable(part)}, so they cannot be "
+        "told apart. Register the text in `linecache` under a name of its own, or pass it to "
+        "`parse`."
+    )
+
+
+def _untraceable(part: ast.AST) -> str:
+    written = ast.unparse(part.annotation if isinstance(part, ast.AnnAssign) else part)
+    return f"`{written}` on line {getattr(part, 'lineno', 0)} leaves no trace in that code"

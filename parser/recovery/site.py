@@ -1,0 +1,143 @@
+"""The definition site: the running code of a function or class, and the frames around it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from types import CodeType, FrameType, FunctionType, MethodType
+from typing import Any
+
+from .bytecode import OPTIMIZED, family, last_line
+from .identity import IdentityMap
+
+_MAX_WRAPPERS = 100
+
+
+class Site:
+    """Where a piece of running code was defined. It holds frames, so nothing may keep it.
+
+    `frames` are the running frames whose code contains `code`, innermost first.
+    """
+
+    __slots__ = ("code", "frames", "function", "globals")
+
+    def __init__(
+        self, code: CodeType, namespace: dict[str, Any], function: FunctionType | None = None
+    ) -> None:
+        self.code = code
+        self.globals = namespace
+        self.function = function
+        self.frames: list[FrameType] = []
+        filename, address = code.co_filename, id(code)
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None:
+            if frame.f_globals is namespace:
+                outer = frame.f_code
+                if outer.co_filename == filename and address in _nested(outer):
+                    self.frames.append(frame)
+                    if outer.co_name == "<module>":
+                        break
+            frame = frame.f_back
+
+    @property
+    def root(self) -> CodeType:
+        """The outermost running code that is known to contain the definition."""
+        return self.frames[-1].f_code if self.frames else self.code
+
+    @property
+    def is_loading(self) -> bool:
+        """Whether the top level of the unit that holds the definition is still running."""
+        return self.root.co_name == "<module>"
+
+
+_nested_code: IdentityMap[frozenset[int]] = IdentityMap()
+
+
+def _nested(code: CodeType) -> frozenset[int]:
+    known = _nested_code.get(code)
+    if known is None:
+        known = _nested_code.put(code, frozenset(map(id, family(code)[1:])))
+    return known
+
+
+def calling_frames() -> Iterator[FrameType]:
+    """The frames of this thread outside source recovery, innermost first."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if frame.f_globals.get("__package__") != __package__:
+            yield frame
+        frame = frame.f_back
+
+
+def unwrap(item: object) -> object:
+    """What is behind methods, properties and wrappers that set `__wrapped__`."""
+    for _ in range(_MAX_WRAPPERS):
+        kind = type(item)
+        if kind is MethodType or kind is property:
+            item = getattr(item, "__func__" if kind is MethodType else "fget")
+            continue
+        if issubclass(kind, type):
+            break
+        try:
+            # Not `getattr`: a class may hold proxies and mocks, which answer to any name.
+            item = object.__getattribute__(item, "__wrapped__")
+        except AttributeError:
+            break
+    return item
+
+
+def defined_in_class_body(function: object) -> bool:
+    """Whether the caller is running from the class body that defines this function."""
+    function = unwrap(function)
+    if not isinstance(function, FunctionType):
+        return False
+    owner = function.__code__.co_qualname.rpartition(".")[0]
+    if not owner or owner.endswith(">"):
+        return False
+    frames = Site(function.__code__, function.__globals__).frames
+    return bool(frames) and frames[0].f_code.co_qualname == owner
+
+
+def methods_of(cls: type) -> list[FunctionType]:
+    """The functions that a class body of this name defined, not those borrowed from elsewhere."""
+    members = map(unwrap, list(vars(cls).values()))
+    return [
+        member
+        for member in members
+        if type(member) is FunctionType
+        and member.__code__.co_qualname.rpartition(".")[0] == cls.__qualname__
+        and member.__code__.co_name != "__annotate__"
+    ]
+
+
+def class_sites(cls: type) -> list[Site]:
+    """The class bodies in running code that may have made `cls`: one, while it is decorated."""
+    line = vars(cls).get("__firstlineno__")
+    found: dict[int, tuple[CodeType, dict[str, Any]]] = {}
+    for frame in calling_frames():
+        if frame.f_globals.get("__name__", "builtins") != cls.__module__:
+            continue
+        bodies = _class_bodies(frame.f_code).get(cls.__qualname__, [])
+        current = frame.f_lineno if bodies else 0
+        for body, first, last in bodies:
+            if line in (None, first):
+                if first <= current <= last:
+                    return [Site(body, frame.f_globals)]
+                found[id(body)] = body, frame.f_globals
+    return [Site(*each) for each in found.values()]
+
+
+_classes: IdentityMap[dict[str, list[tuple[CodeType, int, int]]]] = IdentityMap()
+
+
+def _class_bodies(code: CodeType) -> dict[str, list[tuple[CodeType, int, int]]]:
+    """By qualified name, the class bodies nested in the code, with their first and last lines."""
+    bodies = _classes.get(code)
+    if bodies is None:
+        bodies = {}
+        for body in family(code)[1:]:
+            if not body.co_flags & OPTIMIZED:
+                entry = body, body.co_firstlineno, last_line(body)
+                bodies.setdefault(body.co_qualname, []).append(entry)
+        _classes.put(code, bodies)
+    return bodies

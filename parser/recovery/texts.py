@@ -1,0 +1,188 @@
+"""Parsed texts, kept in a bounded cache, and finding a definition in one."""
+
+from __future__ import annotations
+
+import ast
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import count
+from operator import attrgetter
+from types import CodeType
+from typing import Any
+
+from ...ir.span import Source
+from ..text import compile_quietly
+from .bytecode import POSTPONED_ANNOTATIONS, family, written_name
+
+Scope = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda
+Path = tuple[Scope, ...]
+"""A definition, last, after those that enclose it."""
+
+NAMED_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+
+# A tree takes about a hundred times the memory of its text.
+MAX_TEXTS = 32
+MAX_CHARACTERS = 1_000_000
+_ALWAYS_KEPT = 3  # However large: a few files that are used in turn are parsed once each.
+
+_end_line = attrgetter("end_lineno")
+
+
+class Text:
+    """A whole compiled unit, with whatever has been worked out about it."""
+
+    __slots__ = ("_codes", "_compiled", "_lines", "last_used", "memo", "source", "tree")
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.tree: ast.Module = compile_quietly(source.text, ast.PyCF_ONLY_AST)
+        self.last_used = 0
+        self.memo: dict[tuple[str, object], Any] = {}
+        self._lines = source.text.split("\n")
+        self._compiled: dict[int, list[CodeType]] = {}
+        self._codes: dict[int, dict[tuple[str, int], list[CodeType]]] = {}
+
+    def segment(self, first: int, last: int) -> str:
+        return "\n".join(self._lines[first - 1 : last])
+
+    def compiled(self, like: CodeType) -> list[CodeType]:
+        """The text's top-level code, compiled under the same `__future__` imports as `like`."""
+        flags = like.co_flags & POSTPONED_ANNOTATIONS
+        if flags not in self._compiled:
+            self._compiled[flags] = self._compile(flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+        return self._compiled[flags]
+
+    def _compile(self, flags: int) -> list[CodeType]:
+        try:
+            return [compile_quietly(self.source.text, flags)]
+        except UNREADABLE:
+            pass  # Hosts that run a file in pieces accept more, such as a late `__future__` import.
+        pieces = []
+        for statement in self.tree.body:
+            try:
+                pieces.append(compile_quietly(ast.Module([statement], []), flags))
+            except UNREADABLE:
+                continue
+        return pieces
+
+    def counterparts(self, code: CodeType) -> list[CodeType]:
+        """What the text compiles to at the place of `code`: several only for lambdas."""
+        if code.co_name == "<module>":
+            return self.compiled(code)
+        flags = code.co_flags & POSTPONED_ANNOTATIONS
+        if flags not in self._codes:
+            index: dict[tuple[str, int], list[CodeType]] = {}
+            for top in self.compiled(code):
+                for member in family(top):
+                    index.setdefault((member.co_name, member.co_firstlineno), []).append(member)
+            self._codes[flags] = index
+        return self._codes[flags].get((written_name(code.co_name), code.co_firstlineno), [])
+
+    def find(self, code: CodeType) -> Path | None:
+        """The definition that has the code's name and first line."""
+        if code.co_name == "<lambda>":
+            return self._find_lambda(code)
+        line, name = code.co_firstlineno, written_name(code.co_name)
+        path: Path = ()
+        statement = _statement_at(self.tree.body, line)
+        while statement is not None:
+            if isinstance(statement, NAMED_SCOPES):
+                path += (statement,)
+                if first_line(statement) == line:
+                    return path if statement.name == name else None
+            inner = (_statement_at(block, line) for block in _blocks(statement))
+            statement = next(filter(None, inner), None)
+        return None
+
+    def _find_lambda(self, code: CodeType) -> Path | None:
+        if ("lambdas", None) not in self.memo:
+            by_line: dict[int, list[Path]] = {}
+            for path in self.paths():
+                by_line.setdefault(path[-1].lineno, []).append(path)
+            self.memo["lambdas", None] = by_line
+        paths: list[Path] = self.memo["lambdas", None].get(code.co_firstlineno, [])
+        paths = [path for path in paths if isinstance(path[-1], ast.Lambda)]
+        if len(paths) > 1:
+            paths = [path for path in paths if runs_inside(code, path[-1])]
+        return max(paths, key=len, default=None)
+
+    def paths(self) -> Iterator[Path]:
+        """Every definition in the text."""
+        pending: list[tuple[ast.AST, Path]] = [(self.tree, ())]
+        while pending:
+            node, path = pending.pop()
+            inner = path
+            if isinstance(node, Scope):
+                yield (inner := (*path, node))
+            for field, value in ast.iter_fields(node):
+                for child in value if isinstance(value, list) else (value,):
+                    if isinstance(child, ast.AST):
+                        pending.append((child, inner if field == "body" else path))
+
+
+def runs_inside(code: CodeType, node: Scope) -> bool:
+    """Whether one of the code's instructions comes from the body of this lambda."""
+    body: Any = node.body
+    start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+    return any(
+        start <= (line, column) < (end_line, end_column) <= end
+        for line, end_line, column, end_column in code.co_positions()
+        if line and end_line and column is not None and end_column is not None
+    )
+
+
+def first_line(node: Scope) -> int:
+    """The line that code objects record: that of the first decorator, if there is one."""
+    decorators = getattr(node, "decorator_list", None)
+    return decorators[0].lineno if decorators else node.lineno  # type: ignore[no-any-return]
+
+
+def _statement_at(block: list[ast.stmt], line: int) -> ast.stmt | None:
+    """The first statement that ends on the line or after it."""
+    index = bisect_left(block, line, key=_end_line)
+    return block[index] if index < len(block) else None
+
+
+def _blocks(statement: ast.stmt) -> Iterator[list[ast.stmt]]:
+    for field in ("body", "handlers", "cases", "orelse", "finalbody"):
+        block = getattr(statement, field, [])
+        if field in ("handlers", "cases"):
+            yield from (clause.body for clause in block)
+        else:
+            yield block
+
+
+# Each step on this dict is atomic, so threads need no lock: at worst two parse the same text.
+_cache: dict[tuple[str, str], Text] = {}
+_clock = count()
+
+
+def parsed(source: Source) -> Text:
+    """The cached text. Raises one of `UNREADABLE` if it is not Python."""
+    key = source.name, source.text
+    text = _cache.get(key)
+    if text is None:
+        text = Text(source)
+        text.last_used = next(_clock)
+        _cache[key] = text
+        _evict()
+    text.last_used = next(_clock)
+    return text
+
+
+def cached_sources(name: str) -> list[Source]:
+    """The versions of a file that are still in the cache, latest first."""
+    return [text.source for text in _by_recency() if text.source.name == name]
+
+
+def _by_recency() -> list[Text]:
+    return sorted(_cache.copy().values(), key=attrgetter("last_used"), reverse=True)
+
+
+def _evict() -> None:
+    size = 0
+    for rank, text in enumerate(_by_recency()):
+        size += len(text.source.text)
+        if rank >= MAX_TEXTS or (rank >= _ALWAYS_KEPT and size > MAX_CHARACTERS):
+            _cache.pop((text.source.name, text.source.text), None)
