@@ -5,7 +5,9 @@ import __future__
 
 import re
 import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
+from itertools import islice
 from types import CodeType, FrameType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -107,8 +109,12 @@ _OPERATIONS = (
 )
 
 
-def facts(code: CodeType) -> Iterator[Fact]:
-    """The facts of the code itself, without those of code nested in it."""
+def facts(code: CodeType) -> list[Fact]:
+    """The facts of the code and of all code nested in it."""
+    return [fact for member in family(code) for fact in _own_facts(member)]
+
+
+def _own_facts(code: CodeType) -> Iterator[Fact]:
     import dis
 
     first = code.co_firstlineno
@@ -128,6 +134,20 @@ def facts(code: CodeType) -> Iterator[Fact]:
             yield Fact(*_meaning(code, instruction), position)
         if instruction.opcode in jumps:
             yield Fact("flow", lines.get(instruction.argval), position)
+
+
+_facts_by_line: IdentityMap[dict[int, list[Fact]]] = IdentityMap()
+
+
+def facts_by_line(code: CodeType) -> dict[int, list[Fact]]:
+    """The same, kept for code that is asked about again and again."""
+    by_line = _facts_by_line.get(code)
+    if by_line is None:
+        by_line = {}
+        for fact in facts(code):
+            by_line.setdefault(fact.position[0], []).append(fact)
+        _facts_by_line.put(code, by_line)
+    return by_line
 
 
 def _parameters(code: CodeType) -> tuple[object, ...]:
@@ -205,13 +225,39 @@ def _constant_key(value: object) -> object:
 Targets = str | None | list[str | None]
 """A name, a target without one, or the targets of an unpacking."""
 
-_listings: IdentityMap[tuple[list[int], list[tuple[str, Any]]]] = IdentityMap()
+STARRED = "*"
+"""Among the targets of an unpacking, the one that takes the rest."""
+
+Step = tuple[str, Any]
+"""An operation, with its argument where that matters and else its effect on the stack."""
+
+_END: Step = "END", 0
+_listings: IdentityMap[tuple[list[int], list[Step]]] = IdentityMap()
+
+
+def call_operands(frame: FrameType) -> list[object]:
+    """The constants, and the variables' present values, that the frame's current call mentions."""
+    code = frame.f_code
+    line, end_line, column, end_column = next(islice(code.co_positions(), frame.f_lasti // 2, None))
+    if line is None or end_line is None:
+        return []
+    start, end = (line, column or 0), (end_line, end_column or 0)
+    by_line = facts_by_line(code)
+    used = [
+        fact
+        for number in range(line, end_line + 1)
+        for fact in by_line.get(number, ())
+        if fact.position[1] < 0 or start <= fact.position[:2] < end
+    ]
+    names = {str(fact.value) for fact in used if fact.kind == "load"}
+    variables = {name: frame.f_globals.get(name) for name in names} | read_locals(frame, names)
+    constants = [each for each in code.co_consts if type(each) is str]
+    keys = {fact.value for fact in used if fact.kind == "constant"}
+    return [*variables.values(), *(each for each in constants if _constant_key(each) in keys)]
 
 
 def assignment_targets(frame: FrameType) -> Targets:
     """Where the result of the frame's current call goes. LookupError if that is not evident."""
-    from bisect import bisect_right
-
     code = frame.f_code
     offsets, steps = _listings.get(code) or _listings.put(code, _listing(code))
     # `f_lasti` may point into the call's inline cache, or at a specialised PRECALL (3.11).
@@ -220,28 +266,32 @@ def assignment_targets(frame: FrameType) -> Targets:
     if not steps[index][0].startswith("CALL"):
         raise LookupError("the caller is not making a call")
     following = _straight_line(offsets, steps, index + 1)
-    name, argument = next(following)
-    if name == "COPY" and argument == 1:  # `a = b = f()` and `(a := f())`: the first target.
-        name, argument = next(following)
-    if name == "UNPACK_SEQUENCE":
-        return _unpacked(argument, following)
-    if name == "STORE":
-        return str(argument)
-    if name != "UNPACK_EX" and _stores_unnamed((name, argument), following):
-        return None
-    raise LookupError("the result is not assigned")
+    found: list[Targets] = []
+    is_last = False
+    while not is_last:  # `a = b = f()` and `(a := f())` copy the value for all but the last.
+        step = next(following, _END)
+        is_last = step != ("COPY", 1)
+        name, argument = step = step if is_last else next(following, _END)
+        if name.startswith("UNPACK"):
+            return _unpacked(step, following)
+        if name != "STORE" and not _stores_unnamed(step, following):
+            break
+        found.append(argument if name == "STORE" else None)
+    if not found:
+        raise LookupError("the result is not assigned")
+    return found[0]
 
 
-def _listing(code: CodeType) -> tuple[list[int], list[tuple[str, Any]]]:
+def _listing(code: CodeType) -> tuple[list[int], list[Step]]:
     """Offsets and steps. Fused instructions are split, and all stores to names are "STORE"."""
     import dis
 
     offsets: list[int] = []
-    steps: list[tuple[str, Any]] = []
+    steps: list[Step] = []
     for each in dis.get_instructions(code):
         if each.opname in ("EXTENDED_ARG", "NOP"):
             continue
-        if each.opname in ("JUMP_FORWARD", "UNPACK_SEQUENCE", "COPY", "SWAP"):
+        if each.opname in ("JUMP_FORWARD", "UNPACK_SEQUENCE", "UNPACK_EX", "COPY", "SWAP"):
             parts = [(each.opname, each.argval)]
         elif _VARIABLE.match(each.opname) and ("FAST" in each.opname or "STORE" in each.opname):
             parts = [
@@ -262,11 +312,7 @@ def _unmangled(name: str, code: CodeType) -> str:
     return written_name(name)
 
 
-def _straight_line(
-    offsets: list[int], steps: list[tuple[str, Any]], index: int
-) -> Iterator[tuple[str, Any]]:
-    from bisect import bisect_left
-
+def _straight_line(offsets: list[int], steps: list[Step], index: int) -> Iterator[Step]:
     while index < len(steps):
         name, argument = steps[index]
         if name == "JUMP_FORWARD":
@@ -274,34 +320,40 @@ def _straight_line(
         else:
             yield name, argument
             index += 1
-    yield "END", 0
 
 
-def _unpacked(count: int, following: Iterator[tuple[str, Any]]) -> list[str | None]:
-    names: list[str | None] = []
-    while len(names) < count:
-        name, argument = step = next(following, ("END", 0))
+def _unpacked(unpacking: Step, following: Iterator[Step]) -> list[str | None]:
+    count, star = unpacking[1], None
+    if unpacking[0] == "UNPACK_EX":
+        before, after = count % 256, count // 256
+        count, star = before + 1 + after, before
+    names: list[str | None] = [None] * count
+    for index in range(count):
+        name, argument = step = next(following, _END)
         if name.startswith("UNPACK"):
             raise LookupError("a target is itself an unpacking")
+        if name == "STORE":
+            names[index] = argument
         # The optimizer drops the first of two stores to one local, as in `_, _ = f()`.
-        if name not in ("STORE", "POP_TOP") and not _stores_unnamed(step, following):
+        elif name != "POP_TOP" and not _stores_unnamed(step, following):
             break
-        names.append(argument if name == "STORE" else None)
-    return names + [None] * (count - len(names))
+    if star is not None:
+        names[star] = STARRED
+    return names
 
 
 _UNNAMED_STORES = {"STORE_ATTR": 1, "STORE_SUBSCR": 2, "STORE_SLICE": 3}
 
 
-def _stores_unnamed(step: tuple[str, Any], following: Iterator[tuple[str, Any]]) -> bool:
+def _stores_unnamed(step: Step, following: Iterator[Step]) -> bool:
     """Consume the steps of a target such as `a.x` or `b[i + 1]`, if that is what comes next."""
     depth = 0  # Of the stack above the value.
     while step[0] not in _UNNAMED_STORES:
         name, argument = step
-        if name in ("END", "UNPACK_SEQUENCE", "SWAP") or name.startswith(("RETURN", "JUMP_BACK")):
+        if name.startswith(("END", "UNPACK", "SWAP", "RETURN", "JUMP_BACK", "FOR_ITER")):
             return False
         depth += {"STORE": -1, "COPY": 1}.get(name, argument)
         if depth <= 0:
             return False
-        step = next(following)
+        step = next(following, _END)
     return depth == _UNNAMED_STORES[step[0]]

@@ -14,8 +14,15 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from ..text import compile_quietly
-from .bytecode import POSTPONED_ANNOTATIONS, Fact, Position, annotator, facts, family, written_name
-from .identity import IdentityMap
+from .bytecode import (
+    POSTPONED_ANNOTATIONS,
+    Fact,
+    Position,
+    annotator,
+    facts,
+    facts_by_line,
+    written_name,
+)
 from .site import Site
 from .texts import UNREADABLE, Scope, Text, runs_inside
 
@@ -24,9 +31,19 @@ _VARIABLES = ("load", "store", "delete")
 
 # typeguard turns `x += y` into a call of `operator.iadd`.
 _IN_PLACE = {
-    "+=": "iadd", "-=": "isub", "*=": "imul", "/=": "itruediv", "//=": "ifloordiv",
-    "%=": "imod", "**=": "ipow", "@=": "imatmul", "<<=": "ilshift", ">>=": "irshift",
-    "&=": "iand", "|=": "ior", "^=": "ixor",
+    "+=": "iadd",
+    "-=": "isub",
+    "*=": "imul",
+    "/=": "itruediv",
+    "//=": "ifloordiv",
+    "%=": "imod",
+    "**=": "ipow",
+    "@=": "imatmul",
+    "<<=": "ilshift",
+    ">>=": "irshift",
+    "&=": "iand",
+    "|=": "ior",
+    "^=": "ixor",
 }
 
 
@@ -53,10 +70,8 @@ def unverifiable(node: Scope | ast.Module, site: Site) -> list[ast.AST]:
         if not site.code.co_flags & POSTPONED_ANNOTATIONS and not _annotation_code(site):
             parts += _annotations(node).values()
         parts += [value for value in _defaults(node) if not isinstance(value, ast.Constant)]
-    for inner in ast.walk(node):
-        if isinstance(inner, ast.AnnAssign) or (isinstance(inner, ast.Assert) and sys.flags.optimize):
-            parts.append(inner)
-    return parts
+    dropped = (ast.AnnAssign, ast.Assert) if sys.flags.optimize else ast.AnnAssign
+    return parts + [inner for inner in ast.walk(node) if isinstance(inner, dropped)]
 
 
 def _body_agrees(text: Text, node: Scope, code: CodeType) -> bool:
@@ -64,14 +79,9 @@ def _body_agrees(text: Text, node: Scope, code: CodeType) -> bool:
     if len(counterparts) > 1 and isinstance(node, ast.Lambda):
         counterparts = [each for each in counterparts if runs_inside(each, node)]
     return any(
-        (code == each and _same_places(code, each))
-        or _facts_agree(_all_facts(each), _all_facts(code), node)
+        (code == each and _same_places(code, each)) or _facts_agree(facts(each), facts(code), node)
         for each in counterparts
     )
-
-
-def _all_facts(code: CodeType) -> list[Fact]:
-    return [fact for member in family(code) for fact in facts(member)]
 
 
 # Signatures
@@ -162,19 +172,11 @@ def _defaults_agree(
     return True
 
 
-_facts_by_line: IdentityMap[dict[int, list[Fact]]] = IdentityMap()
-
-
 def _facts_in(codes: Iterable[CodeType], parts: list[ast.expr]) -> list[Fact]:
-    """The facts that start or end inside one of the parts, from code at any depth."""
+    """The facts that start inside one of the parts, from code at any depth."""
     found = []
     for code in codes:
-        by_line = _facts_by_line.get(code)
-        if by_line is None:
-            by_line = {}
-            for fact in _all_facts(code):
-                by_line.setdefault(fact.position[0], []).append(fact)
-            _facts_by_line.put(code, by_line)
+        by_line = facts_by_line(code)
         for part in parts:
             place = _place(part)
             for line in range(place[0], place[2] + 1):

@@ -1,17 +1,17 @@
-"""Whether a file has been written since the running code was loaded from it."""
+"""Reading files, and telling whether one has been written since its module was loaded."""
 
 from __future__ import annotations
 
 import os
 import sys
 import time
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from types import ModuleType
 from typing import Any
 
-from ...ir.span import Source
 from .identity import IdentityMap
-from .site import Site
+
+_IMPORTED_AT = time.time_ns()
 
 
 def load_of(namespace: dict[str, Any]) -> object | None:
@@ -22,54 +22,62 @@ def load_of(namespace: dict[str, Any]) -> object | None:
     return loader if isinstance(loader, SourceFileLoader) else None  # A script has no spec.
 
 
-def _loads_in_progress() -> IdentityMap[bool]:
-    """The main script, and the modules whose import has led to irloom's."""
-    loads: IdentityMap[bool] = IdentityMap()
-    main = sys.modules.get("__main__")
-    namespaces = [vars(main)] if isinstance(main, ModuleType) else []
+def _read_importers() -> IdentityMap[bytes]:
+    """The main script and the modules that are importing irloom, which may be edited later."""
+    contents: IdentityMap[bytes] = IdentityMap()
     frame = sys._getframe().f_back
     while frame is not None:
-        namespaces.append(frame.f_globals)
+        code, namespace = frame.f_code, frame.f_globals
+        load = load_of(namespace) if code.co_name == "<module>" else None
+        own = str(namespace.get("__name__")).partition(".")[0] == "irloom"
+        if load and not own and os.path.isfile(code.co_filename):
+            with suppress(OSError), open(code.co_filename, "rb") as file:
+                contents.put(load, file.read())
         frame = frame.f_back
-    for load in filter(None, map(load_of, namespaces)):
-        loads.put(load, True)
-    return loads
+    return contents
 
 
-_IMPORTED_AT = time.time_ns()
-_loaded_earlier = _loads_in_progress()
+contents_at_import = _read_importers()
+"""By `load_of` a module."""
+
+_changed: IdentityMap[bool] = IdentityMap()
 
 
-def changed_since_load(site: Site, source: Source) -> bool:
-    """True only on evidence. Without bytecode on disk there may be none."""
-    load = load_of(site.globals)
-    if load is None or site.globals.get("__file__") != source.name:
+def read_file(path: str, namespace: dict[str, Any], is_loading: bool) -> bytes:
+    """Read a file, and note any evidence that it is newer than the module of this namespace."""
+    with open(path, "rb") as file:
+        before = os.fstat(file.fileno())
+        data = file.read()
+        after = os.fstat(file.fileno())
+    load = load_of(namespace)
+    if load and namespace.get("__file__") == path:
+        first = contents_at_import.get(load)
+        if first is not None:
+            _changed.put(load, first != data)
+        elif not is_loading and _written_since(getattr(load, "cached", None), before, after):
+            _changed.put(load, True)
+    return data
+
+
+def changed_since_load(namespace: dict[str, Any]) -> bool:
+    """Whether `read_file` has found evidence of a change. There is not always any to find."""
+    return bool(_changed.get(load_of(namespace)))
+
+
+def _written_since(cached: str | None, before: os.stat_result, after: os.stat_result) -> bool:
+    if before.st_ctime_ns <= _IMPORTED_AT:
         return False
+    # Where reading moves the access time, an import that read this text would have moved it too.
+    unread = before.st_atime_ns < before.st_mtime_ns <= after.st_atime_ns
     try:
-        status = os.stat(source.name)
-        # A time in the future is a wrong clock, not an edit.
-        recent = _IMPORTED_AT < status.st_mtime_ns <= time.time_ns()
-        if _loaded_earlier.get(load):
-            return recent
-        cached = getattr(load, "cached", None)
-        if cached is None or site.is_loading:
-            return False
-        with open(cached, "rb") as file:
-            header, written = file.read(16), os.fstat(file.fileno()).st_mtime_ns
+        with open(cached or "", "rb") as file:
+            header, compiled_at = file.read(16), os.fstat(file.fileno()).st_mtime_ns
     except OSError:
-        return False
-    if written < _IMPORTED_AT and not _can_refresh(cached):
-        # This bytecode may have been out of date all along, and ignored.
-        return False
-    # The header has whole seconds only, so the bytecode's own time counts as well.
-    return (recent and status.st_mtime_ns > written) or _header_differs(header, status)
-
-
-def _can_refresh(cached: str) -> bool:
-    return not sys.dont_write_bytecode and os.access(os.path.dirname(cached), os.W_OK)
-
-
-def _header_differs(header: bytes, status: os.stat_result) -> bool:
+        return unread
     flags, modified, size = (int.from_bytes(header[at : at + 4], "little") for at in (4, 8, 12))
-    recorded = int(status.st_mtime) & 0xFFFFFFFF, status.st_size & 0xFFFFFFFF
-    return flags == 0 and status.st_ctime_ns > _IMPORTED_AT and (modified, size) != recorded
+    refreshed = not sys.dont_write_bytecode and os.access(os.path.dirname(file.name), os.W_OK)
+    if flags or not refreshed:  # The bytecode has no time stamp, or may have been stale all along.
+        return unread
+    recorded = int(before.st_mtime) & 0xFFFFFFFF, before.st_size & 0xFFFFFFFF
+    # The header has whole seconds only, so the bytecode's own time counts as well.
+    return (modified, size) != recorded or compiled_at < before.st_mtime_ns <= time.time_ns()

@@ -7,14 +7,14 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from types import FrameType
 
 from ...ir.diagnostics import DiagnosticError
 from ...ir.span import Source
 from ..text import compile_quietly, read_source
-from .bytecode import last_line, read_locals, written_name
+from .bytecode import call_operands, last_line, read_locals, written_name
 from .site import Site, calling_frames
 from .texts import UNREADABLE
 
@@ -22,6 +22,7 @@ _EXECUTED = r"<(string|console|stdin|timed .*|magic-.*)>"
 _PROMPTED = r"<(stdin|console)>"
 _STARTS_DEFINITION = r"\s*(@|def\b|async\b|class\b)|.*\blambda\b"
 _MAX_ITEMS = 1000  # Looked at in each list, tuple or dict that a caller holds.
+_MAX_LENGTH = 10_000_000  # Anything longer that a caller holds is data.
 _MAX_ENDS = 50  # Places tried as the end of one entry in the history.
 
 
@@ -29,11 +30,14 @@ def _sources(site: Site, text: str | bytes) -> Iterator[Source]:
     """The text, and what callers commonly make of one before they run it."""
     import textwrap
 
+    name = written_name(site.code.co_name).strip("<>")
+    if len(text) > _MAX_LENGTH or (isinstance(text, str) and text.isascii() and name not in text):
+        return
     try:
         source = read_source(text, site.code.co_filename)
     except DiagnosticError:
         return
-    if written_name(site.code.co_name).strip("<>") not in source.text:
+    if not re.search(r"\b(def|class|lambda)\b", source.text):
         return
     text = source.text.partition("\n")[2] if source.text.startswith("%%") else source.text
     dedented = textwrap.dedent(text)
@@ -62,36 +66,57 @@ def redirected_input(site: Site) -> Iterator[Source]:
         yield from _sources(site, data)
 
 
-def held_strings(site: Site) -> Iterator[Source]:
-    """`exec`, consoles and cell magics: whoever runs a text usually still holds it."""
+def passed_strings(site: Site) -> Iterator[Source]:
+    """What the `exec` that is running the unit was given."""
+    return _among(site, (each for frame in _runners(site, 1) for each in call_operands(frame)))
+
+
+def runners_strings(site: Site) -> Iterator[Source]:
+    """Consoles and cell magics compile a text, and still hold it while it runs."""
+    return _among(site, (each for frame in _runners(site, 2) for each in _values(frame)))
+
+
+def callers_strings(site: Site) -> Iterator[Source]:
+    return _among(site, (each for frame in calling_frames() for each in _values(frame)))
+
+
+def _runners(site: Site, count: int) -> Iterator[FrameType]:
+    frame = site.frames[-1].f_back if site.is_loading else None
+    for _ in range(count):
+        if frame is not None:
+            yield frame
+            frame = frame.f_back
+
+
+def _among(site: Site, values: Iterable[object]) -> Iterator[Source]:
     name = site.code.co_filename
     # IPython registers its cells, but splits their lines at form feeds too.
     registered = name in getattr(sys.modules.get("linecache"), "cache", ())
     if not re.fullmatch(_EXECUTED, name) and (not registered or os.path.exists(name)):
         return
     seen: set[str | bytes] = set()
-    for frame in calling_frames():
-        for value in _values(frame):
-            if isinstance(value, os.PathLike) and type(value).__module__.startswith("pathlib"):
-                value = os.fspath(value)
-            if isinstance(value, str | bytes) and value not in seen:
-                seen.add(value)
-                yield from _sources(site, value)
-                if name == "<string>":
-                    yield from _named_script(site, value)
+    for value in chain.from_iterable(map(_with_items, values)):
+        if type(value).__module__.startswith("pathlib"):
+            value = str(value)
+        if (type(value) is str or type(value) is bytes) and value not in seen:
+            seen.add(value)
+            yield from _sources(site, value)
+            if name == "<string>":
+                yield from _named_script(site, value)
 
 
-def _values(frame: FrameType) -> Iterator[object]:
+def _values(frame: FrameType) -> list[object]:
     variables = read_locals(frame)
     owner = variables.get("self")
     attributes = object.__getattribute__(owner, "__dict__") if _has_dict(owner) else {}
     used = [frame.f_globals.get(name) for name in frame.f_code.co_names]
-    for value in (*variables.values(), *frame.f_code.co_consts, *used, *attributes.values()):
-        yield value
-        if type(value) is dict:
-            yield from list(islice(value.values(), _MAX_ITEMS))
-        elif type(value) is list or type(value) is tuple:
-            yield from value[-_MAX_ITEMS:]
+    return [*variables.values(), *frame.f_code.co_consts, *used, *attributes.values()]
+
+
+def _with_items(value: object) -> Iterable[object]:
+    if type(value) is dict:
+        return list(islice(value.values(), _MAX_ITEMS))
+    return value[-_MAX_ITEMS:] if type(value) is list or type(value) is tuple else (value,)
 
 
 def _has_dict(owner: object) -> bool:

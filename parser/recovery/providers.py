@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from importlib.machinery import SourceFileLoader
 from itertools import chain
 from types import CodeType
 from typing import Any, NamedTuple
@@ -12,9 +14,9 @@ from typing import Any, NamedTuple
 from ...ir.diagnostics import DiagnosticError
 from ...ir.span import Source
 from ..text import read_source
+from . import interactive
 from .bytecode import interactive_lines
-from .freshness import changed_since_load
-from .interactive import command_line, held_strings, history, latest_entry, redirected_input
+from .freshness import changed_since_load, contents_at_import, load_of, read_file
 from .site import Site
 from .texts import cached_sources
 
@@ -29,7 +31,7 @@ class Provider(NamedTuple):
 
     place: str
     sources: Callable[[Site], Iterator[Source]]
-    doubts: Callable[[Site, Source], bool] = lambda site, source: False
+    doubts: Callable[[Site], bool] = lambda site: False
     guesses: bool = False
 
 
@@ -64,6 +66,13 @@ def _registered(site: Site) -> Iterator[Source]:
         yield from _from_lines(name, linecache.getlines(name))
 
 
+def _read_at_import(site: Site) -> Iterator[Source]:
+    data = contents_at_import.get(load_of(site.globals))
+    if data is not None and site.globals.get("__file__") == site.code.co_filename:
+        with suppress(DiagnosticError):
+            yield read_source(data, site.code.co_filename)
+
+
 def _files(site: Site) -> Iterator[Source]:
     """The file, also after a change of directory, or if the code has lost its name in transit."""
     name = site.code.co_filename
@@ -74,8 +83,7 @@ def _files(site: Site) -> Iterator[Source]:
     for path in paths:
         if isinstance(path, str) and os.path.isfile(path):
             try:
-                with open(path, "rb") as file:
-                    source = read_source(file.read(), path)
+                source = read_source(read_file(path, site.globals, site.is_loading), path)
             except (OSError, DiagnosticError):
                 continue
             yield source
@@ -86,17 +94,16 @@ def _loader(site: Site) -> Iterator[Source]:
     spec = site.globals.get("__spec__")
     loader = site.globals.get("__loader__") or getattr(spec, "loader", None)
     name = site.code.co_filename
-    if loader is None or os.path.isfile(name):
+    if loader is None or isinstance(loader, SourceFileLoader):
         return
     module = getattr(spec, "name", None) or site.globals.get("__name__")
     # Bytes come first, because zipimport decodes every source as UTF-8.
     for method, argument in ("get_data", name), ("get_source", module):
-        if name != "<string>":
-            try:
-                source = read_source(getattr(loader, method)(argument), name)
-            except Exception:  # Any importer may be behind this, and most have no source to give.
-                continue
-            yield source
+        try:
+            source = read_source(getattr(loader, method)(argument), name)
+        except Exception:  # Any importer may be behind this, and most have no source to give.
+            continue
+        yield source
 
 
 def _earlier_versions(site: Site) -> Iterator[Source]:
@@ -114,18 +121,25 @@ def module_sources(namespace: dict[str, Any]) -> Iterator[tuple[Source, CodeType
     if isinstance(name, str):
         site = Site(compile("", name, "exec", dont_inherit=True).replace(co_name=""), namespace)
         for source in chain(_files(site), _loader(site)):
-            if not changed_since_load(site, source):
+            if not changed_since_load(namespace):
                 yield source, site.code
+
+
+def _changed(site: Site) -> bool:
+    return changed_since_load(site.globals)
 
 
 PROVIDERS = (
     Provider("linecache", _registered),
-    Provider("the file", _files, doubts=changed_since_load),
-    Provider("the module's loader", _loader),
-    Provider("earlier versions of the file", _earlier_versions, doubts=lambda site, source: True),
-    Provider("the command line", command_line),
-    Provider("standard input", redirected_input),
-    Provider("the prompt's history", latest_entry),
-    Provider("strings held by callers", held_strings, guesses=True),
-    Provider("the prompt's history", history, guesses=True),
+    Provider("the file", _read_at_import),
+    Provider("the file", _files, doubts=_changed),
+    Provider("the module's loader", _loader, doubts=_changed),
+    Provider("earlier versions of the file", _earlier_versions, doubts=lambda site: True),
+    Provider("the command line", interactive.command_line),
+    Provider("standard input", interactive.redirected_input),
+    Provider("strings held by callers", interactive.passed_strings, guesses=True),
+    Provider("strings held by callers", interactive.runners_strings, guesses=True),
+    Provider("the prompt's history", interactive.latest_entry),
+    Provider("strings held by callers", interactive.callers_strings, guesses=True),
+    Provider("the prompt's history", interactive.history, guesses=True),
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import os
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
 from ...ir.span import Source
@@ -49,16 +50,12 @@ def find_source(site: Site) -> tuple[Text, Path]:
     refusal = None
     for provider in _providers(site):
         matches = _matches(site, provider)
-        for match in matches:
-            node, source = match.path[-1], match.text.source
-            doubtful = provider.doubts(site, source)
-            hidden = unverifiable(node, site) if doubtful or provider.guesses else []
-            if hidden and doubtful:
-                refusal = refusal or _changed_unseen(source, hidden[0])
-            elif hidden and _has_rival(site, hidden, matches):
-                raise _unavailable(site, _ambiguous(hidden[0]))
+        for match in _best_guess(site, matches) if provider.guesses else matches:
+            doubtful = provider.doubts(site)
+            if doubtful and (hidden := unverifiable(match.path[-1], site)):
+                refusal = refusal or _changed_unseen(match.text.source, hidden[0])
             else:
-                _remember(site, match, doubtful, provider.guesses)
+                _remember(site, match, doubtful)
                 return match.text, match.path
     raise _unavailable(site, refusal or _not_found(site))
 
@@ -73,7 +70,7 @@ def _providers(site: Site) -> Iterator[Provider]:
 
 
 def _remembered(origin: _Origin) -> Provider:
-    return Provider("", lambda site: iter([origin.source]), lambda site, source: origin.doubtful)
+    return Provider("", lambda site: iter([origin.source]), lambda site: origin.doubtful)
 
 
 def _matches(site: Site, provider: Provider) -> Iterator[_Match]:
@@ -101,25 +98,35 @@ def _compiles_to_root(text: Text, site: Site) -> bool:
     return False
 
 
-def _has_rival(site: Site, hidden: list[ast.AST], others: Iterator[_Match]) -> bool:
-    written = list(map(ast.dump, hidden))
-    return any(list(map(ast.dump, unverifiable(each.path[-1], site))) != written for each in others)
+def _best_guess(site: Site, matches: Iterator[_Match]) -> list[_Match]:
+    """The match to take among equally likely ones, which must not differ in what code omits."""
+    found = []
+    for match in matches:
+        if match.exact and not unverifiable(match.text.tree, site):
+            return [match]
+        found.append(match)
+    found = [match for match in found if match.exact] or found
+    hidden = [unverifiable(each.text.tree if each.exact else each.path[-1], site) for each in found]
+    for parts in hidden[1:]:
+        for first, other in zip_longest(hidden[0], parts):
+            if first is None or other is None or ast.dump(first) != ast.dump(other):
+                raise _unavailable(site, _ambiguous(first or other))
+    return found[:1]
 
 
-def _remember(site: Site, match: _Match, doubtful: bool, guessed: bool) -> None:
+def _remember(site: Site, match: _Match, doubtful: bool) -> None:
     source = match.text.source
-    origin = _Origin(source, doubtful)
-    # A guess settles this definition alone: a rival may differ in another one.
-    if not guessed or (match.exact and not unverifiable(match.text.tree, site)):
-        if (match.exact and not doubtful) or _origins.get(site.root) is None:
-            nested = _Origin(source, doubtful, checked=match.exact and not doubtful)
-            for code in family(site.root)[1:]:
-                _origins.put(code, nested)
-            if _origins.get(site.root) is None:
-                _origins.put(site.root, origin)
-        load = load_of(site.globals)
-        if load and source.name == site.globals.get("__file__") and not _origins.get(load):
-            _origins.put(load, origin)
+    settled = match.exact and not doubtful
+    is_new = _origins.get(site.root) is None
+    if settled or is_new:
+        nested = _Origin(source, doubtful, checked=settled)
+        for code in family(site.root)[1:]:
+            _origins.put(code, nested)
+    if is_new:
+        _origins.put(site.root, _Origin(source, doubtful))
+    load = load_of(site.globals)
+    if load and source.name == site.globals.get("__file__") and not _origins.get(load):
+        _origins.put(load, _Origin(source, doubtful))
     _origins.put(site.code, _Origin(source, doubtful, checked=True))
 
 

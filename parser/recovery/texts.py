@@ -134,8 +134,8 @@ def runs_inside(code: CodeType, node: Scope) -> bool:
 
 def first_line(node: Scope) -> int:
     """The line that code objects record: that of the first decorator, if there is one."""
-    decorators = getattr(node, "decorator_list", None)
-    return decorators[0].lineno if decorators else node.lineno  # type: ignore[no-any-return]
+    decorators = [] if isinstance(node, ast.Lambda) else node.decorator_list
+    return decorators[0].lineno if decorators else node.lineno
 
 
 def _statement_at(block: list[ast.stmt], line: int) -> ast.stmt | None:
