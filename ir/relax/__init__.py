@@ -1,0 +1,1 @@
+"""Relax: graphs of tensor operators whose types are inferred."""

@@ -1,0 +1,137 @@
+"""The contents of tensor constants. Plain numbers and lists need no NumPy."""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import Any
+
+from ..convert import integer_range, python_number
+from ..data import Data
+from ..diagnostics import error
+from ..expr import IntImm, describe
+from ..types import BOOL, FLOAT32, INT32, INT64, PrimType, prim_type
+from .nodes import Constant
+from .types import tensor_type
+
+_FORMATS = {
+    "bool": "?",
+    **dict(zip(("int8", "int16", "int32", "int64"), "bhiq", strict=True)),
+    **dict(zip(("uint8", "uint16", "uint32", "uint64"), "BHIQ", strict=True)),
+    **dict(zip(("float16", "float32", "float64"), "efd", strict=True)),
+}
+_MOST_DIMS = 64
+_MOST_ITEMS = 1 << 24
+
+
+def numpy_dtype(dtype: PrimType | str) -> Any:
+    """NumPy's dtype of this name, from ml_dtypes where NumPy has none."""
+    import numpy
+
+    if str(dtype) in _FORMATS:
+        return numpy.dtype(str(dtype))
+    import ml_dtypes
+
+    scalar = getattr(ml_dtypes, str(dtype), None)
+    if scalar is None:
+        raise error("unknown-dtype", f"NumPy has no arrays of {dtype}").about(dtype)
+    return numpy.dtype(scalar)
+
+
+class TensorData(Data, tag="relax.TensorData"):
+    """A tensor's elements as little-endian bytes, in row-major order."""
+
+    __slots__ = ("dtype", "shape", "raw")  # noqa: RUF023  (the order of `parts`)
+    exposed = ("dtype", "shape")
+
+    def __init__(self, dtype: PrimType, shape: tuple[int, ...], raw: bytes) -> None:
+        self.dtype = dtype
+        self.shape = shape
+        self.raw = raw
+
+    def numpy(self) -> Any:
+        """The elements as a read-only array."""
+        import numpy
+
+        return numpy.frombuffer(self.raw, numpy_dtype(self.dtype)).reshape(self.shape)
+
+    def items(self) -> list[Any]:
+        """The elements as a flat list of Python numbers."""
+        if code := _FORMATS.get(self.dtype.dtype):
+            return list(struct.unpack(f"<{math.prod(self.shape)}{code}", self.raw))
+        wide = self.numpy().astype("float64" if self.dtype.is_float else "int64")
+        return list(wide.ravel().tolist())
+
+    def __repr__(self) -> str:
+        shown = self.items() if len(self.raw) <= 64 else "..."
+        return f"TensorData({self.dtype}, {self.shape}, {shown})"
+
+
+def const(value: Any, dtype: Any = None) -> Constant:
+    """A tensor constant, from a number, nested lists of numbers or a NumPy array.
+
+    Without a `dtype`, Python's numbers become int32, float32 or bool, and an array keeps its own.
+    """
+    ty = None if dtype is None else prim_type(dtype)
+    if hasattr(value, "__array__"):
+        contents = _from_array(value, ty)
+    else:
+        shape, items = _flatten(value)
+        ty = ty or _default_dtype(items)
+        contents = TensorData(ty, shape, _pack(items, ty))
+    dims = [IntImm(extent, INT64) for extent in contents.shape]
+    return Constant(contents, tensor_type(dims, contents.dtype))
+
+
+def _from_array(value: Any, ty: PrimType | None) -> TensorData:
+    import numpy
+
+    array = numpy.asarray(value)
+    ty = ty or prim_type(array.dtype.name)
+    return TensorData(ty, array.shape, array.astype(numpy_dtype(ty), copy=False).tobytes())
+
+
+def _flatten(value: Any) -> tuple[tuple[int, ...], list[Any]]:
+    shape: list[int] = []
+    items = [value]
+    while items and isinstance(items[0], list | tuple):
+        shape.append(len(items[0]))
+        if any(not isinstance(row, list | tuple) or len(row) != shape[-1] for row in items):
+            raise error("bad-constant", "the rows of a constant differ in length").about(value)
+        if len(shape) > _MOST_DIMS or len(items) * shape[-1] > _MOST_ITEMS:
+            message = f"a list gives at most {_MOST_DIMS} dimensions and {_MOST_ITEMS} elements"
+            raise error("bad-constant", message).about(value).help("pass a NumPy array")
+        items = [item for row in items for item in row]
+    return tuple(shape), [
+        item if type(item) in (float, int, bool) else _number(item) for item in items
+    ]
+
+
+def _number(item: Any) -> int | float:
+    number = python_number(item)
+    if number is None:
+        raise error("bad-constant", f"a constant holds numbers, not {describe(item)}").about(item)
+    return number
+
+
+def _default_dtype(items: list[Any]) -> PrimType:
+    kinds = set(map(type, items))
+    return BOOL if kinds == {bool} else INT32 if kinds and float not in kinds else FLOAT32
+
+
+def _pack(items: list[Any], ty: PrimType) -> bytes:
+    if ty.is_integer:
+        low, high = integer_range(ty)
+        for item in items:
+            if not low - 1 < item < high + 1:
+                raise error("out-of-range", f"this number does not fit in {ty}").about(item)
+        items = [int(item) for item in items]
+    if code := _FORMATS.get(ty.dtype):
+        try:
+            return struct.pack(f"<{len(items)}{code}", *items)
+        except OverflowError:
+            pass  # NumPy rounds such a float to infinity, as TVM does.
+    import numpy
+
+    with numpy.errstate(over="ignore"):
+        return bytes(numpy.array(items).astype(numpy_dtype(ty)).tobytes())
