@@ -300,7 +300,7 @@ class ArrayParam:
     """An array of `memory.ty`: C-contiguous unless `strided`, and writable if `written`.
 
     An extent must equal a `Const`. An int64 `Local` takes its value where it first appears among
-    an entry's arrays, and must be equal elsewhere. With no `shape`, the parameter is a bare pointer:
+    an entry's arrays, and must be equal elsewhere. With no `shape`, it is a bare pointer:
     any rank will do, as will any dtype if `untyped`, and `size` receives the number of bytes.
     """
 
@@ -319,7 +319,7 @@ class Entry:
     """How Python's arguments become those of `function`, each of which `params` mentions.
 
     Under `function.noalias` the bytes of a written array must overlap no other array's. Whatever
-    else a call must satisfy is a guard in the body. `arguments.binder(entry)` makes all these checks
+    else a call must satisfy is a guard in the body. `arguments.binder(entry)` makes these checks
     in Python, so a native entry may hand it any call that it does not like or understand.
     """
 
