@@ -1,6 +1,7 @@
 """What parsing produces: spans, nodes, traversal and equality."""
 
 from . import arith as _arith  # noqa: F401  (gives numbers their operators)
+from . import printing as _printing  # noqa: F401  (gives the nodes their print rules)
 from .equality import assert_structural_equal, structural_equal
 from .expr import (
     Call,

@@ -7,6 +7,8 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self, TypeVar
 from typing import dataclass_transform as _dataclass_transform
 
+from .printer import script, summary
+from .printer.show import show
 from .site import Origin, Place, current, python_caller, unpack
 from .span import Span
 
@@ -76,6 +78,20 @@ class Node(_Constructed):
         """A copy with some fields changed, at the same place unless `at` is given."""
         values = {name: getattr(self, name) for name, _, _ in self.node_fields}
         return type(self)(**{**values, "at": self, **changes})
+
+    def script(self) -> str:
+        """The node as text. That of a function or a module parses back to equal IR."""
+        return script(self)
+
+    def show(self) -> None:
+        """Print `script()`, in colour on a terminal."""
+        show(script(self))
+
+    def __str__(self) -> str:
+        return script(self)
+
+    def __repr__(self) -> str:
+        return summary(self)
 
     if not TYPE_CHECKING:
 

@@ -1,0 +1,87 @@
+"""The tables of print rules, and how a value without a rule is printed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from .doc import Doc, call, code, literal
+
+Rule = Callable[[Any, Any], Any]
+_R = TypeVar("_R", bound=Rule)
+
+EXPRESSIONS: dict[type, Rule] = {}
+STATEMENTS: dict[type, Rule] = {}
+OPERATORS: dict[object, Rule] = {}
+IMPORTS: dict[str, str] = {"TypeVar": "from typing import TypeVar"}
+
+
+def _adding(table: dict[Any, Rule], keys: tuple[object, ...]) -> Callable[[_R], _R]:
+    def add(rule: _R) -> _R:
+        table.update(dict.fromkeys(keys, rule))
+        return rule
+
+    return add
+
+
+def expression(*classes: type) -> Callable[[_R], _R]:
+    """Declare `rule(p, value)` for nodes, types or other data. It returns a `Doc` or any value."""
+    return _adding(EXPRESSIONS, classes)
+
+
+def statement(*classes: type) -> Callable[[_R], _R]:
+    """Declare `rule(p, node)`, which writes lines to `p` and yields the statements among them."""
+    return _adding(STATEMENTS, classes)
+
+
+def operator(*keys: object) -> Callable[[_R], _R]:
+    """Declare `rule(p, call)` for the calls of some operators, or of all in a class of them."""
+    return _adding(OPERATORS, keys)
+
+
+def namespace(name: str, import_line: str) -> None:
+    """Keep variables from being called `name`, and list its import in any text that uses it."""
+    IMPORTS[name] = import_line
+
+
+def inherited(table: dict[Any, Rule], cls: type) -> Rule | None:
+    """The rule for `cls` or for its nearest base that has one."""
+    for base in cls.__mro__:
+        if base in table:
+            return table[base]
+    return None
+
+
+def _fields(node: Any) -> dict[str, Any]:
+    return {name: getattr(node, name) for name, _, _ in node.node_fields}
+
+
+def generic_expression(p: object, value: Any) -> Doc:
+    """A literal, or else what looks like a call of the value's constructor."""
+    if (doc := literal(value)) is not None:
+        return doc
+    if hasattr(value, "node_fields"):
+        return call(type(value).__name__, **_fields(value))
+    if hasattr(value, "from_parts"):
+        return call(type(value).__name__, *value.parts())
+    return code(" ".join(repr(value).split()))
+
+
+def _is_body(value: Any) -> bool:
+    first = value[0] if isinstance(value, tuple) and value else value
+    return inherited(STATEMENTS, type(first)) is not None
+
+
+def generic_statement(p: Any, node: Any) -> Iterator[Any]:
+    """One line; or, for a node that holds statements, a `with` block."""
+    known = inherited(EXPRESSIONS, type(node)) or not hasattr(node, "node_fields")
+    fields = {} if known else _fields(node)
+    bodies = {name: fields.pop(name) for name, value in list(fields.items()) if _is_body(value)}
+    if not bodies:
+        p.line("{}", node)
+        return
+    with p.block("with {}", call(type(node).__name__, **fields)):
+        for name, body in bodies.items():
+            if len(bodies) > 1:
+                p.line(f"# {name}")
+            yield from body if isinstance(body, tuple) else (body,)
