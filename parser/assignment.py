@@ -1,0 +1,218 @@
+"""Assignment: unpacking, augmented forms, and updates that a block would lose."""
+
+from __future__ import annotations
+
+import ast
+from itertools import islice
+from typing import Any
+
+from ..ir.diagnostics import NOTHING, DiagnosticError, error, plural
+from ..ir.expr import Var, christen, describe
+from ..ir.node import Node
+from ..ir.site import Mark
+from .evaluator import EXPRESSIONS, Evaluator, rule
+from .expressions import BINARY_SYMBOLS, attribute_of, operate
+from .reporting import narrow
+from .scope import POISON, UNBOUND, Binding, Poisoned
+
+
+def unpacked(evaluator: Evaluator, target: ast.Tuple | ast.List, value: Any) -> Any:
+    """Pair each part of `target` with its value."""
+    parts = target.elts
+    if type(value) in (list, tuple) and len(value) == len(parts):
+        for part in parts:
+            if type(part) is ast.Starred:
+                break
+        else:
+            return zip(parts, value, strict=True)
+    evaluator.syntax = target
+    stars = [k for k, part in enumerate(parts) if isinstance(part, ast.Starred)]
+    if len(stars) > 1:
+        raise error("bad-unpacking", "only one target can be starred")
+    if not hasattr(value, "__iter__") or (isinstance(value, Var) and not _has_members(value)):
+        message = f"cannot unpack {describe(value)} into {plural(len(parts), 'name')}"
+        raise error("bad-unpacking", message)
+    items = list(islice(evaluator.policy.iterate(value), None if stars else len(parts) + 1))
+    if len(items) < len(parts) - len(stars) or (len(items) > len(parts) and not stars):
+        count = len(value) if isinstance(value, tuple | list) else len(items)
+        message = f"cannot unpack {plural(count, 'value')} into {plural(len(parts), 'name')}"
+        raise error("bad-unpacking", message)
+    for star in stars:
+        end = len(items) - (len(parts) - star - 1)
+        items[star:end] = [items[star:end]]
+    return zip([p.value if isinstance(p, ast.Starred) else p for p in parts], items, strict=True)
+
+
+def _has_members(value: Var) -> bool:
+    return "unpack" in value.ty.operators
+
+
+def introduce(evaluator: Evaluator, target: ast.expr, value: Any) -> None:
+    """Bind the target of a loop, a comprehension or a `with`, without asking the dialect."""
+    if isinstance(target, ast.Name):
+        if isinstance(value, Var):
+            christen(value, target.id)
+        else:
+            value = evaluator.policy.held(value)
+        evaluator.scope.bind(target.id, value)
+    elif isinstance(target, ast.Tuple | ast.List):
+        for part, item in unpacked(evaluator, target, value):
+            introduce(evaluator, part, item)
+    else:
+        evaluator.syntax = target
+        raise evaluator.dialect.unsupported("a target that is not a name")
+
+
+def _assign(evaluator: Evaluator, statement: ast.AST, target: ast.expr, value: Any) -> None:
+    if isinstance(target, ast.Name):
+        assign_name(evaluator, statement, target.id, value)
+    elif isinstance(target, ast.Subscript):
+        owner = evaluator.evaluate(target.value)
+        _store(evaluator, statement, target, owner, evaluator.evaluate(target.slice), value)
+    elif isinstance(target, ast.Tuple | ast.List):
+        for part, item in unpacked(evaluator, target, value):
+            _assign(evaluator, statement, part, item)
+    elif isinstance(target, ast.Attribute):
+        previous = attribute_of(evaluator, evaluator.evaluate(target.value), target)
+        _update_attribute(evaluator, statement, target, previous, value)
+    else:
+        evaluator.syntax = target
+        raise error("syntax-error", "a starred target must be in a tuple or a list")
+
+
+def assign_name(evaluator: Evaluator, statement: ast.AST, name: str, value: Any) -> None:
+    scope = evaluator.scope
+    previous = scope.find(name)
+    evaluator.syntax = statement
+    if previous is UNBOUND or (type(previous) is Binding and previous.target is None):
+        if previous is POISON and scope.depths.get(name, 0) < scope.depth:
+            raise Poisoned  # It may have been meant as an update.
+        previous = None
+    bound = evaluator.dialect.bind(name, value, previous)
+    if previous is not None and evaluator.dialect.scopes_blocks:
+        if bound is previous:
+            return
+        if evaluator.loops and not (isinstance(bound, Var) and bound is value):
+            _refuse_lost_update(evaluator, statement, name)
+    scope.bind(name, bound if isinstance(bound, Node) else evaluator.policy.held(bound))
+
+
+def _refuse_lost_update(evaluator: Evaluator, statement: Any, name: str) -> None:
+    """A new binding in a loop is not seen by the next turn, which in Python it would be."""
+    depth = evaluator.scope.depths.get(name, -1)
+    loop = next((loop for loop in evaluator.loops if depth <= loop.depth), None)
+    read = loop and loop.first_read(name)
+    if read and (read.lineno, read.col_offset) < (statement.end_lineno, statement.end_col_offset):
+        problem = error("lost-update", f"`{name}` is not a variable that a loop can update")
+        problem.note("the next turn would read the old value here", Mark(read, evaluator.origin))
+        raise problem.help(f"before the loop, copy it to a variable with `{name}_now = {name}`")
+
+
+def _store(
+    evaluator: Evaluator, statement: Any, target: ast.Subscript, owner: Any, index: Any, value: Any
+) -> None:
+    evaluator.syntax = statement
+    try:
+        evaluator.dialect.store(owner, index, value)
+    except DiagnosticError as problem:
+        operands = (target.slice, index), (target.value, owner), (statement.value, value)
+        narrow(problem, evaluator.origin, operands)
+        raise
+
+
+def _update_attribute(
+    evaluator: Evaluator, statement: ast.AST, target: ast.Attribute, previous: Any, value: Any
+) -> None:
+    """An attribute can be assigned if it holds a variable, which the dialect then updates."""
+    evaluator.syntax = statement
+    if not isinstance(previous, Node) or (
+        evaluator.dialect.bind(target.attr, value, previous) is not previous
+    ):
+        raise evaluator.dialect.unsupported("assignment to an attribute that is not a variable")
+
+
+def _changes_state(evaluator: Evaluator, target: ast.expr) -> bool:
+    if isinstance(target, ast.Name):
+        entry = evaluator.scope.find(target.id)
+        return type(entry) is Binding and entry.target is not None
+    if isinstance(target, ast.Tuple | ast.List):
+        return any(_changes_state(evaluator, part) for part in target.elts)
+    return not isinstance(target, ast.Starred)
+
+
+def _held(evaluator: Evaluator, value: Any) -> Any:
+    if type(value) in (tuple, list):
+        return type(value)(_held(evaluator, item) for item in value)
+    return evaluator.dialect.hold(value) if isinstance(value, Node) else value
+
+
+@rule(ast.Assign)
+def _plain(evaluator: Evaluator, statement: ast.Assign) -> None:
+    source = statement.value
+    value = EXPRESSIONS[type(source)](evaluator, source)
+    targets = statement.targets
+    try:
+        if len(targets) > 1 or isinstance(targets[0], (ast.Tuple, ast.List)):
+            evaluator.syntax = statement
+            if any(_changes_state(evaluator, target) for target in targets):
+                value = _held(evaluator, value)
+        for target in targets:
+            _assign(evaluator, statement, target, value)
+    except DiagnosticError as problem:
+        narrow(problem, evaluator.origin, [(source, value)])
+        raise
+
+
+@rule(ast.AugAssign)
+def _augmented(evaluator: Evaluator, statement: ast.AugAssign) -> None:
+    target = statement.target
+
+    def updated(old: Any) -> Any:
+        change = evaluator.evaluate(statement.value)
+        symbol = BINARY_SYMBOLS[type(statement.op)]
+        if isinstance(old, list | dict | set):  # Python would change it for every name that has it.
+            evaluator.syntax = statement
+            raise evaluator.dialect.unsupported(f"`{symbol}=` on {describe(old)}")
+        return operate(evaluator, statement, symbol, old, change, target, statement.value)
+
+    if isinstance(target, ast.Name):
+        assign_name(evaluator, statement, target.id, updated(evaluator.evaluate(target)))
+    elif isinstance(target, ast.Subscript):
+        owner, index = evaluator.evaluate(target.value), evaluator.evaluate(target.slice)
+        old = operate(evaluator, target, "[]", owner, index, target.value, target.slice)
+        _store(evaluator, statement, target, owner, index, updated(old))
+    else:
+        old = evaluator.evaluate(target)
+        _update_attribute(evaluator, statement, target, old, updated(old))
+
+
+@rule(ast.AnnAssign)
+def _annotated(evaluator: Evaluator, statement: ast.AnnAssign) -> None:
+    target, source = statement.target, statement.value
+    if not isinstance(target, ast.Name):
+        evaluator.syntax = target
+        raise evaluator.dialect.unsupported("an annotation on anything but a name")
+    value = NOTHING if source is None else EXPRESSIONS[type(source)](evaluator, source)
+    if not evaluator.dialect.reads_annotations:
+        if source is not None:
+            assign_name(evaluator, statement, target.id, value)
+        return
+    annotation = evaluator.evaluate(statement.annotation)
+    evaluator.syntax = statement
+    try:
+        bound = evaluator.dialect.bind_annotated(target.id, annotation, value)
+    except DiagnosticError as problem:
+        operands = [(statement.annotation, annotation), (source or statement, value)]
+        narrow(problem, evaluator.origin, operands)
+        raise
+    evaluator.scope.bind(target.id, bound)
+
+
+@rule(ast.NamedExpr)
+def _named(evaluator: Evaluator, syntax: ast.NamedExpr) -> Any:
+    # A run-time variable would change before the loads to its left were made.
+    if evaluator.dialect.scopes_blocks:
+        evaluator.syntax = syntax
+        raise evaluator.dialect.unsupported("`:=`").help("assign in a statement of its own")
+    assign_name(evaluator, syntax, syntax.target.id, evaluator.evaluate(syntax.value))
+    return evaluator.evaluate(syntax.target)

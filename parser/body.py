@@ -1,0 +1,91 @@
+"""The body of a compound statement, as the callable that a dialect is given."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..ir.diagnostics import error, plural
+from ..ir.expr import Var
+from .assignment import introduce
+from .evaluator import Evaluator
+
+
+class Body:
+    """Parses its statements when called, and gives the names that they bound.
+
+    Errors in them are recorded and recovered from, so the call returns even then.
+    """
+
+    __slots__ = ("_evaluator", "_statements", "_syntax", "_target", "bound")
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        syntax: ast.AST,
+        statements: Sequence[ast.stmt],
+        target: ast.expr | None = None,
+    ) -> None:
+        self._evaluator = evaluator
+        self._syntax = syntax
+        self._statements = statements
+        self._target = target
+        self.bound: Mapping[str, Any] | None = None
+
+    def variables(self, types: Sequence[Any]) -> list[Var]:
+        """New variables for a loop to bind, named after its targets and placed at them."""
+        evaluator, target = self._evaluator, self._target
+        parts = target.elts if isinstance(target, (ast.Tuple, ast.List)) else [target]
+        if len(parts) != len(types) and not any(isinstance(part, ast.Starred) for part in parts):
+            if parts[0:1] != [target]:
+                evaluator.syntax = target
+                message = f"{plural(len(types), 'loop')}, but {plural(len(parts), 'loop variable')}"
+                raise error("bad-unpacking", f"this makes {message}")
+        variables = []
+        for position, ty in enumerate(types):
+            part = parts[position] if len(parts) == len(types) else target
+            evaluator.syntax = part or self._syntax
+            variables.append(Var(part.id if isinstance(part, ast.Name) else "i", ty))
+        evaluator.syntax = self._syntax
+        return variables
+
+    def __call__(self, *values: Any) -> Mapping[str, Any]:
+        evaluator, target = self._evaluator, self._target
+        scoped = evaluator.dialect.scopes_blocks
+        if scoped:
+            evaluator.scope.enter()
+        if self.bound is not None:
+            evaluator.policy.repeat(self._syntax)
+        try:
+            if target is not None:
+                self._bind(target, values)
+            evaluator.run(self._statements)
+        finally:
+            self.bound = bound = evaluator.scope.leave() if scoped else {}
+        evaluator.syntax = self._syntax
+        return bound
+
+    def _bind(self, target: ast.expr, values: tuple[Any, ...]) -> None:
+        evaluator = self._evaluator
+        whole = len(values) != 1 or (type(values[0]) is Var and not isinstance(target, ast.Name))
+        try:
+            if not values:
+                evaluator.syntax = target
+                raise error("bad-unpacking", "there is no value to bind here")
+            introduce(evaluator, target, values if whole else values[0])
+        except Exception as failure:
+            evaluator.report(failure)
+            evaluator.poison(target)
+
+    def check(self) -> None:
+        """Look for errors in a body that was never parsed, because its header is wrong."""
+        if self.bound is None and self._evaluator.dialect.scopes_blocks:
+            evaluator = self._evaluator
+            evaluator.scope.enter()
+            try:
+                if self._target is not None:
+                    evaluator.poison(self._target)
+                evaluator.run(self._statements)
+            finally:
+                self.bound = evaluator.scope.leave()

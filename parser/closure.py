@@ -1,0 +1,185 @@
+"""A function as the parser holds it: its syntax and the names that it closes over."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping, Sequence
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+from ..ir.diagnostics import NOTHING, error
+from ..ir.expr import describe
+from ..ir.site import TextOrigin, current, here, span_of
+from . import limits
+from .evaluator import Evaluator, Unwind
+from .host import Host
+from .policy import TRUSTED, Policy
+from .recovery import defined_in_class_body, locate
+from .scope import Scope
+
+if TYPE_CHECKING:
+    from inspect import Signature
+
+    from .dialect import Dialect
+
+
+class Closure:
+    """A `def` or `lambda`, written in text or recovered from a running function.
+
+    `annotations` holds those that Python has evaluated. Calling a closure runs it as plain Python.
+    """
+
+    __slots__ = (
+        *("annotations", "defaults", "in_class", "origin", "policy", "scope", "signature_scope"),
+        "tree",
+    )
+
+    def __init__(self, tree: Any, origin: TextOrigin, scope: Scope, policy: Policy) -> None:
+        self.tree = tree
+        self.origin = origin
+        self.scope = self.signature_scope = scope
+        self.policy = policy
+        self.annotations: Mapping[str, Any] = {}
+        self.defaults: dict[str, Any] = {}
+        self.in_class = False
+
+    @classmethod
+    def of(cls, function: object, extra_vars: Mapping[str, Any] | None = None) -> Closure:
+        """The closure for what a decorator was given."""
+        if isinstance(function, Closure):
+            return function
+        function = getattr(function, "__func__", function)
+        if not isinstance(function, FunctionType):
+            raise error("bad-definition", f"expected a function, found {describe(function)}")
+        found = locate(function)
+        extra = Scope(None, dict(extra_vars)) if extra_vars else None
+        scope = Scope(extra, found.names, found.lost)
+        closure = cls(found.tree, TextOrigin(found.source), scope, TRUSTED)
+        if found.signature_names is not found.names:
+            closure.signature_scope = Scope(extra, found.signature_names, found.lost)
+        closure.annotations = found.annotations
+        closure.in_class = defined_in_class_body(function)
+        if function.__defaults__ or function.__kwdefaults__:
+            closure.set_defaults(function.__defaults__ or (), function.__kwdefaults__ or {})
+        return closure
+
+    @property
+    def name(self) -> str:
+        return getattr(self.tree, "name", "<lambda>")
+
+    def set_defaults(self, trailing: Sequence[Any], by_name: Mapping[str, Any]) -> None:
+        arguments = self.tree.args
+        names = [argument.arg for argument in arguments.posonlyargs + arguments.args]
+        self.defaults = dict(zip(reversed(names), reversed(trailing), strict=False)) | dict(by_name)
+
+    @property
+    def __signature__(self) -> Signature:
+        from inspect import Parameter, Signature
+
+        arguments = self.tree.args
+        groups = (
+            (arguments.posonlyargs, Parameter.POSITIONAL_ONLY),
+            (arguments.args, Parameter.POSITIONAL_OR_KEYWORD),
+            ([arguments.vararg], Parameter.VAR_POSITIONAL),
+            (arguments.kwonlyargs, Parameter.KEYWORD_ONLY),
+            ([arguments.kwarg], Parameter.VAR_KEYWORD),
+        )
+        return Signature(
+            [
+                Parameter(
+                    argument.arg, kind, default=self.defaults.get(argument.arg, Parameter.empty)
+                )
+                for group, kind in groups
+                for argument in group
+                if argument is not None
+            ]
+        )
+
+    def _arguments(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        arguments = self.tree.args
+        others = (
+            arguments.posonlyargs or arguments.kwonlyargs or arguments.vararg or arguments.kwarg
+        )
+        if len(args) == len(arguments.args) and not kwargs and not others:
+            return {
+                argument.arg: value for argument, value in zip(arguments.args, args, strict=True)
+            }
+        bound = self.__signature__.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return dict(bound.arguments)
+
+    def run(
+        self,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        dialect: Dialect | None = None,
+        parent: Scope | None = None,
+    ) -> Any:
+        """Evaluate the body in `dialect`, or else as plain Python, and give what it returns."""
+        scope = Scope(parent or self.scope)
+        for name, value in self._arguments(args, kwargs).items():
+            scope.bind(name, self.policy.held(value))
+        cursor = current()
+        tracked = self.origin.tracked and (cursor is None or cursor.origin.tracked)
+        origin = TextOrigin(self.origin.source, span_of(here()), tracked)
+        evaluator = Evaluator(self.tree, origin, scope, self.policy)
+        if evaluator.depth > limits.EXPANSION_DEPTH:
+            message = f"calls of `{self.name}` are nested more than {limits.EXPANSION_DEPTH} deep"
+            raise error("too-deep", message).help("recursion must end on a Python value")
+        self.policy.repeat(self.tree)
+        evaluator.dialect = dialect or Host(evaluator, self.name, {})
+        evaluator.expanding = True
+        result = evaluator.attempt(lambda: self._result(evaluator))
+        evaluator.finish()
+        return result
+
+    def _result(self, evaluator: Evaluator) -> Any:
+        if isinstance(self.tree, ast.Lambda):
+            return evaluator.evaluate(self.tree.body)
+        try:
+            evaluator.run(self.tree.body)
+        except Unwind as leaving:
+            return leaving.value
+        return None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.run(args, kwargs)
+
+    def __repr__(self) -> str:
+        return f"<script function {self.name}>"
+
+
+class Inline:
+    """A function whose body is parsed at each call, as part of the function that calls it.
+
+    Unless it is `hygienic`, its free names are looked up at the call.
+    """
+
+    __slots__ = ("_closure", "_hygienic")
+
+    def __init__(self, function: object, hygienic: bool = True) -> None:
+        self._closure = Closure.of(function)
+        self._hygienic = hygienic
+
+    @property
+    def __signature__(self) -> Signature:
+        return self._closure.__signature__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        from functools import partial
+
+        return self if instance is None else partial(self, instance)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        caller, closure = current(), self._closure
+        if not isinstance(caller, Evaluator) or caller.builder is None:
+            message = f"`{closure.name}` is inline, so only a function being parsed can call it"
+            raise error("misplaced", message)
+        dialect: Dialect = caller.builder
+        parent = None if self._hygienic else caller.scope
+        statement = caller.statement
+        alone = getattr(statement, "value", NOTHING) is caller.syntax
+        alone &= not isinstance(statement, ast.AugAssign)
+        return dialect.expand(
+            closure.name, lambda: closure.run(args, kwargs, dialect, parent), alone
+        )

@@ -1,0 +1,156 @@
+"""`def`, `lambda` and `class` in parsed code. Decorators are found by value and simply called."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any, TypeVar
+
+from ..ir.diagnostics import error
+from ..ir.module import IRModule
+from ..ir.node import Node
+from ..ir.site import Mark, TextOrigin
+from ..ir.span import Source
+from .assignment import assign_name
+from .closure import Closure
+from .evaluator import Evaluator, rule, unsupported
+from .host import Host
+from .module import ClassBody, is_function
+from .policy import Policy
+from .scope import Scope
+from .text import parse_tree
+
+
+def _with_type_parameters(scope: Scope, syntax: ast.AST) -> Scope:
+    names = [parameter.name for parameter in getattr(syntax, "type_params", ())]
+    return Scope(scope, {name: TypeVar(name) for name in names}) if names else scope
+
+
+def _closure(evaluator: Evaluator, syntax: Any) -> Closure:
+    scope = evaluator.scope
+    in_class = evaluator.class_settings is not None and not isinstance(syntax, ast.Lambda)
+    # As in Python, a method's body does not see the names of its class, but its signature does.
+    outer = scope.parent if in_class and scope.parent else scope
+    closure = Closure(
+        syntax, evaluator.origin, _with_type_parameters(outer, syntax), evaluator.policy
+    )
+    if in_class:
+        closure.in_class = True
+        closure.signature_scope = _with_type_parameters(scope, syntax)
+    return closure
+
+
+def _evaluate_defaults(evaluator: Evaluator, closure: Closure) -> None:
+    arguments = closure.tree.args
+    if arguments.defaults or arguments.kw_defaults:
+        named = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+        closure.set_defaults(
+            [evaluator.evaluate(default) for default in arguments.defaults],
+            {argument.arg: evaluator.evaluate(default) for argument, default in named if default},
+        )
+
+
+@rule(ast.Lambda)
+def _lambda(evaluator: Evaluator, syntax: ast.Lambda) -> Any:
+    closure = _closure(evaluator, syntax)
+    _evaluate_defaults(evaluator, closure)
+    return closure
+
+
+def _keeper_of_text(evaluator: Evaluator, decorators: list[ast.expr]) -> Any:
+    """The outermost decorator, if it takes the definition as text, unevaluated."""
+    for syntax in decorators[:1]:
+        if isinstance(syntax, ast.Name | ast.Attribute):
+            decorator = evaluator.evaluate(syntax)
+            if getattr(decorator, "keeps_text", None) is True:
+                return decorator
+    return None
+
+
+def _decorated(evaluator: Evaluator, syntax: Any, decorators: list[Any], value: Any) -> Any:
+    for decorator, written in zip(decorators[::-1], syntax.decorator_list[::-1], strict=True):
+        evaluator.syntax = written
+        value = evaluator.dialect.call(decorator, [value], {})
+    return value
+
+
+@rule(ast.FunctionDef)
+def _function(evaluator: Evaluator, syntax: ast.FunctionDef) -> None:
+    closure = _closure(evaluator, syntax)
+    if keeper := _keeper_of_text(evaluator, syntax.decorator_list):
+        evaluator.syntax = syntax
+        value = keeper(closure)
+    else:
+        decorators = [evaluator.evaluate(decorator) for decorator in syntax.decorator_list]
+        _evaluate_defaults(evaluator, closure)
+        value = _decorated(evaluator, syntax, decorators, closure)
+    if isinstance(value, Node):
+        assign_name(evaluator, syntax, syntax.name, value)
+    else:
+        evaluator.scope.bind(syntax.name, value)
+
+
+def _host(syntax: ast.AST, origin: TextOrigin, scope: Scope, policy: Policy) -> Evaluator:
+    evaluator = Evaluator(syntax, origin, scope, policy)
+    evaluator.builder = None
+    evaluator.dialect = Host(evaluator, "", {})
+    return evaluator
+
+
+@rule(ast.ClassDef)
+def _class(evaluator: Evaluator, syntax: ast.ClassDef) -> None:
+    if evaluator.builder is not None:
+        unsupported(evaluator, syntax)
+    evaluator.syntax = syntax
+    if not syntax.decorator_list or syntax.keywords:
+        raise evaluator.dialect.unsupported("a class that is not a module").help(
+            "decorate it with `@I.ir_module`, or pass it in `extra_vars`"
+        )
+    decorators = [evaluator.evaluate(decorator) for decorator in syntax.decorator_list]
+    bases = [evaluator.evaluate(base) for base in syntax.bases]
+    scope = Scope(_with_type_parameters(evaluator.scope, syntax))
+    inner = _host(syntax, evaluator.origin, scope, evaluator.policy)
+    inner.class_settings = settings = []
+    inner.attempt(lambda: inner.run(syntax.body))
+    del inner.dialect
+    body = ClassBody(syntax, inner, scope.names, bases, settings)
+    value = _decorated(evaluator, syntax, decorators, body)
+    inner.finish()
+    evaluator.scope.bind(syntax.name, value)
+
+
+def parse_text(source: Source, names: Any, policy: Policy, tracked: bool = True) -> Any:
+    """Run the top level of a text, and give its last definition."""
+    tree = parse_tree(source)
+    scope = Scope(Scope(None, names))
+    start = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=1)
+    evaluator = _host(start, TextOrigin(source, tracked=tracked), scope, policy)
+    evaluator.attempt(lambda: evaluator.run(tree.body))
+    del evaluator.dialect
+    evaluator.finish()
+    return _outcome(tree, scope, Mark(start, evaluator.origin))
+
+
+def _is_program(value: object) -> bool:
+    return isinstance(value, IRModule) or is_function(value) or hasattr(type(value), "ir_module")
+
+
+def _outcome(tree: ast.Module, scope: Scope, start: Mark) -> Any:
+    """The text's one program. Others may come before it only if the text goes on to use them."""
+    programs = [(name, value) for name, value in scope.names.items() if _is_program(value)]
+    if not programs:
+        raise error("no-definition", "this text defines no function or module", at=start).help(
+            "decorate a function with `@T.prim_func` or `@R.function`, or a class with `@I.ir_module`"
+        )
+    if len(programs) > 1:
+        _refuse_dropped(tree, programs)
+    return programs[-1][1]
+
+
+def _refuse_dropped(tree: ast.Module, programs: list[tuple[str, Any]]) -> None:
+    reads = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    used = {node.id for node in reads if isinstance(node.ctx, ast.Load)}
+    for name, value in programs[:-1]:
+        if name not in used:
+            message = f"this text defines both `{name}` and `{programs[-1][0]}`"
+            problem = error("several-definitions", message, at=value)
+            raise problem.help("put them in one class under `@I.ir_module`")

@@ -1,0 +1,207 @@
+"""The protocol between the parser and a language. A dialect gets values, not syntax."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+from ..ir.diagnostics import NOTHING, Diagnostic, DiagnosticError, error
+from ..ir.expr import Expr, Var, christen, describe
+from ..ir.site import current
+from ..ir.types import INT64, PrimType
+from .deferred import Deferred
+from .quoted import evaluate_quoted
+
+if TYPE_CHECKING:
+    from .body import Body
+    from .evaluator import Evaluator
+    from .module import ModuleScope
+
+
+class Dialect:
+    """Gives the body of one function its meaning. The parser makes an instance for each function.
+
+    Override the hooks for what the language has; the rest refuse, at the line. When a hook is
+    called, new nodes and errors take the place of the text that caused the call. Values that are
+    nodes are run-time values. Python values are evaluated by the parser without asking.
+    """
+
+    language: ClassVar[str] = "this language"
+    """Names the dialect in messages."""
+    scopes_blocks: ClassVar[bool] = True
+    """Whether a name ends with the block that bound it, or lasts as in Python."""
+    reads_annotations: ClassVar[bool] = True
+    """Whether the annotation of a local is evaluated, or ignored as in Python."""
+    quoted_dtype: ClassVar[PrimType] = INT64
+    """The type of a dimension that is declared by quoting its name."""
+
+    def __init__(
+        self,
+        parser: Evaluator,
+        name: str,
+        options: Mapping[str, Any],
+        module: ModuleScope | None = None,
+        enclosing: Dialect | None = None,
+    ) -> None:
+        self._parser = parser
+        self.name = name
+        self.options = options
+        """The keyword arguments of the decorator."""
+        self.module = module
+        self.enclosing = enclosing
+        """The dialect of the function that was being parsed when this one was decorated."""
+        self.symbols: dict[str, Var] = {}
+        """The symbolic dimensions that quoted names and `TypeVar`s have declared."""
+        self.start()
+
+    # Services
+
+    @classmethod
+    def active(cls, what: str = "this") -> Self:
+        """The instance for the function being parsed, for calls that emit into it."""
+        cursor = current()
+        builder = cursor and cursor.builder
+        if not isinstance(builder, cls):
+            raise error("misplaced", f"{what} can be used only in {cls.language}")
+        return builder
+
+    def unsupported(self, what: str) -> DiagnosticError:
+        return error("unsupported", f"{what} is not supported in {self.language}")
+
+    def symbol(self, name: str, ty: PrimType = INT64) -> Var:
+        """The function's symbolic dimension of this name, declared here if it is new."""
+        if name not in self.symbols:
+            self.symbols[name] = Var(name, ty)
+        return self.symbols[name]
+
+    def dimension(self, value: Any) -> Any:
+        """Resolve a `TypeVar`, or a quoted expression such as "n * 2". Other values are kept."""
+        if isinstance(value, str):
+            return evaluate_quoted(self, value)
+        return self.symbol(value.__name__) if isinstance(value, TypeVar) else value
+
+    # The function
+
+    def start(self) -> None:
+        """Set up the instance's own state."""
+
+    def parameter(self, name: str, annotation: Any) -> Any:
+        """The value of a parameter. `annotation` is `NOTHING` if there is none."""
+        raise self.unsupported("a parameter")
+
+    def declare(self, parameters: Sequence[Any], returns: Any) -> Any:
+        """Take the signature, before any body of the module is parsed; give the function's type.
+
+        `returns` is the return annotation, or `NOTHING`.
+        """
+        return None
+
+    def define(self, body: Body) -> Any:
+        """Call `body()`, and give the function's node."""
+        raise self.unsupported("a function")
+
+    def verify(self, function: Any) -> Iterable[Diagnostic]:
+        """Check the finished node, after every function of the module is defined."""
+        return ()
+
+    # Statements
+
+    def bind(self, name: str, value: Any, previous: Any) -> Any:
+        """`name = value`: give what the name is to stand for.
+
+        `previous` is what it stood for, or None. To update a variable, emit that and give back
+        `previous`. A `Binding` stands for something that is read anew at each use.
+        """
+        if isinstance(value, Var):
+            christen(value, name)
+        return value
+
+    def bind_annotated(self, name: str, annotation: Any, value: Any) -> Any:
+        """`name: annotation = value`, where `value` may be `NOTHING`."""
+        raise self.unsupported("an annotated assignment")
+
+    def hold(self, value: Any) -> Any:
+        """Keep `value` as it is now, because the stores of `a, b = b, a` come before its use."""
+        return value
+
+    def store(self, target: Any, index: Any, value: Any) -> None:
+        """`target[index] = value`"""
+        raise self.unsupported("assignment to an element")
+
+    def discard(self, value: Any) -> None:
+        """An expression statement whose value is neither None nor a string."""
+        raise error("unused-value", f"{describe(value)} is not a statement")
+
+    def if_(self, branches: Iterable[tuple[Any, Body]]) -> Mapping[str, Any] | None:
+        """An `if` on a run-time value: each condition with its body, and None with `else`.
+
+        A condition is evaluated when its pair is taken. Like `with_`, this may give names to
+        bind after the statement.
+        """
+        raise self.unsupported("`if` on a run-time value")
+
+    def range(self, *args: Any, **kwargs: Any) -> Any:
+        """What `for_` iterates over, for a loop over the builtin `range`."""
+        return self._parser.policy.builtins["range"](*args, **kwargs)
+
+    def for_(self, iterable: Any, body: Body) -> None:
+        """`body(*values)` binds the loop's targets and parses its statements."""
+        raise self.unsupported("`for`")
+
+    def while_(self, condition: Callable[[], Any], body: Body) -> None:
+        raise self.unsupported("`while`")
+
+    def with_(self, context: Any, body: Body) -> Mapping[str, Any] | None:
+        """`body(value)` binds the `as` target, if there is one, and parses the statements."""
+        raise self.unsupported("`with`")
+
+    def assert_(self, condition: Any, message: Any) -> None:
+        raise self.unsupported("`assert`")
+
+    def jump(self, keyword: str) -> None:
+        """`keyword` is "break" or "continue"."""
+        raise self.unsupported(f"`{keyword}`")
+
+    def return_(self, value: Any) -> None:
+        raise self.unsupported("`return`")
+
+    def expand(self, name: str, body: Callable[[], Any], alone: bool) -> Any:
+        """Expand an inline function here. `alone` says that the call is a statement's whole value."""
+        return body()
+
+    # Expressions
+
+    def capture(self, name: str, value: Any) -> Any:
+        """What a name from outside the function stands for inside it."""
+        if type(value) is Deferred:
+            return value.resolve()
+        return self.symbol(value.__name__) if type(value) is TypeVar else value
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        return self._parser.policy.attribute(owner, name)
+
+    def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
+        """An operator with a run-time operand. By default, the operand's type has the rule.
+
+        `symbol` is a binary operator as written, "[]", or the unary "neg", "pos", "~" or "not".
+        """
+        if right is NOTHING:
+            if isinstance(left, Expr):
+                return left.ty.operators[symbol](left)
+            return self._parser.policy.operator(symbol, left)
+        if isinstance(left, Expr):
+            return left.ty.operators[symbol](left, right)
+        if isinstance(right, Expr) and symbol != "[]":
+            return right.ty.operators[symbol](left, right)
+        return self._parser.policy.operator(symbol, left, right)
+
+    def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        return callee(*args, **kwargs)
+
+    def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
+        """`left and right()` or `left or right()`, where either side is a run-time value."""
+        raise self.unsupported(f"`{keyword}` on a run-time value")
+
+    def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        """`then() if condition else otherwise()`, for a run-time condition."""
+        raise self.unsupported("a conditional expression on a run-time value")

@@ -1,0 +1,254 @@
+"""Names, attributes, operators, calls and displays. Python values and IR values mix freely."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+from ..ir.diagnostics import DiagnosticError, error
+from ..ir.expr import describe
+from ..ir.node import Node
+from ..ir.site import is_own_module
+from .evaluator import EXPRESSIONS, Evaluator, rule
+from .namespace import PUBLIC, public_member
+from .reporting import attribute_error, call_error, narrow, paired
+from .scope import UNBOUND, Binding
+
+BINARY_SYMBOLS: dict[type, str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.MatMult: "@",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.LShift: "<<",
+    ast.RShift: ">>",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+}
+_UNARY_SYMBOLS: dict[type, str] = {
+    ast.USub: "neg",
+    ast.UAdd: "pos",
+    ast.Invert: "~",
+    ast.Not: "not",
+}
+_CONVERSIONS = {ord("r"): repr, ord("s"): str, ord("a"): ascii}
+_NO_KEYWORDS: Mapping[str, Any] = {}
+_Name, _Constant, _Starred, _BinOp = ast.Name, ast.Constant, ast.Starred, ast.BinOp
+
+
+@rule(ast.Constant)
+def _constant(evaluator: Evaluator, syntax: ast.Constant) -> Any:
+    return syntax.value
+
+
+@rule(ast.Name)
+def _name(evaluator: Evaluator, syntax: ast.Name) -> Any:
+    value = evaluator.names.get(syntax.id, UNBOUND)
+    return evaluator.read(syntax, value) if type(value) is Binding else value
+
+
+def evaluate_all(evaluator: Evaluator, nodes: list[Any]) -> list[Any]:
+    """The values of arguments or members. Names and constants, half of all syntax, skip a call."""
+    values = []
+    for syntax in nodes:
+        kind = type(syntax)
+        if kind is _Name:
+            value = evaluator.names.get(syntax.id, UNBOUND)
+            values.append(evaluator.read(syntax, value) if type(value) is Binding else value)
+        elif kind is _Constant:
+            values.append(syntax.value)
+        elif kind is _Starred:
+            members = evaluator.evaluate(syntax.value)
+            evaluator.syntax = syntax
+            values += evaluator.policy.iterate(members)
+        else:
+            values.append(EXPRESSIONS[kind](evaluator, syntax))
+    return values
+
+
+@rule(ast.Tuple)
+def _tuple(evaluator: Evaluator, syntax: ast.Tuple) -> Any:
+    return tuple(evaluate_all(evaluator, syntax.elts))
+
+
+@rule(ast.List)
+def _list(evaluator: Evaluator, syntax: ast.List) -> Any:
+    return evaluate_all(evaluator, syntax.elts)
+
+
+@rule(ast.Set)
+def _set(evaluator: Evaluator, syntax: ast.Set) -> Any:
+    members = evaluate_all(evaluator, syntax.elts)
+    evaluator.syntax = syntax
+    return set(evaluator.policy.sized(members))
+
+
+@rule(ast.Dict)
+def _dict(evaluator: Evaluator, syntax: ast.Dict) -> Any:
+    result: dict[Any, Any] = {}
+    for key_syntax, value_syntax in zip(syntax.keys, syntax.values, strict=True):
+        key = key_syntax and evaluator.evaluate(key_syntax)
+        value = evaluator.evaluate(value_syntax)
+        evaluator.syntax = key_syntax or value_syntax
+        if key_syntax is None:
+            result |= {**evaluator.policy.sized(value)}
+        else:
+            result[key if type(key) is str else evaluator.policy.sized(key)] = value
+    return result
+
+
+@rule(ast.Slice)
+def _slice(evaluator: Evaluator, syntax: ast.Slice) -> Any:
+    lower, upper, step = syntax.lower, syntax.upper, syntax.step
+    evaluate = evaluator.evaluate
+    return slice(lower and evaluate(lower), upper and evaluate(upper), step and evaluate(step))
+
+
+@rule(ast.JoinedStr)
+def _f_string(evaluator: Evaluator, syntax: ast.JoinedStr) -> Any:
+    parts = evaluate_all(evaluator, syntax.values)
+    evaluator.syntax = syntax
+    return evaluator.policy.sized("".join(parts))
+
+
+@rule(ast.FormattedValue)
+def _formatted(evaluator: Evaluator, syntax: ast.FormattedValue) -> Any:
+    value = evaluator.evaluate(syntax.value)
+    spec = evaluator.evaluate(syntax.format_spec) if syntax.format_spec else ""
+    evaluator.syntax = syntax
+    if isinstance(value, Node):  # A constant is written as its number; anything else is refused.
+        value = value.value if type(value).__name__.endswith("Imm") else value.__index__()  # type: ignore[attr-defined]
+    return evaluator.policy.format(value, _CONVERSIONS.get(syntax.conversion), spec)
+
+
+@rule(ast.Attribute)
+def _attribute(evaluator: Evaluator, syntax: ast.Attribute) -> Any:
+    inner = syntax.value
+    if type(inner) is _Name:
+        owner = evaluator.names.get(inner.id, UNBOUND)
+        if type(owner) is Binding:
+            owner = evaluator.read(inner, owner)
+    else:
+        owner = EXPRESSIONS[type(inner)](evaluator, inner)
+    if type(owner) is ModuleType:
+        try:
+            return PUBLIC[owner][syntax.attr]
+        except KeyError:
+            pass
+    return attribute_of(evaluator, owner, syntax)
+
+
+def attribute_of(evaluator: Evaluator, owner: Any, syntax: ast.Attribute) -> Any:
+    evaluator.syntax = syntax
+    try:
+        if type(owner) is ModuleType and is_own_module(owner.__name__):
+            if syntax.attr in getattr(owner, "__all__", ()):
+                return public_member(owner, syntax.attr)
+        return evaluator.dialect.attribute(owner, syntax.attr)
+    except AttributeError as failure:
+        raise attribute_error(failure, owner, syntax, evaluator.origin) from None
+
+
+def operate(
+    evaluator: Evaluator,
+    syntax: ast.AST,
+    symbol: str,
+    left: Any,
+    right: Any,
+    left_syntax: ast.AST,
+    right_syntax: ast.AST,
+) -> Any:
+    """Apply a binary operator: the dialect's if an operand is a run-time value, else Python's."""
+    evaluator.syntax = syntax
+    try:
+        if isinstance(left, Node) or isinstance(right, Node):
+            return evaluator.dialect.operator(symbol, left, right)
+        return evaluator.policy.operator(symbol, left, right)
+    except DiagnosticError as problem:
+        narrow(problem, evaluator.origin, [(right_syntax, right), (left_syntax, left)])
+        raise
+
+
+@rule(ast.BinOp)
+def _binary(evaluator: Evaluator, syntax: ast.BinOp) -> Any:
+    chain = [syntax]  # A long sum leans left, and must not take a stack frame for each term.
+    first = syntax.left
+    while type(first) is _BinOp:
+        chain.append(first)
+        first = first.left
+    value = EXPRESSIONS[type(first)](evaluator, first)
+    while chain:
+        link = chain.pop()
+        right = link.right
+        other = EXPRESSIONS[type(right)](evaluator, right)
+        value = operate(
+            evaluator, link, BINARY_SYMBOLS[type(link.op)], value, other, link.left, right
+        )
+    return value
+
+
+@rule(ast.UnaryOp)
+def _unary(evaluator: Evaluator, syntax: ast.UnaryOp) -> Any:
+    operand = evaluator.evaluate(syntax.operand)
+    symbol = _UNARY_SYMBOLS[type(syntax.op)]
+    if symbol == "neg" and type(operand) in (int, float):
+        return -operand
+    evaluator.syntax = syntax
+    if isinstance(operand, Node):
+        return evaluator.dialect.operator(symbol, operand)
+    return evaluator.policy.operator(symbol, operand)
+
+
+@rule(ast.Subscript)
+def _subscript(evaluator: Evaluator, syntax: ast.Subscript) -> Any:
+    inner, index_syntax = syntax.value, syntax.slice
+    owner = EXPRESSIONS[type(inner)](evaluator, inner)
+    index = EXPRESSIONS[type(index_syntax)](evaluator, index_syntax)
+    return operate(evaluator, syntax, "[]", owner, index, inner, index_syntax)
+
+
+@rule(ast.Call)
+def _call(evaluator: Evaluator, syntax: ast.Call) -> Any:
+    function = syntax.func
+    return call_with(evaluator, syntax, EXPRESSIONS[type(function)](evaluator, function))
+
+
+def call_with(evaluator: Evaluator, syntax: ast.Call, callee: Any) -> Any:
+    args = evaluate_all(evaluator, syntax.args)
+    kwargs = _keywords(evaluator, syntax.keywords) if syntax.keywords else _NO_KEYWORDS
+    evaluator.syntax = syntax
+    try:
+        return evaluator.dialect.call(callee, args, kwargs)
+    except DiagnosticError as problem:
+        named = [(k.value, kwargs[k.arg]) for k in syntax.keywords if k.arg]
+        narrow(problem, evaluator.origin, paired(syntax.args, args) + named)
+        raise
+    except TypeError:
+        evaluator.syntax = syntax
+        if mismatch := call_error(callee, args, kwargs, syntax, evaluator.origin):
+            raise mismatch from None
+        raise
+
+
+def _keywords(evaluator: Evaluator, keywords: list[ast.keyword]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for keyword in keywords:
+        source = keyword.value
+        value = EXPRESSIONS[type(source)](evaluator, source)
+        if keyword.arg is not None and keyword.arg not in result:
+            result[keyword.arg] = value
+            continue
+        evaluator.syntax = keyword
+        if keyword.arg is None and not isinstance(value, Mapping):
+            raise error("bad-call", f"`**` needs a dict, not {describe(value)}")
+        for name in [keyword.arg] if keyword.arg else evaluator.policy.iterate(value):
+            if name in result:
+                raise error("bad-call", f"the keyword `{name}` is given twice")
+            result[name] = value[name]
+    return result

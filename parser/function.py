@@ -1,0 +1,209 @@
+"""Parsing one function in a dialect: first its signature, then its body, then its checks."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from contextvars import ContextVar
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from ..ir.diagnostics import NOTHING, DiagnosticError, error
+from ..ir.site import TextOrigin
+from .body import Body
+from .closure import Closure
+from .deferred import resolved
+from .dialect import Dialect
+from .evaluator import Evaluator
+from .quoted import quoted_tree
+from .reporting import narrow
+from .scope import POISON, Scope
+
+if TYPE_CHECKING:
+    from .module import ModuleScope
+
+VERIFYING: ContextVar[bool] = ContextVar("irloom_verifying", default=True)
+"""False while `parse(..., check_well_formed=False)` runs."""
+
+
+class Declared:
+    """A decorated function that is not parsed yet.
+
+    `ir_module` parses those of its class together. In any other class, the first access does.
+    `constants` fixes some parameters to Python values, and leaves them out of the signature.
+    """
+
+    __slots__ = ("_parsed", "closure", "constants", "dialect", "options")
+
+    def __init__(
+        self,
+        dialect: type[Dialect],
+        closure: Closure,
+        options: Mapping[str, Any],
+        constants: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.dialect = dialect
+        self.closure = closure
+        self.options = options
+        self.constants = constants or {}
+        self._parsed: Any = None
+
+    def parse(self) -> Any:
+        parse = FunctionParse(self, self.closure.name)
+        parse.declare()
+        parse.define()
+        parse.verify()
+        parse.release()
+        parse.evaluator.finish()
+        return parse.result
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        if self._parsed is None:
+            try:
+                self._parsed = self.parse()
+            except DiagnosticError as problem:
+                raise problem.with_traceback(None) from None
+        return self._parsed
+
+
+def decorate(dialect: type[Dialect], function: object = None, /, **options: Any) -> Any:
+    """Parse `function` in `dialect`; without one, give a decorator that does.
+
+    In a class body the result is a `Declared`, so that `ir_module` can parse it with the others.
+    """
+    if function is None:
+        return partial(decorate, dialect, **options)
+    try:
+        declared = Declared(dialect, Closure.of(function), options)
+        return declared if declared.closure.in_class else declared.parse()
+    except DiagnosticError as problem:
+        raise problem.with_traceback(None) from None  # Our frames say nothing about the program.
+
+
+class FunctionParse:
+    """The steps of parsing one function. Each records its errors, and none raises."""
+
+    def __init__(
+        self, declared: Declared, name: str, module: ModuleScope | None = None, tracked: bool = True
+    ) -> None:
+        self.declared = declared
+        closure = self.closure = declared.closure
+        origin = closure.origin if tracked else TextOrigin(closure.origin.source, tracked=False)
+        self._module_names = {} if module is None else {module.name: module.reference}
+        scope = Scope(self._within_module(closure.signature_scope), caches=True)
+        evaluator = self.evaluator = Evaluator(closure.tree, origin, scope, closure.policy)
+        self.dialect = declared.dialect(
+            evaluator, name, declared.options, module, evaluator.builder
+        )
+        evaluator.dialect = evaluator.builder = self.dialect
+        self.signature: Any = None
+        self.broken_signature = False
+        self.result: Any = None
+        self._parameters: dict[str, Any] = {}
+        self._started = False
+
+    def _within_module(self, scope: Scope) -> Scope:
+        return Scope(scope, self._module_names) if self._module_names else scope
+
+    def declare(self) -> None:
+        self.signature = self.evaluator.attempt(self._declare)
+        self.broken_signature = self.evaluator.failures > 0
+
+    def _declare(self) -> Any:
+        evaluator, tree = self.evaluator, self.closure.tree
+        if not isinstance(tree, ast.FunctionDef):
+            raise self.dialect.unsupported(
+                "`lambda`" if isinstance(tree, ast.Lambda) else "`async def`"
+            )
+        arguments = tree.args
+        listed = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
+        constants = self.declared.constants
+        for name, value in constants.items():
+            evaluator.scope.bind(name, value)
+        listed = [argument for argument in listed if argument.arg not in constants]
+        late = evaluator.late_parameters
+        for argument in listed:
+            if isinstance(argument.annotation, ast.Attribute | ast.Name):  # Perhaps a scalar.
+                late[argument.arg] = partial(self._parameter, argument)
+        declared_early = set(late)
+        for argument in listed:
+            if argument.arg in late or argument.arg not in declared_early:
+                self._parameter(argument)
+        for argument in filter(None, (arguments.vararg, arguments.kwarg)):
+            evaluator.syntax = argument
+            evaluator.report(self.dialect.unsupported("a starred parameter"))
+            evaluator.scope.bind(argument.arg, POISON)
+        if len({argument.arg for argument in listed}) < len(listed):
+            evaluator.syntax = tree
+            raise error("syntax-error", "two parameters have the same name")
+        returns = self._returns(tree)
+        evaluator.syntax = tree
+        parameters = [self._parameters[a.arg] for a in listed if a.arg in self._parameters]
+        return self.dialect.declare(parameters, returns)
+
+    def _annotation(self, name: str, syntax: ast.expr | None) -> Any:
+        if syntax is None:
+            return NOTHING
+        evaluator, known = self.evaluator, self.closure.annotations
+        evaluator.syntax = syntax
+        value = resolved(known[name]) if name in known else evaluator.evaluate(syntax)
+        if isinstance(value, str):
+            evaluator.syntax = syntax
+            value = evaluator.evaluate(quoted_tree(evaluator, value))
+        return value
+
+    def _returns(self, tree: ast.FunctionDef) -> Any:
+        try:
+            return self._annotation("return", tree.returns)
+        except Exception as failure:
+            self.evaluator.report(failure)
+            return NOTHING
+
+    def _parameter(self, argument: ast.arg) -> None:
+        evaluator, name = self.evaluator, argument.arg
+        evaluator.late_parameters.pop(name, None)
+        around = evaluator.syntax
+        annotation = NOTHING
+        try:
+            annotation = self._annotation(name, argument.annotation)
+            evaluator.syntax = argument
+            if name in self.closure.defaults:
+                raise self.dialect.unsupported("a default value")
+            value = self._parameters[name] = self.dialect.parameter(name, annotation)
+        except Exception as failure:
+            if isinstance(failure, DiagnosticError) and argument.annotation:
+                written = ast.walk(argument.annotation)
+                constants = [(n, n.value) for n in written if isinstance(n, ast.Constant)]
+                narrow(failure, evaluator.origin, [(argument.annotation, annotation), *constants])
+            evaluator.report(failure)
+            value = POISON
+        evaluator.scope.bind(name, value)
+        evaluator.syntax = around
+
+    def define(self) -> None:
+        """Parse the body, unless that has begun already."""
+        evaluator, closure = self.evaluator, self.closure
+        if self._started or evaluator.stopped or not isinstance(closure.tree, ast.FunctionDef):
+            return
+        self._started = True
+        if closure.signature_scope is not closure.scope:
+            evaluator.scope.parent = self._within_module(closure.scope)
+            evaluator.scope.forget_outer_names()
+        evaluator.syntax = closure.tree
+        body = Body(evaluator, closure.tree, closure.tree.body)
+        self.result = evaluator.attempt(partial(self.dialect.define, body))
+
+    def verify(self) -> None:
+        evaluator = self.evaluator
+        wanted = VERIFYING.get() and self.declared.options.get("check_well_formed", True)
+        if wanted and not evaluator.failures:
+            evaluator.attempt(self._verify)
+
+    def _verify(self) -> None:
+        if diagnostics := list(self.dialect.verify(self.result)):
+            raise DiagnosticError(diagnostics)
+
+    def release(self) -> None:
+        """Break the cycle with the dialect, so that what the function captured is freed now."""
+        self.evaluator.builder = None
+        del self.evaluator.dialect

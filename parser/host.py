@@ -1,0 +1,79 @@
+"""Plain Python, run while parsing: the top level of a text, class bodies and helper functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..ir.diagnostics import error
+from .body import Body
+from .dialect import Dialect
+from .evaluator import Unwind
+
+
+class Host(Dialect):
+    """Each construct has Python's own meaning, within the policy."""
+
+    language = "Python code that is part of a script"
+    scopes_blocks = False
+    reads_annotations = False
+
+    def capture(self, name: str, value: Any) -> Any:
+        return value
+
+    def store(self, target: Any, index: Any, value: Any) -> None:
+        self._parser.policy.permit("changing a container")
+        target[index] = value
+
+    def discard(self, value: Any) -> None:
+        """As in Python, the value is dropped."""
+
+    def call(self, callee: Any, args: Any, kwargs: Any) -> Any:
+        builder = self._parser.builder
+        return builder.call(callee, args, kwargs) if builder else callee(*args, **kwargs)
+
+    def if_(self, branches: Iterable[tuple[Any, Body]]) -> None:
+        for condition, body in branches:
+            if condition is None or condition:
+                body()
+                return
+
+    def _turn(self, body: Body, *values: Any) -> bool:
+        """Run a loop's body once, and say whether the loop goes on."""
+        failures = self._parser.failures
+        try:
+            body(*values)
+        except Unwind as jump:
+            if jump.keyword == "return":
+                raise
+            return jump.keyword == "continue"
+        return self._parser.failures == failures
+
+    def for_(self, iterable: Any, body: Body) -> None:
+        for item in self._parser.policy.iterate(iterable):
+            if not self._turn(body, item):
+                return
+
+    def while_(self, condition: Callable[[], Any], body: Body) -> None:
+        while condition() and self._turn(body):
+            pass
+
+    def jump(self, keyword: str) -> None:
+        raise Unwind(keyword)
+
+    def assert_(self, condition: Any, message: Any) -> None:
+        if not condition:
+            reason = "" if message is None else f": {self._parser.policy.sized(message)}"
+            raise error("assertion-failed", f"this assertion failed{reason}")
+
+    def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
+        builder = self._parser.builder
+        if builder:  # So that a lambda means what its text would mean in the function.
+            return builder.logical(keyword, left, right)
+        return (left and right()) if keyword == "and" else (left or right())
+
+    def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        builder = self._parser.builder
+        if builder:
+            return builder.choose(condition, then, otherwise)
+        return then() if condition else otherwise()

@@ -1,0 +1,78 @@
+"""The names that a dialect offers, such as `T.`, and what to say when one is not there."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from types import ModuleType
+from typing import Any
+
+from ..ir.diagnostics import DiagnosticError, error
+
+PUBLIC: dict[ModuleType, dict[str, Any]] = {}
+"""The public members of irloom's own modules, as far as scripts have asked for them."""
+
+
+class Namespace:
+    """An object all of whose public attributes untrusted text may read."""
+
+    __slots__ = ()
+
+
+class MissingName(AttributeError):
+    """An `AttributeError` for plain Python, and a diagnostic for the parser."""
+
+    def __init__(self, code: str, message: str, help: str | None = None, fix: str | None = None):
+        super().__init__(f"{message}; {help}" if help else message)
+        self.code = code
+        self.message = message
+        self.help = help
+        self.fix = fix
+
+    def problem(self) -> DiagnosticError:
+        problem = error(self.code, self.message).help(self.help)
+        problem.replacement = self.fix
+        return problem
+
+
+def missing_name(
+    prefix: str,
+    name: str,
+    known: Collection[str],
+    *,
+    renamed: Mapping[str, str] | None = None,
+    removed: Mapping[str, str] | None = None,
+    unsupported: Collection[str] = (),
+) -> AttributeError:
+    """The error for a module's `__getattr__` to raise.
+
+    `renamed` maps old names to new ones, `removed` maps them to advice, and `unsupported` lists
+    names that TVM has and irloom lacks.
+    """
+    written = f"`{prefix}.{name}`"
+    if name.startswith("_"):
+        return AttributeError(f"{written} does not exist")
+    if renamed and name in renamed:
+        advice = f"it is now `{prefix}.{renamed[name]}`; `irloom upgrade` converts whole files"
+        return MissingName("old-spelling", f"{written} is an old spelling", advice, renamed[name])
+    if removed and name in removed:
+        return MissingName("old-spelling", f"{written} is not in TVM 0.27", removed[name])
+    if name in unsupported:
+        return MissingName("unsupported", f"TVM has {written}, but irloom does not support it")
+    guess = error("unknown-attribute", "").suggest(name, known)
+    help_text = guess.diagnostics[0].help
+    return MissingName(
+        "unknown-attribute", f"{written} does not exist", help_text, guess.replacement
+    )
+
+
+def public_member(module: ModuleType, name: str) -> Any:
+    """A name in the `__all__` of one of irloom's modules, or one that its `__getattr__` gives."""
+    names = getattr(module, "__all__", ())
+    if name in names:
+        value = getattr(module, name)
+    elif "__getattr__" in vars(module):
+        value = module.__getattr__(name)
+    else:
+        raise missing_name(module.__name__.rpartition(".")[2], name, names)
+    PUBLIC.setdefault(module, {})[name] = value
+    return value

@@ -1,0 +1,83 @@
+"""The one checkpoint between parsed code and Python: attributes, operators, iteration, imports."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import importlib
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "@": operator.matmul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "in": lambda item, container: item in container,
+    "[]": operator.getitem,
+    "neg": operator.neg,
+    "pos": operator.pos,
+    "~": operator.invert,
+    "not": operator.not_,
+}
+
+
+class Policy:
+    """Allows everything, as is right for the user's own running code.
+
+    `modules` stands in for packages in imports, so that `tvm.script` can mean irloom's.
+    """
+
+    trusted = True
+    builtins: Mapping[str, Any] = vars(builtins)
+
+    def __init__(self, modules: Mapping[str, Any] | None = None) -> None:
+        self.modules = modules or {}
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        return getattr(owner, name)
+
+    def operator(self, symbol: str, *operands: Any) -> Any:
+        return OPERATORS[symbol](*operands)
+
+    def iterate(self, iterable: Any) -> Iterable[Any]:
+        return iterable  # type: ignore[no-any-return]
+
+    def format(self, value: Any, conversion: Callable[[Any], str] | None, spec: str) -> str:
+        return format(conversion(value) if conversion else value, spec)
+
+    def module(self, name: str) -> Any:
+        return self.modules[name] if name in self.modules else importlib.import_module(name)
+
+    def permit(self, action: str) -> None:
+        """Refuse `action`, such as "changing a list", if the code is not trusted."""
+
+    def repeat(self, syntax: ast.AST) -> None:
+        """Account for evaluating `syntax` once more."""
+
+    def sized(self, value: Any) -> Any:
+        """Account for a computed container or string."""
+        return value
+
+    def held(self, value: Any) -> Any:
+        """What to bind a name to, so that each use of a large value is accounted for."""
+        return value
+
+
+TRUSTED = Policy()

@@ -1,0 +1,87 @@
+"""Expressions written as strings: quoted annotations, and dimensions such as "n * 2"."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..ir.convert import python_number
+from ..ir.diagnostics import DiagnosticError, error
+from ..ir.expr import Expr, Var
+from ..ir.site import current
+from ..ir.span import Source
+from ..ir.types import PrimType
+from .evaluator import Evaluator
+from .scope import POISON, UNBOUND, Binding, Scope
+from .text import parse_tree
+
+if TYPE_CHECKING:
+    from .dialect import Dialect
+
+
+def quoted_tree(evaluator: Evaluator, text: str) -> ast.expr:
+    """The syntax of `text`, placed inside its string if that is in the syntax being parsed."""
+    around = evaluator.syntax
+    strings = (n for n in ast.walk(around) if isinstance(n, ast.Constant) and n.value == text)
+    literal: Any = next(strings, around)
+    try:
+        (statement,) = parse_tree(Source("<string>", f"({text}\n)")).body
+        tree: ast.expr = statement.value  # type: ignore[attr-defined]
+    except (DiagnosticError, ValueError, AttributeError):
+        evaluator.syntax = literal
+        raise error("syntax-error", f"{text[:60]!r} is not an expression") from None
+    verbatim = literal is not around and evaluator.origin.span(literal).text[1:-1] == text
+    for node in ast.walk(tree):
+        if isinstance(node, ast.expr | ast.keyword | ast.arg):
+            if verbatim and node.end_lineno == 1:  # The parenthesis stands where the quote does.
+                node.col_offset += literal.col_offset
+                node.end_col_offset += literal.col_offset
+                node.lineno = node.end_lineno = literal.lineno
+            else:
+                ast.copy_location(node, literal)
+    return tree
+
+
+def evaluate_quoted(dialect: Dialect, text: str) -> Any:
+    """Evaluate a dimension. A name in it that is not a number already declares a symbol."""
+    cursor = current()
+    evaluator = cursor if isinstance(cursor, Evaluator) else dialect._parser
+    around = evaluator.syntax
+    tree = quoted_tree(evaluator, text)
+    nodes = list(ast.walk(tree))
+    used_as_objects = {id(n.value) for n in nodes if isinstance(n, ast.Attribute | ast.Subscript)}
+    used_as_objects |= {id(node.func) for node in nodes if isinstance(node, ast.Call)}
+    symbols = {}
+    for node in nodes:
+        if isinstance(node, ast.Name) and id(node) not in used_as_objects:
+            evaluator.syntax = node
+            if (symbol := _symbol(dialect, evaluator.scope, node.id)) is not None:
+                symbols[node.id] = symbol
+    outer = evaluator.swap_scope(Scope(evaluator.scope, symbols))
+    try:
+        value = evaluator.evaluate(tree)
+    finally:
+        evaluator.swap_scope(outer)
+    evaluator.syntax = around
+    return value
+
+
+def _symbol(dialect: Dialect, scope: Scope, name: str) -> Var | None:
+    late = dialect._parser.late_parameters.get(name)
+    if late is not None:
+        late()
+    known = scope.find(name)
+    if known is POISON or isinstance(known, int | TypeVar) or _is_numpy_integer(known):
+        return None
+    if isinstance(known, Expr) and isinstance(known.ty, PrimType):
+        return None
+    if type(known) is Binding and known.target is not None:
+        return None
+    symbol = dialect.symbol(name, dialect.quoted_dtype)
+    if known is UNBOUND:
+        dialect._parser.scope.bind_throughout(name, symbol)
+    return symbol
+
+
+def _is_numpy_integer(value: object) -> bool:
+    return not isinstance(value, Expr) and isinstance(python_number(value), int)

@@ -1,0 +1,159 @@
+"""Turning what goes wrong during evaluation into diagnostics at the right text."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ..ir.diagnostics import NOTHING, Diagnostic, DiagnosticError, Fix, error
+from ..ir.expr import describe
+from ..ir.site import Mark, Origin, code_place, is_own_module
+from ..ir.span import Span
+from .namespace import MissingName
+
+Operands = Iterable[tuple[ast.AST, Any]]
+_RENAMED_KEYWORDS = {"out_sinfo": "out_ty", "sinfo_args": "ty_args", "struct_info": "ty"}
+
+
+def narrow(problem: DiagnosticError, origin: Origin, operands: Operands) -> None:
+    """Move an error that is `about` a value to the syntax that gave that value."""
+    culprit, problem.culprit = problem.culprit, NOTHING
+    if culprit is NOTHING:
+        return
+    pending = list(operands)[::-1]
+    while pending:
+        syntax, value = pending.pop()
+        if value is culprit:
+            diagnostic = problem.diagnostics[-1]
+            diagnostic.span = span = origin.span(syntax)
+            if problem.replacement and isinstance(value, str) and span.text[1:-1] == value:
+                inside = Span(
+                    span.source_name, span.line, span.column + 1, span.line, span.end_column - 1
+                )
+                diagnostic.fix = Fix(inside, problem.replacement)
+            return
+        pending += _members(syntax, value)[::-1]
+
+
+def _members(syntax: ast.AST, value: Any) -> list[tuple[Any, Any]]:
+    if isinstance(syntax, ast.Tuple | ast.List) and isinstance(value, tuple | list):
+        return paired(syntax.elts, value)
+    if isinstance(syntax, ast.Dict) and isinstance(value, dict) and None not in syntax.keys:
+        return paired(syntax.values, list(value.values())) + paired(syntax.keys, list(value))
+    if isinstance(syntax, ast.Slice) and isinstance(value, slice):
+        parts = (syntax.lower, value.start), (syntax.upper, value.stop), (syntax.step, value.step)
+        return [part for part in parts if part[0] is not None]
+    return []
+
+
+def paired(nodes: list[Any], values: Any) -> list[tuple[Any, Any]]:
+    """Each piece of syntax with its value, unless a `*` makes that unknowable."""
+    if len(nodes) != len(values) or any(isinstance(node, ast.Starred) for node in nodes):
+        return []
+    return list(zip(nodes, values, strict=True))
+
+
+def attribute_error(
+    failure: AttributeError, owner: object, syntax: ast.Attribute, origin: Origin
+) -> DiagnosticError:
+    if isinstance(failure, MissingName):
+        problem = failure.problem()
+    else:
+        written = origin.span(syntax.value).text
+        subject = f"`{written}`" if written.isidentifier() else describe(owner)
+        known = [name for name in dir(owner) if not name.startswith("_")]
+        problem = error("unknown-attribute", f"{subject} has no attribute `{syntax.attr}`")
+        problem.suggest(syntax.attr, known)
+    if problem.replacement:
+        whole = origin.span(syntax)
+        start = whole.end_column - len(syntax.attr)
+        name = Span(whole.source_name, whole.end_line, start, whole.end_line, whole.end_column)
+        problem.diagnostics[-1].fix = Fix(name, problem.replacement)
+    return problem
+
+
+def call_error(callee: Any, args: Any, kwargs: Any, call: ast.Call, origin: Origin) -> Any:
+    """The error for arguments that do not fit the callee's signature; None if they do fit."""
+    import inspect
+
+    name = f"`{origin.span(call.func).text[:60]}`"
+    if not callable(callee):
+        return error("bad-call", f"{name} is {describe(callee)}, which cannot be called")
+    try:
+        signature = inspect.signature(callee)
+    except (TypeError, ValueError):
+        return None
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as mismatch:
+        reason = re.sub(r"'(\w+)'", r"`\1`", str(mismatch).partition(". Did")[0])
+    else:
+        return None
+    parameters = signature.parameters
+    open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    for keyword in call.keywords:
+        if keyword.arg and keyword.arg not in parameters and not open_ended:
+            return _unknown_keyword(name, keyword.arg, origin.span(keyword), parameters)
+    shown = ", ".join(str(p.replace(annotation=p.empty)) for p in parameters.values())
+    return error("bad-call", f"bad call of {name}: {reason}").help(f"it takes ({shown})")
+
+
+def _unknown_keyword(callee: str, word: str, whole: Span, known: Iterable[str]) -> DiagnosticError:
+    span = Span(
+        whole.source_name,
+        whole.line,
+        whole.column,
+        whole.line,
+        whole.column + len(word),
+        whole.caller,
+    )
+    if (new := _RENAMED_KEYWORDS.get(word, "")) in known:
+        problem = error("old-spelling", f"`{word}=` is an old spelling", at=span)
+        problem.diagnostics[0].fix = Fix(span, new)
+        return problem.help(f"it is now `{new}=`; `irloom upgrade` converts whole files")
+    problem = error("unknown-keyword", f"{callee} has no parameter `{word}`", at=span)
+    return problem.suggest(word, known, at=span)
+
+
+def diagnose(failure: Exception) -> list[Diagnostic]:
+    """The diagnostics for any exception, by default at the text being parsed."""
+    if isinstance(failure, DiagnosticError):
+        problem = failure
+    elif isinstance(failure, RecursionError):
+        return error("too-deep", "this is nested too deeply to evaluate").diagnostics
+    elif isinstance(failure, MissingName):
+        problem = failure.problem()
+    else:
+        problem = error("python-error", f"{type(failure).__name__}: {str(failure)[:500]}")
+    if (helper := _innermost_user_frame(failure)) is not None:
+        problem.note("raised in this Python code", at=helper)
+    return problem.diagnostics
+
+
+def _innermost_user_frame(failure: Exception) -> Mark | None:
+    found = None
+    entry = failure.__traceback__
+    while entry is not None:
+        frame = entry.tb_frame
+        if not is_own_module(frame.f_globals.get("__name__")):
+            found = frame.f_code, entry.tb_lasti, frame.f_globals
+        entry = entry.tb_next
+    return Mark(*code_place(*found)) if found else None
+
+
+def distinct(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """One diagnostic for each mistake, however often its text was expanded, in text order."""
+    found: dict[tuple[Any, ...], Diagnostic] = {}
+    for diagnostic in diagnostics:
+        span = diagnostic.span
+        found.setdefault(
+            (str(span), span.end_column, diagnostic.code, diagnostic.message), diagnostic
+        )
+
+    def position(diagnostic: Diagnostic) -> tuple[int, int]:
+        span = (diagnostic.span, *diagnostic.span.callers)[-1]
+        return span.line, span.column
+
+    return sorted(found.values(), key=position)

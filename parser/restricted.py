@@ -1,0 +1,273 @@
+"""The policy for untrusted text: what it can reach, and how much work it can cause."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+from ..ir.diagnostics import DiagnosticError, error
+from ..ir.expr import describe
+from ..ir.site import current, is_own_module
+from . import limits
+from .namespace import Namespace, public_member
+from .policy import OPERATORS, Policy
+from .scope import Binding
+
+_CONTAINERS = (tuple, list, dict, set, frozenset)
+_ITEMS_PER_STEP = 4
+_LIGHT = 32
+_PURE_METHODS: dict[type, tuple[str, ...]] = {
+    str: (
+        *("count", "endswith", "find", "index", "isdigit", "join", "lower", "lstrip"),
+        *("partition", "removeprefix", "removesuffix", "replace", "rstrip", "split"),
+        *("startswith", "strip", "upper"),
+    ),
+    tuple: ("count", "index"),
+    list: ("copy", "count", "index"),
+    dict: ("copy", "get", "items", "keys", "values"),
+    int: ("bit_count", "bit_length"),
+    float: ("is_integer",),
+    slice: ("start", "step", "stop"),
+    range: ("start", "step", "stop"),
+}
+
+
+def _forbidden(action: str) -> DiagnosticError:
+    return error("not-allowed", f"{action} is not allowed in text").help(
+        "pass what the text needs in `extra_vars`, or parse it with `trusted=True`"
+    )
+
+
+def _weight(value: Any, cap: int) -> int:
+    """How many items `value` holds, shared ones each time; counting stops past `cap`."""
+    total = 0
+    stack = [value]
+    while stack and total <= cap:
+        item = stack.pop()
+        if isinstance(item, _CONTAINERS):
+            total += len(item)
+            stack += item
+            if isinstance(item, dict):
+                stack += item.values()
+        elif isinstance(item, (str, bytes)):
+            total += len(item) // 10
+        elif isinstance(item, range):
+            total += max((item.stop - item.start) // item.step, 0)
+        elif isinstance(item, int):
+            total += item.bit_length() // 64
+    return total
+
+
+@cache
+def _exposed(cls: Any) -> frozenset[str]:
+    names = {name for base in cls.__mro__ for name in vars(base).get("exposed", ())}
+    return frozenset(names.union(field.name for field in getattr(cls, "node_fields", ())))
+
+
+class Restricted(Policy):
+    """Reaches the dialects, `extra_vars` and a few pure builtins, within `limits`."""
+
+    trusted = False
+
+    def __init__(self, modules: Mapping[str, Any]) -> None:
+        self.modules = modules
+        self.builtins = _BUILTINS
+        self._steps = 0
+        self._costs: dict[ast.AST, int] = {}
+
+    def charge(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > limits.STEPS:
+            raise limits.exceeded("the number of evaluation steps", limits.STEPS)
+
+    def repeat(self, syntax: ast.AST) -> None:
+        if syntax not in self._costs:
+            self._costs[syntax] = sum(1 for node in ast.walk(syntax) if node._fields)
+        self.charge(self._costs[syntax] + 2)
+
+    def sized(self, value: Any) -> Any:
+        if isinstance(value, int):
+            self._fit_integer(value.bit_length())
+        else:
+            self._fit(_weight(value, limits.SEQUENCE_ITEMS))
+        return value
+
+    def _fit(self, items: int) -> None:
+        if items > limits.SEQUENCE_ITEMS:
+            raise limits.exceeded("the size of this value", limits.SEQUENCE_ITEMS)
+        self.charge(items // _ITEMS_PER_STEP)
+
+    def _fit_integer(self, bits: int) -> None:
+        if bits > limits.INTEGER_BITS:
+            raise limits.exceeded("the number of bits in this integer", limits.INTEGER_BITS)
+
+    def held(self, value: Any) -> Any:
+        if not isinstance(value, (*_CONTAINERS, str, bytes, range)):
+            return value
+        weight = _weight(value, limits.TEXT_CHARACTERS)
+        if weight <= _LIGHT:
+            return value
+
+        def read() -> Any:
+            # A flat container is usually indexed, and what copies it pays for the copy.
+            self.charge(weight // (_ITEMS_PER_STEP if weight > 2 * len(value) else 16 * _LIGHT))
+            return value
+
+        return Binding(read)
+
+    def iterate(self, iterable: Any) -> Iterator[Any]:
+        for count, item in enumerate(iterable):
+            if count > limits.SEQUENCE_ITEMS:
+                raise limits.exceeded("the length of this sequence", limits.SEQUENCE_ITEMS)
+            self.charge(1)
+            yield item
+
+    def permit(self, action: str) -> None:
+        raise _forbidden(action)
+
+    def module(self, name: str) -> Any:
+        if name not in self.modules:
+            raise _forbidden(f"importing `{name}`")
+        return self.modules[name]
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        kind = owner if isinstance(owner, type) else type(owner)
+        if name.startswith("_"):
+            raise _forbidden(f"the private attribute `{name}`")
+        if isinstance(owner, ModuleType) and is_own_module(owner.__name__):
+            return public_member(owner, name)
+        if isinstance(owner, Namespace) or name in _exposed(kind):
+            return getattr(owner, name)
+        if name in _PURE_METHODS.get(type(owner), ()):
+            return self._method(owner, name)
+        ours = any(is_own_module(base.__module__) for base in kind.__mro__)
+        if ours or name == "mro" or (kind.__module__ == "builtins" and kind is not ModuleType):
+            if not hasattr(kind, name) and name not in getattr(owner, "__dict__", ()):
+                raise AttributeError(name=name, obj=owner)
+            raise _forbidden(f"the attribute `{name}` of {describe(owner)}")
+        value = getattr(owner, name)  # Of something that the user passed in.
+        prefix = f"{owner.__name__}." if isinstance(owner, ModuleType) else None
+        if isinstance(value, ModuleType) and not (prefix and value.__name__.startswith(prefix)):
+            raise _forbidden(f"reaching the module `{value.__name__}` through an attribute")
+        return value
+
+    def _method(self, owner: Any, name: str) -> Any:
+        member = getattr(owner, name)
+        if not callable(member):
+            return member
+
+        def call(*args: Any) -> Any:
+            args = tuple(self.materialised(arg) for arg in args)
+            if name == "join" and args:
+                self._fit(len(owner) * len(args[0]) // 10)
+            elif name == "replace" and len(args) > 1:
+                self._fit((owner.count(args[0]) + 1) * len(args[1]) // 10)
+            if name != "get":
+                self.sized(owner)
+            result = member(*args)
+            return self.sized(list(result) if name in ("items", "keys", "values") else result)
+
+        return call
+
+    def materialised(self, value: Any) -> Any:
+        """`value`, accounted for; an iterator becomes a list."""
+        return self.sized(list(self.iterate(value)) if isinstance(value, Iterator) else value)
+
+    def operator(self, symbol: str, *operands: Any) -> Any:
+        left, right = operands[0], operands[-1]
+        if symbol == "[]":
+            result = left[self.sized(right)]
+            return self.sized(result) if isinstance(result, (*_CONTAINERS, str)) else result
+        if isinstance(left, int) and isinstance(right, int):
+            self._fit_integer(max(left.bit_length(), right.bit_length()))
+            if symbol == "**" and abs(left) > 1:
+                self._fit_integer((left.bit_length() - 1) * max(right, 0))
+            elif symbol == "<<" and left:
+                self._fit_integer(right)
+        else:
+            for operand in operands:
+                self.sized(operand)
+            if symbol == "*":
+                self._fit_repetition(left, right)
+                self._fit_repetition(right, left)
+            elif symbol == "%" and isinstance(left, (str, bytes)):
+                text = left if isinstance(left, str) else left.decode("latin-1")
+                for spec in re.findall(r"%(?:\([^%]*?\))?([-+ #*.\d]*)|%\(", text):
+                    self._fit_format(spec)
+                if isinstance(right, dict):
+                    self.permit("formatting with `%` and a dict")
+        return self.sized(OPERATORS[symbol](*operands))
+
+    def _fit_repetition(self, sequence: Any, count: Any) -> None:
+        if isinstance(sequence, (tuple, list, str, bytes)) and isinstance(count, int):
+            text = isinstance(sequence, (str, bytes))
+            items = len(sequence) if text else _weight(sequence, limits.SEQUENCE_ITEMS)
+            self._fit(max(count, 0) * items // (10 if text else 1))
+
+    def _fit_format(self, spec: str) -> None:
+        if re.search(r"\d{4}|\*(?![<>^=])", spec):
+            raise limits.exceeded("the width of this format", 999)
+        self.charge(sum(map(int, re.findall(r"\d+", spec))) // 40)
+
+    def format(self, value: Any, conversion: Callable[[Any], str] | None, spec: str) -> str:
+        self._fit_format(spec)
+        text: str = self.sized(super().format(self.sized(value), conversion, spec))
+        return text
+
+
+def _active() -> Restricted:
+    policy = getattr(current(), "policy", None)
+    return policy if isinstance(policy, Restricted) else Restricted({})
+
+
+def _bounded(original: Any, run: Callable[..., Any] | None = None) -> Callable[..., Any]:
+    """A builtin whose arguments and result are accounted for."""
+
+    def builtin(*args: Any, **kwargs: Any) -> Any:
+        policy = _active()
+        for value in kwargs.values():
+            policy.sized(value)
+        result = (run or original)(*map(policy.materialised, args), **kwargs)
+        return policy.materialised(result)
+
+    builtin.__wrapped__ = original  # type: ignore[attr-defined]
+    builtin.__name__ = builtin.__qualname__ = original.__name__
+    return builtin
+
+
+def _sum(items: Iterable[Any], start: Any = 0) -> Any:
+    policy = _active()
+    for item in policy.iterate(items):
+        start = policy.operator("+", start, item)
+    return start
+
+
+def _isinstance(value: Any, kinds: Any) -> bool:
+    kinds = kinds if isinstance(kinds, tuple) else (kinds,)
+    return isinstance(value, tuple(getattr(kind, "__wrapped__", kind) for kind in kinds))
+
+
+def _round(number: Any, ndigits: int | None = None) -> Any:
+    if ndigits is not None and abs(ndigits) > 999:
+        raise limits.exceeded("the number of digits", 999)
+    return round(number, ndigits)
+
+
+def _text(value: Any = "") -> str:
+    return str(value)  # The other forms of `str` decode, which imports codecs by name.
+
+
+_PLAIN = (abs, all, any, bool, dict, divmod, enumerate, filter, float, int, list, map, max, min)
+_BUILTINS: dict[str, Any] = {
+    **{f.__name__: _bounded(f) for f in (*_PLAIN, range, reversed, slice, sorted, tuple, zip)},
+    "isinstance": _isinstance,
+    "len": len,
+    "pow": _bounded(pow, lambda base, exp: _active().operator("**", base, exp)),
+    "round": _bounded(round, _round),
+    "str": _bounded(str, _text),
+    "sum": _bounded(sum, _sum),
+}

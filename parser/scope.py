@@ -1,0 +1,132 @@
+"""What names mean while a body is parsed. They are scoped by block."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NoReturn, final
+
+from ..ir.diagnostics import error
+from ..ir.site import Place
+
+
+class Poisoned(Exception):
+    """Drops a statement that depends on an error that is already reported."""
+
+
+@final
+class Binding:
+    """A name that calls `read()` each time it is used, at the place of that use.
+
+    `target` is set for a variable that assignment updates, and says what to update.
+    """
+
+    __slots__ = ("read", "target")
+
+    def __init__(self, read: Callable[[], Any], target: Any = None) -> None:
+        self.read = read
+        self.target = target
+
+
+def _read_poison() -> NoReturn:
+    raise Poisoned
+
+
+UNBOUND = Binding(_read_poison)
+POISON = Binding(_read_poison)
+
+
+def _ended(name: str, block: Place, shadowing: bool) -> Binding:
+    def read() -> NoReturn:
+        if shadowing:
+            problem = error("out-of-scope", f"`{name}` was bound again in a block that has ended")
+            problem.help("give the inner one a name of its own")
+        else:
+            problem = error("out-of-scope", f"`{name}` belongs to a block that has ended")
+            problem.help(f"to carry a value out, assign to `{name}` before the block")
+        raise problem.note("the block is here", at=block)
+
+    return Binding(read)
+
+
+class Scope:
+    """The names of one function, class, comprehension or file.
+
+    `depths` holds the block depth of each name that is bound here. Other entries of `names` are
+    cached from outer scopes, or stand for names whose block has ended.
+    """
+
+    __slots__ = ("_undo", "caches", "depths", "lost", "names", "parent")
+
+    def __init__(
+        self,
+        parent: Scope | None,
+        names: Any = None,
+        lost: frozenset[str] = frozenset(),
+        caches: bool = False,
+    ) -> None:
+        self.parent = parent
+        self.names: dict[str, Any] = {} if names is None else names
+        self.lost = lost
+        self.caches = caches
+        self.depths: dict[str, int] = {}
+        self._undo: list[dict[str, tuple[Any, int | None]]] = []
+
+    @property
+    def depth(self) -> int:
+        return len(self._undo)
+
+    def chain(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope is not None:
+            yield scope
+            scope = scope.parent
+
+    def find(self, name: str) -> Any:
+        scope: Scope | None = self
+        while scope is not None:
+            value = scope.names.get(name, UNBOUND)
+            if value is not UNBOUND:
+                return value
+            scope = scope.parent
+        return UNBOUND
+
+    def bind(self, name: str, value: Any) -> None:
+        undo = self._undo
+        if undo and name not in undo[-1]:
+            undo[-1][name] = self.names.get(name, UNBOUND), self.depths.get(name)
+        self.names[name] = value
+        self.depths[name] = len(undo)
+
+    def bind_throughout(self, name: str, value: Any) -> None:
+        """Bind a name for the rest of the function, whichever block is open."""
+        self.names[name] = value
+        self.depths[name] = 0
+
+    def forget_outer_names(self) -> None:
+        for name in self.names.keys() - self.depths.keys():
+            del self.names[name]
+
+    def enter(self) -> None:
+        self._undo.append({})
+
+    def leave(self) -> Mapping[str, Any]:
+        """End the innermost block, and give the names that it bound."""
+        bound = {}
+        names = self.names
+        for name, (value, depth) in self._undo.pop().items():
+            bound[name] = names[name]
+            names[name] = value
+            if depth is None:
+                self.depths.pop(name, None)
+            else:
+                self.depths[name] = depth
+        return bound
+
+    def retire(self, bound: Mapping[str, Any], block: Place) -> None:
+        """Refuse further reads of an ended block's names, which Python would have carried out."""
+        for name, value in bound.items():
+            ended = POISON if value is POISON else _ended(name, block, name in self.depths)
+            if name in self.depths:
+                self.bind(name, ended)
+            else:
+                self.names[name] = ended

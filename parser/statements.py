@@ -1,0 +1,241 @@
+"""Control flow and the simple statements. A test on a Python value is decided while parsing."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ..ir.diagnostics import DiagnosticError, error
+from ..ir.node import Node
+from ..ir.site import Mark
+from .body import Body
+from .conditions import later
+from .evaluator import EXPRESSIONS, Evaluator, OpenLoop, Unwind, rule
+from .expressions import call_with
+from .reporting import narrow
+from .scope import Binding, Poisoned
+
+
+def _conclude(
+    evaluator: Evaluator,
+    statement: ast.stmt,
+    bodies: Sequence[Body],
+    carried: Mapping[str, Any] | None = None,
+) -> None:
+    """End the names of a statement's blocks, but for those that the dialect carries out."""
+    scope = evaluator.scope
+    place = Mark(statement, evaluator.origin)
+    for body in bodies:
+        if body.bound:
+            scope.retire(body.bound, place)
+    for name, value in carried.items() if carried else ():
+        scope.bind(name, value)
+
+
+def _abandon(evaluator: Evaluator, failure: Exception, failures: int, *bodies: Body) -> Poisoned:
+    """Report a compound statement's failure, and look for independent errors in its bodies."""
+    evaluator.report(failure, follows_on=evaluator.failures > failures)
+    for body in bodies:
+        body.check()
+    return Poisoned()
+
+
+def _elif(statement: ast.If) -> ast.If | None:
+    rest = statement.orelse
+    return rest[0] if len(rest) == 1 and isinstance(rest[0], ast.If) else None
+
+
+def _test(evaluator: Evaluator, clause: ast.If) -> Any:
+    """A run-time condition, or the truth of a Python one."""
+    value = evaluator.evaluate(clause.test)
+    evaluator.syntax = clause.test
+    return value if isinstance(value, Node) else bool(value)
+
+
+@rule(ast.If)
+def _if(evaluator: Evaluator, statement: ast.If) -> None:
+    clause = statement
+    while not isinstance(condition := _test_or_abandon(evaluator, clause), Node):
+        following = _elif(clause)
+        if condition or following is None:
+            evaluator.run(clause.body if condition else clause.orelse)
+            return
+        clause = following
+    bodies: list[Body] = []
+    carried = evaluator.dialect.if_(_branches(evaluator, clause, condition, bodies))
+    _conclude(evaluator, statement, bodies, carried)
+
+
+def _test_or_abandon(evaluator: Evaluator, clause: ast.If) -> Any:
+    try:
+        condition = _test(evaluator, clause)
+    except Exception as failure:
+        # The test might have been a Python value that rules a branch out, so errors in the
+        # branches are looked for only if it plainly reads a run-time value.
+        names = (node.id for node in ast.walk(clause.test) if isinstance(node, ast.Name))
+        entries = (evaluator.scope.find(name) for name in names)
+        dynamic = any(isinstance(e, Node) or (type(e) is Binding and e.target) for e in entries)
+        blocks = [clause.body, [] if _elif(clause) else clause.orelse] if dynamic else []
+        bodies = [Body(evaluator, clause, block) for block in blocks]
+        raise _abandon(evaluator, failure, evaluator.failures, *bodies) from None
+    evaluator.syntax = clause
+    return condition
+
+
+def _branches(
+    evaluator: Evaluator, clause: ast.If, condition: Any, bodies: list[Body]
+) -> Iterator[tuple[Any, Body]]:
+    while True:
+        if condition is not False:
+            bodies.append(Body(evaluator, clause, clause.body))
+            yield (None if condition is True else condition), bodies[-1]
+        following = _elif(clause)
+        if condition is True or not clause.orelse:
+            return
+        if following is None:
+            bodies.append(Body(evaluator, clause, clause.orelse))
+            yield None, bodies[-1]
+            return
+        clause = following
+        try:
+            condition = _test_or_abandon(evaluator, clause)
+        except Poisoned:
+            condition = False
+
+
+def _iterable(evaluator: Evaluator, syntax: ast.expr) -> Any:
+    if not isinstance(syntax, ast.Call):
+        return evaluator.evaluate(syntax)
+    callee = evaluator.evaluate(syntax.func)
+    is_range = callee is evaluator.policy.builtins["range"]
+    return call_with(evaluator, syntax, evaluator.dialect.range if is_range else callee)
+
+
+@rule(ast.For, ast.While)
+def _loop(evaluator: Evaluator, statement: ast.For | ast.While) -> None:
+    is_for = isinstance(statement, ast.For)
+    body = Body(evaluator, statement, statement.body, statement.target if is_for else None)  # type: ignore[union-attr]
+    failures = evaluator.failures
+    iterable = None
+    evaluator.loops.append(OpenLoop(statement, evaluator.scope.depth))
+    try:
+        evaluator.syntax = statement
+        if statement.orelse:
+            raise evaluator.dialect.unsupported("`else` on a loop").help(
+                "set a flag before `break`, and test it after the loop"
+            )
+        if isinstance(statement, ast.For):
+            iterable = _iterable(evaluator, statement.iter)
+            evaluator.syntax = statement
+            evaluator.dialect.for_(iterable, body)
+        else:
+            evaluator.dialect.while_(later(evaluator, statement.test), body)
+    except Exception as failure:
+        if isinstance(failure, DiagnosticError) and isinstance(statement, ast.For):
+            narrow(failure, evaluator.origin, [(statement.iter, iterable)])
+        raise _abandon(evaluator, failure, failures, body) from None
+    finally:
+        evaluator.loops.pop()
+    _conclude(evaluator, statement, (body,))
+
+
+@rule(ast.With)
+def _with(evaluator: Evaluator, statement: ast.With) -> None:
+    item, *rest = statement.items
+    block: Sequence[ast.stmt] = statement.body
+    if rest:
+        block = [ast.copy_location(ast.With(rest, statement.body), statement)]
+    context = evaluator.evaluate(item.context_expr)
+    body = Body(evaluator, statement, block, item.optional_vars)
+    evaluator.syntax = statement
+    try:
+        carried = evaluator.dialect.with_(context, body)
+    except DiagnosticError as problem:
+        narrow(problem, evaluator.origin, [(item.context_expr, context)])
+        raise
+    _conclude(evaluator, statement, (body,), carried)
+
+
+@rule(ast.Break, ast.Continue)
+def _jump(evaluator: Evaluator, statement: ast.stmt) -> None:
+    evaluator.syntax = statement
+    keyword = "break" if isinstance(statement, ast.Break) else "continue"
+    if not evaluator.loops:
+        raise error("misplaced", f"`{keyword}` is not inside a loop")
+    evaluator.dialect.jump(keyword)
+
+
+@rule(ast.Return)
+def _return(evaluator: Evaluator, statement: ast.Return) -> None:
+    value = statement.value and evaluator.evaluate(statement.value)
+    evaluator.syntax = statement
+    if evaluator.expanding:
+        if evaluator.scope.depth:
+            message = "an inline function cannot return from inside a run-time block"
+            raise error("unsupported", message).help(
+                "assign the result to a variable, and return that at the end"
+            )
+        raise Unwind("return", value)
+    try:
+        evaluator.dialect.return_(value)
+    except DiagnosticError as problem:
+        narrow(problem, evaluator.origin, [(statement.value or statement, value)])
+        raise
+
+
+@rule(ast.Assert)
+def _assert(evaluator: Evaluator, statement: ast.Assert) -> None:
+    condition = evaluator.evaluate(statement.test)
+    message = statement.msg and evaluator.evaluate(statement.msg)
+    evaluator.syntax = statement
+    evaluator.dialect.assert_(condition, message)
+
+
+@rule(ast.Expr)
+def _expression(evaluator: Evaluator, statement: ast.Expr) -> None:
+    source = statement.value
+    value = EXPRESSIONS[type(source)](evaluator, source)
+    if value is not None and value is not ... and type(value) is not str:
+        evaluator.syntax = statement
+        evaluator.dialect.discard(value)
+
+
+@rule(ast.Pass)
+def _pass(evaluator: Evaluator, statement: ast.Pass) -> None:
+    """Leaves nothing."""
+
+
+@rule(ast.Nonlocal)
+def _nonlocal(evaluator: Evaluator, statement: ast.Nonlocal) -> None:
+    """Assignment updates an enclosing function's variable anyway, so this only has to be true."""
+    evaluator.syntax = statement
+    for name in statement.names:
+        entry = evaluator.scope.find(name)
+        if type(entry) is not Binding or entry.target is None or name in evaluator.scope.depths:
+            raise evaluator.dialect.unsupported(
+                f"`nonlocal` for `{name}`, which is not a variable,"
+            )
+
+
+@rule(ast.Import, ast.ImportFrom)
+def _import(evaluator: Evaluator, statement: ast.Import | ast.ImportFrom) -> None:
+    policy, scope = evaluator.policy, evaluator.scope
+    for alias in statement.names:
+        evaluator.syntax = statement
+        if isinstance(statement, ast.Import):
+            module = policy.module(alias.name)
+            root = alias.name.partition(".")[0]
+            scope.bind(alias.asname or root, module if alias.asname else policy.module(root))
+        elif statement.level or statement.module is None or alias.name == "*":
+            raise evaluator.dialect.unsupported("a relative or `*` import")
+        elif statement.module != "__future__":
+            module = policy.module(statement.module)
+            evaluator.syntax = alias
+            try:
+                member = policy.attribute(module, alias.name)
+            except AttributeError as missing:
+                if hasattr(missing, "problem"):
+                    raise
+                member = policy.module(f"{statement.module}.{alias.name}")
+            scope.bind(alias.asname or alias.name, member)
