@@ -15,7 +15,7 @@ LARGEST_FLOAT = {
     "float64": 1.7976931348623157e308,
     "float32": 3.4028234663852886e38,
     "float16": 65504.0,
-    "bfloat16": 3.3895313892515355e38,
+    "bfloat16": 3.4028234663852886e38,  # What TVM gives as its `max_value`.
     "float8_e3m4": 31.0,
     "float8_e4m3": 448.0,
     "float8_e4m3b11fnuz": 30.0,
