@@ -1,4 +1,4 @@
-"""What code is meant to run on. irloom keeps these descriptions for TVM and does not act on them."""
+"""What code is meant to run on. irloom keeps these descriptions for TVM, and ignores them."""
 
 from __future__ import annotations
 
@@ -13,15 +13,25 @@ from .types import BOOL
 
 _CPU, _CUDA = ("cpu",), ("cuda", "gpu")
 _KEYS: dict[str, tuple[str, ...]] = {
-    "llvm": _CPU, "c": _CPU, "cuda_host": _CPU, "cuda": _CUDA, "nvptx": _CUDA,
+    "llvm": _CPU,
+    "c": _CPU,
+    "cuda_host": _CPU,
+    "cuda": _CUDA,
+    "nvptx": _CUDA,
     **{kind: (kind, "gpu") for kind in ("metal", "opencl", "rocm", "vulkan", "webgpu")},
-    "hexagon": ("hexagon", "cpu"), "composite": (), "ext_dev": (), "test": (), "trn": (),
+    "hexagon": ("hexagon", "cpu"),
+    "composite": (),
+    "ext_dev": (),
+    "test": (),
+    "trn": (),
 }
 """The kinds of target, with the keys that each has by default."""
 _CUDA_DEFAULTS = {"max_num_threads": 1024, "thread_warp_size": 32}
 _DEFAULTS = {"cuda": _CUDA_DEFAULTS, "nvptx": _CUDA_DEFAULTS}
 _VENDORS = {
-    "nvidia": "cuda", "apple": "metal", "qcom": "hexagon",
+    "nvidia": "cuda",
+    "apple": "metal",
+    "qcom": "hexagon",
     **dict.fromkeys(("arm", "aws", "raspberry-pi", "riscv"), "llvm"),
 }
 _DEEPEST = 16

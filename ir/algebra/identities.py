@@ -45,7 +45,7 @@ ext(x, y - c) + c -> ext(x + c, y)
 (v & y) + (v & z) -> (y + z) * v
 (x & y) | x -> (y + 1) * x
 (x // y & y) | x % y -> x
-x + ext(y, z) -> ext(y, z) + x
+v + ext(y, z) -> ext(y, z) + v
 x % c + y -> y + x % c
 
 ext(x, y) - x -> ext(0, y - x)
@@ -62,6 +62,7 @@ x - ext(z, x | y) -> opp(x - z, 0 - y)
 ext(x, y) - ext(y, x) -> 0
 x - (x // y & y) -> x % y
 (x // y & y) - x -> 0 - x % y
+x * c - x // d * e -> x % d * c if d > 0 and e == c * d
 (x + c) // d - x // d -> (x % d + c) // d if d > 0
 0 - x * c -> x * (0 - c)
 
@@ -71,6 +72,9 @@ x // x -> 1
 (x & y) // y -> x
 ((x & y) | z) // y -> x + z // y
 x % x -> 0
+0 // x -> 0
+0 % x -> 0
+x * c % d -> x * (c % d) % d if 0 < d < c
 (x & y) % y -> 0
 ((x & y) | z) % y -> z % y
 (x // c + d) // e -> (x + c * d) // (c * e) if c > 0 and e > 0
@@ -110,8 +114,15 @@ ext(ext(x, c), y) -> ext(ext(x, y), c)
 ext(c - x, d) -> c - opp(x, c - d) if d != 0
 """
 _CLASSES = {
-    ast.Add: Add, ast.Sub: Sub, ast.Mult: Mul, ast.FloorDiv: FloorDiv, ast.Mod: FloorMod,
-    ast.BitOr: Add, ast.BitAnd: Mul, "min": Min, "max": Max,
+    ast.Add: Add,
+    ast.Sub: Sub,
+    ast.Mult: Mul,
+    ast.FloorDiv: FloorDiv,
+    ast.Mod: FloorMod,
+    ast.BitOr: Add,
+    ast.BitAnd: Mul,
+    "min": Min,
+    "max": Max,
 }
 _CONSTANT_NAMES = "cde"
 _DEEPEST = 4
@@ -245,7 +256,9 @@ class Identities:
             if inner.value is not None:
                 return terms.constant(1 - inner.value, BOOL)
             if inner.op in _NEGATIONS and is_index(inner.args[0].ty):
-                return self.logical(terms.binary(_NEGATIONS[inner.op], *inner.args, ty=BOOL))
+                return self.logical(
+                    terms.binary(_NEGATIONS[inner.op], inner.args[0], inner.args[1], BOOL)
+                )
         elif op is And or op is Or:
             for known, other in (term.args, term.args[::-1]):
                 if known.value is not None:
