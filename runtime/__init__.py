@@ -1,0 +1,4 @@
+
+from .checkpoint import CheckpointError, load_checkpoint
+
+__all__ = ["CheckpointError", "load_checkpoint"]

@@ -1,0 +1,155 @@
+"""The bytes of a checkpoint: ranges of the file, and the records of a zip."""
+
+from __future__ import annotations
+
+import io
+import mmap
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from .dtypes import Array
+from .limits import Budget, CheckpointError, quoted
+from .unpickler import Bytes
+
+MAP_FROM = 1 << 20
+_CHUNK = 1 << 18
+_LOCAL_HEADER = struct.Struct("<4s22xHH")
+# A byte of pickle can become an object of about this size.
+_PICKLE_GROWTH = 256
+
+
+class File:
+    """An open file, mapped so that writing to an array changes only this process's copy."""
+
+    def __init__(self, stream: BinaryIO, memory_limit: int | None) -> None:
+        self.data: Bytes
+        try:
+            self.data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY)
+        except (OSError, ValueError):  # An empty file, a pipe, or no address space to promise.
+            self.data = _map_or_read(stream)
+        self.stream = io.BytesIO(self.data) if isinstance(self.data, bytes) else stream
+        self.budget = Budget(len(self.data), memory_limit)
+
+    def array(self, start: int, size: int) -> Array:
+        mapped = np.frombuffer(self.data, np.uint8, size, start)
+        if size >= MAP_FROM and isinstance(self.data, mmap.mmap):
+            return mapped
+        self.budget.spend(size, "a storage")
+        return mapped.copy()
+
+    def chunks(self, start: int, size: int) -> Iterator[bytes]:
+        """A range in pieces, read past the map so that its pages do not stay in this process."""
+        self.stream.seek(start)
+        for done in range(0, size, _CHUNK):
+            yield self.stream.read(min(_CHUNK, size - done))
+
+
+def _map_or_read(stream: BinaryIO) -> Bytes:
+    try:  # Linux refuses a private, writable map that is larger than memory and swap.
+        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    except (OSError, ValueError):
+        return stream.read()
+
+
+class Zip:
+    """The records in the folder that holds `data.pkl`."""
+
+    def __init__(self, file: File, verify: bool) -> None:
+        self.file, self.verify = file, verify
+        try:
+            entries = zipfile.ZipFile(file.stream).infolist()
+        except (
+            zipfile.BadZipFile,
+            NotImplementedError,
+            ValueError,
+            OSError,
+            struct.error,
+        ) as error:
+            raise CheckpointError(f"the zip is truncated or corrupt: {error}") from None
+        pickles = [e.filename for e in entries if e.filename.rpartition("/")[2] == "data.pkl"]
+        if not pickles:
+            raise CheckpointError("it is a zip with no `data.pkl`, so not a PyTorch checkpoint")
+        folder = min(pickles, key=len).removesuffix("data.pkl")
+        self.entries = {
+            entry.filename.removeprefix(folder): entry
+            for entry in entries
+            if entry.filename.startswith(folder)
+        }
+        # Records that overlap could make a small file cost any amount to read.
+        if (declared := sum(entry.compress_size for entry in entries)) > len(file.data):
+            raise CheckpointError(
+                f"its records declare a size of {declared:,} bytes in a file of {len(file.data):,}"
+            )
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.entries
+
+    def record(self, name: str) -> bytes:
+        """A record that is parsed rather than viewed."""
+        entry = self._entry(name)
+        if (growth := entry.file_size - 16 * entry.compress_size) > 0:
+            self.file.budget.spend(growth * _PICKLE_GROWTH, f"record {quoted(name)}, once parsed,")
+        return self.array(name, 0).tobytes()
+
+    def array(self, name: str, needed: int) -> Array:
+        entry = self._entry(name)
+        if entry.file_size < needed:
+            raise CheckpointError(
+                f"record {quoted(name)} has {entry.file_size:,} bytes, "
+                f"but its declared size is {needed:,}"
+            )
+        start = self._start(name, entry)
+        if entry.compress_type == zipfile.ZIP_DEFLATED:
+            array = self._inflate(name, start, entry)
+        elif entry.compress_type != zipfile.ZIP_STORED or entry.flag_bits & 1:
+            raise CheckpointError(f"record {quoted(name)} is encrypted or oddly compressed")
+        elif entry.file_size != entry.compress_size:
+            raise CheckpointError(f"record {quoted(name)} is corrupt: it declares two sizes")
+        else:
+            array = self.file.array(start, entry.file_size)
+        if self.verify and entry.CRC:  # PyTorch can be told to leave checksums out.
+            checksum = 0
+            for chunk in (
+                [array.data] if array.base is None else self.file.chunks(start, array.size)
+            ):
+                checksum = zlib.crc32(chunk, checksum)
+            if checksum != entry.CRC:
+                raise CheckpointError(f"record {quoted(name)} is corrupt: its checksum is wrong")
+        return array
+
+    def _entry(self, name: str) -> zipfile.ZipInfo:
+        if name not in self.entries:
+            raise CheckpointError(f"record {quoted(name)} is missing")
+        return self.entries[name]
+
+    def _start(self, name: str, entry: zipfile.ZipInfo) -> int:
+        data, offset = self.file.data, entry.header_offset
+        if 0 <= offset <= len(data) - _LOCAL_HEADER.size:
+            signature, name_size, extra_size = _LOCAL_HEADER.unpack_from(data, offset)
+            start: int = offset + _LOCAL_HEADER.size + name_size + extra_size
+            if signature == b"PK\x03\x04" and start + entry.compress_size <= len(data):
+                return start
+        raise CheckpointError(f"record {quoted(name)} is corrupt: it is not where the zip says")
+
+    def _inflate(self, name: str, start: int, entry: zipfile.ZipInfo) -> Array:
+        self.file.budget.spend(entry.file_size, f"compressed record {quoted(name)}")
+        array, filled = np.empty(entry.file_size, np.uint8), 0
+        inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+        try:
+            for chunk in self.file.chunks(start, entry.compress_size):
+                while not inflater.eof and (piece := inflater.decompress(chunk, _CHUNK)):
+                    if filled + len(piece) > array.size:
+                        raise zlib.error("it is longer than its declared size")
+                    array[filled : filled + len(piece)] = np.frombuffer(piece, np.uint8)
+                    filled += len(piece)
+                    chunk = inflater.unconsumed_tail
+            if filled < array.size:
+                raise zlib.error("it is shorter than its declared size")
+        except zlib.error as error:
+            raise CheckpointError(f"record {quoted(name)} is corrupt: {error}") from None
+        return array
