@@ -7,7 +7,7 @@ import re
 import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from types import CodeType, FrameType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -91,7 +91,7 @@ Position = tuple[int, int, int, int]
 class Fact(NamedTuple):
     """One thing that code does, in terms that do not depend on the scope it was compiled in.
 
-    The kinds "flow" (where a jump leads) and "other" tell only of the code's layout.
+    The kind "layout" covers what rewriting code is free to change, such as where a jump leads.
     """
 
     kind: str
@@ -100,8 +100,13 @@ class Fact(NamedTuple):
 
 
 _VARIABLE = re.compile(r"(LOAD|STORE|DELETE)_(?:FAST|NAME|GLOBAL|DEREF|CLASSDEREF|FROM_DICT_OR)")
-_CONSTANTS = ("LOAD_CONST", "RETURN_CONST", "LOAD_SMALL_INT", "KW_NAMES")
+_CONSTANTS = ("LOAD_CONST", "RETURN_CONST", "LOAD_SMALL_INT")
 _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "DELETE_ATTR", "LOAD_SUPER_ATTR")
+# These depend on what encloses the code, and on what its module imports.
+_PLUMBING = (
+    *("PUSH_NULL", "PRECALL", "EXTENDED_ARG", "RESUME", "MAKE_CELL", "COPY_FREE_VARS"),
+    *("LOAD_CLOSURE", "BUILD_TUPLE", "MAKE_FUNCTION", "SET_FUNCTION_ATTRIBUTE", "NOT_TAKEN"),
+)
 _OPERATIONS = (
     *("BINARY_", "UNARY_", "CALL", "IMPORT_", "UNPACK_", "FORMAT_", "CONVERT_", "FOR_ITER"),
     *("IS_OP", "CONTAINS_OP", "STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"),
@@ -123,17 +128,23 @@ def _own_facts(code: CodeType) -> Iterator[Fact]:
     instructions = list(dis.get_instructions(code))
     lines = {each.offset: each.positions and each.positions.lineno for each in instructions}
     jumps = frozenset(dis.hasjrel)
-    for instruction in instructions:
-        position = _position(instruction)
-        if position is None:
+    keywords = ()
+    for instruction, following in pairwise([*instructions, instructions[-1]]):
+        name, position = instruction.opname, _position(instruction)
+        if name == "KW_NAMES" or (name == "LOAD_CONST" and following.opname == "CALL_KW"):
+            # The names of a call's keywords, whose position is not always that of the call.
+            keywords = code.co_consts[instruction.arg or 0]
+        elif position is None or name in _PLUMBING:
             continue
-        name = instruction.opname
-        if _VARIABLE.match(name):
+        elif _VARIABLE.match(name):
             yield from _variable_facts(code, instruction, position)
+        elif name in ("CALL", "CALL_KW"):
+            yield Fact("call", (instruction.arg, keywords), position)
+            keywords = ()
         else:
             yield Fact(*_meaning(code, instruction), position)
-        if instruction.opcode in jumps:
-            yield Fact("flow", lines.get(instruction.argval), position)
+            if instruction.opcode in jumps:
+                yield Fact("layout", lines.get(instruction.argval), position)
 
 
 _facts_by_line: IdentityMap[dict[int, list[Fact]]] = IdentityMap()
@@ -177,9 +188,7 @@ def _variables(instruction: Instruction) -> list[tuple[str, str]]:
 def _variable_facts(code: CodeType, instruction: Instruction, position: Position) -> Iterator[Fact]:
     for action, name in _variables(instruction):
         # A cell is loaded as a plain local only to build a closure.
-        if "FAST" in instruction.opname and (name in code.co_cellvars or name in code.co_freevars):
-            yield Fact("other", None, position)
-        else:
+        if "FAST" not in instruction.opname or name not in code.co_cellvars + code.co_freevars:
             yield Fact(action.lower(), written_name(name), position)
         position = position[0], -1, position[0], -1  # Of a second access only the line is kept.
 
@@ -187,10 +196,9 @@ def _variable_facts(code: CodeType, instruction: Instruction, position: Position
 def _meaning(code: CodeType, instruction: Instruction) -> tuple[str, object]:
     name, value = instruction.opname, instruction.argval
     if name in _CONSTANTS:
-        value = code.co_consts[instruction.arg or 0] if name == "KW_NAMES" else value
         implied = value is None or type(value) is CodeType
         if implied or (type(value) is str and value == code.co_qualname):
-            return "other", None
+            return "layout", name
         return "constant", _constant_key(value)
     if name == "LOAD_COMMON_CONSTANT" and instruction.argrepr != "None":
         return "constant", instruction.argrepr
@@ -200,11 +208,13 @@ def _meaning(code: CodeType, instruction: Instruction) -> tuple[str, object]:
         return "operator", value
     if name == "BINARY_OP":
         return "operator", instruction.argrepr
+    if name == "CALL_FUNCTION_EX":
+        return "call", instruction.arg
     if name.startswith(_OPERATIONS):
         return "operation", (name, value if name.startswith("IMPORT") else _count(instruction))
     if "JUMP" in name and "_IF_" in name:
         return "operation", name.partition("_IF_")[2]
-    return "other", None
+    return "layout", name
 
 
 def _count(instruction: Instruction) -> int | None:
@@ -323,10 +333,10 @@ def _straight_line(offsets: list[int], steps: list[Step], index: int) -> Iterato
 
 
 def _unpacked(unpacking: Step, following: Iterator[Step]) -> list[str | None]:
-    count, star = unpacking[1], None
+    count, star = unpacking[1], -1
     if unpacking[0] == "UNPACK_EX":
-        before, after = count % 256, count // 256
-        count, star = before + 1 + after, before
+        after, star = divmod(count, 256)
+        count = star + 1 + after
     names: list[str | None] = [None] * count
     for index in range(count):
         name, argument = step = next(following, _END)
@@ -337,7 +347,7 @@ def _unpacked(unpacking: Step, following: Iterator[Step]) -> list[str | None]:
         # The optimizer drops the first of two stores to one local, as in `_, _ = f()`.
         elif name != "POP_TOP" and not _stores_unnamed(step, following):
             break
-    if star is not None:
+    if star >= 0:
         names[star] = STARRED
     return names
 
@@ -352,7 +362,7 @@ def _stores_unnamed(step: Step, following: Iterator[Step]) -> bool:
         name, argument = step
         if name.startswith(("END", "UNPACK", "SWAP", "RETURN", "JUMP_BACK", "FOR_ITER")):
             return False
-        depth += {"STORE": -1, "COPY": 1}.get(name, argument)
+        depth += -1 if name == "STORE" else 1 if name == "COPY" else argument
         if depth <= 0:
             return False
         step = next(following, _END)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -26,7 +26,7 @@ from .bytecode import (
 from .site import Site
 from .texts import UNREADABLE, Scope, Text, runs_inside
 
-_LAYOUT = ("flow", "other")
+_MOVABLE = ("attribute", "call")
 _VARIABLES = ("load", "store", "delete")
 
 # typeguard turns `x += y` into a call of `operator.iadd`.
@@ -58,8 +58,9 @@ def _same_places(code: CodeType, other: CodeType) -> bool:
 
 def agrees(text: Text, node: Scope, site: Site) -> bool:
     """Whether nothing in the running code contradicts this definition."""
-    return _body_agrees(text, node, site.code) and (
-        site.function is None or _signature_agrees(text, node, site, site.function)
+    margin = _body_margin(text, node, site.code)
+    return margin is not None and (
+        site.function is None or _signature_agrees(text, node, site, site.function, margin)
     )
 
 
@@ -74,20 +75,49 @@ def unverifiable(node: Scope | ast.Module, site: Site) -> list[ast.AST]:
     return parts + [inner for inner in ast.walk(node) if isinstance(inner, dropped)]
 
 
-def _body_agrees(text: Text, node: Scope, code: CodeType) -> bool:
+def _body_margin(text: Text, node: Scope, code: CodeType) -> int | None:
+    """How many columns a host has cut off the text, as marimo does. None if the code differs."""
     counterparts = text.counterparts(code)
     if len(counterparts) > 1 and isinstance(node, ast.Lambda):
         counterparts = [each for each in counterparts if runs_inside(each, node)]
-    return any(
-        (code == each and _same_places(code, each)) or _facts_agree(facts(each), facts(code), node)
-        for each in counterparts
-    )
+    for compiled in counterparts:
+        if code == compiled and _same_places(code, compiled):
+            return 0
+        written, running = facts(compiled), facts(code)
+        for margin in dict.fromkeys([0, _first_offset(written, running)]):
+            moved = _indented(running, margin)
+            if list(map(_key, written)) == list(map(_key, moved)) or (
+                is_rewritten(text, node, code)
+                and not any(_missing(written, moved, node))
+                and not any(_unexplained(written, moved, node))
+            ):
+                return margin
+    return None
+
+
+def _first_offset(written: list[Fact], running: list[Fact]) -> int:
+    columns = {(kind, value, at[0]): at[1] for kind, value, at in reversed(running) if at[1] > 0}
+    for kind, value, at in written:
+        if at[1] > 0 and (kind, value, at[0]) in columns:
+            return at[1] - columns[kind, value, at[0]]
+    return 0
+
+
+def _indented(found: Sequence[Fact], margin: int) -> list[Fact]:
+    if not margin:
+        return list(found)
+    return [
+        Fact(kind, value, (at[0], at[1] + margin, at[2], at[3] + margin) if at[3] > 0 else at)
+        for kind, value, at in found
+    ]
 
 
 # Signatures
 
 
-def _signature_agrees(text: Text, node: Scope, site: Site, function: FunctionType) -> bool:
+def _signature_agrees(
+    text: Text, node: Scope, site: Site, function: FunctionType, margin: int
+) -> bool:
     assert not isinstance(node, ast.ClassDef)
     if not (_strings_agree(node, function) and _defaults_agree(node, function)):
         return False
@@ -100,8 +130,11 @@ def _signature_agrees(text: Text, node: Scope, site: Site, function: FunctionTyp
         return True
     # The signature runs in the enclosing code, all the rest of which is free to differ.
     compiled = text.counterparts(holders[0]) if not site.frames else text.compiled(site.code)
-    expected, running = _facts_in(compiled, written), _facts_in(holders, written)
-    return _facts_agree(expected, running, node)
+    expected, running = _facts_in(compiled, written, 0), _facts_in(holders, written, margin)
+    # Hooks that check types evaluate annotations again, in the body but at the same positions.
+    return set(map(_key, expected)) == set(map(_key, running)) or (
+        is_rewritten(text, node, site.code) and not any(_missing(expected, running, node))
+    )
 
 
 def _annotation_code(site: Site) -> list[CodeType]:
@@ -172,7 +205,7 @@ def _defaults_agree(
     return True
 
 
-def _facts_in(codes: Iterable[CodeType], parts: list[ast.expr]) -> list[Fact]:
+def _facts_in(codes: Iterable[CodeType], parts: list[ast.expr], margin: int) -> list[Fact]:
     """The facts that start inside one of the parts, from code at any depth."""
     found = []
     for code in codes:
@@ -182,8 +215,8 @@ def _facts_in(codes: Iterable[CodeType], parts: list[ast.expr]) -> list[Fact]:
             for line in range(place[0], place[2] + 1):
                 found += [
                     fact
-                    for fact in by_line.get(line, ())
-                    if place[:2] <= fact.position[:2] < place[2:] and fact.kind not in _LAYOUT
+                    for fact in _indented(by_line.get(line, ()), margin)
+                    if place[:2] <= fact.position[:2] < place[2:] and fact.kind != "layout"
                 ]
     return found
 
@@ -195,86 +228,89 @@ def _place(node: Any) -> Position:
     return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
 
 
-def _keys(found: Iterable[Fact]) -> set[tuple[str, object, int, int]]:
-    # The start of a call or attribute that spans lines depends on what the module imports.
-    return {(kind, value, *position[2:]) for kind, value, position in found if kind != "other"}
+def _places(node: Scope, kind: type[ast.AST]) -> set[Position]:
+    inner = ast.walk(node)
+    return {_place(each) for each in inner if isinstance(each, kind) and hasattr(each, "lineno")}
 
 
-def _facts_agree(written: list[Fact], running: list[Fact], node: Scope) -> bool:
-    """Whether the running code is what was written, or that with a hook's additions."""
-    if _keys(written) == _keys(running) and _lines(written) == _lines(running):
-        return _all_anchored(written, running, node)
-    added_names = _names(running) - _names(written)
-    return (
-        bool(added_names)
-        and _all_anchored(written, running, node)
-        and next(_missing(written, running, node), None) is None
-    )
-
-
-def _lines(found: list[Fact]) -> set[int]:
-    return {fact.position[0] for fact in found if fact.position[1:] != (0, fact.position[0], 0)}
+def _key(fact: Fact) -> tuple[object, ...]:
+    kind, value, position = fact
+    # Where a method call over several lines starts depends on what the module imports.
+    return kind, value, position[2:] if kind in _MOVABLE else position
 
 
 def _names(found: list[Fact]) -> set[object]:
     return {fact.value for fact in found if fact.kind in _VARIABLES}
 
 
-def _all_anchored(written: list[Fact], running: list[Fact], node: Scope) -> bool:
-    """Hooks give what they add the position of something written. Deleted text leaves none."""
-    ends = {fact.position[2:] for fact in written}
+def is_rewritten(text: Text, node: Scope, code: CodeType) -> bool:
+    """Whether the code reads a variable that neither the text nor the compiler has named.
+
+    Such code can be compared with its text only loosely: a few edits would go unnoticed.
+    """
+    named = _names([fact for each in text.counterparts(code) for fact in facts(each)])
+    named.update(inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name))
+    return any(fact.kind == "load" and fact.value not in named for fact in facts(code))
+
+
+def _unexplained(written: list[Fact], running: list[Fact], node: Scope) -> Iterator[Fact]:
+    """The signs of deleted text: what a hook adds has the position of something still there."""
+    keys = set(map(_key, written))
     places = {fact.position for fact in written}
-    loose = [
-        fact for fact in running if fact.position not in places and min(fact.position[1::2]) >= 0
-    ]
-    if loose:
-        places.update(_place(inner) for inner in ast.walk(node) if hasattr(inner, "lineno"))
-    return all(
-        position in places
-        or position[1::2] == (0, 0)
-        or (
-            kind not in _VARIABLES and position[0] != node.lineno and _moved(position, ends, places)
-        )
-        for kind, _, position in loose
-    )
-
-
-def _moved(position: Position, ends: set[tuple[int, int]], places: set[Position]) -> bool:
-    """Whether this is a method call over several lines, whose start moves to the method's name."""
-    return position[2:] in ends and any(
-        place[2:] == position[2:] and place[0] < position[0] for place in places
-    )
+    places |= _places(node, ast.AST)
+    ends = {place[2:] for place in places}
+    nones = {
+        _place(each)
+        for each in ast.walk(node)
+        if isinstance(each, ast.Constant) and each.value is None
+    }
+    lines = range(node.lineno, _place(node)[2] + 1)
+    for fact in running:
+        kind, _, position = fact
+        if _key(fact) in keys or position[1] < 0 or position[3] == 0:
+            continue
+        if kind == "load" and position[0] not in lines:
+            continue  # typeguard uses one node for a helper's name throughout the module.
+        anchored = position in places or (kind in _MOVABLE and position[2:] in ends)
+        if not anchored or (kind == "constant" and position in nones):
+            yield fact
 
 
 def _missing(written: list[Fact], running: list[Fact], node: Scope) -> Iterator[Fact]:
     """The written facts that rewritten code has no sign of."""
-    present = _keys(running)
+    keys = set(map(_key, running))
     taken = {(fact.kind, fact.position) for fact in running}
     on_line = {(fact.kind, fact.value, fact.position[0]) for fact in running}
-    lines, names = _lines(running), _names(running)
-    nodes = list(ast.walk(node))
-    literals = {_place(inner) for inner in nodes if isinstance(inner, ast.Constant)}
+    lines, names = {fact.position[0] for fact in running}, _names(running)
+    lines.update(place[0] for place in _places(node, ast.Pass))
+    literals = _places(node, ast.Constant)
+    updated = {place[:2] for place in _places(node, ast.AugAssign)}
     assertions = {
-        line: range(inner.lineno, _place(inner)[2] + 1)
-        for inner in nodes
-        if isinstance(inner, ast.Assert)
-        for line in range(inner.lineno, _place(inner)[2] + 1)
+        line: range(first, last + 1)
+        for first, _, last, _ in _places(node, ast.Assert)
+        for line in range(first, last + 1)
     }
     for fact in written:
         kind, value, position = fact
         line = position[0]
-        if (kind, value, *position[2:]) in present:
+        if _key(fact) in keys:
             continue
         if kind in _VARIABLES:  # Fused instructions keep one position for two variables.
-            fused = (kind, value, line, -1) in present and (kind, position) not in taken
-            found = fused or (position[1] < 0 and (kind, value, line) in on_line)
+            fused = (kind, value, (line, -1, line, -1)) in keys and (kind, position) not in taken
+            vague = position[1] < 0 and (kind, value, line) in on_line
+            found = fused or vague or (position[:2] in updated and value in names)
         elif line in assertions:  # pytest takes the test apart, which also keeps it from folding.
             found = (kind != "constant" or position not in literals) and (
                 kind not in ("operator", "attribute")
                 or any((kind, value, each) in on_line for each in assertions[line])
             )
-        elif kind in _LAYOUT:
+        elif kind == "layout":
             found = line in lines or position[1] <= 0
+        elif kind == "constant":  # One that is returned from a `with` takes the position of that.
+            found = position not in literals and any(
+                (each.kind, each.value) == (kind, value) and each.position in literals
+                for each in running
+            )
         else:
             found = kind == "operator" and _IN_PLACE.get(str(value)) in names
         if not found:

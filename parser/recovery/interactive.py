@@ -114,7 +114,7 @@ def _values(frame: FrameType) -> list[object]:
 
 
 def _with_items(value: object) -> Iterable[object]:
-    if type(value) is dict:
+    if type(value) is dict and "__builtins__" not in value:  # A namespace is not a list of texts.
         return list(islice(value.values(), _MAX_ITEMS))
     return value[-_MAX_ITEMS:] if type(value) is list or type(value) is tuple else (value,)
 

@@ -135,20 +135,33 @@ def _read_enclosing(
         pending = pending - _bindings(text, path[-1]).declared_global
     for depth in range(len(path) - 2, outermost - 1, -1):
         scope = path[depth]
-        layers = [(_type_parameters(scope), f"<generic parameters of {_name(scope)}>")]
         if not isinstance(scope, ast.ClassDef):
             bindings = _bindings(text, scope)
             pending = pending - bindings.declared_global
-            layers.insert(0, (bindings.local, _name(scope)))
-        for local, code_name in layers:
-            frame = _frame_of(site, scope, code_name) if local or code_name[0] != "<" else None
-            free = frame.f_code.co_freevars if frame else ()
-            wanted = {name for name in pending if name in free or written_name(name) in local}
-            if wanted:
-                if frame and _made(frame, path[depth + 1], owner, depth == len(path) - 2):
-                    names.update(read_locals(frame, wanted))
-                lost.update(wanted - names.keys())
-                pending = pending - wanted
+            frame = _frame_of(site, scope, _name(scope))
+            wanted = pending & bindings.local
+            if frame and frame.f_code.co_freevars:
+                wanted |= pending & set(frame.f_code.co_freevars)
+            if wanted and frame and _made(frame, path[depth + 1], owner, depth == len(path) - 2):
+                names.update(read_locals(frame, wanted))
+            lost.update(wanted - names.keys())
+            pending = pending - wanted
+        if wanted := pending & _type_parameters(scope):
+            known = _type_arguments(site, scope)
+            names.update((name, known[name]) for name in wanted if name in known)
+            lost.update(wanted - names.keys())
+            pending = pending - wanted
+
+
+def _type_arguments(site: Site, scope: Scope) -> dict[str, object]:
+    """The values of an enclosing definition's type parameters, if they can still be had."""
+    if frame := _frame_of(site, scope, f"<generic parameters of {_name(scope)}>"):
+        return read_locals(frame)
+    frame = _frame_of(site, scope, _name(scope))
+    function = unwrap(site.globals.get(_name(scope)))
+    if frame and isinstance(function, FunctionType) and function.__code__ is frame.f_code:
+        return {each.__name__: each for each in getattr(function, "__type_params__", ())}
+    return {}
 
 
 def _outermost_scope(text: Text, path: Path, code: CodeType) -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...ir.span import Source
 from .bytecode import family, written_name
-from .check import agrees, compiles_to, unverifiable
+from .check import agrees, compiles_to, is_rewritten, unverifiable
 from .freshness import load_of
 from .identity import IdentityMap
 from .providers import PROVIDERS, Provider
@@ -52,8 +52,8 @@ def find_source(site: Site) -> tuple[Text, Path]:
         matches = _matches(site, provider)
         for match in _best_guess(site, matches) if provider.guesses else matches:
             doubtful = provider.doubts(site)
-            if doubtful and (hidden := unverifiable(match.path[-1], site)):
-                refusal = refusal or _changed_unseen(match.text.source, hidden[0])
+            if doubtful and (obstacle := _obstacle(site, match)):
+                refusal = refusal or _changed_unseen(match.text.source, obstacle)
             else:
                 _remember(site, match, doubtful)
                 return match.text, match.path
@@ -96,6 +96,15 @@ def _compiles_to_root(text: Text, site: Site) -> bool:
         return True
     _inexact.put(site.root, text.source)
     return False
+
+
+def _obstacle(site: Site, match: _Match) -> str | None:
+    """Why code cannot show that this definition is the same in another version of the text."""
+    if hidden := unverifiable(match.path[-1], site):
+        return _untraceable(hidden[0])
+    if not match.exact and is_rewritten(match.text, match.path[-1], site.code):
+        return "an import hook has rewritten the running code"
+    return None
 
 
 def _best_guess(site: Site, matches: Iterator[_Match]) -> list[_Match]:
@@ -159,9 +168,9 @@ def _not_found(site: Site) -> str:
     )
 
 
-def _changed_unseen(source: Source, part: ast.AST) -> str:
+def _changed_unseen(source: Source, obstacle: str) -> str:
     return (
-        f"{source.name} has changed since it was loaded, and {_untraceable(part)}, so it cannot "
+        f"{source.name} has changed since it was loaded, and {obstacle}, so the definition cannot "
         f"be checked. {_RELOAD}"
     )
 
@@ -176,4 +185,4 @@ def _ambiguous(part: ast.AST) -> str:
 
 def _untraceable(part: ast.AST) -> str:
     written = ast.unparse(part.annotation if isinstance(part, ast.AnnAssign) else part)
-    return f"`{written}` on line {getattr(part, 'lineno', 0)} leaves no trace in that code"
+    return f"`{written}` on line {getattr(part, 'lineno', 0)} leaves no trace in bytecode"

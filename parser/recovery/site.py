@@ -100,13 +100,13 @@ def defined_in_class_body(function: object) -> bool:
 
 def methods_of(cls: type) -> list[FunctionType]:
     """The functions that a class body of this name defined, not those borrowed from elsewhere."""
-    members = map(unwrap, list(vars(cls).values()))
+    members = {name: unwrap(member) for name, member in vars(cls).copy().items()}
     return [
         member
-        for member in members
+        for name, member in members.items()
         if type(member) is FunctionType
-        and member.__code__.co_qualname.rpartition(".")[0] == cls.__qualname__
-        and member.__code__.co_name != "__annotate__"
+        and member.__code__.co_qualname == f"{cls.__qualname__}.{name}"
+        and name != "__annotate__"
     ]
 
 

@@ -102,10 +102,11 @@ class Text:
                 by_line.setdefault(path[-1].lineno, []).append(path)
             self.memo["lambdas", None] = by_line
         paths: list[Path] = self.memo["lambdas", None].get(code.co_firstlineno, [])
-        paths = [path for path in paths if isinstance(path[-1], ast.Lambda)]
+        depth = code.co_qualname.count("<lambda>")
+        paths = [path for path in paths if _lambdas_in(path) == depth]
         if len(paths) > 1:
             paths = [path for path in paths if runs_inside(code, path[-1])]
-        return max(paths, key=len, default=None)
+        return max(paths, key=lambda path: path[-1].col_offset, default=None)
 
     def paths(self) -> Iterator[Path]:
         """Every definition in the text."""
@@ -121,15 +122,19 @@ class Text:
                         pending.append((child, inner if field == "body" else path))
 
 
-def runs_inside(code: CodeType, node: Scope) -> bool:
-    """Whether one of the code's instructions comes from the body of this lambda."""
-    body: Any = node.body
-    start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
-    return any(
-        start <= (line, column) < (end_line, end_column) <= end
+def _lambdas_in(path: Path) -> int:
+    return sum(isinstance(scope, ast.Lambda) for scope in path)
+
+
+def runs_inside(code: CodeType, node: Any) -> bool:
+    """Whether the code has columns, and all of it comes from this piece of syntax."""
+    start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+    inside = [
+        start <= (line, column) and (end_line, end_column) <= end
         for line, end_line, column, end_column in code.co_positions()
-        if line and end_line and column is not None and end_column is not None
-    )
+        if line and end_line and column is not None and end_column
+    ]
+    return bool(inside) and all(inside)
 
 
 def first_line(node: Scope) -> int:

@@ -1,0 +1,120 @@
+"""A file that changes under a running program never gives the wrong definition."""
+
+import ast
+import importlib
+import linecache
+import os
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from irloom.parser import SourceUnavailableError, locate
+
+FACTORY = """
+def build(n=1, m=2):
+    @locate
+    def kernel(a: (n, 4), b: "n", c=1):
+        total: int = 0
+        for i in a:
+            if i < 3 and b:
+                total += i - c
+            else:
+                break
+        return total
+    return kernel
+"""
+VISIBLE_EDITS = [
+    ("i - c", "i + c"),
+    ("i - c", "c - i"),
+    ("< 3", "< 4"),
+    ("= 0", "= 0.0"),
+    (" and ", " or  "),
+    ("break", "pass "),
+    ("else:", "#    "),
+    ("        return total\n", "\n"),
+    ("(n, 4)", "(n, 5)"),
+    ("(n, 4)", "(m, 4)"),
+    ('"n"', '"m"'),
+    ("c=1", "c=2"),
+    ("def build", "\ndef build"),
+    ("def kernel", "def kernel("),
+]
+
+
+def edit(module, old, new):
+    path = Path(module.__file__)
+    text = path.read_text()
+    assert old in text
+    time.sleep(0.02)  # File times advance in ticks.
+    path.write_text(text.replace(old, new))
+
+
+@pytest.fixture
+def with_bytecode(monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+
+
+@pytest.mark.parametrize("header", ["", "from __future__ import annotations"])
+@pytest.mark.parametrize(("old", "new"), VISIBLE_EDITS)
+def test_an_edit_is_caught_by_the_code_alone(tmp_path, header, old, new):
+    path = tmp_path / "job.py"
+    namespace = {"locate": locate}
+    exec(compile(header + FACTORY, str(path), "exec"), namespace)
+    path.write_text((header + FACTORY).replace(old, new))
+    with pytest.raises(SourceUnavailableError, match="file has changed"):
+        namespace["build"]()
+
+
+def test_an_edit_elsewhere_in_the_file_does_no_harm(load):
+    module = load(FACTORY.replace("total: int", "total") + "other = 1\n")
+    edit(module, "other = 1", "other = 22")
+    assert module.build().tree.name == "kernel"
+
+
+def test_the_text_first_seen_outlives_an_edit(load):
+    module = load(FACTORY + "def other(): pass\n")
+    locate(module.other)
+    edit(module, "total: int = 0", "total: str = 9")
+    assert "total: int = 0" in module.build().text
+
+
+def test_text_that_a_traceback_has_read_is_still_found(load):
+    module = load("\ndef f(): return 1\n")
+    linecache.getlines(module.__file__)
+    edit(module, "1", "22")
+    assert ast.unparse(locate(module.f).tree.body[0]) == "return 1"
+
+
+def test_an_annotated_local_is_refused_once_the_file_has_changed(with_bytecode, load):
+    module = load(FACTORY)
+    edit(module, "total: int", "total: str")
+    for _ in range(2):
+        with pytest.raises(SourceUnavailableError, match=r"has changed.*`str` on line 5"):
+            module.build()
+
+
+@pytest.mark.parametrize("writes_bytecode", [True, False])
+def test_reloading_picks_up_an_edit_that_bytecode_does_not_show(load, monkeypatch, writes_bytecode):
+    monkeypatch.setattr(sys, "dont_write_bytecode", not writes_bytecode)
+    module = load(FACTORY + "first = build()\n")
+    old_build = module.build
+    edit(module, "total: int", "total: str")
+    earlier = time.time() - 10  # Python itself misses an edit of equal size in the same second.
+    os.utime(module.__file__, (earlier, earlier))
+    importlib.reload(module)
+    assert "total: str" in module.first.text
+    assert "total: str" in module.build().text
+    assert "total: int" in old_build().text
+
+
+def test_a_script_may_be_edited_while_it_runs(host):
+    shown = host.run("""\
+        from showing import show
+        open(__file__, "w").write("gone")
+        @show
+        def f():
+            x: int = 1
+    """)
+    assert shown == ["5: x: int = 1"]

@@ -1,0 +1,245 @@
+"""Real hosts, each in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import pytest
+
+IMPORT = "from showing import show\n"
+
+
+def kernel(value, statement="return"):
+    return f"@show\ndef f(a: int):\n    {statement} {value}\n"
+
+
+@pytest.fixture
+def needs(require):
+    return lambda *names: [require(find_spec(name), f"{name} is not installed") for name in names]
+
+
+def test_dash_c(host):
+    assert host.python("-Bc", IMPORT + kernel(1), "argument") == ["4: return 1"]
+
+
+def test_input_from_a_file_is_read_again(host):
+    with host.write("job.txt", IMPORT + kernel(1)).open() as job:
+        assert host.python("-", stdin=job) == ["4: return 1"]
+
+
+def test_input_from_a_pipe_is_refused(host):
+    (shown,) = host.python("-", input=IMPORT + kernel(1))
+    assert shown.startswith("refused: source code not available for `f` (<stdin>, line 2)")
+
+
+def test_the_line_based_prompt(host, needs):
+    needs("readline")
+    ours, theirs = os.openpty()
+    host.env.update(TERM="dumb", PYTHON_BASIC_REPL="1")
+    entries = [
+        IMPORT,
+        "def build():\n    @show\n    def g(): return 7\n",
+        *(kernel("= 1", f"x: {name}") for name in ("int", "str")),
+        "build()\nraise SystemExit",
+    ]
+    os.write(ours, "\n".join(entries).encode() + b"\n")
+    try:
+        streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+        subprocess.run([sys.executable, "-q"], env=host.env, timeout=60, check=True, **streams)
+    finally:
+        os.close(ours)
+        os.close(theirs)
+    assert host.shown() == ["3: x: int = 1", "3: x: str = 1", "3: return 7"]
+
+
+def test_a_console(host):
+    host.write("typed.txt", IMPORT + kernel(1) + "\n" + kernel(2) + "\n")
+    shown = host.run("""\
+        import code
+        console = code.InteractiveConsole()
+        for line in open("typed.txt"):
+            console.push(line.rstrip("\\n"))
+    """)
+    assert shown == ["3: return 1", "3: return 2"]
+
+
+def test_exec_of_a_file_or_of_dedented_text(host):
+    host.write("job.py", IMPORT + kernel(1))
+    shown = host.run("""\
+        import textwrap
+        exec(open("job.py").read())
+        exec(textwrap.dedent('''
+            @show
+            def g(): return 2
+        '''))
+    """)
+    assert shown == ["4: return 1", "3: return 2"]
+
+
+def test_doctest(host):
+    example = ">>> " + kernel(1).rstrip().replace("\n", "\n... ")
+    host.write("guide.txt", f">>> {IMPORT}{example}\n")
+    assert host.python("-m", "doctest", "guide.txt") == ["3: return 1"]
+
+
+def test_a_zip_archive_and_a_change_of_directory(host):
+    host.write("lib/packed.py", IMPORT + kernel(1))
+    host.write("jobs/job.py", IMPORT + "import os; os.chdir('jobs')\n" + kernel(2))
+    shown = host.run("""\
+        import runpy, shutil, sys
+        sys.path.insert(0, shutil.make_archive("bundle", "zip", "lib"))
+        shutil.rmtree("lib")
+        import packed
+        runpy.run_path("jobs/job.py")
+    """)
+    assert shown == ["4: return 1", "5: return 2"]
+
+
+@pytest.mark.parametrize("option", ["-O", "-OO", "-Xno_debug_ranges"])
+def test_interpreter_options(host, option):
+    host.write("job.py", IMPORT + kernel(1, '"doc"; assert a; return'))
+    assert host.python(option, "job.py") == ["4: return 1"]
+
+
+def test_pytest_may_rewrite_the_definition(host):
+    host.write(
+        "test_it.py",
+        """\
+        from showing import show
+        def test_it(n=3):
+            assert n
+            @show
+            def f(a: (n, -1), b=2):
+                assert a[0] < 2 * 3 and not a.size, "message"
+                assert (
+                    a is not None
+                ), b
+                return n
+        """,
+    )
+    assert host.python("-m", "pytest", "-q", "test_it.py") == ["10: return n {'n': 3}"]
+
+
+def test_typeguard_may_rewrite_the_definition(host, needs):
+    needs("typeguard")
+    host.write(
+        "checked.py",
+        """\
+        from showing import show
+        def build(n: int) -> object:
+            @show
+            def f(a: list[int], b: "str" = "") -> int:
+                total: int = 0
+                total += a[0]
+                return total + n
+        """,
+    )
+    program = "import typeguard\ntypeguard.install_import_hook('checked')\n"
+    assert host.run(program + "import checked\nchecked.build(2)") == [
+        "7: return total + n {'n': 2}"
+    ]
+
+
+def test_coverage(host, needs):
+    needs("coverage")
+    host.write(
+        "job.py",
+        IMPORT + "def build(n, m):\n    @show\n    def f(a: 'n'): pass\n    return m\nbuild(1, 2)",
+    )
+    assert host.python("-m", "coverage", "run", "job.py") == ["4: pass {'n': 1}"]
+
+
+def test_threads_that_parse_at_once(host):
+    shown = host.run("""\
+        import gc, sys
+        from concurrent.futures import ThreadPoolExecutor
+        from showing import show
+
+        sys.setswitchinterval(1e-6)
+        gc.callbacks.append(lambda *_: sum(range(200)))  # Lets threads switch inside `ast.parse`.
+
+        def work(n):
+            text = "x = [[[1, 2], 3], 4]\\n" * 200 + f"@show\\ndef f(): return {n}"
+            exec(text, {"show": show})
+
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(work, range(12)))
+    """)
+    assert sorted(shown) == sorted(f"202: return {n}" for n in range(12))
+
+
+def test_a_jupyter_kernel(host, needs):
+    needs("ipykernel", "nbclient")
+    cells = [
+        IMPORT + "import math\n@show\ndef f(): return math.pow(2, y=3)",
+        "import asyncio\n%pwd\nawait asyncio.sleep(0)\n" + kernel(2),
+        "%%time\n" + kernel("= 3", "x: int"),
+        "%%time\n" + kernel("= 3", "x: str"),
+        "%%time\ndef build():\n    @show\n    def g(): return 4",
+        "build()",
+        "# \f\n" + kernel(5),
+    ]
+    host.write("cells.json", json.dumps(cells))
+    shown = host.run("""\
+        import json
+        from nbclient import NotebookClient
+        from nbformat import v4
+
+        cells = [v4.new_code_cell(text) for text in json.load(open("cells.json"))]
+        NotebookClient(v4.new_notebook(cells=cells), kernel_name="python3").execute()
+    """)
+    assert shown[:-1] == [
+        "4: return math.pow(2, y=3)",
+        "6: return 2",
+        "3: x: int = 3",
+        "3: x: str = 3",
+        "3: return 4",
+    ]
+    assert shown[-1].endswith(": return 5")
+
+
+def test_a_sphinx_gallery(host, needs):
+    needs("sphinx_gallery")
+    blocks = "".join(f"# %%\n# Text.\n\n{kernel(value)}" for value in (1, 2))
+    host.write("examples/plot_it.py", f'"""\nTitle\n=====\n"""\n{IMPORT}{blocks}')
+    host.write("examples/GALLERY_HEADER.rst", "Gallery\n=======\n")
+    host.write("docs/index.rst", ".. toctree::\n\n   auto_examples/index\n")
+    host.write(
+        "docs/conf.py",
+        """\
+        extensions = ["sphinx_gallery.gen_gallery"]
+        sphinx_gallery_conf = {"image_scrapers": (), "reset_modules": ()}
+        """,
+    )
+    shown = host.python("-m", "sphinx", "-q", "-b", "dummy", "docs", "built")
+    assert shown == ["11: return 1", "17: return 2"]
+
+
+def test_marimo_and_its_private_names(host, needs):
+    needs("marimo")
+    shown = host.run("""\
+        import marimo
+        app = marimo.App()
+
+        @app.cell
+        def _():
+            from showing import show
+            shared = 1
+            return shared, show
+
+        @app.cell
+        def _(shared, show):
+            _own = 2
+            @show
+            def _f(a: (_own,)):
+                return [_own + shared for _ in a][0]
+            return
+
+        app.run()
+    """)
+    (line,) = shown
+    statement, _, names = line.partition(" {")
+    assert statement == "15: return [_own + shared for _ in a][0]"
+    assert eval("{" + names) == {"_own": 2, "shared": 1}
