@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from operator import attrgetter
 from types import CodeType
@@ -54,10 +55,11 @@ class Text:
         return self._compiled[flags]
 
     def _compile(self, flags: int) -> list[CodeType]:
-        try:
-            return [compile_quietly(self.source.text, flags)]
-        except UNREADABLE:
-            pass  # Hosts that run a file in pieces accept more, such as a late `__future__` import.
+        # The tree is quicker, but only the text may be nested as deeply as Python allows.
+        for whole in (self.tree, self.source.text):
+            with suppress(*UNREADABLE):
+                return [compile_quietly(whole, flags)]
+        # Hosts that run a file in pieces accept more, such as a late `__future__` import.
         pieces = []
         for statement in self.tree.body:
             try:
@@ -127,14 +129,18 @@ def _lambdas_in(path: Path) -> int:
 
 
 def runs_inside(code: CodeType, node: Any) -> bool:
-    """Whether the code has columns, and all of it comes from this piece of syntax."""
+    """Whether all of the code comes from this lambda."""
     start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
     inside = [
         start <= (line, column) and (end_line, end_column) <= end
         for line, end_line, column, end_column in code.co_positions()
         if line and end_line and column is not None and end_column
     ]
-    return bool(inside) and all(inside)
+    if inside:
+        return all(inside)
+    # In 3.12 a lambda that returns a constant has no columns.
+    is_constant = isinstance(node.body, ast.Constant) and len(code.co_code) == 4
+    return is_constant and repr(node.body.value) == repr(code.co_consts[-1])
 
 
 def first_line(node: Scope) -> int:
