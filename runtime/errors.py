@@ -6,7 +6,7 @@ The source is part of the message, so it survives pickling and any way of showin
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from ..ir.diagnostics import DiagnosticError, error
@@ -61,4 +61,11 @@ def exception_named(name: str) -> type[Exception]:
 def cannot_run(what: str, at: Place) -> DiagnosticError:
     return error("cannot-run", f"{what} cannot run on irloom's CPU back ends", at=at).help(
         "`irloom.runtime.to_tvm` exports the program to TVM, which compiles for other targets"
+    )
+
+
+def unknown_extern(name: str, supplied: Iterable[str], at: Place) -> DiagnosticError:
+    problem = error("unknown-extern", f"no function was supplied for the extern `{name}`", at=at)
+    return problem.help(f"pass one: `build(..., externs={{{name!r}: function}})`").suggest(
+        name, supplied
     )

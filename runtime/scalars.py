@@ -10,9 +10,18 @@ from typing import Any
 from ..ir.types import PrimType
 
 _FORMATS = {
-    "int8": "b", "int16": "h", "int32": "i", "int64": "q", "bool": "?",
-    "uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q",
-    "float16": "e", "float32": "f", "float64": "d",
+    "int8": "b",
+    "int16": "h",
+    "int32": "i",
+    "int64": "q",
+    "bool": "?",
+    "uint8": "B",
+    "uint16": "H",
+    "uint32": "I",
+    "uint64": "Q",
+    "float16": "e",
+    "float32": "f",
+    "float64": "d",
 }
 STRUCTS = {name: struct.Struct(f"={code}") for name, code in _FORMATS.items()}
 """How each type but bfloat16 is laid out in memory."""
@@ -48,11 +57,11 @@ def to_bfloat16(value: float) -> float:
     return bfloat16_value(bfloat16_bits(value))
 
 
-_ROUNDERS = {"float16": to_float16, "bfloat16": to_bfloat16, "float32": to_float32}
+ROUNDERS = {"float16": to_float16, "bfloat16": to_bfloat16, "float32": to_float32}
 
 
 def round_to(value: float, ty: PrimType) -> float:
-    return _ROUNDERS.get(ty.dtype, float)(value)
+    return ROUNDERS.get(ty.dtype, float)(value)
 
 
 def integer_to_float32(value: int) -> float:

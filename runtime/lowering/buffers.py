@@ -1,0 +1,329 @@
+"""Buffers: where their elements are, and the guards that keep each access inside real storage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...ir.diagnostics import error
+from ...ir.expr import Var
+from ...ir.site import Place
+from ...ir.tirx.nodes import DEFAULT_LAYOUT, Buffer, MatchBufferRegion
+from ...ir.types import BOOL, INT64, PrimType
+from .. import core, terms
+from ..core import LARGEST_EXTENT, Const, Expr, Local, Memory, Task
+from ..errors import cannot_run, failure, index_failure
+from ..terms import ONE, ZERO, binary, cast, constant
+from .context import (
+    BFLOAT16,
+    BYTE,
+    Context,
+    Pointer,
+    Storage,
+    Tensor,
+    carrier,
+    element_type,
+    item_size,
+)
+
+
+def tensor_of(context: Context, buffer: Var, at: Place) -> Tensor:
+    tensor = context.values.get(id(buffer))
+    if not isinstance(tensor, Tensor):
+        message = f"`{buffer.name}` is neither a parameter, nor allocated or declared before this"
+        raise error("undefined-name", message, at=at)
+    return tensor
+
+
+def compact_strides(context: Context, shape: Sequence[Expr], exact: bool) -> tuple[Expr, ...]:
+    strides: list[Expr] = [ONE]
+    for extent in shape[:0:-1]:
+        strides.append(context.keep(binary("mul", strides[-1], extent, exact)))
+    return tuple(strides[::-1]) if shape else ()
+
+
+def extents(context: Context, nodes: Sequence[Any]) -> Task[tuple[Expr, ...]]:
+    values = []
+    for node in nodes:
+        values.append((yield from context.extent(node)))
+    return tuple(values)
+
+
+def check_layout(buffer: Buffer) -> None:
+    layout = buffer.ty.layout
+    if layout is not None and layout != DEFAULT_LAYOUT:
+        raise cannot_run(f"the layout of `{buffer.name}`", buffer)
+    if buffer.ty.allocated_addr:
+        raise cannot_run(f"the fixed address of `{buffer.name}`", buffer)
+
+
+def is_free(context: Context, node: Any) -> bool:
+    """Whether `node` is a variable that has no value yet."""
+    return isinstance(node, Var) and context.values.get(id(node)) is None
+
+
+def match(context: Context, node: Any, actual: Expr, what: str, at: Place) -> Task[Expr]:
+    """Give a free variable the value `actual`, or check that `node` has it."""
+    if is_free(context, node):
+        if not terms.holds(node.ty, INT64):
+            fits = binary("le", actual, constant((1 << node.ty.bits - (node.ty.kind == "int")) - 1))
+            context.require(fits, f"{what} fits in {node.ty}", ValueError, at, actual)
+            least = constant(-(1 << node.ty.bits - 1) if node.ty.kind == "int" else 0)
+            context.require(binary("le", least, actual), f"{what} fits", ValueError, at, actual)
+        context.bind(node, cast(actual, node.ty, exact=True))
+        return actual
+    declared: Expr = yield from context.extent(node)
+    if declared is not actual:
+        fail = failure(ValueError, at, "{} must be {}, but is {}", what)
+        claim = f"{what} is as declared"
+        context.guard(binary("eq", declared, actual), claim, fail, (declared, actual), at)
+    return declared
+
+
+def retyped(context: Context, pointer: Pointer, ty: PrimType, at: Place) -> tuple[Pointer, Storage]:
+    """The same address counted in elements of `ty`, and the storage seen as such elements."""
+    storage = pointer.storage
+    if storage is None:
+        raise cannot_run("the use of a null pointer", at)
+    unit, size = item_size(pointer.ty), item_size(ty)
+    if unit % size and not terms.is_constant(pointer.offset, 0):
+        storage = rest_of(context, pointer, at)
+        offset: Expr = ZERO
+    else:
+        offset = context.keep(binary("mul", pointer.offset, constant(unit // size)))
+    pointer = Pointer(storage, offset, ty)
+    if storage.memory.ty is ty:
+        return pointer, storage
+    memory = Memory(storage.memory.name, ty)
+    context.emit(core.View(context.at, memory, storage.memory, ZERO))
+    count = storage.count
+    if item_size(storage.memory.ty) != size:
+        count = context.keep(binary("div", storage.byte_count, constant(size), True))
+    return pointer, Storage(memory, count)
+
+
+def rest_of(context: Context, pointer: Pointer, at: Place) -> Storage:
+    """The bytes from `pointer` to the end of its storage."""
+    storage = pointer.storage
+    if storage is None:
+        raise cannot_run("the use of a null pointer", at)
+    start = context.keep(binary("mul", pointer.offset, constant(item_size(pointer.ty))))
+    size, name = storage.byte_count, storage.memory.name
+    fail = failure(IndexError, at, "this points {1} bytes into `{0}`, which has {2}", name)
+    for inside in (binary("le", ZERO, start), binary("le", start, size)):
+        context.guard(inside, f"the pointer is inside `{name}`", fail, (start, size), at)
+    memory = Memory(name, BYTE)
+    context.emit(core.View(context.at, memory, storage.memory, start))
+    count = context.keep(binary("sub", size, start, True))
+    context.linker.storages.append(Storage(memory, count, storage.is_argument, lenders=[storage]))
+    return context.linker.storages[-1]  # type: ignore[no-any-return]
+
+
+def declare(context: Context, buffer: Buffer, pointer: Pointer, at: Place) -> Task[Tensor]:
+    """View the storage at `pointer` as `buffer`, whose shape may claim more than is there."""
+    check_layout(buffer)
+    ty = buffer.ty
+    pointer, storage = retyped(context, pointer, element_type(ty.dtype, buffer), at)
+    shape = yield from extents(context, ty.shape)
+    strides = (yield from extents(context, ty.strides)) or compact_strides(context, shape, False)
+    if is_free(context, ty.elem_offset):
+        context.bind(ty.elem_offset, constant(0, ty.elem_offset.ty))
+    offset = yield from context.extent(ty.elem_offset)
+    lanes = constant(abs(ty.dtype.lanes))
+    origin = context.keep(binary("add", pointer.offset, binary("mul", offset, lanes)))
+    tensor = Tensor(buffer.name, ty.dtype, shape, strides, origin, storage.memory, pointer)
+    tensor.limit, tensor.compact = storage.count, not ty.strides
+    context.bind(buffer, tensor)
+    return tensor
+
+
+def allocate(context: Context, buffer: Buffer) -> Task[None]:
+    check_layout(buffer)
+    ty, name = buffer.ty, buffer.name
+    element, lanes = element_type(ty.dtype, buffer), abs(ty.dtype.lanes)
+    shape = yield from extents(context, ty.shape)
+    private = id(buffer) not in context.escaping
+    plain = not ty.strides and getattr(ty.elem_offset, "value", 0) == 0
+    # As in TVM, bfloat16 scratch that no pointer sees keeps the digits of a float32.
+    memory = Memory(
+        name, carrier(element) if private and plain and element is BFLOAT16 else element
+    )
+    if private and lanes == 1 and all(terms.is_constant(extent, 1) for extent in shape):
+        local = Local(name, carrier(element))
+        context.emit(core.Assign(buffer, local, constant(0, local.ty)))
+        context.mutable[local] = len(context.loops)
+        nowhere = Pointer(None, ZERO, element)
+        tensor = Tensor(name, element, shape, shape, ZERO, memory, nowhere, local=local)
+        context.bind(buffer, tensor)
+        return
+    count = _element_count(context, buffer, shape)
+    if not plain:
+        strides = yield from extents(context, ty.strides)
+        for extent, stride in zip(shape, strides, strict=False):
+            count = context.keep(binary("max", count, binary("mul", extent, stride)))
+        if not is_free(context, ty.elem_offset):
+            count = context.keep(binary("add", count, (yield from context.extent(ty.elem_offset))))
+    if lanes > 1 or not plain:
+        count = _element_count(context, buffer, (count, constant(lanes)))
+    fail = failure(
+        MemoryError, buffer, "cannot allocate `{0}`: no room for {2} of {1}", name, element
+    )
+    context.emit(core.Allocate(buffer, memory, count, fail))
+    pointer = Pointer(Storage(memory, count), ZERO, memory.ty)
+    if plain:
+        if is_free(context, ty.elem_offset):
+            context.bind(ty.elem_offset, constant(0, ty.elem_offset.ty))
+        strides = compact_strides(context, shape, False)
+        context.bind(buffer, Tensor(name, ty.dtype, shape, strides, ZERO, memory, pointer))
+    else:
+        yield from declare(context, buffer, pointer, buffer)
+
+
+def _element_count(context: Context, buffer: Buffer, shape: Sequence[Expr]) -> Expr:
+    """The product of `shape`, checked to be a size that can be asked for."""
+    name = buffer.name
+    shown = f"({', '.join(['{}'] * len(shape))}{',' * (len(shape) == 1)})"
+    negative = failure(ValueError, buffer, "cannot allocate `{}` with the shape " + shown, name)
+    huge = failure(MemoryError, buffer, f"cannot allocate `{{}}`: {shown} is too large", name)
+    for extent in shape:
+        claim = f"no extent of `{name}` is negative"
+        context.guard(binary("le", ZERO, extent), claim, negative, shape, buffer)
+    count: Expr = ONE
+    claim = f"the size of `{name}` is at most 2**48"
+    for extent in shape:
+        if type(count) is Const and type(extent) is Const:
+            count = constant(max(min(count.value * extent.value, LARGEST_EXTENT + 1), 0))
+        else:
+            if count is not ONE:
+                context.guard(
+                    core.apply("mul_fits", BOOL, count, extent), claim, huge, shape, buffer
+                )
+            count = context.keep(binary("mul", count, extent, True))
+    context.guard(binary("le", count, constant(LARGEST_EXTENT)), claim, huge, shape, buffer)
+    return count
+
+
+def match_region(context: Context, node: MatchBufferRegion) -> Task[None]:
+    buffer, region = node.buffer, node.source.region
+    parent, ty, name = tensor_of(context, node.source.source, node), buffer.ty, buffer.name
+    dropped = len(region) - len(ty.shape)
+    if dropped < 0 or ty.dtype is not parent.ty or len(region) != len(parent.shape):
+        raise error("type-mismatch", f"`{name}` does not fit this region's rank or dtype", at=node)
+    starts, shape = [], []
+    for axis, part in enumerate(region):
+        starts.append(context.keep((yield from context.integer(part.min))))
+        if axis >= dropped:
+            actual = yield from context.extent(part.extent)
+            what = f"`{name}.shape[{axis - dropped}]`"
+            shape.append((yield from match(context, ty.shape[axis - dropped], actual, what, node)))
+    strides = parent.strides[dropped:]
+    for axis, (stride, actual) in enumerate(zip(ty.strides, strides, strict=False)):
+        yield from match(context, stride, actual, f"`{name}.strides[{axis}]`", node)
+    origin = context.keep(_offset(context, parent, starts, 0, False))
+    if is_free(context, ty.elem_offset):
+        lanes = constant(abs(parent.ty.lanes))
+        offset = binary("floordiv", binary("sub", origin, parent.data.offset), lanes)
+        context.bind(ty.elem_offset, context.keep(cast(offset, ty.elem_offset.ty)))
+    view = Tensor(name, parent.ty, tuple(shape), strides, origin, parent.memory, parent.data)
+    view.parent, view.starts, view.compact = parent, tuple(starts), False
+    context.bind(buffer, view)
+
+
+def _offset(
+    context: Context, tensor: Tensor, indices: Sequence[Expr], lane: int, exact: bool
+) -> Expr:
+    offset: Expr = ZERO
+    for index, stride in zip(indices, tensor.strides, strict=True):
+        offset = context.small(binary("add", offset, binary("mul", index, stride, exact), exact))
+    if tensor.ty.lanes != 1:
+        offset = binary("mul", offset, constant(abs(tensor.ty.lanes)), exact)
+        offset = binary("add", offset, constant(lane), exact)
+    return binary("add", offset, tensor.origin, exact)
+
+
+def _locate(context: Context, tensor: Tensor, given: Sequence[Expr], at: Place) -> list[Expr]:
+    """The offset of each lane of one element, after the guards that make them safe."""
+    indices = [cast(index, INT64) for index in given]
+    while True:
+        if context.checks:
+            _check_indices(context, tensor, given, indices, at)
+        if tensor.parent is None:
+            break
+        padded = [ZERO] * (len(tensor.starts) - len(indices)) + indices
+        pairs = zip(tensor.starts, padded, strict=True)
+        given = indices = [context.checkable(binary("add", start, step)) for start, step in pairs]
+        tensor = tensor.parent
+    limit, lanes = tensor.limit, range(abs(tensor.ty.lanes))
+    offsets = [_offset(context, tensor, indices, lane, limit is None) for lane in lanes]
+    if limit is not None and context.checks:
+        name = tensor.name
+        template = "this element of `{0}` lies outside its storage, at offset {1} of {2}"
+        fail, claim = failure(IndexError, at, template, name), f"`{name}` is inside its storage"
+        for offset in offsets:
+            context.guard(binary("le", ZERO, offset), claim, fail, (offset, limit), at)
+            context.guard(binary("lt", offset, limit), claim, fail, (offset, limit), at)
+    return offsets
+
+
+def _check_indices(
+    context: Context, tensor: Tensor, given: Sequence[Expr], indices: Sequence[Expr], at: Place
+) -> None:
+    name, fail = tensor.name, None
+    for axis, (index, extent) in enumerate(zip(indices, tensor.shape, strict=True)):
+        if type(index) is Const and type(extent) is Const and 0 <= index.value < extent.value:
+            continue
+        fail = fail or index_failure(name, len(indices), at)
+        values, subject = (*given, *tensor.shape), f"the index on axis {axis} of `{name}` is"
+        context.guard(binary("le", ZERO, index), f"{subject} not negative", fail, values, at)
+        context.guard(binary("lt", index, extent), f"{subject} below its extent", fail, values, at)
+
+
+def places(context: Context, tensor: Tensor, indices: Sequence[Any], at: Place) -> list[Expr]:
+    """The offsets of the scalars that an access touches. Any of `indices` may be a vector."""
+    if len(indices) != len(tensor.shape):
+        message = f"`{tensor.name}` has rank {len(tensor.shape)}, but {len(indices)} indices"
+        raise error("wrong-rank", message, at=at)
+    lanes = max([len(index) for index in indices if type(index) is tuple], default=1)
+    offsets = []
+    for lane in range(lanes):
+        given = [index[lane % len(index)] if type(index) is tuple else index for index in indices]
+        if not all(isinstance(index, Expr) and not index.ty.is_float for index in given):
+            raise error("not-an-integer", "an index must be an integer", at=at)
+        offsets += _locate(context, tensor, [context.checkable(index) for index in given], at)
+    return offsets
+
+
+def load(context: Context, tensor: Tensor, indices: Sequence[Any], at: Place) -> Any:
+    memory = tensor.memory
+    lanes = [
+        tensor.local or cast(core.load(memory, offset), carrier(memory.ty))
+        for offset in places(context, tensor, indices, at)
+    ]
+    return lanes[0] if len(lanes) == 1 else tuple(lanes)
+
+
+def store(context: Context, tensor: Tensor, indices: Sequence[Any], value: Any, at: Place) -> None:
+    offsets = places(context, tensor, indices, at)
+    lanes = context.keep_value(value) if type(value) is tuple else (value,)
+    memory, local = tensor.memory, tensor.local
+    if len(lanes) != len(offsets) or any(
+        getattr(x, "ty", 0) is not carrier(memory.ty) for x in lanes
+    ):
+        raise error("dtype-mismatch", f"`{tensor.name}` cannot hold this value", at=at)
+    if local is not None:
+        context.serialise(context.mutable[local])
+        context.emit(core.Assign(at, local, cast(cast(lanes[-1], memory.ty), local.ty)))
+        return
+    if tensor.data.storage is not None:
+        tensor.data.storage.written = True
+    if len(offsets) > 1:
+        offsets = list(map(context.checkable, offsets))
+    for offset, lane in zip(offsets, lanes, strict=True):
+        context.emit(core.Store(at, memory, offset, cast(lane, memory.ty)))
+
+
+def address(context: Context, tensor: Tensor, indices: Sequence[Any]) -> Pointer:
+    """A pointer to an element. It is checked where it is used, so it may be one past the end."""
+    first = [cast(index[0] if type(index) is tuple else index, INT64) for index in indices]
+    offset = context.keep(_offset(context, tensor, first, 0, False))
+    return Pointer(tensor.data.storage, offset, tensor.memory.ty)

@@ -1,0 +1,172 @@
+"""Calls from a kernel to another kernel, or to a function that the user supplies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...ir.convert import wrap
+from ...ir.diagnostics import error, plural
+from ...ir.expr import Call, StringImm
+from ...ir.tirx.nodes import BufferType, Evaluate, PrimFunc
+from ...ir.types import INT64, VOID, PointerType, PrimType
+from .. import core, terms
+from ..arguments import as_scalar
+from ..core import Expr, Local, Memory, Task
+from ..errors import cannot_run, failure, located, unknown_extern
+from ..terms import ONE, binary, cast, constant
+from . import buffers
+from .arithmetic import convert
+from .context import Context, Pointer, Tensor, carrier, element_type
+
+DEEPEST_CALL = 200
+"""Calls between kernels nest no deeper, so that a runaway recursion cannot overflow the stack."""
+
+
+def call_named(context: Context, node: Call) -> Task[Any]:
+    name, *args = node.args
+    if not isinstance(name, StringImm):
+        raise cannot_run("a call of a function whose name is not a constant", node)
+    function = context.linker.externs.get(name.value)
+    if function is not None:
+        return _call_python(context, node, name.value, function, args)
+    if name.value in context.linker.kernels:
+        return call_kernel(context, node, name.value, args)
+    raise unknown_extern(name.value, context.linker.externs, node)
+
+
+def call_kernel(context: Context, node: Call, name: str, args: Sequence[Any]) -> Task[Any]:
+    callee: PrimFunc | None = context.linker.kernels.get(name)
+    if callee is None:
+        raise error("undefined-name", f"there is no kernel called `{name}` to call", at=node).help(
+            "build the whole module, not one function of it"
+        )
+    if len(args) != len(callee.params):
+        wanted = plural(len(callee.params), "argument")
+        raise error("bad-arguments", f"`{name}` takes {wanted}, not {len(args)}", at=node)
+    values = yield from context.operands(args)
+    fail = failure(RecursionError, node, f"kernels call each other over {DEEPEST_CALL} deep")
+    shallow = binary("lt", context.depth, constant(DEEPEST_CALL))
+    context.guard(shallow, "calls are not nested too deeply", fail, at=node)
+    passed: list[Expr | Memory] = [binary("add", context.depth, ONE, True)]
+    forms, lent = [], []
+    for param, value, arg in zip(callee.params, values, args, strict=True):
+        if not isinstance(param.ty, BufferType | PointerType):
+            passed.append(convert(context.scalar(value, arg), element_type(param.ty, arg)))
+            forms.append("scalar")
+            continue
+        layout: tuple[Expr, ...] = ()
+        form = "pointer"
+        if isinstance(value, Tensor):
+            if isinstance(param.ty, BufferType):
+                if value.ty is not param.ty.dtype or len(value.shape) != len(param.ty.shape):
+                    message = f"`{value.name}` differs in dtype or rank from `{param.name}`"
+                    raise error("type-mismatch", message, at=node).note("declared here", at=param)
+                form = "compact" if value.compact else "strided"
+                layout = value.shape if value.compact else value.shape + value.strides
+            value = _first_element(value)
+        if not isinstance(value, Pointer):
+            raise error("bad-operand", f"`{param.name}` takes a buffer or a pointer", at=node)
+        storage = buffers.rest_of(context, value, node)
+        passed += [storage.memory, storage.count, *layout]
+        forms.append(form)
+        lent.append(storage)
+    function, results = context.linker.callee(name, tuple(forms), lent)
+    targets = tuple(Local("", carrier(ty)) for ty in results)
+    context.emit(core.Call(node, targets, function, tuple(passed)))
+    context.changed_memory()
+    if not isinstance(node.ty, PrimType) or node.ty is VOID:
+        return None
+    return convert(targets[0] if targets else terms.ZERO, element_type(node.ty, node))
+
+
+def _first_element(tensor: Tensor) -> Pointer:
+    return Pointer(tensor.data.storage, tensor.origin, tensor.memory.ty)
+
+
+_Unpack = Callable[[Any, list[Any]], Any]
+"""Takes one argument from an iterator of what the core passes, noting copies to be put back."""
+
+
+def _call_python(
+    context: Context, node: Call, name: str, function: Callable[..., Any], args: Sequence[Any]
+) -> Task[Any]:
+    passed: list[Expr | core.Slice] = []
+    unpackers: list[_Unpack] = []
+    for arg, value in zip(args, (yield from context.operands(args)), strict=True):
+        if isinstance(value, Expr):
+            passed.append(value)
+            unpackers.append(lambda values, copies: next(values))
+        elif isinstance(value, str):
+            unpackers.append(lambda values, copies, text=value: text)  # type: ignore[misc]
+        elif isinstance(value, Pointer | Tensor):
+            unpackers.append(_pass_array(context, value, passed, node))
+        else:
+            raise cannot_run("this argument of an extern call", arg)
+    ignored = isinstance(context.at, Evaluate) and context.at.value is node
+    returns = isinstance(node.ty, PrimType) and node.ty is not VOID and not ignored
+    if (returns and node.ty.lanes != 1) or (isinstance(node.ty, PointerType) and not ignored):
+        raise cannot_run("an extern call that returns a vector or a pointer", node)
+    ty = element_type(node.ty, node) if returns else None
+
+    def invoke(*values: Any) -> Any:
+        copies: list[Any] = []
+        stream = iter(values)
+        result = function(*[unpack(stream, copies) for unpack in unpackers])
+        for original, copy in copies:
+            original[...] = copy
+        if ty is None:
+            return None
+        if ty.is_integer and isinstance(result, int):
+            result = wrap(result, ty)
+        return as_scalar(result, ty, f"{name}(...)", node)
+
+    target = None if ty is None else Local(name, carrier(ty))
+    context.serialise()
+    context.emit(core.CallPython(node, target, invoke, tuple(passed)))
+    context.changed_memory()
+    return target
+
+
+def _pass_array(
+    context: Context, value: Pointer | Tensor, passed: list[Expr | core.Slice], at: Call
+) -> _Unpack:
+    """A pointer arrives as a flat array that runs to the end of its storage; a buffer, shaped."""
+    pointer = _first_element(value) if isinstance(value, Tensor) else value
+    if pointer.storage is None:
+        return lambda values, copies: None
+    storage = buffers.rest_of(context, pointer, at)
+    storage.written = pointer.writable
+    _, typed = buffers.retyped(context, Pointer(storage, terms.ZERO, pointer.ty), pointer.ty, at)
+    count = typed.count
+    if pointer.extent is not None:
+        count = binary("max", binary("min", count, cast(pointer.extent, INT64)), terms.ZERO)
+    passed.append(core.Slice(typed.memory, count))
+    tensor = value if isinstance(value, Tensor) else None
+    if tensor is not None:
+        passed += tensor.shape + tensor.strides
+
+    def unpack(values: Any, copies: list[Any]) -> Any:
+        array = next(values)
+        if storage.is_argument:
+            array = array.view()
+        else:  # Scratch is freed when its block ends, and the function may keep what it is given.
+            original, array = array, array.copy()
+            copies += [(original, array)] * pointer.writable
+        if not pointer.writable:
+            array.flags.writeable = False
+        if tensor is None:
+            return array
+        shape, strides = ([next(values) for _ in tensor.shape] for _ in range(2))
+        if (lanes := abs(tensor.ty.lanes)) > 1:
+            shape, strides = [*shape, lanes], [*(stride * lanes for stride in strides), 1]
+        steps = [stride * array.itemsize for stride in strides]
+        try:
+            return np.ndarray(shape, array.dtype, array.view("uint8"), 0, steps)
+        except (TypeError, ValueError):
+            message = f"`{tensor.name}`, of shape {tuple(shape)}, reaches outside its storage"
+            raise located(IndexError, message, at) from None
+
+    return unpack

@@ -1,0 +1,337 @@
+"""The rule for each intrinsic that a CPU can run, by name. Any other is refused."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ...ir.diagnostics import error
+from ...ir.expr import Call
+from ...ir.tirx.nodes import TensorLoad
+from ...ir.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PointerType, PrimType, prim_type
+from .. import core, terms
+from ..core import Expr, Local, Task, apply
+from ..errors import cannot_run
+from ..terms import ONE, ZERO, binary, cast, choose, constant
+from . import buffers, calls
+from .arithmetic import by_lane, convert, rounded
+from .context import BYTE, Context, Pointer, Rule, Tensor, carrier, element_type
+
+INTRINSICS: dict[str, Rule] = {}
+
+
+def _strict(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Register a function of the context, the call and the values of all its operands."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        def rule(context: Context, node: Call) -> Task[Any]:
+            return function(context, node, *(yield from context.operands(node.args)))
+
+        INTRINSICS.update(dict.fromkeys(names, rule))
+        return function
+
+    return register
+
+
+def _lanewise(name: str, function: Callable[..., Expr]) -> None:
+    """Register a function of the context, the result's type and one lane of each operand."""
+
+    @_strict(name)
+    def rule(context: Context, node: Call, *values: Any) -> Any:
+        return by_lane(partial(function, context, element_type(node.ty, node)), values, node)
+
+
+def _real(name: str, function: Callable[..., Expr]) -> None:
+    """Register a function of floats of one type."""
+
+    def lane(context: Context, ty: PrimType, *values: Expr) -> Expr:
+        wide = carrier(ty) if ty.is_float else FLOAT64
+        result = function(*[context.small(cast(value, wide)) for value in values])
+        return rounded(result, ty) if ty.is_float else convert(result, ty)
+
+    _lanewise(name, lane)
+
+
+def _math(op: str, *values: Expr) -> Expr:
+    return apply(op, values[0].ty, *values)
+
+
+def _reciprocal(value: Expr) -> Expr:
+    return binary("div", constant(1, value.ty), value)
+
+
+def _sigmoid(x: Expr) -> Expr:
+    decay = _math("exp", binary("sub", constant(0, x.ty), x))
+    return _reciprocal(binary("add", constant(1, x.ty), decay))
+
+
+def _in_float64(function: Callable[..., Expr]) -> Callable[..., Expr]:
+    return lambda *values: cast(function(*[cast(x, FLOAT64) for x in values]), values[0].ty)
+
+
+for _op in core.MATH_OPS.keys() - {"expm1", "round"}:
+    _real(f"{'prim' if _op in ('ceil', 'log2') else 'tirx'}.{_op}", partial(_math, _op))
+_real("tirx.round", partial(_math, "nearbyint"))
+_real("tirx.fmod", partial(binary, "mod"))
+_real("tirx.rsqrt", lambda x: _reciprocal(_math("sqrt", x)))
+_real("tirx.sigmoid", _sigmoid)
+_real("tirx.fma", _in_float64(lambda x, y, z: binary("add", binary("mul", x, y), z)))
+
+
+def _ldexp(context: Context, ty: PrimType, x: Expr, power: Expr) -> Expr:
+    """In three steps, since 2**power may overflow where the result does not."""
+    limit = constant(2200, FLOAT64)
+    power = binary("max", binary("min", cast(power, FLOAT64), limit), constant(-2200, FLOAT64))
+    power = context.keep(power)
+    third = context.keep(_math("trunc", binary("div", power, constant(3, FLOAT64))))
+    result = cast(x, FLOAT64)
+    for step in (third, third, binary("sub", power, binary("add", third, third))):
+        result = binary("mul", result, _math("exp2", step))
+    return convert(result, ty)
+
+
+def _nextafter(context: Context, ty: PrimType, start: Expr, towards: Expr) -> Expr:
+    if ty is not FLOAT32 and ty is not FLOAT64:
+        raise cannot_run(f"`tirx.nextafter` on {ty}", context.at)
+    return _math("nextafter", cast(start, ty), cast(towards, ty))
+
+
+def _is_nan(context: Context, ty: PrimType, x: Expr) -> Expr:
+    x = context.keep(x)
+    return binary("ne", x, x)
+
+
+def _magnitude_is(op: str, context: Context, ty: PrimType, x: Expr) -> Expr:
+    return binary(op, _math("fabs", cast(x, FLOAT64)), constant(math.inf, FLOAT64))
+
+
+def _count_bits(op: str, context: Context, ty: PrimType, x: Expr) -> Expr:
+    if not x.ty.is_integer:
+        raise error("bad-operand", f"`{op}` needs an integer, not {x.ty}", at=context.at)
+    return convert(apply(op, x.ty, x), ty)
+
+
+def _fixed_point(context: Context, x: Expr, y: Expr, left: Expr, right: Expr) -> Expr:
+    """`(x << left) * y`, shifted right with halves rounded up. The counts are int64."""
+    mask = constant(63)
+    right = context.keep(binary("and", right, mask))
+    scaled = binary("mul", binary("shl", cast(x, INT64), binary("and", left, mask)), cast(y, INT64))
+    half = binary("shr", binary("shl", ONE, right), ONE)
+    return cast(binary("shr", binary("add", scaled, half), right), INT32)
+
+
+def _multiply_shift(context: Context, ty: PrimType, x: Expr, y: Expr, q: Expr, s: Expr) -> Expr:
+    shift = context.keep(cast(s, INT64))
+    right = binary("sub", cast(q, INT64), binary("min", shift, ZERO))
+    return convert(_fixed_point(context, x, y, binary("max", shift, ZERO), right), ty)
+
+
+def _multiply_shift_per_axis(context: Context, ty: PrimType, *values: Expr) -> Expr:
+    x, y, left, right, q, wants_left, _ = values
+    left = choose(cast(wants_left, BOOL), cast(left, INT64), ZERO)
+    right = binary("add", cast(right, INT64), cast(q, INT64))
+    return convert(_fixed_point(context, x, y, left, right), ty)
+
+
+_lanewise("tirx.ldexp", _ldexp)
+_lanewise("tirx.nextafter", _nextafter)
+_lanewise("tirx.isnan", _is_nan)
+_lanewise("tirx.isinf", partial(_magnitude_is, "eq"))
+_lanewise("tirx.isfinite", partial(_magnitude_is, "lt"))
+_lanewise("tirx.popcount", partial(_count_bits, "popcount"))
+_lanewise("prim.clz", partial(_count_bits, "clz"))
+_lanewise("tirx.q_multiply_shift", _multiply_shift)
+_lanewise("tirx.q_multiply_shift_per_axis", _multiply_shift_per_axis)
+_strict("prim.likely", "tirx.ignore_loop_partition", "tirx.tvm_thread_invariant")(
+    lambda context, node, value: value
+)
+_strict("tirx.vectorlow")(lambda context, node, lanes: _vector(lanes[: len(lanes) // 2]))
+_strict("tirx.vectorhigh")(lambda context, node, lanes: _vector(lanes[len(lanes) // 2 :]))
+_strict("tirx.vectorcombine")(lambda context, node, low, high: _lanes(low) + _lanes(high))
+
+
+def _lanes(value: Any) -> tuple[Expr, ...]:
+    return value if type(value) is tuple else (value,)
+
+
+def _vector(lanes: Any) -> Any:
+    return lanes[0] if len(lanes) == 1 else tuple(lanes)
+
+
+def _zeros(context: Context, node: Call) -> Any:
+    return _vector([constant(0, carrier(element_type(node.ty, node)))] * abs(node.ty.lanes))
+
+
+INTRINSICS |= {
+    "prim.vscale": lambda context, node: constant(1, INT32),
+    "tirx.assume": lambda context, node: terms.TRUE,
+    "tirx.undef": _zeros,
+    "tirx.type_annotation": _zeros,
+    **dict.fromkeys(
+        ("tirx.start_profile_intrinsic", "tirx.end_profile_intrinsic", "tirx.prefetch"),
+        lambda context, node: None,
+    ),
+    **dict.fromkeys(
+        (
+            "tirx.call_extern",
+            "tirx.call_pure_extern",
+            "tirx.tvm_call_packed",
+            "tirx.tvm_call_cpacked",
+        ),
+        calls.call_named,
+    ),
+}
+
+
+@_strict("tirx.reinterpret")
+def _reinterpret(context: Context, node: Call, value: Any) -> Any:
+    source, target = node.args[0].ty, node.ty
+    if isinstance(target, PointerType) and isinstance(value, Pointer):
+        return value
+    if isinstance(target, PointerType) and terms.is_constant(value, 0):
+        return Pointer(None, ZERO, BYTE)
+    if not (isinstance(source, PrimType) and isinstance(target, PrimType)):
+        raise cannot_run("a `tirx.reinterpret` between a pointer and a number", node)
+    old, new = element_type(source, node), element_type(target, node)
+    if old.bits * source.lanes != new.bits * target.lanes:
+        raise error("dtype-mismatch", f"{source} and {target} differ in size", at=node)
+    old_word, word = prim_type(f"uint{old.bits}"), prim_type(f"uint{new.bits}")
+    words = [terms.bitcast(cast(lane, old), old_word) for lane in _lanes(value)]
+    if new.bits < old.bits:
+        shifts = [constant(shift, old_word) for shift in range(0, old.bits, new.bits)]
+        words = [cast(binary("shr", x, n), word) for x in map(context.keep, words) for n in shifts]
+    elif new.bits > old.bits:
+        pieces, words = iter(words), []
+        for _ in range(abs(target.lanes)):
+            whole: Expr = constant(0, word)
+            for shift in range(0, new.bits, old.bits):
+                piece = binary("shl", cast(next(pieces), word), constant(shift, word))
+                whole = context.small(binary("or", whole, piece))
+            words.append(whole)
+    return _vector([cast(terms.bitcast(x, new), carrier(new)) for x in words])
+
+
+@_strict("tirx.dp4a")
+def _dot_product(context: Context, node: Call, first: Any, second: Any, total: Expr) -> Expr:
+    if not len(_lanes(first)) == len(_lanes(second)) == 4:
+        raise cannot_run("`tirx.dp4a` on anything but vectors of four", node)
+    total = cast(total, INT32)
+    for a, b in zip(first, second, strict=True):
+        total = context.small(binary("add", total, binary("mul", cast(a, INT32), cast(b, INT32))))
+    return total
+
+
+@_strict("tirx.get_active_lane_mask")
+def _lane_mask(context: Context, node: Call, base: Expr, limit: Expr) -> Any:
+    base, limit = context.keep(cast(base, INT64)), context.keep(cast(limit, INT64))
+    positions = [binary("add", base, constant(lane)) for lane in range(abs(node.ty.lanes))]
+    mask = [binary("lt", position, limit) for position in positions]
+    return _vector([convert(lane, element_type(node.ty, node)) for lane in mask])
+
+
+def _masked(context: Context, node: Call, tensor: Tensor, *rest: Any, value: Any = None) -> Any:
+    """Load, or store `value`, in the lanes where the mask is set."""
+    *indices, mask = map(context.keep_value, rest)
+    if tensor.ty.lanes != 1:
+        raise cannot_run("a masked access to a buffer of vectors", node)
+    outer, loaded = context.block, []
+    for lane, wanted in enumerate(_lanes(mask)):
+        place = [_lanes(index)[lane % len(_lanes(index))] for index in indices]
+        loaded.append(Local("", carrier(tensor.ty)))
+        outer.append(core.Assign(node, loaded[-1], constant(0, loaded[-1].ty)))
+        context.block = []
+        if value is None:
+            context.emit(core.Assign(node, loaded[-1], buffers.load(context, tensor, place, node)))
+        else:
+            buffers.store(context, tensor, place, _lanes(value)[lane % len(_lanes(value))], node)
+        outer.append(core.If(node, cast(wanted, BOOL), context.block, []))
+    context.block = outer
+    return _vector(loaded) if value is None else context.changed_memory()
+
+
+_strict("tirx.masked_load")(_masked)
+_strict("tirx.masked_store")(
+    lambda context, node, tensor, value, *rest: _masked(
+        context, node, tensor, *rest, value=context.keep_value(value)
+    )
+)
+
+
+@_strict("tirx.break_loop", "tirx.continue_loop")
+def _jump(context: Context, node: Call) -> None:
+    if not context.loops:
+        raise error("outside-loop", "there is no loop here to leave or continue", at=node)
+    if node.op.name == "tirx.break_loop":  # type: ignore[union-attr]
+        context.serialise(len(context.loops) - 1)
+        context.emit(core.Break(node))
+    else:
+        context.emit(core.Continue(node))
+
+
+def _pointer(value: Any, node: Call) -> Pointer:
+    pointer = value.data if isinstance(value, Tensor) else value
+    if not isinstance(pointer, Pointer):
+        raise error("bad-operand", "expected a pointer here", at=node)
+    return pointer
+
+
+_strict("tirx.buffer_data")(lambda context, node, tensor: _pointer(tensor, node))
+_strict("tirx.isnullptr")(
+    lambda context, node, pointer: constant(_pointer(pointer, node).storage is None, BOOL)
+)
+
+
+def _address_of(context: Context, node: Call) -> Task[Pointer]:
+    (element,) = node.args
+    if not isinstance(element, TensorLoad):
+        raise cannot_run("`tirx.address_of` of anything but a buffer's element", node)
+    indices = yield from context.operands(element.indices)
+    return buffers.address(context, buffers.tensor_of(context, element.source, node), indices)
+
+
+INTRINSICS["tirx.address_of"] = _address_of
+
+
+def _advanced(context: Context, node: Call, base: Any, ty: PrimType, count: Expr) -> Pointer:
+    pointer, _ = buffers.retyped(context, _pointer(base, node), element_type(ty, node), node)
+    step = binary("mul", cast(context.scalar(count, node), INT64), constant(abs(ty.lanes)))
+    return Pointer(pointer.storage, context.keep(binary("add", pointer.offset, step)), pointer.ty)
+
+
+@_strict("tirx.tvm_access_ptr")
+def _access_pointer(
+    context: Context, node: Call, _: Any, base: Any, offset: Expr, extent: Expr, mask: Expr
+) -> Pointer:
+    ty = node.args[0].ty
+    pointer = _advanced(context, node, base, ty, offset)
+    pointer.extent = context.keep(binary("mul", cast(extent, INT64), constant(abs(ty.lanes))))
+    pointer.writable = not terms.is_constant(mask, 1)
+    return pointer
+
+
+@_strict("tirx.handle_add_byte_offset", "tirx.ptr_byte_offset")
+def _byte_offset(context: Context, node: Call, base: Any, offset: Expr, *_: Any) -> Pointer:
+    return _advanced(context, node, base, BYTE, offset)
+
+
+@_strict("tirx.tvm_stack_make_shape")
+def _make_shape(context: Context, node: Call, *extents: Any) -> list[Expr]:
+    return [context.keep(cast(context.scalar(extent, node), INT64)) for extent in extents]
+
+
+@_strict("tirx.tvm_stack_make_array")
+def _make_array(
+    context: Context, node: Call, base: Any, shape: Any, strides: Any, *rest: Any
+) -> Tensor:
+    if type(shape) is not list:
+        raise cannot_run("`tirx.tvm_stack_make_array` without `tvm_stack_make_shape`", node)
+    pointer = _advanced(context, node, base, node.args[4].ty, rest[2])
+    pointer, storage = buffers.retyped(context, pointer, pointer.ty, node)
+    compact = type(strides) is not list
+    strides = buffers.compact_strides(context, shape, False) if compact else tuple(strides)
+    name, ty = storage.memory.name, node.args[4].ty
+    tensor = Tensor(name, ty, tuple(shape), strides, pointer.offset, storage.memory, pointer)
+    tensor.limit, tensor.compact = storage.count, compact
+    return tensor

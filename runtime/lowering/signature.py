@@ -1,0 +1,218 @@
+"""A kernel's parameters, as Python passes them to an entry and as another kernel passes them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...ir.diagnostics import error
+from ...ir.expr import IntImm, Var
+from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc
+from ...ir.types import INT64, VOID, PointerType, PrimType
+from .. import terms
+from ..core import ArrayParam, Const, Expr, Local, Memory, ScalarParam, Strided, Task
+from ..errors import cannot_run, failure
+from ..terms import ONE, ZERO, binary, cast, choose, constant
+from . import buffers
+from .arithmetic import convert
+from .context import BYTE, Context, Pointer, Storage, Tensor, carrier, element_type
+
+Core = list[Local | Memory]
+
+
+def _scalar(context: Context, param: Var) -> Local:
+    ty = element_type(param.ty, param)
+    if param.ty.lanes != 1:
+        raise cannot_run("a parameter that is a vector", param)
+    local = Local(param.name, carrier(ty))
+    context.bind(param, convert(local, ty))
+    return local
+
+
+def _pointee(param: Var) -> PrimType | None:
+    element = param.ty.element_type
+    return (
+        element_type(element, param)
+        if isinstance(element, PrimType) and element is not VOID
+        else None
+    )
+
+
+def enter_from_python(
+    context: Context, kernel: PrimFunc
+) -> Task[tuple[Core, list[ScalarParam | ArrayParam], dict[ArrayParam, Storage]]]:
+    """Bind the parameters. Gives those of the core function and of its entry, and their storage."""
+    scalars = {
+        id(param): _scalar(context, param)
+        for param in kernel.params
+        if not isinstance(param.ty, BufferType | PointerType)
+    }
+    dims: dict[int, Local] = {}
+    params: list[ScalarParam | ArrayParam] = []
+    storages: dict[ArrayParam, Storage] = {}
+    for param in kernel.params:
+        if id(param) in scalars:
+            params.append(ScalarParam(param.name, param, scalars[id(param)]))
+        elif isinstance(param, Buffer):
+            params.append(_array(context, param, dims))
+        else:
+            ty, size = _pointee(param), Local(f"{param.name}_bytes", INT64)
+            memory = Memory(param.name, ty or BYTE)
+            params.append(ArrayParam(param.name, param, memory, None, size=size, untyped=not ty))
+            count = context.keep(binary("div", size, constant(memory.ty.bits // 8), True))
+            storages[params[-1]] = storage = Storage(memory, count, True)  # type: ignore[index]
+            context.bind(param, Pointer(storage, ZERO, memory.ty))
+    arrays = [(param.at, param) for param in params if isinstance(param, ArrayParam)]
+    arrays = [(buffer, param) for buffer, param in arrays if param.shape is not None]
+    for buffer, param in arrays:  # Plain dimensions come first: `n + 1` may be written before `n`.
+        yield from _bind_free(context, buffer, param.shape or ())
+    for buffer, param in arrays:
+        storages[param] = yield from _bind_array(context, buffer, param)
+    flat: dict[Local | Memory, None] = {}
+    for entry in params:
+        flat |= dict.fromkeys(_mentioned(entry))
+    return list(flat), params, storages
+
+
+def _mentioned(param: ScalarParam | ArrayParam) -> Core:
+    if isinstance(param, ScalarParam):
+        return [param.local]
+    layout = param.strided
+    others = [*(param.shape or ()), param.size]
+    others += [*layout.strides, layout.origin, layout.size] if layout else []
+    return [param.memory, *(other for other in others if isinstance(other, Local))]
+
+
+def _array(context: Context, buffer: Buffer, dims: dict[int, Local]) -> ArrayParam:
+    buffers.check_layout(buffer)
+    name, ty = buffer.name, buffer.ty
+    shape: list[Const | Local] = []
+    for axis, extent in enumerate(ty.shape):
+        if isinstance(extent, IntImm):
+            shape.append(constant(extent.value))
+        elif buffers.is_free(context, extent):
+            shape.append(dims.setdefault(id(extent), Local(extent.name or "_", INT64)))
+        else:
+            shape.append(Local(f"{name}_extent{axis}", INT64))
+    if ty.dtype.lanes != 1:
+        shape.append(constant(abs(ty.dtype.lanes)))
+    param = ArrayParam(name, buffer, Memory(name, element_type(ty.dtype, buffer)), tuple(shape))
+    if ty.strides:
+        if ty.dtype.lanes != 1:
+            raise cannot_run("a parameter with both strides and a vector dtype", buffer)
+        strides = tuple(Local(f"{name}_stride{axis}", INT64) for axis in range(len(shape)))
+        param.strided = Strided(strides, Local("origin", INT64), Local(f"{name}_size", INT64))
+    return param
+
+
+def _bind_free(context: Context, buffer: Any, shape: tuple[Expr, ...]) -> Task[None]:
+    for axis, (extent, actual) in enumerate(zip(buffer.shape, shape, strict=False)):
+        if buffers.is_free(context, extent):
+            yield from buffers.match(context, extent, actual, _axis(buffer, "shape", axis), buffer)
+
+
+def _axis(buffer: Buffer, field: str, axis: int) -> str:
+    return f"`{buffer.name}.{field}[{axis}]`"
+
+
+def _match_shape(
+    context: Context, buffer: Buffer, shape: tuple[Expr, ...]
+) -> Task[tuple[Expr, ...]]:
+    matched = []
+    for axis, (extent, actual) in enumerate(zip(buffer.shape, shape, strict=False)):
+        what = _axis(buffer, "shape", axis)
+        context.at = buffer
+        matched.append((yield from buffers.match(context, extent, actual, what, buffer)))
+        if not isinstance(extent, Var | IntImm) and extent.ty.bits < 64:
+            fits = binary("le", matched[-1], constant((1 << extent.ty.bits - 1) - 1))
+            context.require(fits, f"{what} fits in {extent.ty}", ValueError, buffer, actual)
+    return tuple(matched)
+
+
+def _match_strides(
+    context: Context, buffer: Buffer, shape: tuple[Expr, ...], strides: tuple[Expr, ...]
+) -> Task[tuple[Expr, ...]]:
+    """The declared strides. One that is never used, along an extent of 1, need not agree."""
+    if len(buffer.strides) != len(shape):
+        raise error("wrong-rank", f"`{buffer.name}` needs one stride for each axis", at=buffer)
+    empty = context.keep(binary("eq", terms.product(shape), ZERO))
+    matched = []
+    for axis, (stride, actual) in enumerate(zip(buffer.strides, strides, strict=True)):
+        what = _axis(buffer, "strides", axis)
+        if buffers.is_free(context, stride):
+            matched.append((yield from buffers.match(context, stride, actual, what, buffer)))
+            continue
+        matched.append(declared := (yield from context.extent(stride)))
+        unused = choose(empty, terms.TRUE, binary("eq", shape[axis], ONE))
+        agrees = choose(unused, terms.TRUE, binary("eq", declared, actual))
+        fail = failure(ValueError, buffer, "{} must be {} elements, but is {}", what)
+        context.guard(agrees, f"{what} is as declared", fail, (declared, actual), buffer)
+    return tuple(matched)
+
+
+def _bind_array(context: Context, buffer: Any, param: ArrayParam) -> Task[Storage]:
+    ty, layout, memory = buffer.ty, param.strided, param.memory
+    actual: tuple[Expr, ...] = param.shape or ()
+    shape = yield from _match_shape(context, buffer, actual)
+    origin: Expr = ZERO
+    if layout is None:
+        storage = Storage(
+            memory, terms.product((*shape, constant(abs(ty.dtype.lanes))), True), True
+        )
+        if storage.count.size > 9:
+            storage.count = context.keep(storage.count)
+        strides = buffers.compact_strides(context, shape, True)
+    else:
+        storage, origin = Storage(memory, layout.size, True), layout.origin
+        strides = yield from _match_strides(context, buffer, shape, layout.strides)
+    data = yield from _data_pointer(context, buffer, storage, origin, memory.ty)
+    tensor = Tensor(buffer.name, ty.dtype, shape, strides, origin, memory, data)
+    tensor.compact = layout is None
+    context.bind(buffer, tensor)
+    return storage
+
+
+def _data_pointer(
+    context: Context, buffer: Buffer, storage: Storage, origin: Expr, ty: PrimType
+) -> Task[Pointer]:
+    """An array starts at its first element, so `data` lies `elem_offset` before that."""
+    if buffers.is_free(context, buffer.elem_offset):
+        context.bind(buffer.elem_offset, constant(0, buffer.elem_offset.ty))
+    offset = yield from context.extent(buffer.elem_offset)
+    offset = binary("mul", offset, constant(abs(buffer.ty.dtype.lanes)))
+    return Pointer(storage, context.keep(binary("sub", origin, offset)), ty)
+
+
+def enter_from_kernel(
+    context: Context, kernel: PrimFunc, forms: tuple[str, ...]
+) -> Task[tuple[Core, list[Storage]]]:
+    """Bind the parameters, which arrive as `calls.call_kernel` passes them."""
+    context.depth = depth = Local("depth", INT64)
+    flat: Core = [depth]
+    storages, views = [], []
+    for param, form in zip(kernel.params, forms, strict=True):
+        if form == "scalar":
+            flat.append(_scalar(context, param))
+            continue
+        memory, size = Memory(param.name, BYTE), Local(f"{param.name}_bytes", INT64)
+        storages.append(Storage(memory, size))
+        rank = 0 if form == "pointer" else len(param.ty.shape)
+        layout = tuple(Local("", INT64) for _ in range(rank * (2 if form == "strided" else 1)))
+        flat += [memory, size, *layout]
+        if isinstance(param, Buffer):
+            views.append((param, form, storages[-1], layout[:rank], layout[rank:]))
+        else:
+            context.bind(param, Pointer(storages[-1], ZERO, _pointee(param) or BYTE))
+    for buffer, _, _, shape, _ in views:
+        yield from _bind_free(context, buffer, shape)
+    for buffer, form, storage, shape, strides in views:
+        element = element_type(buffer.ty.dtype, buffer)
+        given: tuple[Expr, ...] = strides or buffers.compact_strides(context, shape, False)
+        if form != "pointer":
+            matched = yield from _match_shape(context, buffer, shape)
+            if buffer.strides:
+                yield from _match_strides(context, buffer, matched, given)
+        data = yield from _data_pointer(context, buffer, storage, ZERO, element)
+        tensor = yield from buffers.declare(context, buffer, data, buffer)
+        if form == "strided":
+            tensor.strides, tensor.compact = tuple(cast(stride, INT64) for stride in given), False
+    return flat, storages

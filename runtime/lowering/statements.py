@@ -1,0 +1,193 @@
+"""The rule for each class of statement."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...ir import scalar
+from ...ir.diagnostics import error
+from ...ir.equality import structural_equal
+from ...ir.expr import Call
+from ...ir.tirx import nodes
+from ...ir.types import INT64
+from .. import core, terms
+from ..core import Block, Const, Expr, Local, Task
+from ..errors import cannot_run, exception_named, failure
+from ..terms import ONE, ZERO, binary, cast, constant
+from . import buffers
+from .arithmetic import convert
+from .context import Context, OpenLoop, Pointer, Rule, Tensor, carrier
+
+_THREAD_KEYS = ("thread_extent", "virtual_thread")
+
+
+def _sequence(context: Context, node: nodes.SeqStmt) -> Task[None]:
+    for statement in node.seq:
+        yield context.statement(statement)
+
+
+def _store(context: Context, node: nodes.BufferStore) -> Task[None]:
+    if isinstance(node.value, Call) and getattr(node.value.op, "name", "") == "tirx.undef":
+        return
+    value, *indices = yield from context.operands((node.value, *node.indices))
+    buffers.store(context, buffers.tensor_of(context, node.buffer, node), indices, value, node)
+
+
+def _evaluate(context: Context, node: nodes.Evaluate) -> Task[None]:
+    yield from context.value(node.value)
+
+
+def _bind(context: Context, node: nodes.Bind) -> Task[None]:
+    value = yield from context.value(node.value)
+    context.bind(node.var, context.keep_value(value, node.var.name))
+
+
+def _declare(context: Context, node: nodes.DeclBuffer) -> Task[None]:
+    pointer = yield from context.value(node.data)
+    if isinstance(pointer, Tensor):
+        pointer = pointer.data
+    if not isinstance(pointer, Pointer):
+        raise error("bad-operand", f"`{node.buffer.name}` needs a pointer for its data", at=node)
+    yield from buffers.declare(context, node.buffer, pointer, node)
+
+
+def _bounds(context: Context, node: nodes.For) -> Task[tuple[Expr, Expr, Expr]]:
+    """A loop's start, stop and step."""
+    extent, ty = node.extent, node.loop_var.ty
+    direct = type(extent) is scalar.Sub and structural_equal(extent.b, node.min)
+    parts = [node.min, extent.a if direct else extent]  # type: ignore[attr-defined]
+    values = yield from context.operands(parts if node.step is None else [*parts, node.step])
+    start, end, *steps = [context.scalar(value, node) for value in values]
+    start, end = context.keep(cast(start, ty)), cast(end, ty)
+    stop = end if direct else binary("add", start, end)
+    step = context.keep(cast(steps[0], INT64)) if steps else ONE
+    return cast(start, INT64), context.checkable(cast(stop, INT64)), step
+
+
+def _for(context: Context, node: nodes.For) -> Task[None]:
+    if node.kind == "thread_binding":
+        raise cannot_run("a loop that is bound to GPU threads", node)
+    start, stop, step = yield from _bounds(context, node)
+    variable, scope = node.loop_var, context.scope()
+    counter = Local(variable.name, INT64)
+    prologue: Block = []
+    if terms.is_constant(step, 1):
+        context.bind(variable, cast(counter, variable.ty, variable.ty.dtype != "uint64"))
+    else:
+        context.require(binary("ne", step, ZERO), "the loop's step is not zero", ValueError, node)
+        direction = terms.choose(binary("lt", ZERO, step), ONE, constant(-1))
+        distance = binary("sub", binary("sub", stop, start), direction)
+        position, counter = counter, Local("", INT64)
+        value = binary("add", start, binary("mul", counter, step))
+        prologue.append(core.Assign(node, position, value))
+        context.bind(variable, cast(position, variable.ty, variable.ty.dtype != "uint64"))
+        start, stop = ZERO, binary("add", binary("floordiv", distance, step), ONE)
+    context.loops.append(OpenLoop())
+    body = yield from context.body(node.body)
+    context.leave(scope)
+    ordered = not context.loops.pop().independent and node.kind == "parallel"
+    kind = "serial" if ordered else node.kind
+    context.emit(core.Loop(node, counter, start, stop, prologue + body, kind))
+
+
+def _while(context: Context, node: nodes.While) -> Task[None]:
+    context.loops.append(OpenLoop())
+    outer = context.block
+    context.block = head = []
+    test = yield from context.condition(node.condition)
+    if not terms.is_constant(test, True):
+        head.append(core.If(node, test, [], [core.Break(node)]))
+    context.block = outer
+    body = yield from context.body(node.body)
+    context.loops.pop()
+    context.emit(core.While(node, head + body))
+
+
+def _if(context: Context, node: nodes.IfThenElse) -> Task[None]:
+    test = yield from context.condition(node.condition)
+    then = yield from context.body(node.then_case)
+    otherwise = [] if node.else_case is None else (yield from context.body(node.else_case))
+    context.emit(core.If(node, test, then, otherwise))
+
+
+def _assert(context: Context, node: nodes.AssertStmt) -> Task[None]:
+    test = yield from context.condition(node.condition)
+    message = "".join(part.value for part in node.message_parts) or "assertion failed"
+    fail = failure(exception_named(node.error_kind.value), node, "{}", message)
+    context.guard(test, "the assertion holds", fail, at=node)
+
+
+def _attribute(context: Context, node: nodes.AttrStmt) -> Task[None]:
+    if node.attr_key in _THREAD_KEYS:
+        raise cannot_run("a launch of GPU threads", node)
+    yield context.statement(node.body)
+
+
+def emit_return(context: Context, value: Any, at: Any) -> None:
+    context.serialise()
+    results = [convert(context.scalar(value, at), ty) for ty in context.results]
+    context.emit(core.Return(at, tuple(results)))
+
+
+def _return(context: Context, node: nodes.Return) -> Task[None]:
+    emit_return(context, (yield from context.value(node.value)), node)
+
+
+def finish(context: Context, function: nodes.PrimFunc) -> None:
+    """End a function, which must have returned by now if it declares a result."""
+    if context.results and not (context.block and type(context.block[-1]) is core.Return):
+        if function.ret_type is not None:
+            fail = failure(RuntimeError, function, "`{}` ended without a `return`", function.name)
+            context.guard(terms.FALSE, "the function returns a value", fail, at=function)
+        zeros = tuple(constant(0, carrier(ty)) for ty in context.results)
+        context.emit(core.Return(function, zeros))
+
+
+def _realize(context: Context, node: nodes.SBlockRealize) -> Task[None]:
+    test = yield from context.condition(node.predicate)
+    outer, scope = context.block, context.scope()
+    if type(test) is not Const or not test.value or node.block.alloc_buffers:
+        context.block = []
+        outer.append(core.If(node, test, context.block, []))
+    values = yield from context.operands(node.iter_values)
+    for axis, value in zip(node.block.iter_vars, values, strict=True):
+        context.at = axis
+        term = cast(context.scalar(value, axis), axis.var.ty)
+        context.bind(axis.var, context.keep(term, axis.var.name))
+    yield context.statement(node.block)
+    context.leave(scope)
+    context.block = outer
+
+
+def _block(context: Context, node: nodes.SBlock) -> Task[None]:
+    for buffer in node.alloc_buffers:
+        yield from buffers.allocate(context, buffer)
+    for region in node.match_buffers:
+        yield from buffers.match_region(context, region)
+    if node.init is not None:
+        first: Expr = terms.TRUE
+        for axis in node.iter_vars:
+            if axis.iter_type == "reduce":
+                start = ZERO if axis.dom is None else (yield from context.integer(axis.dom.min))
+                at_start = binary("eq", (yield from context.integer(axis.var)), start)
+                first = context.small(terms.choose(first, at_start, terms.FALSE))
+        context.emit(core.If(node.init, first, (yield from context.body(node.init)), []))
+    yield context.statement(node.body)
+
+
+STATEMENTS: dict[type, Rule] = {
+    nodes.SeqStmt: _sequence,
+    nodes.BufferStore: _store,
+    nodes.Evaluate: _evaluate,
+    nodes.Bind: _bind,
+    nodes.AllocBuffer: lambda context, node: buffers.allocate(context, node.buffer),
+    nodes.DeclBuffer: _declare,
+    nodes.For: _for,
+    nodes.While: _while,
+    nodes.IfThenElse: _if,
+    nodes.AssertStmt: _assert,
+    nodes.AttrStmt: _attribute,
+    nodes.Return: _return,
+    nodes.SBlockRealize: _realize,
+    nodes.SBlock: _block,
+}
