@@ -43,7 +43,8 @@ from .printer import (
 from .printer.doc import ATOM, UNARY
 from .printer.names import identifier
 from .printer.rules import IMPORTS, OPERATORS, inherited
-from .types import BOOL, INT32, INT64, VOID, PointerType, PrimType, StringType
+from .target import DummyGlobalInfo, Target, VDevice
+from .types import BOOL, HANDLE, INT32, INT64, VOID, OpaqueType, PointerType, PrimType, StringType
 
 namespace("I", "from irloom.script import ir as I")
 namespace("T", "from irloom.script import tirx as T")
@@ -67,6 +68,19 @@ def annotation(ty: Any) -> Any:
     if isinstance(ty, PrimType) and (has_constructor(ty) or ty is VOID):
         return code(f"T.{ty}")
     return ty
+
+
+def dtype_argument(ty: Any) -> Any:
+    """A type as the argument that gives a call its result."""
+    if isinstance(ty, PointerType):
+        return "handle" if ty == HANDLE else code("{}.ty", _pointer_variable(ty))
+    return ty
+
+
+def _pointer_variable(ty: PointerType) -> Doc:
+    if isinstance(ty.element_type, OpaqueType):
+        return call(f"T.{ty.element_type.name}")
+    return call("T.handle", ty.element_type, ty.storage_scope)
 
 
 def explicit(value: Any) -> Any:
@@ -94,9 +108,7 @@ def _dtype(p: Printer, ty: PrimType) -> str:
 
 @expression(PointerType)
 def _pointer(p: Printer, ty: PointerType) -> Doc:
-    if ty.element_type is VOID and ty.storage_scope == "global":
-        return code("T.handle")
-    return call("T.handle", ty.element_type, ty.storage_scope)
+    return code("T.handle") if ty == HANDLE else _pointer_variable(ty)
 
 
 @expression(StringType)
@@ -107,6 +119,22 @@ def _string_type(p: Printer, ty: StringType) -> Doc:
 @expression(TupleType)
 def _tuple_type(p: Printer, ty: TupleType) -> Doc:
     return call("T.Tuple", *map(annotation, ty.fields))
+
+
+@expression(Target)
+def _target(p: Printer, target: Target) -> Doc:
+    return call("T.target", target.spelling())
+
+
+@expression(VDevice)
+def _device(p: Printer, device: VDevice) -> Doc:
+    target = device.target and device.target.spelling()
+    return call("I.vdevice", target, device.vdevice_id, device.memory_scope)
+
+
+@expression(DummyGlobalInfo)
+def _dummy(p: Printer, info: DummyGlobalInfo) -> Doc:
+    return call("I.dummy_global_info")
 
 
 @expression(Op)
@@ -129,7 +157,7 @@ def _integer(p: Printer, node: IntImm) -> Any:
     ty = node.ty
     if ty is INT32:
         return bare(node)
-    if has_constructor(ty):
+    if has_constructor(ty) and node.value < 1 << 63:
         return code(f"T.{ty.dtype}({bool(node.value) if ty is BOOL else node.value})")
     return call("T.IntImm", ty, node.value)
 
@@ -185,7 +213,7 @@ def _vscale(p: Printer, node: Call) -> Doc:
 def raw_call(node: Call) -> Doc:
     """A call in the form that converts, folds and infers nothing."""
     attrs = unless(explicit(node.attrs), {})
-    return call("T.Call", node.op, explicit(node.args), attrs=attrs, ret_ty=node.ty)
+    return call("T.call_intrin", dtype_argument(node.ty), node.op, *node.args, attrs=attrs)
 
 
 _FOLDED_OPERANDS: dict[type, tuple[tuple[int, ...], tuple[int, ...]]] = {

@@ -150,6 +150,10 @@ class Printer:
         """A valid and unique name that belongs to no variable."""
         return Doc([self._names.scoped(hint)])
 
+    def alias(self, variable: Any, text: str) -> None:
+        """Print `variable` as `text`, a dotted name, for the rest of the scope."""
+        self._scopes.set(self._names.of, id(variable), text)
+
     def is_defined(self, variable: Any) -> bool:
         return id(variable) in self._names.of
 

@@ -9,7 +9,7 @@ from typing import Any
 from ..convert import as_prim
 from ..data import NO_ATTRS, Attrs
 from ..diagnostics import error, plural
-from ..expr import Call, Expr, FloatImm, IntImm, Op, StringImm, describe
+from ..expr import Call, Expr, FloatImm, IntImm, Op, StringImm, Var, describe
 from ..types import (
     BOOL,
     HANDLE,
@@ -156,6 +156,14 @@ def _has_no_buffer(operands: Operands) -> bool:
     return not any(isinstance(operand.ty, BufferType) for operand in operands)
 
 
+def _has_address(operands: Operands) -> bool:
+    return isinstance(operands[0], (TensorLoad, Var)) and isinstance(operands[0].ty, PrimType)
+
+
+def _unknown(position: int) -> Callable[[Operands], bool]:
+    return lambda operands: not isinstance(operands[position], IntImm)
+
+
 def _math(name: str, meaning: Callable[..., Any], signature: str = "x", **more: Any) -> Intrinsic:
     qualified = name if "." in name else f"tirx.{name}"
     return Intrinsic(qualified, signature, _number(0), "pure", meaning=meaning, **more)
@@ -231,7 +239,7 @@ Q_MULTIPLY_SHIFT_PER_AXIS = _tirx(
     "pure",
 )
 
-LIKELY = _math("prim.likely", lambda x: x, "cond", builds=lambda a: not isinstance(a[0], IntImm))
+LIKELY = _math("prim.likely", lambda x: x, "cond", builds=_unknown(0))
 ASSUME = _tirx("assume", "cond", BOOL)
 UNDEF = _tirx("undef", "", INT32, "reads")
 IGNORE_LOOP_PARTITION = _tirx("ignore_loop_partition", "predicate", BOOL, "pure")
@@ -252,7 +260,7 @@ MASKED_LOAD = _tirx("masked_load", "buffer *indices_and_mask", None, "reads")
 MASKED_STORE = _tirx("masked_store", "buffer value *indices_and_mask", VOID)
 
 BUFFER_DATA = _tirx("buffer_data", "buffer", _storage, "pure", written="")
-ADDRESS_OF = _tirx("address_of", "obj", _address, "pure", builds=_has_no_buffer)
+ADDRESS_OF = _tirx("address_of", "obj", _address, "pure", builds=_has_address)
 ISNULLPTR = _tirx("isnullptr", "x", BOOL, "pure")
 ACCESS_PTR = _tirx(
     "tvm_access_ptr",
@@ -310,12 +318,14 @@ STORAGE_SYNC = _tirx("tvm_storage_sync", "storage_scope is_load num_blocks", VOI
 GLOBAL_BARRIER_KINIT = _tirx("tvm_global_barrier_kinit", "", VOID)
 KERNEL_REPLACE_POINT = _tirx("tvm_kernel_replace_point", "", VOID)
 THREAD_ALLREDUCE = _tirx("tvm_thread_allreduce", "*freduce_args", VOID)
-THREAD_INVARIANT = _math("tvm_thread_invariant", lambda x: x, "cond")
+THREAD_INVARIANT = _math("tvm_thread_invariant", lambda x: x, "cond", builds=_unknown(0))
 FILTER = _tirx("filter", "var pred", BOOL, "pure")
-SELECTOR = _tirx("selector", "var pred", _number(0))
+SELECTOR = _tirx("selector", "var pred", _number(0), builds=_unknown(0))
 WARP_ACTIVEMASK = _tirx("tvm_warp_activemask", "", prim_type("uint32"))
 WARP_SHUFFLE, WARP_SHUFFLE_UP, WARP_SHUFFLE_DOWN, WARP_SHUFFLE_XOR = (
-    _tirx(f"tvm_warp_shuffle{way}", "mask value lane width warp_size", _number(1))
+    _tirx(
+        f"tvm_warp_shuffle{way}", "mask value lane width warp_size", _number(1), builds=_unknown(1)
+    )
     for way in ("", "_up", "_down", "_xor")
 )
 
