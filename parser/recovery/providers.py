@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ from . import interactive
 from .bytecode import interactive_lines
 from .freshness import changed_since_load, contents_at_import, load_of, read_file
 from .site import Site
-from .texts import cached_sources
+from .texts import UNREADABLE, cached_sources, parsed
 
 
 class Provider(NamedTuple):
@@ -115,6 +116,25 @@ def _earlier_versions(site: Site) -> Iterator[Source]:
         yield from _from_lines(name, entry[2] if len(entry) == 4 else [])
 
 
+def _autoreloaded(site: Site) -> Iterator[Source]:
+    """IPython's autoreload patches an edited function with code compiled from `ast.unparse`."""
+    # While it runs a definition, a refusal is better: it then reloads the whole module, which
+    # also replaces what decorators have made.
+    if "IPython.extensions.autoreload" not in sys.modules or site.is_loading:
+        return
+    outer, _, rest = site.code.co_qualname.partition(".")
+    is_method = outer == "__autoreload_class__"
+    name = rest.partition(".")[0] if is_method else outer
+    for source in _files(site):
+        with suppress(*UNREADABLE):
+            for path in parsed(source).paths():
+                if getattr(path[-1], "name", None) == name and (len(path) > 1) == is_method:
+                    text = ast.unparse(path[-1])
+                    if is_method:
+                        text = f"class {outer}:\n    " + text.replace("\n", "\n    ")
+                    yield Source(f"<autoreloaded from {source.name}>", text)
+
+
 def module_sources(namespace: dict[str, Any]) -> Iterator[tuple[Source, CodeType]]:
     """The texts of a module that has not changed on disk, each with empty code of that name."""
     name = namespace.get("__file__")
@@ -134,6 +154,7 @@ PROVIDERS = (
     Provider("the file", _read_at_import),
     Provider("the file", _files, doubts=_changed),
     Provider("the module's loader", _loader, doubts=_changed),
+    Provider("the file", _autoreloaded, guesses=True),
     Provider("earlier versions of the file", _earlier_versions, doubts=lambda site: True),
     Provider("the command line", interactive.command_line),
     Provider("standard input", interactive.redirected_input),

@@ -200,6 +200,24 @@ def test_a_jupyter_kernel(host, needs):
     assert shown[-1].endswith(": return 5")
 
 
+def test_autoreload(host, needs):
+    needs("IPython")
+    host.write("lib.py", IMPORT + "def build():\n    @show\n    def f(): x: int = 1\n")
+    shown = host.run("""\
+        import os, pathlib, time
+        from IPython.core.interactiveshell import InteractiveShell
+
+        shell = InteractiveShell.instance()
+        for cell in "%load_ext autoreload", "%autoreload 2", "import lib", "lib.build()":
+            shell.run_cell(cell).raise_error()
+        path = pathlib.Path("lib.py")
+        path.write_text(path.read_text().replace("int", "str"))
+        os.utime(path, (time.time() + 5,) * 2)
+        shell.run_cell("lib.build()").raise_error()
+    """)
+    assert [line.partition(": ")[2] for line in shown] == ["x: int = 1", "x: str = 1"]
+
+
 def test_a_sphinx_gallery(host, needs):
     needs("sphinx_gallery")
     blocks = "".join(f"# %%\n# Text.\n\n{kernel(value)}" for value in (1, 2))
