@@ -16,7 +16,7 @@ from .convert import as_prim, cast, const, integer_range, unify, wrap
 from .diagnostics import DiagnosticError, error
 from .expr import Call, Expr, FloatImm, IntImm
 from .scalar import Binary
-from .types import BOOL, FLOAT32, FLOAT64, PrimType
+from .types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PrimType, prim_type
 
 Rule = Callable[[Any, Any], Expr]
 _CONSTANTS = (IntImm, FloatImm)
@@ -80,7 +80,14 @@ def multiply(a: Any, b: Any) -> Expr:
 
 
 def _is_finite(value: Expr) -> bool:
+    if type(value) is scalar.Cast and value.ty.bits >= 32:
+        return not value.value.ty.is_float
     return not value.ty.is_float or (isinstance(value, FloatImm) and math.isfinite(value.value))
+
+
+def _is_index(ty: PrimType) -> bool:
+    """TVM folds remainders and operations on bits for these types alone."""
+    return ty is INT32 or ty is INT64
 
 
 def negate(value: Any) -> Expr:
@@ -103,17 +110,22 @@ def _truncated_remainder(a: int, b: int) -> int:
 def _division(cls: type[Binary], function: Callable[[Any, Any], Any], remainder: bool) -> Rule:
     def divide(left: Any, right: Any) -> Expr:
         a, b = unify(left, right)
-        if not a.ty.is_integer and cls is not scalar.Div:
+        if not a.ty.is_integer and cls not in (scalar.Div, scalar.Mod):
             raise _needs_integers(cls, a.ty).help(
                 "for floats, use `T.fmod(a, b)` or `T.floor(a / b)`" if a.ty.is_float else None
             )
+        if isinstance(b, _CONSTANTS) and b.value == 0:
+            raise error("division-by-zero", "division by zero").about(right)
+        unsigned_constants = a.ty.kind == "uint" and type(a) is type(b) is IntImm
+        if remainder and not (_is_index(a.ty) or (unsigned_constants and cls is scalar.FloorMod)):
+            return cls(a, b, a.ty)
         if isinstance(b, _CONSTANTS):
-            if b.value == 0:
-                raise error("division-by-zero", "division by zero").about(right)
             if type(a) in _CONSTANTS and (folded := _fold(function, a, b)) is not None:
                 return folded
             if b.value == 1:
                 return IntImm(0, a.ty) if remainder else a
+            if type(a) is FloatImm and a.value == 0 and not math.isnan(b.value):
+                return a
         if type(a) is IntImm and a.value == 0:
             return a
         return cls(a, b, a.ty)
@@ -133,7 +145,8 @@ floormod = _division(scalar.FloorMod, operator.mod, remainder=True)
 
 def true_divide(a: Any, b: Any) -> Expr:
     left, right = unify(a, b)
-    if not left.ty.is_float:
+    unsigned = any(isinstance(side, Expr) and side.ty.kind == "uint" for side in (a, b))
+    if not (left.ty.is_float or unsigned):
         raise error("integer-division", "`/` is ambiguous for two integers").help(
             "use `//` to round down, `T.truncdiv` to round towards zero, or cast to a float"
         )
@@ -174,9 +187,9 @@ greater_equal = _comparison(scalar.GE, operator.ge)
 
 def _like(value: Any, other: Any) -> Any:
     """A Python integer in the type of the other operand, if it fits there."""
-    if type(value) is int and isinstance(other, Expr) and getattr(other.ty, "is_integer", False):
+    if type(value) is int and isinstance(other, Expr) and isinstance(other.ty, PrimType):
         low, high = integer_range(other.ty)
-        if low <= value <= high:
+        if low <= value <= high and other.ty.kind in ("int", "uint", "bool"):
             return IntImm(value, other.ty.element)
     return value
 
@@ -190,9 +203,9 @@ def _bitwise(cls: type[Binary], function: Callable[[int, int], int], shift: bool
             if shift and not 0 <= b.value < a.ty.bits:
                 message = f"cannot shift {a.ty} by {b.value} bits"
                 raise error("out-of-range", message).about(right)
-            if isinstance(a, IntImm):
+            if isinstance(a, IntImm) and _is_index(a.ty):
                 return IntImm(wrap(function(a.value, b.value), a.ty), a.ty)
-            if shift and b.value == 0:
+            if shift and b.value == 0 and _is_index(a.ty):
                 return a
         return cls(a, b, a.ty)
 
@@ -269,5 +282,6 @@ PrimType.operators.update(
         "pos": as_prim,
         "~": bitwise_not,
         "not": logical_not,
+        "astype": lambda value, dtype: cast(as_prim(value), prim_type(dtype)),
     }
 )

@@ -62,7 +62,7 @@ class Expr(Node):
     """A run-time value of type `ty`. Python's operators build what `ty.operators` says."""
 
     __slots__ = ()
-    exposed: ClassVar[tuple[str, ...]] = ("dtype", "ty")
+    exposed: ClassVar[tuple[str, ...]] = ("astype", "dtype", "ty")
     __array_ufunc__ = None  # So that a NumPy scalar on the left defers to the reflected operator.
     if TYPE_CHECKING:
         ty: Any
@@ -72,6 +72,10 @@ class Expr(Node):
         """The name of the value's dtype, or of its elements'."""
         dtype = self.ty.dtype
         return None if dtype is None else str(dtype)
+
+    def astype(self, dtype: Any) -> Any:
+        """The value converted to another dtype."""
+        return self.ty.operators["astype"](self, dtype)
 
     __add__, __radd__ = _forward("+"), _reflected("+")
     __sub__, __rsub__ = _forward("-"), _reflected("-")

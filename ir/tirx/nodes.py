@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from operator import attrgetter
+from typing import Any, NoReturn
 
 from ..data import NO_ATTRS, Attrs
+from ..diagnostics import error
 from ..expr import Expr, Range, StringImm, Var
 from ..node import Node, data, definition, ignored, node
 from ..types import OpaqueType, Operators, PrimType, Type
@@ -32,11 +34,24 @@ class BufferType(Node, Type):
     operators = Operators("a buffer")
 
 
+def _unsupported(method: str) -> Any:
+    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+        problem = error("unsupported", f"irloom does not support `{method}` on a buffer")
+        raise problem.help("`view`, `sub[...]`, `permute` and `rearrange` make views")
+
+    return refuse
+
+
 @node("tirx.Buffer")
 class Buffer(Var):
     """A variable of `BufferType`. A mutable scalar is a local buffer of one element."""
 
-    exposed = ("data", "elem_offset", "shape", "strides")
+    exposed = (
+        *("data", "elem_offset", "shape", "strides", "layout", "data_alignment", "offset_factor"),
+        *("scope", "view", "local", "permute", "rearrange", "sub", "vload", "vstore"),
+        *("access_ptr", "ptr_to", "offset_of", "elem_offset_of", "byte_offset", "byte_offset_of"),
+        *("get_flattened_buffer", "tile", "chunk", "with_dtype", "with_allocated_addr"),
+    )
 
     @property
     def shape(self) -> tuple[Expr, ...]:
@@ -58,6 +73,86 @@ class Buffer(Var):
         """A pointer to the buffer's storage."""
         pointer: Expr = BufferType.operators["data"](self)
         return pointer
+
+    layout = property(attrgetter("ty.layout"))
+    data_alignment = property(attrgetter("ty.data_alignment"))
+    offset_factor = property(attrgetter("ty.offset_factor"))
+
+    def scope(self) -> str:
+        """Where the buffer is stored, such as "global" or "shared"."""
+        return str(self.ty.storage_scope)
+
+    def _do(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        """The methods are in `views` and `addresses`, which need this module."""
+        return BufferType.operators[method](self, *args, **kwargs)
+
+    def view(self, *shape: Any, layout: Any = None) -> Any:
+        """The same elements in another shape, where one size may be -1; or as another dtype."""
+        return self._do("view", *shape, layout=layout)
+
+    def local(self, *shape: Any, layout: Any = None) -> Any:
+        """The storage as a flat buffer, or in the given shape."""
+        return self._do("local", *shape, layout=layout)
+
+    def get_flattened_buffer(self) -> Any:
+        """The storage as a buffer of one dimension."""
+        return self._do("flattened")
+
+    def permute(self, *dims: int) -> Any:
+        """A view with the dimensions in another order."""
+        return self._do("permute", *dims)
+
+    def rearrange(self, pattern: str, /, **sizes: Any) -> Any:
+        """A view that splits, reorders and merges dimensions, as in `"(a b) c -> b (a c)"`."""
+        return self._do("rearrange", pattern, **sizes)
+
+    @property
+    def sub(self) -> Any:
+        """Index this for a view of a part: `A.sub[2, 4:8]`. An integer drops its dimension."""
+        return self._do("sub")
+
+    def vload(self, begin: Any, dtype: Any = None) -> Any:
+        """As many neighbouring elements as `dtype` has lanes."""
+        return self._do("vload", begin, dtype)
+
+    def vstore(self, begin: Any, value: Any) -> None:
+        """Store the lanes of `value` in neighbouring elements."""
+        self._do("vstore", begin, value)
+
+    def access_ptr(
+        self,
+        access_mask: str | int,
+        ptr_type: Any = "handle",
+        content_lanes: int = 1,
+        offset: Any = 0,
+        extent: Any = None,
+    ) -> Any:
+        """A pointer to read ("r"), write ("w") or both ("rw"). `ptr_type` has no effect."""
+        return self._do("access_ptr", access_mask, content_lanes, offset, extent)
+
+    def ptr_to(self, indices: Any) -> Any:
+        """The address of an element."""
+        return self._do("ptr_to", indices)
+
+    def offset_of(self, indices: Any) -> Any:
+        """A list of one item: the position of an element in the storage."""
+        return self._do("offset_of", indices)
+
+    def elem_offset_of(self, indices: Any, inner: bool = True) -> Any:
+        """An element's distance from the start of the buffer or, if not `inner`, its storage."""
+        return self._do("elem_offset_of", indices, inner)
+
+    def byte_offset_of(self, indices: Any, inner: bool = True) -> Any:
+        """`elem_offset_of` in bytes."""
+        return self.elem_offset_of(indices, inner) * self.ty.dtype.bits // 8
+
+    @property
+    def byte_offset(self) -> Any:
+        return self.elem_offset * self.ty.dtype.bits // 8
+
+    tile, chunk = _unsupported("tile"), _unsupported("chunk")
+    with_dtype = _unsupported("with_dtype")
+    with_allocated_addr = _unsupported("with_allocated_addr")
 
 
 @node("tirx.TensorLoad")
