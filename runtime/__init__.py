@@ -1,3 +1,4 @@
+"""Running IR, and exchanging it and its weights with other systems."""
 
 from .checkpoint import CheckpointError, load_checkpoint
 

@@ -36,17 +36,21 @@ class File:
         self.budget = Budget(len(self.data), memory_limit)
 
     def array(self, start: int, size: int) -> Array:
-        mapped = np.frombuffer(self.data, np.uint8, size, start)
         if size >= MAP_FROM and isinstance(self.data, mmap.mmap):
-            return mapped
+            return np.frombuffer(self.data, np.uint8, size, start)
         self.budget.spend(size, "a storage")
-        return mapped.copy()
+        return np.frombuffer(self.read(start, size), np.uint8).copy()
+
+    def read(self, start: int, size: int) -> bytes:
+        """Read past the map, whose pages would stay in this process once touched."""
+        self.stream.seek(start)
+        if len(data := self.stream.read(size)) < size:
+            raise CheckpointError("it was truncated while it was being read")
+        return data
 
     def chunks(self, start: int, size: int) -> Iterator[bytes]:
-        """A range in pieces, read past the map so that its pages do not stay in this process."""
-        self.stream.seek(start)
         for done in range(0, size, _CHUNK):
-            yield self.stream.read(min(_CHUNK, size - done))
+            yield self.read(start + done, min(_CHUNK, size - done))
 
 
 def _map_or_read(stream: BinaryIO) -> Bytes:
@@ -130,7 +134,8 @@ class Zip:
     def _start(self, name: str, entry: zipfile.ZipInfo) -> int:
         data, offset = self.file.data, entry.header_offset
         if 0 <= offset <= len(data) - _LOCAL_HEADER.size:
-            signature, name_size, extra_size = _LOCAL_HEADER.unpack_from(data, offset)
+            header = self.file.read(offset, _LOCAL_HEADER.size)
+            signature, name_size, extra_size = _LOCAL_HEADER.unpack(header)
             start: int = offset + _LOCAL_HEADER.size + name_size + extra_size
             if signature == b"PK\x03\x04" and start + entry.compress_size <= len(data):
                 return start

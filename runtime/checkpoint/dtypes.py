@@ -83,7 +83,8 @@ def _widen_complex32(stored: Array) -> Array:
 
 def _unpack_float4(stored: Array) -> Array:
     *outer, last = stored.shape or (1,)
-    return unpack_bits(stored, 4).reshape(*outer, 2 * last).view(ml_dtypes.float4_e2m1fn)
+    values: Array = unpack_bits(stored, 4).view(ml_dtypes.float4_e2m1fn)
+    return values.reshape((*outer, 2 * last))
 
 
 # Types that NumPy cannot view in place. Each conversion is exact and doubles the size.

@@ -38,7 +38,8 @@ def storage_id(written: object) -> StorageId:
         ):
             dtype = STORAGE_CLASSES[name]
             size = natural(length, "a storage's size") * STORED_AS[dtype].itemsize
-            part = naturals(rest[0][1:], "a storage's offset") if rest and rest[0] else None
+            view = rest[0] if rest else None
+            part = naturals(view[1:], "a storage's offset") if isinstance(view, tuple) else None
             return StorageId(key, dtype, size, part)
     raise CheckpointError("the pickle refers to something that is not a storage")
 

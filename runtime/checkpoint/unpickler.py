@@ -216,7 +216,7 @@ class Unpickler:
             target.extend(items)
         elif isinstance(target, set):
             target.update(self.keys.each(items))
-        else:
+        elif isinstance(target, dict):
             target.update(zip(self.keys.each(items[::2]), items[1::2], strict=True))
 
 
