@@ -127,6 +127,8 @@ def test_tvm_reads_the_result_with_no_mutable_cell(name, upgraded, old_function,
         "B = T.meta_var(A)\nC = B",
         "shape = (4, 4)\nsame = shape",
         "B = outer\nB[0] = 1",
+        "s = outer\nB = T.match_buffer(h, s)",
+        "s = outer\nT.grid(*s)",
         "A[0] += 1",
     ],
 )
@@ -164,5 +166,5 @@ def test_strings_are_followed_to_where_they_are_written(upgraded, old_function):
 
 def test_a_helper_is_judged_by_what_it_returns(upgraded, old_function):
     helpers = "def meta(i):\n    return T.meta_var(i)\ndef twice(i):\n    return i * 2\n"
-    result = upgraded(helpers + old_function("a = meta(1)\nb = twice(a)"))
-    assert result.endswith("    a = meta(1)\n    b: T.let = twice(a)\n")
+    result = upgraded(helpers + old_function("a = meta(1)\nb = twice(a)\nc = a"))
+    assert result.endswith("    a = meta(1)\n    b: T.let = twice(a)\n    c: T.let = a\n")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -34,6 +35,7 @@ class Kind(Enum):
     POINTER = auto()  # The result of `T.allocate`.
     SEQUENCE = auto()
     DEFINITION = auto()  # A new variable, which is a scalar wherever its name is used.
+    META = auto()  # A `T.meta_var`, which may hold anything.
     OTHER = auto()
     UNKNOWN = auto()
 
@@ -51,7 +53,7 @@ class Variable:
     results: list[cst.BaseExpression] = field(default_factory=list)  # What `function` returns.
     unaliased: bool = False  # Imported under its own name.
     starred: bool = False  # Imported by `*`.
-    used_as_buffer: bool = False
+    used_as_buffer: bool = False  # Or as a shape: in any case, not as a scalar.
     new_name: str | None = None
 
 
@@ -66,6 +68,7 @@ class Facts:
     scripts: dict[cst.FunctionDef, cst.BaseExpression] = field(default_factory=dict)
     calls: list[cst.Call] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
+    suffixes: Counter[str] = field(default_factory=Counter)
     dialects: set[str] = field(default_factory=set)
 
     def root(self, node: cst.BaseExpression) -> Variable | None:
@@ -92,9 +95,9 @@ class Facts:
 
     def fresh_name(self, stem: str) -> str:
         """A name that nothing in the file has."""
-        name, number = stem, 0
+        name = stem
         while name in self.names:
-            number += 1
-            name = f"{stem}_{number}"
+            self.suffixes[stem] += 1
+            name = f"{stem}_{self.suffixes[stem]}"
         self.names.add(name)
         return name

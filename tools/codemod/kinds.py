@@ -17,10 +17,11 @@ _CALLS = {
     Kind.BUFFER: "Buffer buffer buffer_decl decl_buffer alloc_buffer match_buffer",
     Kind.DEFINITION: "var Var SizeVar size_var handle void ptr Ptr buffer_var env_thread "
     "launch_thread thread_axis iter_var IterVar allocate_const LetStmt",
-    Kind.OTHER: "meta_var comm_reducer CommReducer target index_map Range BufferRegion attr "
+    Kind.OTHER: "comm_reducer CommReducer target index_map Range BufferRegion attr "
     "block realize Assert",
 }
 _KIND_OF_CALL = {name: kind for kind, names in _CALLS.items() for name in names.split()}
+_ONCE_NAMED = {Kind.DEFINITION: Kind.SCALAR, Kind.POINTER: Kind.SCALAR, Kind.META: Kind.UNKNOWN}
 _PYTHON_API = ("tvm.tir.", "tvm.te.")
 _BUILTINS = {"list": Kind.SEQUENCE, "tuple": Kind.SEQUENCE, "dict": Kind.OTHER}
 _KIND_OF_SYNTAX = {
@@ -45,7 +46,7 @@ def kind_of(facts: Facts, node: cst.BaseExpression) -> Kind:
         case cst.Name():
             variable = facts.uses.get(node)
             kind = variable.kind if variable else Kind.UNKNOWN
-            return Kind.SCALAR if kind in (Kind.DEFINITION, Kind.POINTER) else kind
+            return _ONCE_NAMED.get(kind, kind)
         case cst.Attribute(attr=cst.Name(value="shape" | "strides")):
             return Kind.SEQUENCE
         case cst.Attribute(attr=cst.Name(value="dtype")):
@@ -83,7 +84,7 @@ def _call(facts: Facts, node: cst.Call) -> Kind:
     dialect, _, name = facts.member(node.func).partition(".")
     path = facts.path(node.func) or ""
     if path.endswith(".meta_var"):
-        return Kind.OTHER
+        return Kind.META
     if path.startswith(_PYTHON_API):
         return _KIND_OF_CALL.get(path.rpartition(".")[2], Kind.SCALAR)
     if dialect == "tir":

@@ -163,6 +163,11 @@ class _Resolver(cst.CSTVisitor):
 
     def _called(self, node: cst.Call) -> None:
         self.facts.calls.append(node)
+        makes_buffer = self.facts.kinds[node] in (Kind.BUFFER, Kind.POINTER)
+        shape = value_of(node, "shape", int(self.facts.callee(node) == "tir.match_buffer"))
+        for item in node.args:
+            if item.star or (makes_buffer and item.value is shape):
+                self._used_as_buffer(item.value)
         maker, function = self._script_maker(node.func), value_of(node, "func", 0)
         variable = self.facts.uses.get(function) if function else None
         if maker and variable and variable.function:

@@ -21,7 +21,10 @@ def _is_let(context: Context, target: cst.BaseExpression, value: cst.BaseExpress
         return False
     kind = context.facts.kinds[value]
     if kind is Kind.UNKNOWN:  # A parameter of a macro, say: only its uses tell.
-        return not context.facts.definitions[target].used_as_buffer
+        source = context.facts.uses.get(value)
+        return not (
+            context.facts.definitions[target].used_as_buffer or (source and source.used_as_buffer)
+        )
     return kind in (Kind.SCALAR, Kind.STRING)
 
 
