@@ -1,0 +1,211 @@
+"""What the code generator needs to know about a block before it writes it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from .. import core
+from ..core import Block, Expr, Local, Memory, Stmt, Task
+
+Name: TypeAlias = Local | Memory
+
+MUCH_WORK = 1 << 40
+"""Stands for work that is not known until run time."""
+_LOOP_SIZE = 30
+"""A loop takes LLVM about as long to compile as this many operators."""
+_LARGEST_UNROLLED = 2500
+
+
+@dataclass(slots=True)
+class Summary:
+    """`size` counts the operators to compile, and `work` those that run. `depth` counts loops."""
+
+    size: int = 0
+    work: int = 0
+    depth: int = 0
+    jumps: bool = False
+    """Whether a `Break` or `Continue` leaves it."""
+    returns: bool = False
+
+    @property
+    def self_contained(self) -> bool:
+        return not (self.jumps or self.returns)
+
+    def add(self, other: Summary) -> None:
+        self.size += other.size
+        self.work += other.work
+        self.depth = max(self.depth, other.depth)
+        self.jumps |= other.jumps
+        self.returns |= other.returns
+
+
+class Summaries:
+    """Each loop is summarised once, however deep it lies and however often it is asked for."""
+
+    def __init__(self) -> None:
+        self._loops: dict[Stmt, Summary] = {}
+
+    def of(self, block: Block) -> Summary:
+        return core.run(self._block(block))
+
+    def unrolls(self, loop: core.Loop) -> bool:
+        """Whether the loop is written out once for each iteration."""
+        return _unrolls(loop, self.of(loop.body))
+
+    def _block(self, block: Block) -> Task[Summary]:
+        total = Summary()
+        for statement in block:
+            if isinstance(statement, core.Loop | core.While):
+                if statement not in self._loops:
+                    self._loops[statement] = _repeated(
+                        statement, (yield self._block(statement.body))
+                    )
+                total.add(self._loops[statement])
+                continue
+            size = 1 + sum(part.size for part in _reads(statement) if not isinstance(part, Memory))
+            total.size += size
+            total.work += MUCH_WORK if isinstance(statement, core.Call | core.CallPython) else size
+            total.jumps |= isinstance(statement, core.Break | core.Continue)
+            total.returns |= isinstance(statement, core.Return)
+            if isinstance(statement, core.If):
+                total.add((yield self._block(statement.then)))
+                otherwise = yield self._block(statement.otherwise)
+                if not (isinstance(statement, core.Versioned) and otherwise.self_contained):
+                    total.add(otherwise)
+        return total
+
+
+def trip_count(loop: core.Loop) -> int | None:
+    if isinstance(loop.start, core.Const) and isinstance(loop.stop, core.Const):
+        return max(int(loop.stop.value - loop.start.value), 0)
+    return None
+
+
+def _unrolls(loop: core.Loop, body: Summary) -> bool:
+    trips = trip_count(loop)
+    if trips is None:
+        return False
+    return trips <= 1 or (loop.kind == "unroll" and trips * (body.size + 1) <= _LARGEST_UNROLLED)
+
+
+def _repeated(loop: core.Loop | core.While, body: Summary) -> Summary:
+    trips = trip_count(loop) if isinstance(loop, core.Loop) else None
+    work = MUCH_WORK if trips is None else min(trips * (body.work + 1), MUCH_WORK)
+    if isinstance(loop, core.Loop) and _unrolls(loop, body):
+        return Summary((trips or 0) * (body.size + 1), work, body.depth, returns=body.returns)
+    return Summary(body.size + _LOOP_SIZE, work, body.depth + 1, returns=body.returns)
+
+
+def _reads(statement: Stmt) -> Sequence[Expr | Memory]:
+    match statement:
+        case core.Assign():
+            return (statement.value,)
+        case core.Store():
+            return statement.memory, statement.index, statement.value
+        case core.Guard():
+            return statement.condition, *statement.values
+        case core.Loop():
+            return statement.start, statement.stop
+        case core.If():
+            return (statement.condition,)
+        case core.Allocate():
+            return (statement.count,)
+        case core.View():
+            return statement.base, statement.offset
+        case core.Return():
+            return statement.values
+        case core.Call():
+            return statement.args
+        case core.CallPython():
+            return python_operands(statement)
+    return ()
+
+
+def python_operands(call: core.CallPython) -> list[Expr | Memory]:
+    """The call's arguments, with a slice as its memory followed by its count."""
+    operands: list[Expr | Memory] = []
+    for arg in call.args:
+        operands += (arg.memory, arg.count) if isinstance(arg, core.Slice) else (arg,)
+    return operands
+
+
+def names_read(statement: Stmt) -> Iterator[Name]:
+    """Those that the statement itself reads, leaving out its blocks."""
+    stack = list(_reads(statement))
+    while stack:
+        part = stack.pop()
+        if isinstance(part, core.Apply):
+            stack += part.args
+        elif isinstance(part, core.Load):
+            stack += part.memory, part.index
+        elif not isinstance(part, core.Const):
+            yield part
+
+
+def names_set(statement: Stmt) -> Sequence[Name]:
+    match statement:
+        case core.Assign():
+            return (statement.target,)
+        case core.Loop():
+            return (statement.var,)
+        case core.Allocate() | core.View():
+            return (statement.memory,)
+        case core.Call():
+            return statement.targets
+        case core.CallPython() if statement.target is not None:
+            return (statement.target,)
+    return ()
+
+
+def mutable_names(block: Block, given: Iterable[Name]) -> dict[Name, None]:
+    """The names that need a place on the stack, in a fixed order.
+
+    Any other name is set once in its scope and read only there, so it is simply a value.
+    """
+    mutable: dict[Name, None] = {}
+    in_scope = set(given)
+
+    def visit(block: Block, own: list[Name]) -> Task[None]:
+        in_scope.update(own)
+        for statement in block:
+            mutable.update((name, None) for name in names_read(statement) if name not in in_scope)
+            fresh = []
+            for name in names_set(statement):
+                if name in in_scope:
+                    mutable[name] = None
+                else:
+                    fresh.append(name)
+            if blocks := core.blocks_of(statement):
+                for inner in blocks:
+                    yield visit(inner, fresh.copy())
+            else:
+                in_scope.update(fresh)
+                own += fresh
+        in_scope.difference_update(own)
+
+    core.run(visit(block, []))
+    return mutable
+
+
+def alias_groups(function: core.Function, disjoint: bool) -> dict[Memory, int]:
+    """A number for each memory. A store to one is never seen through one with another number."""
+    parents: dict[Memory, Memory] = {}
+
+    def root(memory: Memory) -> Memory:
+        while (parent := parents.setdefault(memory, memory)) is not memory:
+            parents[memory] = parents[parent]
+            memory = parents[parent]
+        return memory
+
+    params = [param for param in function.params if isinstance(param, Memory)]
+    for param in params:
+        parents[param] = param if disjoint else params[0]
+    for statement in core.statements(function.body):
+        if isinstance(statement, core.Allocate):
+            root(statement.memory)
+        elif isinstance(statement, core.View):
+            parents[root(statement.memory)] = root(statement.base)
+    numbers: dict[Memory, int] = {}
+    return {memory: numbers.setdefault(root(memory), len(numbers)) for memory in list(parents)}

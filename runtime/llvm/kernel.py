@@ -1,0 +1,125 @@
+"""An entry of a program as machine code, compiled when it is first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .. import core
+from ..arguments import binder
+from .analysis import alias_groups
+from .dispatch import Dispatcher, Layout, Variant, rivals
+from .engine import LOCK, assembly
+from .unit import Context, Source, Unit, call_graph, has_cycle
+
+
+class Kernel:
+    """Calling it checks the arguments in Python. A `variant` in a `Dispatcher` does so natively.
+
+    There are two versions of the code: a faster one for `disjoint` arrays, of which no written one
+    overlaps another, and one for any arrays. With `libm`, `exp`, `log`, `tanh` and `erf` are the C
+    library's, as in Python's `math`.
+    """
+
+    def __init__(
+        self, entry: core.Entry, functions: Mapping[str, core.Function], libm: bool = False
+    ) -> None:
+        self.entry = entry
+        self._layout = Layout(entry)
+        self.bind = binder(entry)
+        graph = call_graph(entry.function.body, functions)
+        self._context = Context(functions, has_cycle(graph), libm)
+        self._threaded = any(
+            isinstance(statement, core.Loop) and statement.kind == "parallel"
+            for function in (entry.function, *(functions[name] for name in graph))
+            for statement in core.statements(function.body)
+        )
+        place = entry.function.params.index
+        self._rivals = [] if entry.function.noalias else [[*map(place, r)] for r in rivals(entry)]
+        self._code: dict[bool, tuple[int, Unit]] = {}
+        self._unchecked: dict[bool, Callable[..., Any]] = {}
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        values = self.bind(*args, **kwargs)
+        return self.run(values, self.are_disjoint(values))
+
+    def are_disjoint(self, values: Sequence[Any]) -> bool:
+        """Whether what `arguments.binder` returned suits the faster version."""
+        return not any(np.may_share_memory(values[a], values[b]) for a, b in self._rivals)
+
+    def run(self, values: Sequence[Any], disjoint: bool) -> Any:
+        """Run on what `arguments.binder` returned."""
+        if disjoint not in self._unchecked:
+            variant = Variant(len(values)).take(self.entry, self._layout)
+            variant.run(*self._load(disjoint), self.entry.function.results, release_gil=True)
+            self._unchecked[disjoint] = Dispatcher(_refuse, [variant]).function
+        return self._unchecked[disjoint](*values)
+
+    def variant(
+        self,
+        disjoint: bool = True,
+        checks: Variant | None = None,
+        positions: Sequence[int] | None = None,
+        types: Mapping[int, type] | None = None,
+        finish: Callable[..., Any] | None = None,
+    ) -> Variant:
+        """Compile a version, and complete `checks` into a variant that runs it.
+
+        `Variant.bind` and `Variant.run` explain the other arguments.
+        """
+        entry = self.entry
+        disjoint |= entry.function.noalias
+        variant = checks or Variant(len(entry.params))
+        variant.bind(entry, self._layout, disjoint, positions, types)
+        return variant.run(*self._load(disjoint), entry.function.results, self._threaded, finish)
+
+    def assembly(self, disjoint: bool = True) -> str:
+        unit = self._unit(disjoint)
+        return assembly(unit.text, unit.effort)
+
+    def _load(self, disjoint: bool) -> tuple[int, Unit]:
+        with LOCK:
+            if disjoint not in self._code:
+                unit = self._unit(disjoint)
+                self._code[disjoint] = unit.load(), unit
+            return self._code[disjoint]
+
+    def _unit(self, disjoint: bool) -> Unit:
+        function = self.entry.function
+        inputs = {param: self._layout.slots[param] for param in function.params}
+        groups = alias_groups(function, disjoint)
+        return Unit(self._context, Source(function.body, inputs, None, groups))
+
+
+def _refuse(*values: Any) -> NoReturn:
+    raise TypeError("these are not the values that the kernel's binder returned")
+
+
+class _Lazy:
+    """The fallback of an entry's dispatcher. It installs each version as a call first needs it."""
+
+    def __init__(self, entry: core.Entry, functions: Mapping[str, core.Function]) -> None:
+        self._entry, self._functions = entry, functions
+        self._kernel: Kernel | None = None
+        self._variants: dict[bool, Variant] = {}
+        self.dispatcher = Dispatcher(self._call)
+
+    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
+        kernel = self._kernel = self._kernel or Kernel(self._entry, self._functions)
+        values = kernel.bind(*args, **kwargs)
+        disjoint = kernel.are_disjoint(values)
+        if disjoint not in self._variants:
+            with LOCK:
+                self._variants[disjoint] = kernel.variant(disjoint)
+                self.dispatcher.install(self._variants[k] for k in sorted(self._variants)[::-1])
+        return kernel.run(values, disjoint)
+
+
+def compile_program(program: core.Program) -> dict[str, Callable[..., Any]]:
+    """A built-in function for each entry. Each is compiled by its first call."""
+    return {
+        name: _Lazy(entry, program.functions).dispatcher.function
+        for name, entry in program.entries.items()
+    }
