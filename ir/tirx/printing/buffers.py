@@ -10,6 +10,7 @@ from ...printer import Doc, Printer, call, code, expression, statement, subscrip
 from ...printing import annotation, explicit, has_constructor
 from ...traversal import walk
 from ...types import FLOAT32, INT32, INT64
+from ..layout import TileLayout
 from ..nodes import (
     DEFAULT_ALIGNMENT,
     DEFAULT_LAYOUT,
@@ -72,6 +73,11 @@ def declare(p: Printer, buffer: Buffer, function: str, *before: Any, **more: Any
 @expression(BufferType)
 def _buffer_type(p: Printer, ty: BufferType) -> Doc:
     return buffer_call(p, "T.Buffer", ty)
+
+
+@expression(TileLayout)
+def _tile_layout(p: Printer, layout: TileLayout) -> Doc:
+    return code("T.TileLayout(T.S[{}:{}])", layout.extents, layout.strides)
 
 
 def is_scalar(p: Printer, node: AllocBuffer) -> bool:
