@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
+from collections.abc import Sequence
 from typing import Any
 
 from ..convert import integer_range, python_number
@@ -67,18 +68,24 @@ class TensorData(Data, tag="relax.TensorData"):
         return f"TensorData({self.dtype}, {self.shape}, {shown})"
 
 
-def const(value: Any, dtype: Any = None) -> Constant:
+def const(value: Any, dtype: Any = None, *, shape: Sequence[int] | None = None) -> Constant:
     """A tensor constant, from a number, nested lists of numbers or a NumPy array.
 
     Without a `dtype`, Python's numbers become int32, float32 or bool, and an array keeps its own.
+    `shape` arranges the elements anew, which is how to write an empty tensor of a higher rank.
     """
     ty = None if dtype is None else prim_type(dtype)
     if hasattr(value, "__array__"):
         contents = _from_array(value, ty)
     else:
-        shape, items = _flatten(value)
+        extents, items = _flatten(value)
         ty = ty or _default_dtype(items)
-        contents = TensorData(ty, shape, _pack(items, ty))
+        contents = TensorData(ty, extents, _pack(items, ty))
+    if shape is not None:
+        extents = tuple(extent.__index__() for extent in shape)
+        if min(extents, default=0) < 0 or math.prod(extents) != math.prod(contents.shape):
+            raise error("bad-constant", "the elements do not fill this shape").about(shape)
+        contents = TensorData(contents.dtype, extents, contents.raw)
     dims = [IntImm(extent, INT64) for extent in contents.shape]
     return Constant(contents, tensor_type(dims, contents.dtype))
 

@@ -33,6 +33,8 @@ class ExternFunc(Expr):
 
     global_symbol: str
 
+    is_function = True
+
     @property
     def ty(self) -> FuncType:  # type: ignore[override]
         return FuncType(None, ANY, False, FROM_TY_ARGS, at=self)
@@ -94,6 +96,8 @@ class Function(Expr):
     is_pure: bool = True
     attrs: Attrs = NO_ATTRS
     name: str = ignored(default="main")
+
+    is_function = True
 
     @property
     def ty(self) -> FuncType:  # type: ignore[override]

@@ -17,8 +17,9 @@ from typing import Any
 from ..convert import as_prim, cast, const, python_number
 from ..data import NO_ATTRS, Attrs
 from ..diagnostics import DiagnosticError, error
-from ..expr import Call, Expr, IntImm, NamedInt, Op, StringImm, Var, describe, make_tuple
-from ..types import FLOAT64, INT64, PrimType, prim_type
+from ..expr import Call, Expr, IntImm, NamedInt, Op, StringImm, TupleType, Var, describe, make_tuple
+from ..site import current
+from ..types import FLOAT64, HANDLE, INT64, PrimType, Type, prim_type
 from .nodes import Constant
 from .types import ANY, ShapeExpr, ShapeType, TensorType, type_text
 
@@ -77,6 +78,11 @@ class RelaxOp(Op):
             raise self.explain(problem, args) from None
         return Call(self, args, ty, frozen)
 
+    def retype(self, call: Call, args: Args) -> Call:
+        """`call` with other operands, at the same place."""
+        ty = self.result_type(args, call.attrs, call.ty_args)
+        return Call(self, args, ty, call.attrs, call.ty_args, at=call)
+
     def result_type(self, args: Args, attrs: Attrs, ty_args: Args) -> Any:
         """The type of a call with these parts."""
         try:
@@ -100,7 +106,9 @@ def with_operands(problem: DiagnosticError, args: Sequence[Expr]) -> DiagnosticE
     operands = {id(item): item for arg in args for item in getattr(arg, "fields", (arg,))}
     for operand in list(operands.values())[:6]:
         if isinstance(operand, Var):
-            problem.note(f"`{operand.name}` is {type_text(operand.ty)}, defined here", at=operand)
+            problem.note(
+                f"{describe(operand)} is {type_text(operand.ty)}, defined here", at=operand
+            )
         elif isinstance(operand.ty, TensorType):
             problem.note(f"this operand is {type_text(operand.ty)}", at=operand)
     return problem
@@ -130,6 +138,9 @@ def as_dim(value: Any) -> Expr:
     if isinstance(value, str):
         problem = error("bad-shape", "a dimension can be a string only in a type").about(value)
         raise problem.help("declare it, as in `n = T.int64()`, and drop the quotes")
+    if isinstance(value, Expr) and type(value.ty) is TensorType:
+        problem = error("bad-shape", f"{describe(value)} is a tensor, not a dimension").about(value)
+        raise problem.help("`x = 4` makes a tensor: for a Python number, write `x = I.meta_var(4)`")
     dim = as_prim(value)
     if dim.ty is INT64:
         return dim
@@ -157,6 +168,33 @@ def as_dtype(value: Any) -> PrimType | None:
     return prim_type(value)
 
 
+def as_type(value: Any) -> Any:
+    """The type that an annotation such as `R.Tensor(...)`, `R.Any` or `T.int64` stands for."""
+    if isinstance(value, Type):
+        return value
+    if getattr(value, "is_type_constructor", False):
+        return as_type(value())
+    if hasattr(type(value), "resolve"):  # Python evaluated it outside any function.
+        return as_type(value.resolve())
+    if value is None:
+        return TupleType(())
+    if not isinstance(value, Expr) and isinstance(getattr(value, "dtype", None), str | PrimType):
+        return HANDLE if value.dtype == "handle" else prim_type(value)
+    problem = error("bad-annotation", f"expected a Relax type, found {describe(value)}")
+    several = isinstance(value, tuple | list)
+    raise problem.about(value).help(
+        "write `R.Tuple(a, b)`" if several else "write `R.Tensor(...)`, `R.Shape(...)` or `R.Any`"
+    )
+
+
+def bound_value(operand: Expr) -> Expr:
+    """What a variable of the function being parsed was bound to; otherwise `operand` itself."""
+    values: dict[int, Expr] = getattr(getattr(current(), "builder", None), "bound_values", {})
+    while id(operand) in values:
+        operand = values[id(operand)]
+    return operand
+
+
 def dtype_constant(value: Any) -> Expr:
     """A dtype as an operand. One that is known only at run time stays as it is."""
     return value if isinstance(value, Expr) else Constant(prim_type(value), ANY)
@@ -171,5 +209,5 @@ def tensor_of(operand: Expr) -> TensorType:
     if isinstance(ty, PrimType):
         problem.help("`R.const(value, dtype)` makes a tensor of a number")
     elif ty is ANY:
-        problem.help("give it a tensor type with `R.match_cast`")
+        problem.help("use `R.match_cast`, or annotate the result of the function that gave it")
     raise problem

@@ -89,6 +89,21 @@ class FuncType(Node, Type):
     operators = Operators("a function")
 
 
+@node("relax.DTensorType")
+class DTensorType(Node, Type):
+    """A tensor spread over a `DeviceMesh`. `placement` is written like "S[0], R"."""
+
+    tensor_ty: TensorType
+    device_mesh: Any = data()
+    placement: str
+
+    operators = Operators("a distributed tensor")
+
+
+def is_void(ty: Any) -> bool:
+    return type(ty) is TupleType and not ty.fields
+
+
 def tensor_type(dims: Iterable[Expr], dtype: PrimType | None, vdevice: Any = None) -> TensorType:
     """The type of a tensor with these int64 extents."""
     values = tuple(dims)
@@ -109,6 +124,8 @@ def type_text(ty: Any, depth: int = 6) -> str:
         if ty.vdevice is not None:
             parts.append(f"vdevice={ty.vdevice}")
         return f"R.Tensor({', '.join(parts)})" if parts else "R.Tensor"
+    if isinstance(ty, DTensorType):
+        return f'R.D{type_text(ty.tensor_ty)[2:].rstrip(")")}, placement="{ty.placement}")'
     if isinstance(ty, ShapeType):
         if ty.values is not None:
             return f"R.Shape({dims_text(ty.values)})"

@@ -1,0 +1,88 @@
+"""A member of a module that stays Python."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from .data import Data
+from .diagnostics import error
+from .node import Node, ignored, node
+from .printer import Printer, code, statement
+
+
+class Live(Data, tag="ir.Live"):
+    """Holds a Python callable, which pickling and the archive leave behind."""
+
+    __slots__ = ("function",)
+
+    def __init__(self, function: Callable[..., Any] | None = None) -> None:
+        self.function = function
+
+    def parts(self) -> tuple[Any, ...]:
+        return ()
+
+
+@node("ir.PyFunc")
+class PyFunc(Node):
+    """`source` is the `def`, without its indentation. As in TVM, equality does not read it."""
+
+    name: str = ignored()
+    source: str = ignored()
+    live: Live = ignored(default=Live())
+
+    @property
+    def function(self) -> Callable[..., Any] | None:
+        """The callable; None if this came from untrusted text, a pickle or an archive."""
+        return self.live.function
+
+    @property
+    def __wrapped__(self) -> Callable[..., Any] | None:
+        return self.live.function
+
+    def compiled(self, namespace: dict[str, Any]) -> Any:
+        """Run the `def` in `namespace`, and give the function. The source must be trusted."""
+        tree = _definition(self)
+        defined: dict[str, Any] = {}
+        exec(compile(ast.Module([tree], []), f"<{self.name}>", "exec"), namespace, defined)
+        return defined[tree.name]
+
+
+def _definition(member: PyFunc) -> Any:
+    try:
+        statements = ast.parse(member.source).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        statements = []
+    if len(statements) != 1 or not isinstance(
+        statements[0], ast.FunctionDef | ast.AsyncFunctionDef
+    ):
+        raise error("bad-definition", f"the source of `{member.name}` is not one `def`", at=member)
+    return statements[0]
+
+
+def movable_lines(lines: list[str], tree: ast.AST, first: int = 1) -> list[str]:
+    """`lines`, numbered from `first`, with each that continues a string joined to the one before.
+
+    So indenting the results changes no string.
+    """
+    continuing = {
+        number
+        for part in ast.walk(tree)
+        if isinstance(part, ast.Constant | ast.JoinedStr)
+        for number in range(part.lineno + 1, (part.end_lineno or 0) + 1)
+    }
+    groups: list[list[str]] = []
+    for number, line in enumerate(lines, first):
+        if number in continuing and groups:
+            groups[-1].append(line)
+        else:
+            groups.append([line])
+    return ["\n".join(group) for group in groups]
+
+
+@statement(PyFunc)
+def _member(p: Printer, member: PyFunc) -> None:
+    p.decorator(code("I.pyfunc"))
+    for line in movable_lines(member.source.split("\n"), _definition(member)):
+        p.line(line)

@@ -1,0 +1,158 @@
+"""Explicit storage: `R.builtin`, `R.memory` and `R.vm`, which TVM's later passes produce."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ..data import Attrs
+from ..diagnostics import error
+from ..expr import Call, Expr, IntImm
+from ..types import PrimType
+from .calls import operand_tuple
+from .nodes import Constant
+from .op import Args, RelaxOp, as_shape, bound_value, dtype_constant, tensor_of
+from .structural import NULL_VALUE, first_value, nothing, null_value
+from .types import ANY, ShapeExpr, TensorType, is_void
+
+
+def _dtype(operand: Expr) -> PrimType | None:
+    known = bound_value(operand)
+    return known.value if type(known) is Constant and isinstance(known.value, PrimType) else None
+
+
+def _allocated(shape: Expr, dtype: Expr) -> TensorType:
+    return TensorType(as_shape(shape), _dtype(dtype), shape.ty.ndim)
+
+
+def _written_out(shape: Expr, dtype: PrimType | None, vdevice: Any = None) -> TensorType:
+    """The type of a tensor of this shape, with the extents in place of a variable."""
+    ty = as_shape(shape).ty
+    return TensorType(None if ty.values is None else ShapeExpr(ty.values), dtype, ty.ndim, vdevice)
+
+
+def _byte_size(tensor: TensorType) -> int | None:
+    dims: Any = tensor.dims
+    if dims is None or tensor.dtype is None or any(type(dim) is not IntImm for dim in dims):
+        return None
+    item_size = (tensor.dtype.bits * tensor.dtype.lanes + 7) // 8
+    return int(math.prod(dim.value for dim in dims)) * item_size
+
+
+def _view_type(args: Args, attrs: Attrs) -> TensorType:
+    data, shape, dtype, offset = args
+    source = tensor_of(data)
+    keeps_dtype = is_void(dtype.ty) or getattr(bound_value(dtype), "op", None) is NULL_VALUE
+    element = source.dtype if keeps_dtype else _dtype(dtype)
+    if is_void(shape.ty):
+        result = TensorType(source.shape, element, source.ndim, source.vdevice)
+    else:
+        result = _written_out(shape, element, source.vdevice)
+    if not is_void(offset.ty) and offset.ty is not ANY and offset.ty != "int64":
+        raise error("not-an-integer", "the offset must be an int64").about(offset)
+    available, needed = _byte_size(source), _byte_size(result)
+    start = offset.value if type(offset) is IntImm else 0
+    if available is not None and needed is not None and not 0 <= start <= available - needed:
+        message = f"bytes {start} to {start + needed} are not within a tensor of {available} bytes"
+        raise error("out-of-range", message)
+    return result
+
+
+def _anything(args: Args, attrs: Attrs) -> Any:
+    return ANY
+
+
+ALLOC_TENSOR = RelaxOp("builtin.alloc_tensor", lambda args, attrs: _allocated(*args[:2]))
+MEMORY_ALLOC_STORAGE = RelaxOp("memory.alloc_storage", _anything)
+MEMORY_ALLOC_TENSOR = RelaxOp("memory.alloc_tensor", lambda args, attrs: _allocated(*args[2:4]))
+KILL_STORAGE = RelaxOp("memory.kill_storage", nothing, pure=False)
+KILL_TENSOR = RelaxOp("memory.kill_tensor", nothing, pure=False)
+VIEW = RelaxOp("memory.view", _view_type)
+ENSURE_ZERO_OFFSET = RelaxOp(
+    "memory.ensure_zero_offset", lambda args, attrs: tensor_of(args[0]), first_value
+)
+VM_ALLOC_STORAGE = RelaxOp("vm.alloc_storage", _anything)
+VM_ALLOC_TENSOR = RelaxOp(
+    "vm.alloc_tensor", lambda args, attrs: _written_out(args[2], _dtype(args[3]))
+)
+KILL_OBJECT = RelaxOp("vm.kill_object", nothing, pure=False)
+CALL_TIR_DYN = RelaxOp("vm.call_tir_dyn", nothing, pure=False)
+
+
+def alloc_tensor(
+    shape: Any, dtype: Any, runtime_device_index: int | Expr, storage_scope: str | Expr = "global"
+) -> Call:
+    """A tensor whose elements are not set."""
+    operands = as_shape(shape), dtype_constant(dtype), runtime_device_index, storage_scope
+    return ALLOC_TENSOR.call(operands)
+
+
+def memory_alloc_storage(
+    size: Any, virtual_device_index: int | Expr, storage_scope: str | Expr, dtype: Any
+) -> Call:
+    """Storage for tensors. `size` is a shape that holds the number of bytes."""
+    operands = as_shape(size), virtual_device_index, storage_scope, dtype_constant(dtype)
+    return MEMORY_ALLOC_STORAGE.call(operands)
+
+
+def memory_alloc_tensor(
+    storage: Expr, offset: int | Expr, shape: Any, dtype: Any, runtime_device_ind: int | Expr = 0
+) -> Call:
+    """A tensor that starts `offset` bytes into `storage`."""
+    operands = storage, offset, as_shape(shape), dtype_constant(dtype), runtime_device_ind
+    return MEMORY_ALLOC_TENSOR.call(operands)
+
+
+def kill_storage(storage: Expr) -> Call:
+    """Say that `storage` is not used again."""
+    return KILL_STORAGE.call((storage,))
+
+
+def kill_tensor(tensor: Expr) -> Call:
+    """Say that `tensor` is not used again."""
+    return KILL_TENSOR.call((tensor,))
+
+
+def view(
+    data: Expr, shape: Any = None, dtype: Any = None, relative_byte_offset: Any = None
+) -> Call:
+    """The bytes of `data`, read with another shape or dtype, or from an offset."""
+    return VIEW.call(
+        (
+            data,
+            () if shape is None else shape if isinstance(shape, Expr) else as_shape(shape),
+            null_value() if dtype is None else dtype_constant(dtype),
+            () if relative_byte_offset is None else relative_byte_offset,
+        )
+    )
+
+
+def ensure_zero_offset(data: Expr) -> Call:
+    """`data`, starting at the beginning of its storage."""
+    return ENSURE_ZERO_OFFSET.call((data,))
+
+
+def vm_alloc_storage(
+    shape: Any, runtime_device_index: int | Expr, dtype: Any, storage_scope: str | Expr = "global"
+) -> Call:
+    """Storage for a tensor of this shape and dtype."""
+    operands = as_shape(shape), runtime_device_index, dtype_constant(dtype), storage_scope
+    return VM_ALLOC_STORAGE.call(operands)
+
+
+def vm_alloc_tensor(
+    storage: Expr, offset: int | Expr, shape: Any, dtype: Any, runtime_device_ind: int | Expr = 0
+) -> Call:
+    """A tensor that starts `offset` bytes into `storage`."""
+    operands = storage, offset, as_shape(shape), dtype_constant(dtype), runtime_device_ind
+    return VM_ALLOC_TENSOR.call(operands)
+
+
+def kill_object(obj: Expr) -> Call:
+    """Say that `obj` is not used again."""
+    return KILL_OBJECT.call((obj,))
+
+
+def call_tir_dyn(func: Expr, args: Any) -> Call:
+    """Call a kernel. The last of `args` is a shape, whose extents are passed as scalars."""
+    return CALL_TIR_DYN.call((func, operand_tuple(args)))

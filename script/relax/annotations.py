@@ -1,0 +1,177 @@
+"""`R.Tensor` and the other types, as scripts write them."""
+
+from __future__ import annotations
+
+import typing
+from collections.abc import Sequence
+
+from ...ir.diagnostics import error
+from ...ir.expr import Expr, IntImm, TupleType, describe
+from ...ir.relax.distributed import DeviceMesh, checked_placement
+from ...ir.relax.op import as_dim, as_dtype, as_shape, as_type
+from ...ir.relax.types import (
+    ANY,
+    UNKNOWN_RANK,
+    DTensorType,
+    FuncType,
+    ShapeExpr,
+    ShapeType,
+    TensorType,
+)
+from ...ir.site import current
+from ...ir.target import VDevice
+from ...ir.types import HANDLE, INT64, prim_type
+from ...parser.deferred import Deferred, deferred
+from .dialect import RelaxDialect
+
+_Value = typing.Any
+_F = typing.TypeVar("_F")
+
+
+def _usable_bare(function: _F) -> _F:
+    """Let `R.Tensor` alone mean `R.Tensor()`."""
+    function.is_type_constructor = True  # type: ignore[attr-defined]
+    return function
+
+
+def dimensions(values: Sequence[_Value]) -> tuple[Expr, ...]:
+    """Extents from integers, expressions, `TypeVar`s and strings such as "n * 2"."""
+    dims: list[Expr] = []
+    for value in values:
+        if type(value) is int and 0 <= value <= 0x7FFFFFFF:
+            dims.append(IntImm(value, INT64))
+        elif isinstance(value, Expr):
+            dims.append(as_dim(value))
+        else:
+            dims.append(as_dim(RelaxDialect.active("this dimension").dimension(value)))
+    return tuple(dims)
+
+
+def _rank(ndim: _Value, known: int = UNKNOWN_RANK) -> int:
+    if type(ndim) is not int or not UNKNOWN_RANK <= ndim < 1 << 16:
+        raise error("bad-annotation", "`ndim` must be a rank, or -1 if it is unknown").about(ndim)
+    if UNKNOWN_RANK not in (ndim, known) and ndim != known:
+        raise error("wrong-rank", f"the shape has rank {known}, but `ndim` is {ndim}").about(ndim)
+    return max(ndim, known)
+
+
+def _global_infos(key: str) -> Sequence[_Value]:
+    module = RelaxDialect.active("this name").enclosing_module
+    return module.global_infos.get(key, ()) if module else ()
+
+
+def find_vdevice(name: _Value) -> VDevice:
+    """The module's virtual device called "llvm", "cuda:1" or "vdevice:2"."""
+    if isinstance(name, VDevice):
+        return name
+    if not isinstance(name, str):
+        message = f"expected a virtual device or its name, found {describe(name)}"
+        raise error("bad-device", message).about(name)
+    kind, index = [*name.split(":"), "0"][:2]
+    listed = [item for item in _global_infos("vdevice") if isinstance(item, VDevice)]
+    matching = [item for item in listed if kind in ("vdevice", item.target.kind)]
+    if not index.isdecimal() or int(index[:9]) >= len(matching):
+        problem = error("bad-device", f"the module has no virtual device `{name[:60]}`").about(name)
+        raise problem.help('list it in `I.module_global_infos({"vdevice": [I.vdevice(...)]})`')
+    return matching[int(index)]
+
+
+def find_mesh(name: _Value) -> DeviceMesh:
+    """The module's device mesh called, for example, "mesh[0]"."""
+    if isinstance(name, DeviceMesh):
+        return name
+    key, _, index = str(name).removesuffix("]").partition("[")
+    found = _global_infos(key)[int(index[:9]) :][:1] if index.isdecimal() else ()
+    if not found or not isinstance(found[0], DeviceMesh):
+        problem = error("bad-device", "the module has no such device mesh").about(name)
+        raise problem.help('list it in `I.module_global_infos({"mesh": [R.device_mesh(...)]})`')
+    return found[0]
+
+
+@_usable_bare
+def Tensor(
+    shape: _Value = None, dtype: _Value = None, vdevice: _Value = None, ndim: int = -1
+) -> _Value:
+    """A tensor. Whatever is left out is unknown. `R.Tensor("float32")` gives only the dtype."""
+    cursor = current()
+    if cursor is None or cursor.builder is None:
+        return Deferred(Tensor, (shape, dtype, vdevice, ndim), {})
+    if isinstance(shape, (tuple, list)):
+        shape, rank = ShapeExpr(dimensions(shape)), len(shape)
+    elif shape is None or (isinstance(shape, str) and dtype is None):
+        shape, dtype, rank = None, dtype if shape is None else shape, UNKNOWN_RANK
+    else:
+        rank = as_shape(shape).ty.ndim
+    return TensorType(
+        shape,
+        prim_type(dtype) if type(dtype) is str and dtype else as_dtype(dtype or None),
+        rank if ndim == -1 else _rank(ndim, rank),
+        None if vdevice is None else find_vdevice(vdevice),
+    )
+
+
+@deferred
+def DTensor(
+    shape: _Value = None,
+    dtype: _Value = None,
+    device_mesh: _Value = None,
+    placement: str = "",
+    ndim: int = -1,
+) -> _Value:
+    """A tensor that is spread over a mesh of devices."""
+    mesh = find_mesh(device_mesh)
+    return DTensorType(Tensor(shape, dtype, ndim=ndim), mesh, checked_placement(placement, mesh))
+
+
+@_usable_bare
+@deferred
+def Shape(values: _Value = None, ndim: int = -1) -> _Value:
+    """A shape, with its extents or only their number."""
+    if values is None:
+        return ShapeType(None, _rank(ndim))
+    if not isinstance(values, tuple | list | ShapeExpr):
+        problem = error("bad-shape", f"expected a list of extents, found {describe(values)}")
+        raise problem.about(values).help("write `R.Shape([n, 4])` or `R.Shape(ndim=2)`")
+    return ShapeType(dimensions(list(values)), _rank(ndim, len(values)))
+
+
+@_usable_bare
+@deferred
+def Tuple(*fields: _Value) -> _Value:
+    """A tuple whose members have these types."""
+    if len(fields) == 1 and isinstance(fields[0], tuple | list):
+        fields = tuple(fields[0])
+    return RelaxDialect.active("`R.Tuple`").measured(TupleType(tuple(map(as_type, fields))))
+
+
+@_usable_bare
+@deferred
+def Callable(
+    params: _Value = None,
+    ret: _Value = None,
+    purity: bool | None = None,
+    derive_func: str | None = None,
+) -> _Value:
+    """A function. Without `params` it takes anything, and is impure unless it says otherwise."""
+    if params is None:
+        if derive_func is not None and (ret is not None or not isinstance(derive_func, str)):
+            message = "`derive_func` is the name of a rule, and stands in place of `ret`"
+            raise error("bad-annotation", message).about(derive_func)
+        return FuncType(None, ANY if ret is None else as_type(ret), bool(purity), derive_func)
+    types = tuple(map(as_type, params if isinstance(params, tuple | list) else [params]))
+    function = FuncType(types, as_type(ret), purity is None or bool(purity))
+    return RelaxDialect.active("`R.Callable`").measured(function)
+
+
+@_usable_bare
+def Any() -> _Value:
+    """A value about which nothing is known."""
+    return ANY
+
+
+def Prim(dtype: _Value = None, **removed: _Value) -> _Value:
+    """A scalar of this dtype."""
+    if removed:
+        problem = error("old-spelling", "`R.Prim` takes only a dtype in TVM 0.27")
+        raise problem.help('for a symbolic value, write `n: R.Prim("int64")` and use `n` itself')
+    return HANDLE if isinstance(dtype, str) and dtype == "handle" else prim_type(dtype)

@@ -1,0 +1,154 @@
+"""Collecting bindings into blocks, and flattening nested expressions into bindings."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...ir.diagnostics import error
+from ...ir.expr import Call, Expr, Tuple, TupleGetItem, TupleType, Var, make_tuple
+from ...ir.relax.calls import apply_function
+from ...ir.relax.nodes import BindingBlock, DataflowBlock, DataflowVar, SeqExpr, VarBinding
+from ...ir.relax.op import RelaxOp
+from ...ir.relax.types import ShapeExpr, TensorType, is_void
+from ...ir.relax.verify import is_computed
+from ...ir.site import Mark, placed_at
+
+
+class Blocks:
+    """The bindings of a function's body, a branch or a macro, as they are made.
+
+    `dataflow` is the place of the open dataflow block, if there is one. `closed` says why no more
+    bindings may follow.
+    """
+
+    __slots__ = ("_flattened", "_runs", "closed", "dataflow", "result", "values")
+
+    def __init__(self, values: dict[int, Expr], dataflow: Mark | None = None) -> None:
+        self.values = values
+        self.dataflow = dataflow
+        self.closed: str | None = None
+        self.result: Expr | None = None
+        self._runs: list[tuple[Mark | None, list[Any]]] = []
+        self._flattened: dict[int, tuple[Expr, Expr]] = {}
+
+    def switch(self, dataflow: Mark | None) -> None:
+        """Open or close a dataflow block."""
+        self.dataflow = dataflow
+        self._flattened = {}
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise error("misplaced", f"nothing can be computed after {self.closed}")
+
+    def add(self, binding: Any, dataflow: Mark | None) -> None:
+        """As in TVM, neighbouring blocks of one kind are joined."""
+        if self.closed:
+            self.check_open()
+        runs = self._runs
+        if runs and (runs[-1][0] is None) == (dataflow is None):
+            runs[-1][1].append(binding)
+        else:
+            runs.append((dataflow, [binding]))
+
+    def emit(self, name: str, value: Expr, ty: Any, at: Any = None) -> Var:
+        """Bind a flat `value` to a new variable."""
+        dataflow = self.dataflow
+        variable = (Var if dataflow is None else DataflowVar)(name, ty, at=at)
+        self.add(VarBinding(variable, value, at=at), dataflow)
+        self.values[id(variable)] = value
+        return variable
+
+    def current(self) -> list[Any]:
+        """The bindings of the last block."""
+        return self._runs[-1][1] if self._runs else []
+
+    def finish(self) -> tuple[BindingBlock, ...]:
+        return tuple(
+            BindingBlock(tuple(bindings), at=bindings[0])
+            if place is None
+            else DataflowBlock(tuple(bindings), at=place)
+            for place, bindings in self._runs
+            if bindings
+        )
+
+    def splice(self, blocks: tuple[BindingBlock, ...]) -> None:
+        for block in blocks:
+            place = Mark(block._syntax, block._origin) if type(block) is DataflowBlock else None
+            for binding in block.bindings:
+                self.add(binding, place)
+
+    def operand(self, value: Expr) -> Expr:
+        """`value` as an operand, after binding each computation in it."""
+        return self._flatten(value, True)
+
+    def flat(self, value: Expr) -> Expr:
+        """`value` with operands that are names, constants, shapes, scalars or tuples of those."""
+        if type(value) is Call and not isinstance(value.op, Expr):
+            for arg in value.args:
+                if type(arg) is not ShapeExpr and not (
+                    isinstance(arg, Var) and type(arg.ty) is TensorType
+                ):
+                    break
+            else:
+                return value
+        return self._flatten(value, False)
+
+    def _flatten(self, root: Expr, bind_root: bool) -> Expr:
+        done = self._flattened  # It keeps each expression alive, so that its `id` stays its own.
+        stack: list[tuple[Any, tuple[Any, ...] | None]] = [(root, None)]
+        while stack:
+            item, parts = stack.pop()
+            if parts is None:
+                if id(item) in done:
+                    continue
+                parts = _operands(item)
+                stack.append((item, parts))
+                stack += [(part, None) for part in parts[::-1] if not _is_settled(part)]
+                continue
+            new = tuple([done[id(part)][1] if id(part) in done else part for part in parts])
+            result = self._rebuilt(item, parts, new)
+            if item is root and not bind_root:
+                return result
+            if is_computed(item):
+                result = self.emit("lv" if self.dataflow else "gv", result, result.ty, at=item)
+                if is_void(result.ty):
+                    result = Tuple((), result.ty, at=item)
+            if result is not item:
+                done[id(item)] = item, result
+        return done[id(root)][1] if id(root) in done else root
+
+    def _rebuilt(self, item: Any, old: tuple[Any, ...], new: tuple[Any, ...]) -> Expr:
+        if type(item) is SeqExpr:
+            self.splice(item.blocks)
+            return item.body
+        if isinstance(item, Var):  # As in TVM, a value of no use is not kept alive.
+            return Tuple((), TupleType(())) if is_void(item.ty) else item
+        changed = [(a, b) for a, b in zip(old, new, strict=True) if a is not b]
+        if not changed:
+            return item  # type: ignore[no-any-return]
+        with placed_at(item):
+            if type(item) is Tuple:
+                return make_tuple(new)
+            if type(item) is TupleGetItem:
+                return TupleGetItem(new[0], item.index, new[0].ty.fields[item.index])
+            if not isinstance(item.op, RelaxOp):
+                ty = apply_function(new[0], new[0].ty, new[1:], item.ty_args)
+                return Call(new[0], new[1:], ty, item.attrs, item.ty_args)
+            if all(a.ty is b.ty and type(a.ty) is TensorType for a, b in changed):
+                return Call(item.op, new, item.ty, item.attrs, item.ty_args)
+            return item.op.retype(item, new)  # The type may mention an operand, such as a shape.
+
+
+def _operands(item: Any) -> tuple[Any, ...]:
+    kind = type(item)
+    if kind is Call and is_computed(item):
+        return (item.op, *item.args) if isinstance(item.op, Expr) else tuple(item.args)
+    return (
+        tuple(item.fields) if kind is Tuple else (item.tuple_value,) if kind is TupleGetItem else ()
+    )
+
+
+def _is_settled(item: Any) -> bool:
+    if isinstance(item, Var):
+        return not is_void(item.ty)
+    return type(item) is not Tuple and not is_computed(item)

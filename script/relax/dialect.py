@@ -1,0 +1,370 @@
+"""What Python's statements mean in a Relax function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from ...ir.arith import if_then_else, to_type, truth
+from ...ir.convert import as_prim
+from ...ir.data import Attrs
+from ...ir.diagnostics import Diagnostic
+from ...ir.expr import Call, Expr, GlobalVar, TupleType, Var, christen, describe
+from ...ir.relax.calls import apply_function, narrow_operand
+from ...ir.relax.constants import const
+from ...ir.relax.kernels import kernel_type
+from ...ir.relax.nodes import DataflowVar, ExternFunc, Function, MatchCast, SeqExpr, VarBinding
+from ...ir.relax.op import as_expr, as_type, with_operands
+from ...ir.relax.relations import Fit, defined_dims, fit, restrict, same_type
+from ...ir.relax.types import ANY, FuncType, TensorType, is_void, type_text
+from ...ir.relax.verify import escaped, verify
+from ...ir.scalar import And, Or
+from ...ir.site import current, here
+from ...ir.tirx.nodes import PrimFunc
+from ...ir.traversal import walk
+from ...ir.types import PrimType
+from ...parser import NOTHING, Binding, Body, Dialect, error, warning
+from ...parser.module import ModuleScope
+from .blocks import Blocks
+from .branches import Branches
+
+DATAFLOW = object()
+"""What `R.dataflow()` gives."""
+_DEEPEST_TYPE, _LARGEST_TYPE = 64, 100_000
+
+
+class RelaxDialect(Dialect):
+    language = "a Relax function"
+
+    def start(self) -> None:
+        outer = self.enclosing
+        # A function that a Python helper makes meanwhile is not a local one.
+        is_local = getattr(current(), "statement", None) is self._parser.syntax
+        self.outer = outer if is_local and isinstance(outer, RelaxDialect) else None
+        self.enclosing_module: ModuleScope | None = (
+            self.outer.enclosing_module if self.outer else self.module
+        )
+        self.bound_values: dict[int, Expr] = self.outer.bound_values if self.outer else {}
+        if self.outer:
+            self.symbols.update(self.outer.symbols)
+        self.blocks = Blocks(self.bound_values)
+        self.dims: dict[int, Expr] = {}
+        """The dimensions that the parameters and the `match_cast`s so far have defined."""
+        self.attrs: dict[str, Any] = {}
+        self.own_variable: Var | None = None
+        self.own_variables: dict[int, Var] = {}
+        """For each local function that calls itself, the variable through which it does."""
+        self.function_type: FuncType | None = None
+        self._member_types: dict[str, Any] = {}
+        self._sizes: dict[int, tuple[int, int, Any]] = {}
+        self._returns: Any = NOTHING
+
+    # The function
+
+    def parameter(self, name: str, annotation: Any) -> Var:
+        if annotation is NOTHING:
+            raise error("missing-annotation", f"`{name}` needs a type").help(
+                f'write `{name}: R.Tensor((2, 3), "float32")`, or `{name}: R.Any`'
+            )
+        ty = as_type(annotation)
+        if type(ty) is not PrimType:
+            return Var(name, ty)
+        known = self.symbols.get(name)
+        if known is None or (self.outer and known is self.outer.symbols.get(name)):
+            known = self.symbols[name] = Var(name, ty)
+        return self._same_symbol(known, ty)
+
+    def _same_symbol(self, known: Var, ty: PrimType) -> Var:
+        if known.ty is not ty:
+            problem = error("dtype-mismatch", f"`{known.name}` is {known.ty}, not {ty}")
+            raise problem.note("it is first used here", at=known)
+        return known
+
+    def declare(self, parameters: Sequence[Any], returns: Any) -> FuncType:
+        self.params = tuple(parameters)
+        types = tuple([param.ty for param in parameters])
+        self.dims = defined_dims(*types)
+        for dim in self.dims.values():
+            self.symbols.setdefault(dim.name, dim)  # type: ignore[attr-defined, arg-type]
+        self._returns = returns if returns is NOTHING else as_type(returns)
+        result = ANY if returns is NOTHING else self._returns
+        self.function_type = FuncType(types, result, bool(self.options.get("pure", True)))
+        if self.outer and all(param.name != self.name for param in parameters):
+            self._parser.scope.bind(self.name, Binding(self._itself))
+        return self.function_type
+
+    def _itself(self) -> Var:
+        if self.own_variable is None:
+            self.own_variable = Var(self.name, self.function_type, at=self.function_type)
+        return self.own_variable
+
+    def define(self, body: Body) -> Function:
+        known = dict(self.dims)
+        body()
+        result = self.blocks.result
+        if result is None:
+            raise error("missing-return", f"`{self.name}` must end with `return`")
+        ty = restrict(result.ty, known)
+        sequence = SeqExpr(self.blocks.finish(), result, ty)
+        if self._returns is not NOTHING and fit(self._returns, ty) is not Fit.ALWAYS:
+            ty = self._returns
+        if self.options.get("private") and "global_symbol" in self.attrs:
+            raise error("bad-attribute", 'a private function cannot have a "global_symbol"')
+        if not self.outer and not self.options.get("private"):
+            self.attrs.setdefault("global_symbol", self.name)
+        pure = bool(self.options.get("pure", True))
+        function = Function(self.params, sequence, ty, pure, Attrs(self.attrs), self.name)
+        self.function_type = function.ty
+        if self.outer and self.own_variable is not None:
+            self.outer.own_variables[id(function)] = self.own_variable
+        return function
+
+    def verify(self, function: Function) -> Iterable[Diagnostic]:
+        if self.outer:
+            return ()  # The outermost function is checked as a whole.
+        module = self.module
+        found = verify(
+            function,
+            lambda name: module.definition(name) if module and name in module.functions else None,
+        )
+        symbol = function.attrs.get("global_symbol", self.name)
+        if module and symbol != self.name:
+            message = f'in a module, the "global_symbol" of `{self.name}` must be its name'
+            found += error("bad-attribute", message, at=function).diagnostics
+        return found
+
+    def return_(self, value: Any) -> None:
+        blocks = self.blocks
+        if blocks.result is not None:
+            blocks.check_open()
+        result = as_expr(() if value is None else value)
+        blocks.closed = None
+        if blocks.dataflow:  # What it needs leaves the block, as if by `R.output`.
+            _make_outputs(part for part in walk(result) if type(part) is DataflowVar)
+            blocks.switch(None)
+        blocks.result = result = blocks.operand(result)
+        blocks.closed = "`return`"
+        self.measured(result.ty)
+        if self._returns is not NOTHING and fit(self._returns, result.ty) is Fit.NEVER:
+            declared, given = type_text(self._returns), type_text(result.ty)
+            warning(
+                "type-mismatch", f"`{self.name}` is declared to give {declared}, not {given}"
+            ).issue()
+
+    # Bindings
+
+    def bind(self, name: str, value: Any, previous: Any) -> Any:
+        if not isinstance(value, Expr):
+            if isinstance(value, (int, float)):
+                value = const(value)
+            elif type(value) is tuple and all(map(_is_member, value)):
+                value = as_expr(value)
+            else:
+                return value
+        elif isinstance(value, Var):
+            if self._is_fresh_cast(value):
+                christen(value, name)
+                return value
+            declares = value.name in ("", name) and id(value) not in self.bound_values
+            if declares and type(value.ty) is PrimType:
+                christen(value, name)
+                return self._same_symbol(self.symbols.setdefault(name, value), value.ty)
+        elif type(value) is Function and id(value) in self.own_variables:
+            variable = self.own_variables.pop(id(value))
+            self.blocks.add(VarBinding(variable, value), self.blocks.dataflow)
+            return variable
+        value = self.blocks.flat(value)
+        ty = value.ty
+        return self.blocks.emit(name, value, ty if type(ty) is TensorType else self.measured(ty))
+
+    def _is_fresh_cast(self, value: Any) -> bool:
+        """Whether `value` is what `R.match_cast` has just defined, and is yet to be named."""
+        if not isinstance(value, Var) or value.name:
+            return False
+        return any(binding.var is value for binding in reversed(self.blocks.current()))
+
+    def bind_annotated(self, name: str, annotation: Any, value: Any) -> Any:
+        stated = annotation if type(annotation) is TensorType else as_type(annotation)
+        if value is NOTHING:
+            raise self.unsupported("a declaration without a value")
+        if type(value) is Call and (flat := self.blocks.flat(value)) is value:
+            # As in TVM, the annotation becomes the type of a call whose operands are names.
+            if not same_type(stated, value.ty):
+                self._check_annotation(name, stated, value)
+                value = Call(value.op, value.args, stated, value.attrs, value.ty_args, at=value)
+            return self.blocks.emit(name, value, value.ty)
+        if type(value) is Call:
+            value = flat
+        elif isinstance(value, (int, float)) and type(stated) is PrimType:
+            value = to_type(as_prim(value) if type(value) is bool else value, stated)
+        bound = self.bind(name, value, None)
+        if isinstance(bound, Var):
+            self._check_annotation(name, stated, self.bound_values.get(id(bound), bound))
+        return bound
+
+    def _check_annotation(self, name: str, stated: Any, value: Expr) -> None:
+        if fit(stated, value.ty) is Fit.NEVER:
+            message = f"`{name}` is annotated as {type_text(stated)}, but is {type_text(value.ty)}"
+            raise with_operands(error("type-mismatch", message), getattr(value, "args", ()))
+
+    def match_cast(self, value: Any, ty: Any) -> Var:
+        blocks = self.blocks
+        operand = blocks.operand(as_expr(value))
+        if fit(ty, operand.ty) is Fit.NEVER:
+            message = f"a value of {type_text(operand.ty)} can never be {type_text(ty)}"
+            raise with_operands(error("type-mismatch", message), [operand])
+        variable = (DataflowVar if blocks.dataflow else Var)("", ty)
+        blocks.add(MatchCast(variable, operand, ty), blocks.dataflow)
+        self.dims.update(defined_dims(ty))
+        return variable
+
+    def discard(self, value: Any) -> None:
+        if self._is_fresh_cast(value):
+            christen(value, "_")
+        elif not isinstance(value, Expr):
+            super().discard(value)
+        elif not is_void(value.ty):
+            message = f"this gives {type_text(value.ty)}, which is not used"
+            raise error("unused-value", message).help("assign it to a name, even if that is `_`")
+        else:
+            self.bind("_", value, None)
+
+    def measured(self, ty: Any) -> Any:
+        """`ty`, unless it is so deep or so large that comparing it would never end."""
+        kind = type(ty)
+        if (kind is TupleType or kind is FuncType) and id(ty) not in self._sizes:
+            parts = ty.fields if kind is TupleType else (*(ty.params or ()), ty.ret)
+            sizes = [self._sizes.get(id(self.measured(part)), (0, 1)) for part in parts]
+            depth = 1 + max([size[0] for size in sizes], default=0)
+            count = 1 + sum([size[1] for size in sizes])
+            if depth > _DEEPEST_TYPE or count > _LARGEST_TYPE:
+                limits = f"{_DEEPEST_TYPE} levels and {_LARGEST_TYPE:,} members"
+                raise error("limit-exceeded", f"a type may have at most {limits}")
+            self._sizes[id(ty)] = depth, count, ty
+        return ty
+
+    # Blocks
+
+    def with_(self, context: Any, body: Body) -> Mapping[str, Any] | None:
+        if context is not DATAFLOW:
+            message = f"`with` takes `R.dataflow()` here, not {describe(context)}"
+            raise error("unsupported", message).about(context)
+        blocks = self.blocks
+        blocks.check_open()
+        if blocks.dataflow:  # A block inside another is part of it.
+            return body()
+        blocks.switch(here())
+        try:
+            bound = body()
+        finally:
+            blocks.switch(None)
+            if blocks.result is None:
+                blocks.closed = None
+
+        def read_local() -> Any:
+            cursor: Any = current()
+            raise escaped(bound[cursor.syntax.id])
+
+        local = Binding(read_local)
+        return {name: local if type(item) is DataflowVar else item for name, item in bound.items()}
+
+    def output(self, variables: Sequence[Any]) -> None:
+        blocks = self.blocks
+        if not blocks.dataflow:
+            raise error("misplaced", "`R.output` belongs at the end of `with R.dataflow():`")
+        blocks.check_open()
+        for variable in variables:
+            if type(variable) is not DataflowVar and not any(
+                binding.var is variable for binding in blocks.current()
+            ):
+                message = f"`R.output` takes this block's variables, not {describe(variable)}"
+                raise error("bad-output", message).about(variable)
+        _make_outputs(variables)
+        blocks.closed = "`R.output`"
+
+    def if_(self, branches: Iterable[tuple[Any, Body]]) -> Mapping[str, Any] | None:
+        outer = self.blocks
+        if outer.dataflow:
+            raise error("misplaced", "a dataflow block cannot hold an `if`").help(
+                "end the block before it, or choose elements with `R.where`"
+            )
+        chain = Branches(outer, self.dims)
+        try:
+            for condition, body in branches:
+                if condition is not None:
+                    self.blocks = chain.open(condition)
+                body()
+                self.blocks = chain.close(last=condition is None)
+        finally:
+            self.blocks = outer
+        name, value = chain.finish()
+        if name is None:
+            self.return_(value)
+            return None
+        return {name: outer.emit(name, value, value.ty)}
+
+    def expand(self, name: str, body: Callable[[], Any], alone: bool) -> Any:
+        outer = self.blocks
+        inner = self.blocks = Blocks(self.bound_values, outer.dataflow)
+        try:
+            value = body()
+            if isinstance(value, Expr) or (type(value) is tuple and all(map(_is_member, value))):
+                result = inner.operand(as_expr(value))
+                return SeqExpr(inner.finish(), result, result.ty)
+        finally:
+            self.blocks = outer
+        outer.splice(inner.finish())
+        return value
+
+    # Expressions
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        value = super().attribute(owner, name)
+        module = self.enclosing_module
+        if type(value) is GlobalVar and module and owner is module.reference:
+            return GlobalVar(name, self._member_type(module, name))
+        return value
+
+    def _member_type(self, module: ModuleScope, name: str) -> Any:
+        """As in TVM, a Relax function's inferred result is known only to those that follow it."""
+        if name not in self._member_types:
+            member = module.declaration(name)
+            if isinstance(member, RelaxDialect):
+                return member.function_type
+            member = module.definition(name)
+            if type(member) is PrimFunc:
+                self._member_types[name] = kernel_type(member)
+            else:
+                self._member_types[name] = getattr(member, "ty", None) or ExternFunc(name).ty
+        return self._member_types[name]
+
+    def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if not isinstance(callee, Expr):
+            return callee(*args, **kwargs)
+        if kwargs:
+            raise error("bad-call", "a Relax function takes its arguments by position")
+        operands = tuple(map(narrow_operand, args))
+        return Call(callee, operands, apply_function(callee, callee.ty, operands))
+
+    def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
+        a, b = truth(left), truth(right())
+        return (And if keyword == "and" else Or)(a, b, a.ty)
+
+    def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        if type(condition.ty) is not PrimType:
+            raise self.unsupported("a conditional expression on a tensor").help(
+                "use an `if` statement, or `R.where`"
+            )
+        return if_then_else(condition, then(), otherwise())
+
+
+def _is_member(value: Any) -> bool:
+    if isinstance(value, (tuple, list)):
+        return all(map(_is_member, value))
+    return isinstance(value, (Expr, int, float, str))
+
+
+def _make_outputs(variables: Iterable[Any]) -> None:
+    """Whether a variable leaves its block is known only after its uses, so its class is changed."""
+    for variable in variables:
+        object.__setattr__(variable, "__class__", Var)

@@ -1,0 +1,41 @@
+"""`R.dist`: tensors that are spread over a mesh of devices."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...ir.expr import Call, Expr
+from ...ir.relax import calls, distributed
+from ...ir.relax.calls import call_tir_local_view
+from ...ir.relax.distributed import device_mesh, redistribute_replica_to_shard
+from .annotations import DTensor, find_mesh
+
+__all__ = [
+    "DTensor",
+    "annotate_sharding",
+    "call_tir",
+    "call_tir_local_view",
+    "device_mesh",
+    "redistribute",
+    "redistribute_replica_to_shard",
+]
+
+
+def _distribution(device_mesh: Any, placement: str) -> dict[str, Any]:
+    mesh = find_mesh(device_mesh)
+    return {"device_mesh": mesh, "placement": distributed.checked_placement(placement, mesh)}
+
+
+def annotate_sharding(value: Expr, device_mesh: Any, placement: str) -> Call:
+    """Say how a tensor is to be spread over a mesh."""
+    return distributed.ANNOTATE_SHARDING.call((value,), _distribution(device_mesh, placement))
+
+
+def redistribute(value: Expr, device_mesh: Any, placement: str) -> Call:
+    """Spread a distributed tensor in another way."""
+    return distributed.REDISTRIBUTE.call((value,), _distribution(device_mesh, placement))
+
+
+def call_tir(func: Expr, args: Any, out_ty: Any) -> Call:
+    """`R.call_tir`, with distributed tensors."""
+    return calls.call_tir(func, args, out_ty)

@@ -1,0 +1,127 @@
+"""The names that make up a Relax function, as opposed to its operators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from ...ir.data import NO_ATTRS
+from ...ir.diagnostics import error
+from ...ir.expr import OPS, Call, Expr, StringImm, Tuple, Var, describe, make_tuple
+from ...ir.relax import structural
+from ...ir.relax.attributes import plain_attrs
+from ...ir.relax.calls import narrow_operand
+from ...ir.relax.nodes import Constant, ExternFunc
+from ...ir.relax.op import RelaxOp, as_dtype, as_expr, as_shape, as_type
+from ...ir.relax.types import ANY, ShapeExpr
+from ...parser import Inline, decorate
+from .annotations import dimensions, find_vdevice
+from .dialect import DATAFLOW, RelaxDialect
+
+
+def function(
+    f: Any = None, pure: bool = True, private: bool = False, check_well_formed: bool = True
+) -> Any:
+    """Parse a function as Relax. One that has effects must say `pure=False`."""
+    return decorate(
+        RelaxDialect, f, pure=pure, private=private, check_well_formed=check_well_formed
+    )
+
+
+def macro(func: Any = None, /, *, hygienic: bool = True) -> Any:
+    """A function whose body is parsed at each call, and whose `return` gives the call's value.
+
+    Unless it is `hygienic`, its free names are looked up at the call.
+    """
+    return partial(Inline, hygienic=hygienic) if func is None else Inline(func, hygienic)
+
+
+def dataflow() -> Any:
+    """`with R.dataflow():` holds pure bindings, of which those in `R.output` last beyond it."""
+    RelaxDialect.active("`R.dataflow`")
+    return DATAFLOW
+
+
+def output(*vars: Expr) -> None:
+    """End a dataflow block, naming the variables that are used after it."""
+    RelaxDialect.active("`R.output`").output(vars)
+
+
+def func_attr(attrs: Mapping[str, Any]) -> None:
+    """Add to the attributes of the function."""
+    known, added = RelaxDialect.active("`R.func_attr`").attrs, plain_attrs(attrs)
+    for key in added.keys() & known.keys():
+        raise error("duplicate", f"the function sets {key!r} twice").about(key)
+    known.update(added)
+
+
+def match_cast(value: Any, ty: Any) -> Var:
+    """Check at run time that `value` has the type `ty`, and define the new dimensions in it."""
+    return RelaxDialect.active("`R.match_cast`").match_cast(value, as_type(ty))
+
+
+def emit(value: Any, annotate_ty: Any = None) -> Any:
+    """Bind `value` to a new variable now, as an assignment does. Python helpers can use it."""
+    dialect = RelaxDialect.active("`R.emit`")
+    name = "lv" if dialect.blocks.dataflow else "gv"
+    if annotate_ty is None:
+        return dialect.bind(name, as_expr(value), None)
+    return dialect.bind_annotated(name, annotate_ty, as_expr(value))
+
+
+def emit_with_ty(op: str, args: Any, ty_args: Any = None) -> Call:
+    """Call an operator that has no attributes by its full name, such as "relax.add"."""
+    found = OPS.get(op) if isinstance(op, str) else None
+    if not isinstance(found, RelaxOp):
+        raise error("unknown-operator", "there is no Relax operator of this name").about(op)
+    operands = tuple(map(as_expr, args if isinstance(args, tuple | list) else [args]))
+    listed = ty_args if isinstance(ty_args, tuple | list) else [ty_args] if ty_args else []
+    types = tuple(map(as_type, listed))
+    return Call(found, operands, found.result_type(operands, NO_ATTRS, types), NO_ATTRS, types)
+
+
+def shape(value: Sequence[Any]) -> Expr:
+    """A shape with these extents."""
+    return ShapeExpr(dimensions(value)) if isinstance(value, (tuple, list)) else as_shape(value)
+
+
+def shape_expr(values: Sequence[Any]) -> Expr:
+    """A shape with these extents."""
+    return shape(values)
+
+
+def tuple_of(*fields: Any) -> Tuple:
+    """A tuple of these values."""
+    return make_tuple(tuple(map(narrow_operand, fields)))
+
+
+def string(value: str) -> StringImm:
+    """A string, as a run-time value."""
+    if not isinstance(value, str):
+        raise error("bad-argument", f"expected a string, found {describe(value)}").about(value)
+    return StringImm(value)
+
+
+def dtype(value: Any) -> Constant:
+    """A dtype, as a run-time value."""
+    return Constant(as_dtype("" if value is None else value), ANY)
+
+
+def extern_func(global_symbol: str) -> ExternFunc:
+    """A function that is looked up by name when the program runs."""
+    return ExternFunc(string(global_symbol).value)
+
+
+def to_vdevice(data: Expr, dst_vdevice: Any) -> Call:
+    """Copy a tensor to a virtual device of the module, such as "cuda:0"."""
+    return structural.to_vdevice(data, find_vdevice(dst_vdevice))
+
+
+def device_of_kind(kind: str) -> Callable[..., structural.Device]:
+    def device(dev_id: int = 0) -> structural.Device:
+        return structural.device(kind, dev_id)
+
+    device.__name__ = device.__qualname__ = kind
+    device.__doc__ = f"The {kind} device with this index."
+    return device
