@@ -1,1 +1,24 @@
-"""A frontend for languages embedded in Python."""
+"""A frontend for languages embedded in Python: TVMScript, with a source span on every node."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["__version__", "dims", "parse"]
+
+_HOMES = {
+    "dims": ".script.dims",
+    "parse": ".script",
+}
+
+if TYPE_CHECKING:
+    from .script import parse
+    from .script.dims import dims
+else:
+
+    def __getattr__(name: str) -> Any:
+        """Each name loads only the part of the package that it needs."""
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(importlib.import_module(_HOMES[name], __name__), name)
+        return value

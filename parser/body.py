@@ -37,11 +37,11 @@ class Body:
         """New variables for a loop to bind, named after its targets and placed at them."""
         evaluator, target = self._evaluator, self._target
         parts = target.elts if isinstance(target, (ast.Tuple, ast.List)) else [target]
-        if len(parts) != len(types) and not any(isinstance(part, ast.Starred) for part in parts):
-            if parts[0:1] != [target]:
-                evaluator.syntax = target
-                message = f"{plural(len(types), 'loop')}, but {plural(len(parts), 'loop variable')}"
-                raise error("bad-unpacking", f"this makes {message}")
+        mismatch = len(parts) != len(types) and parts[:1] != [target]
+        if mismatch and not any(isinstance(part, ast.Starred) for part in parts):
+            evaluator.syntax = target
+            counts = f"{plural(len(types), 'loop')} for {plural(len(parts), 'variable')}"
+            raise error("bad-unpacking", f"there are {counts}")
         variables = []
         for position, ty in enumerate(types):
             part = parts[position] if len(parts) == len(types) else target

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Mapping, Sequence
+from copy import copy
+from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +16,7 @@ from . import limits
 from .evaluator import Evaluator, Unwind
 from .host import Host
 from .policy import TRUSTED, Policy
+from .quoted import quoted_tree
 from .recovery import defined_in_class_body, locate
 from .scope import Scope
 
@@ -30,7 +33,16 @@ class Closure:
     """
 
     __slots__ = (
-        *("annotations", "defaults", "in_class", "origin", "policy", "scope", "signature_scope"),
+        *(
+            "annotations",
+            "defaults",
+            "function",
+            "in_class",
+            "origin",
+            "policy",
+            "scope",
+            "signature_scope",
+        ),
         "tree",
     )
 
@@ -42,9 +54,10 @@ class Closure:
         self.annotations: Mapping[str, Any] = {}
         self.defaults: dict[str, Any] = {}
         self.in_class = False
+        self.function: FunctionType | None = None
 
     @classmethod
-    def of(cls, function: object, extra_vars: Mapping[str, Any] | None = None) -> Closure:
+    def of(cls, function: object) -> Closure:
         """The closure for what a decorator was given."""
         if isinstance(function, Closure):
             return function
@@ -52,15 +65,23 @@ class Closure:
         if not isinstance(function, FunctionType):
             raise error("bad-definition", f"expected a function, found {describe(function)}")
         found = locate(function)
-        extra = Scope(None, dict(extra_vars)) if extra_vars else None
-        scope = Scope(extra, found.names, found.lost)
+        scope = Scope(None, found.names, found.lost)
         closure = cls(found.tree, TextOrigin(found.source), scope, TRUSTED)
         if found.signature_names is not found.names:
-            closure.signature_scope = Scope(extra, found.signature_names, found.lost)
+            closure.signature_scope = Scope(None, found.signature_names, found.lost)
+        closure.function = function
         closure.annotations = found.annotations
         closure.in_class = defined_in_class_body(function)
         if function.__defaults__ or function.__kwdefaults__:
             closure.set_defaults(function.__defaults__ or (), function.__kwdefaults__ or {})
+        return closure
+
+    def adapted(self, extra_vars: dict[str, Any], tracked: bool) -> Closure:
+        """A copy that also sees `extra_vars`, and whose nodes have spans only if `tracked`."""
+        closure = copy(self)
+        closure.origin = TextOrigin(self.origin.source, tracked=tracked)
+        closure.scope = Scope(self.scope, extra_vars)
+        closure.signature_scope = Scope(self.signature_scope, extra_vars)
         return closure
 
     @property
@@ -71,6 +92,24 @@ class Closure:
         arguments = self.tree.args
         names = [argument.arg for argument in arguments.posonlyargs + arguments.args]
         self.defaults = dict(zip(reversed(names), reversed(trailing), strict=False)) | dict(by_name)
+
+    def annotation_head(self, argument: ast.arg) -> Any:
+        """A parameter's annotation or, if that is an unevaluated call, what it calls; else None."""
+        known = self.annotations.get(argument.arg, "")
+        if not isinstance(known, str):
+            return known
+        if argument.annotation is None:
+            return None
+        evaluator = Evaluator(argument, self.origin, Scope(self.signature_scope), self.policy)
+        evaluator.builder = None
+        evaluator.dialect = Host(evaluator, self.name, {})
+
+        def head(syntax: Any) -> Any:
+            if isinstance(syntax, ast.Constant) and isinstance(syntax.value, str):
+                syntax = quoted_tree(evaluator, syntax.value)
+            return evaluator.evaluate(syntax.func if isinstance(syntax, ast.Call) else syntax)
+
+        return evaluator.attempt(lambda: head(argument.annotation))  # Parsing reports any error.
 
     @property
     def __signature__(self) -> Signature:
@@ -166,8 +205,6 @@ class Inline:
         return self._closure.__signature__
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        from functools import partial
-
         return self if instance is None else partial(self, instance)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:

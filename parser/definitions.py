@@ -118,10 +118,10 @@ def _class(evaluator: Evaluator, syntax: ast.ClassDef) -> None:
     evaluator.scope.bind(syntax.name, value)
 
 
-def parse_text(source: Source, names: Any, policy: Policy, tracked: bool = True) -> Any:
+def parse_text(source: Source, outer: Scope, policy: Policy, tracked: bool = True) -> Any:
     """Run the top level of a text, and give its last definition."""
     tree = parse_tree(source)
-    scope = Scope(Scope(None, names))
+    scope = Scope(outer)
     start = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=1)
     evaluator = _host(start, TextOrigin(source, tracked=tracked), scope, policy)
     evaluator.attempt(lambda: evaluator.run(tree.body))
@@ -139,7 +139,7 @@ def _outcome(tree: ast.Module, scope: Scope, start: Mark) -> Any:
     programs = [(name, value) for name, value in scope.names.items() if _is_program(value)]
     if not programs:
         raise error("no-definition", "this text defines no function or module", at=start).help(
-            "decorate a function with `@T.prim_func` or `@R.function`, or a class with `@I.ir_module`"
+            "decorate one with `@T.prim_func`, `@R.function` or `@I.ir_module`"
         )
     if len(programs) > 1:
         _refuse_dropped(tree, programs)

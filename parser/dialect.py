@@ -166,7 +166,7 @@ class Dialect:
         raise self.unsupported("`return`")
 
     def expand(self, name: str, body: Callable[[], Any], alone: bool) -> Any:
-        """Expand an inline function here. `alone` says that the call is a statement's whole value."""
+        """Expand an inline function here. It is `alone` if it is a statement's whole value."""
         return body()
 
     # Expressions

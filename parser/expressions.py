@@ -146,10 +146,10 @@ def _attribute(evaluator: Evaluator, syntax: ast.Attribute) -> Any:
 
 def attribute_of(evaluator: Evaluator, owner: Any, syntax: ast.Attribute) -> Any:
     evaluator.syntax = syntax
+    ours = type(owner) is ModuleType and is_own_module(owner.__name__)
     try:
-        if type(owner) is ModuleType and is_own_module(owner.__name__):
-            if syntax.attr in getattr(owner, "__all__", ()):
-                return public_member(owner, syntax.attr)
+        if ours and syntax.attr in getattr(owner, "__all__", ()):
+            return public_member(owner, syntax.attr)
         return evaluator.dialect.attribute(owner, syntax.attr)
     except AttributeError as failure:
         raise attribute_error(failure, owner, syntax, evaluator.origin) from None

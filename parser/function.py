@@ -9,7 +9,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..ir.diagnostics import NOTHING, DiagnosticError, error
-from ..ir.site import TextOrigin
 from .body import Body
 from .closure import Closure
 from .deferred import resolved
@@ -48,6 +47,15 @@ class Declared:
         self.constants = constants or {}
         self._parsed: Any = None
 
+    @property
+    def __wrapped__(self) -> Any:
+        """The Python function, through which `locate` finds the class."""
+        return self.closure.function
+
+    def adapted(self, extra_vars: dict[str, Any], tracked: bool) -> Declared:
+        closure = self.closure.adapted(extra_vars, tracked)
+        return Declared(self.dialect, closure, self.options, self.constants)
+
     def parse(self) -> Any:
         parse = FunctionParse(self, self.closure.name)
         parse.declare()
@@ -83,15 +91,12 @@ def decorate(dialect: type[Dialect], function: object = None, /, **options: Any)
 class FunctionParse:
     """The steps of parsing one function. Each records its errors, and none raises."""
 
-    def __init__(
-        self, declared: Declared, name: str, module: ModuleScope | None = None, tracked: bool = True
-    ) -> None:
+    def __init__(self, declared: Declared, name: str, module: ModuleScope | None = None) -> None:
         self.declared = declared
         closure = self.closure = declared.closure
-        origin = closure.origin if tracked else TextOrigin(closure.origin.source, tracked=False)
         self._module_names = {} if module is None else {module.name: module.reference}
         scope = Scope(self._within_module(closure.signature_scope), caches=True)
-        evaluator = self.evaluator = Evaluator(closure.tree, origin, scope, closure.policy)
+        evaluator = self.evaluator = Evaluator(closure.tree, closure.origin, scope, closure.policy)
         self.dialect = declared.dialect(
             evaluator, name, declared.options, module, evaluator.builder
         )

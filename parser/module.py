@@ -157,7 +157,7 @@ def _collect(body: ClassBody, module: ModuleScope) -> None:
         value = value.__func__ if isinstance(value, staticmethod) else value
         value = value.declared() if hasattr(type(value), "declared") else value
         if isinstance(value, Declared):
-            module.functions[name] = FunctionParse(value, name, module, evaluator.origin.tracked)
+            module.functions[name] = FunctionParse(value, name, module)
         elif is_function(value):
             module.functions[name] = value
         elif isinstance(value, FunctionType | Closure):

@@ -1,0 +1,35 @@
+"""The languages as users write them: `from irloom.script import ir as I, tirx as T, relax as R`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ..ir.diagnostics import DiagnosticError, DiagnosticWarning
+from ..parser.namespace import missing_name
+from . import ir, tirx
+from .entry import from_source, parse
+from .ir import ir_module
+
+__all__ = [
+    "BasePyModule",
+    "DiagnosticError",
+    "DiagnosticWarning",
+    "from_source",
+    "ir",
+    "ir_module",
+    "parse",
+    "relax",
+    "tirx",
+]
+
+if TYPE_CHECKING:
+    from . import relax
+    from .pymodule import BasePyModule
+else:
+
+    def __getattr__(name: str) -> Any:
+        """Relax is large, so it is loaded only for those who use it."""
+        if name == "relax":
+            return importlib.import_module(".relax", __name__)
+        if name == "BasePyModule":
+            return importlib.import_module(".pymodule", __name__).BasePyModule
+        raise missing_name(__name__, name, __all__, renamed={"tir": "tirx"})

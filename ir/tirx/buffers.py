@@ -1,0 +1,208 @@
+"""Making buffer types, and what indexing a buffer builds: loads, stores and regions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import arith
+from ..convert import as_integer, as_prim, cast, const, lane_count
+from ..diagnostics import DiagnosticError, error, plural, warning
+from ..expr import Expr, IntImm, Range, Var, describe
+from ..scalar import Ramp
+from ..simplify import extent_between, simplify
+from ..types import INT32, INT64, PrimType
+from .nodes import DEFAULT_ALIGNMENT, Buffer, BufferStore, BufferType, TensorLoad, TensorRegion
+
+
+def make_buffer_type(
+    shape: tuple[Expr, ...],
+    dtype: PrimType,
+    strides: tuple[Expr, ...] = (),
+    elem_offset: Expr | None = None,
+    scope: str = "global",
+    align: int = 0,
+    offset_factor: int = 0,
+    layout: Any = None,
+    allocated_addr: tuple[Expr, ...] = (),
+) -> BufferType:
+    """With an `offset_factor` and no `elem_offset`, the offset is a new variable."""
+    if strides and len(strides) != len(shape):
+        message = f"the buffer has rank {len(shape)} but {plural(len(strides), 'stride')}"
+        raise error("wrong-rank", message)
+    if elem_offset is None:
+        if offset_factor:
+            elem_offset = Var("elem_offset", shape[0].ty if shape else INT32)
+        else:
+            elem_offset = IntImm(0, shape[0].ty if shape else INT64)
+    alignment = align if align > 0 else DEFAULT_ALIGNMENT
+    return BufferType(
+        shape,
+        dtype,
+        elem_offset,
+        strides,
+        scope,
+        layout,
+        alignment,
+        offset_factor or 1,
+        allocated_addr,
+    )
+
+
+def _listed(buffer: Buffer, index: Any) -> Sequence[Any]:
+    indices = index if type(index) is tuple or isinstance(index, (tuple, list)) else (index,)
+    if len(indices) != len(buffer.ty.shape):
+        raise _wrong_rank(buffer, len(indices))
+    return indices
+
+
+def _wrong_rank(buffer: Buffer, given: int) -> DiagnosticError:
+    rank = len(buffer.ty.shape)
+    message = f"{describe(buffer)} has rank {rank} but is given {plural(given, 'index', 'indices')}"
+    example = ", ".join("ijkl"[:rank]) if 0 < rank <= 4 else "..." if rank else "()"
+    problem = error("wrong-rank", message).note("declared here", at=buffer)
+    return problem.help(f"give one index per dimension: `{buffer.name or 'A'}[{example}]`")
+
+
+def _checked(buffer: Buffer, indices: Sequence[Any]) -> tuple[tuple[Expr, ...], PrimType]:
+    """The indices as expressions, and the type of what they select."""
+    ty = buffer.ty.dtype
+    for index in indices:  # Nearly every index is an expression that needs nothing done to it.
+        if not isinstance(index, Expr) or isinstance(index, IntImm):
+            break
+        if index.ty is not INT32 and index.ty is not INT64:
+            break
+    else:
+        return tuple(indices), ty
+    checked = tuple([_index(buffer, axis, index) for axis, index in enumerate(indices)])
+    for index in checked[:-1]:
+        if index.ty.lanes != 1:
+            raise error("lane-mismatch", "only the last index can be a vector").about(index)
+    lanes = checked[-1].ty.lanes
+    if lanes < 0 > ty.lanes:
+        raise error("lane-mismatch", "a scalable index cannot select scalable vectors")
+    return checked, ty if lanes == 1 else ty.with_lanes(lanes * ty.lanes)
+
+
+def _index(buffer: Buffer, axis: int, given: Any) -> Expr:
+    index = as_prim(given)
+    if not index.ty.is_integer and index.ty.kind != "bool":
+        as_integer(given)
+    if type(index) is IntImm:
+        extent = buffer.ty.shape[axis]
+        if index.value < 0:
+            problem = error("negative-index", f"the index {index.value} is negative").about(given)
+            shape = f"{buffer.name}.shape[{axis}]"
+            raise problem.help(f"to count from the end, write `{shape} - {-index.value}`")
+        if type(extent) is IntImm and index.value >= extent.value:
+            message = f"index {index.value} is past the end of an axis of {extent.value}"
+            warning("index-out-of-range", message).note("declared here", at=buffer).issue()
+    return index
+
+
+def load(buffer: Buffer, index: Any) -> TensorLoad:
+    return TensorLoad(buffer, *_checked(buffer, _listed(buffer, index)))
+
+
+def subscript(buffer: Any, index: Any) -> Expr:
+    """`buffer[index]`: an element, or a region if there is a slice."""
+    indices = _listed(buffer, index)
+    for item in indices:
+        if type(item) is slice:
+            return region(buffer, indices)
+    checked, ty = _checked(buffer, indices)
+    return TensorLoad(buffer, checked, ty)
+
+
+def region(buffer: Buffer, indices: Sequence[Any]) -> TensorRegion:
+    ranges = []
+    for extent, index in zip(buffer.ty.shape, _listed(buffer, indices), strict=True):
+        if type(index) is not slice:
+            start = as_integer(index)
+            ranges.append(Range(start, IntImm(1, start.ty.element)))
+            continue
+        if index.step is not None and not _is_one(index.step):
+            problem = error("bad-index", "a region cannot have a step").about(index.step)
+            raise problem.help(
+                "to load every few elements, index with `T.Ramp(start, step, lanes)`"
+            )
+        start, stop = _bounds(index, extent)
+        ranges.append(Range(start, extent_between(start, stop)))
+    return TensorRegion(buffer, tuple(ranges))
+
+
+def _is_one(value: Any) -> bool:
+    step = as_integer(value, "a step")
+    return isinstance(step, IntImm) and step.value == 1
+
+
+def _bounds(index: slice, extent: Expr) -> tuple[Expr, Expr]:
+    stop = extent if index.stop is None else as_integer(index.stop)
+    if type(index.stop) is int and index.stop < 0:
+        raise error("negative-index", f"the end {index.stop} is negative").about(index.stop)
+    return as_integer(0 if index.start is None else index.start), stop
+
+
+def as_region(value: Any) -> TensorRegion:
+    """The region that an element, a region or a whole buffer covers."""
+    if type(value) is TensorLoad:
+        ranges = []
+        one = None
+        for index in value.indices:
+            if index.ty.lanes != 1:
+                ranges.append(_lanes_covered(index))
+                continue
+            if one is None or one.ty is not index.ty:
+                one = IntImm(1, index.ty)
+            ranges.append(Range(index, one))
+        return TensorRegion(value.source, tuple(ranges), at=value)
+    if isinstance(value, TensorRegion):
+        return value
+    if isinstance(value, Buffer):
+        return TensorRegion(value, tuple(Range(IntImm(0, n.ty), n) for n in value.shape))
+    message = f"expected part of a buffer, such as `A[i, 0:4]`, found {describe(value)}"
+    raise error("bad-operand", message).about(value)
+
+
+def _lanes_covered(index: Expr) -> Range:
+    if not isinstance(index, Ramp):
+        raise error("bad-index", "a region cannot have this vector as an index").about(index)
+    return Range(index.base, simplify(arith.multiply(index.stride, index.lanes)))
+
+
+def _lanes_of(index: slice, extent: Expr) -> Expr:
+    """The vector index for a slice that is stored to."""
+    start, stop = _bounds(index, extent)
+    step = as_integer(1 if index.step is None else index.step, "a step")
+    count = simplify((stop - start + step - 1) // step)
+    if not isinstance(count, IntImm) or count.value < 1:
+        message = "a slice that is stored to must have a constant, positive length"
+        raise error("bad-index", message).about(index)
+    if count.value == 1:
+        return start
+    ty = start.ty.with_lanes(count.value)
+    return Ramp(start, cast(step, start.ty), lane_count(count.value), ty)
+
+
+def store(buffer: Buffer, index: Any, value: Any) -> BufferStore:
+    """`buffer[index] = value`, cast to the buffer's dtype."""
+    indices = _listed(buffer, index)
+    for item in indices:
+        if type(item) is slice:
+            pairs = zip(indices, buffer.ty.shape, strict=True)
+            indices = [_lanes_of(i, extent) if type(i) is slice else i for i, extent in pairs]
+            break
+    checked, ty = _checked(buffer, indices)
+    if type(value) is int or type(value) is float:
+        return BufferStore(buffer, checked, const(value, ty))
+    stored = as_prim(value)
+    if stored.ty is not ty:
+        if stored.ty.lanes not in (1, ty.lanes) or stored.ty.kind == "void":
+            found = "nothing" if stored.ty.kind == "void" else stored.ty
+            problem = error("lane-mismatch", f"cannot store {found} in {ty}").about(value)
+            raise problem.note("declared here", at=buffer)
+        stored = cast(stored, ty)
+    return BufferStore(buffer, checked, stored)
+
+
+BufferType.operators["[]"] = subscript

@@ -1,0 +1,99 @@
+"""`parse`: IR from text, a path, a function or a class."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ..ir.diagnostics import DiagnosticError
+from ..ir.node import Node
+from ..ir.site import CURSOR, TextOrigin
+from ..ir.span import Source, Span
+from ..parser import limits
+from ..parser.closure import Closure
+from ..parser.deferred import Deferred
+from ..parser.definitions import parse_text
+from ..parser.function import VERIFYING, Declared
+from ..parser.module import ClassBody
+from ..parser.policy import Policy
+from ..parser.restricted import Restricted
+from ..parser.scope import Scope
+from ..parser.text import read_source
+from . import tirx
+from .environment import PACKAGES, PREDEFINED
+from .ir import ir_module
+
+
+def parse(
+    source: Any,
+    extra_vars: Mapping[str, Any] | None = None,
+    *,
+    filename: str | None = None,
+    track_span: bool = True,
+    check_well_formed: bool = True,
+    trusted: bool = False,
+) -> Any:
+    """Parse one function or module, from text, a path object, a function or a class.
+
+    A `str` is always text. Text needs no imports, can use the names in `extra_vars`, and can reach
+    nothing else unless it is `trusted`. Raises `DiagnosticError`, with every error that was found.
+    """
+    if isinstance(source, Node):
+        return source
+    verifying, cursor = VERIFYING.set(check_well_formed), CURSOR.set(None)
+    try:
+        if isinstance(source, str | bytes | os.PathLike):
+            outer = Scope(None, PREDEFINED)
+            outer = Scope(outer, dict(extra_vars)) if extra_vars else outer
+            policy = Policy(PACKAGES) if trusted else Restricted(PACKAGES)
+            return parse_text(_read(source, filename, trusted), outer, policy, track_span)
+        return _parse_object(source, dict(extra_vars or {}), track_span)
+    except DiagnosticError as problem:
+        raise problem.with_traceback(None) from None  # Our frames say nothing about the program.
+    finally:
+        CURSOR.reset(cursor)
+        VERIFYING.reset(verifying)
+
+
+from_source = parse
+
+
+def _read(given: Any, filename: str | None, trusted: bool) -> Source:
+    """Text over the limit is refused before it is read."""
+    size = len(given) if isinstance(given, str | bytes) else os.stat(given).st_size
+    if size > limits.TEXT_CHARACTERS and not trusted:
+        name = filename or ("<str>" if isinstance(given, str | bytes) else os.fsdecode(given))
+        problem = limits.exceeded("the size of this text", limits.TEXT_CHARACTERS)
+        problem.diagnostics[0].span = Span(Source(name, ""), 1, 1, 1, 2)
+        raise problem
+    return read_source(given, filename)
+
+
+def _parse_object(given: Any, extra_vars: dict[str, Any], tracked: bool) -> Any:
+    if isinstance(given, type):
+        body = ClassBody.of(given)
+        body.evaluator.origin = TextOrigin(body.evaluator.origin.source, tracked=tracked)
+        body.members = {
+            name: member.adapted(extra_vars, tracked) if isinstance(member, Declared) else member
+            for name, member in body.members.items()
+        }
+        return ir_module(body)  # type: ignore[call-overload]
+    if not hasattr(given, "__code__"):
+        found = type(given).__name__
+        raise TypeError(f"parse takes text, a path, a function or a class, not {found}")
+    closure = Closure.of(given).adapted(extra_vars, tracked)
+    closure.in_class = False
+    return _implied_decorator(closure)(closure)
+
+
+def _implied_decorator(closure: Closure) -> Any:
+    """A function with no decorator is Relax if its annotations are, and otherwise a kernel."""
+    for argument in closure.tree.args.args:
+        head = closure.annotation_head(argument)
+        head = head.function if isinstance(head, Deferred) else head
+        if ".relax" in getattr(head, "__module__", ""):
+            return PACKAGES["irloom.script.relax"].function
+    attributes = {node.attr for node in ast.walk(closure.tree) if isinstance(node, ast.Attribute)}
+    return tirx.prim_func(s_tir=not attributes.isdisjoint(("sblock", "sblock_alloc_buffer")))

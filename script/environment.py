@@ -1,0 +1,97 @@
+"""The names that a text starts with, and the packages that it can import."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from ..parser import Binding
+from ..parser.namespace import Namespace, missing_name
+from . import ir, tirx
+from .dims import dims
+
+Load = Callable[[], Any]
+
+
+def _module(name: str) -> Load:
+    return partial(importlib.import_module, name, __package__)
+
+
+def _base_py_module() -> Any:
+    return importlib.import_module(".pymodule", __package__).BasePyModule
+
+
+class _Package(Namespace):
+    """Stands in for a package, and offers only what a script may use of it."""
+
+    def __init__(self, name: str, members: dict[str, Load]) -> None:
+        self._name = name
+        self._members = members
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._members:
+            raise missing_name(self._name, name, self._members, renamed={"tir": "tirx"})
+        return self._members[name]()
+
+
+_relax, _tile = _module(".relax"), _module(".tirx.tile")
+_SCRIPT: dict[str, Load] = {
+    "ir": lambda: ir,
+    "tirx": lambda: tirx,
+    "relax": _relax,
+    "ir_module": lambda: ir.ir_module,
+    "BasePyModule": _base_py_module,
+}
+
+
+class _Packages(dict[str, Any]):
+    """Importable names. `tvm` means irloom, and a dialect is loaded when it is first imported."""
+
+    def __getitem__(self, name: str) -> Any:
+        return super().__getitem__(name)()
+
+
+def _packages() -> _Packages:
+    packages = _Packages(typing=lambda: _Package("typing", {"TypeVar": lambda: TypeVar}))
+    for root in ("irloom", "tvm"):
+        script = partial(_Package, f"{root}.script", _SCRIPT)
+        top: dict[str, Load] = {"script": script}
+        packages[root] = partial(
+            _Package, root, top | {"dims": lambda: dims} if root == "irloom" else top
+        )
+        for prefix in (f"{root}.script", f"{root}.script.parser"):
+            packages[prefix] = script
+            packages.update({f"{prefix}.{name}": _SCRIPT[name] for name in ("ir", "tirx", "relax")})
+        packages[f"{root}.script.tirx.tile"] = _tile
+    with_modules = partial(_Package, "tvm.relax", {"BasePyModule": _base_py_module})
+    packages["tvm.relax"] = packages["tvm.relax.base_py_module"] = with_modules
+    # TVM's prints import `Axis` whether or not they have a layout that uses it.
+    layout = {"Axis": lambda: _Package("Axis", {})}
+    packages["tvm.tirx.layout"] = partial(_Package, "tvm.tirx.layout", layout)  # type: ignore[arg-type]
+    return packages
+
+
+PACKAGES = _packages()
+PREDEFINED: dict[str, Any] = {
+    **dict.fromkeys(("I", "ir"), ir),
+    **dict.fromkeys(("T", "tirx"), tirx),
+    "TypeVar": TypeVar,
+    "irloom": PACKAGES["irloom"],
+    "tvm": PACKAGES["tvm"],
+}
+
+
+def _predefine_lazily(name: str, load: Load) -> None:
+    def read() -> Any:
+        value = PREDEFINED[name] = load()
+        return value
+
+    PREDEFINED[name] = Binding(read)
+
+
+_predefine_lazily("R", _relax)
+_predefine_lazily("relax", _relax)
+_predefine_lazily("Tx", _tile)
+_predefine_lazily("BasePyModule", _base_py_module)

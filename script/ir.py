@@ -1,0 +1,99 @@
+"""Modules: `from irloom.script import ir as I`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, overload
+
+from ..ir import expr
+from ..ir.diagnostics import DiagnosticError, error
+from ..ir.module import IRModule
+from ..ir.target import DummyGlobalInfo, VDevice
+from ..parser.module import ClassBody, add_setting, parse_module
+from ..parser.namespace import missing_name
+from .meta import as_attrs, as_text, meta_var
+from .tirx.descriptions import Range
+
+__all__ = [
+    "Range",
+    "StringImm",
+    "dummy_global_info",
+    "ir_module",
+    "meta_var",
+    "module_attrs",
+    "module_global_infos",
+    "pyfunc",
+    "vdevice",
+]
+
+_UNSUPPORTED = (
+    *("GenericConst", "StringType", "decl_function", "def_function", "lookup_name"),
+    *("lookup_vdevice", "module_get_attr", "module_set_attr"),
+)
+
+
+@overload
+def ir_module(mod: type, /) -> IRModule: ...
+@overload
+def ir_module(
+    mod: None = None, check_well_formed: bool = True, s_tir: bool = False
+) -> Callable[[type], IRModule]: ...
+def ir_module(mod: Any = None, check_well_formed: bool = True, s_tir: bool = False) -> Any:
+    """Parse a class into a module. As in TVM, `s_tir` counts only on each `prim_func`."""
+    if mod is None:
+        return partial(ir_module, check_well_formed=check_well_formed)
+    try:
+        body = ClassBody.of(mod)
+        module = parse_module(body, check_well_formed)
+    except DiagnosticError as problem:
+        raise problem.with_traceback(None) from None  # Our frames say nothing about the program.
+    if all(base is object for base in body.bases):
+        return module
+    from .pymodule import BasePyModule, module_class
+
+    runnable = any(isinstance(base, type) and issubclass(base, BasePyModule) for base in body.bases)
+    return module_class(module, mod) if runnable else module
+
+
+def module_attrs(attrs: dict[str, Any]) -> None:
+    """In a module's class, add attributes to the module."""
+    add_setting("attrs", as_attrs(attrs), "`I.module_attrs`")
+
+
+def module_global_infos(global_infos: dict[str, Sequence[Any]]) -> None:
+    """In a module's class, list what its functions can refer to, such as `"vdevice": [...]`."""
+    infos = as_attrs(global_infos)
+    for key, listed in infos.items():
+        if not isinstance(listed, tuple):
+            raise error("bad-argument", f"{key!r} must have a list").about(global_infos[key])
+    add_setting("global_infos", infos, "`I.module_global_infos`")
+
+
+def vdevice(target: Any = None, vdevice_id: int = 0, memory_scope: str = "global") -> VDevice:
+    """A device that tensors can be placed on."""
+    if type(vdevice_id) is not int:
+        raise error("not-an-integer", "a device's id must be an integer").about(vdevice_id)
+    return VDevice(target, vdevice_id, as_text(memory_scope, "a scope"))
+
+
+def dummy_global_info() -> DummyGlobalInfo:
+    """A placeholder among a module's global infos."""
+    return DummyGlobalInfo()
+
+
+def StringImm(value: str) -> expr.StringImm:
+    """A string as an expression."""
+    return expr.StringImm(as_text(value, "the value"))
+
+
+if TYPE_CHECKING:
+    from .pymodule import pyfunc
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name == "pyfunc":
+            from .pymodule import pyfunc
+
+            return pyfunc
+        raise missing_name("I", name, __all__, unsupported=_UNSUPPORTED)

@@ -1,0 +1,67 @@
+"""Values that belong to parsing and not to the program: `meta_var`, and attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
+
+from ..ir.convert import as_prim, python_number
+from ..ir.data import Attrs, Data
+from ..ir.diagnostics import error
+from ..ir.expr import NamedInt, describe
+from ..ir.node import Node
+from ..parser.deferred import Deferred
+
+_Value = TypeVar("_Value")
+
+
+class MetaVar:
+    """Marks a value that assignment binds as it is, making no variable in the program."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __iter__(self) -> Iterator[MetaVar]:
+        return map(MetaVar, self.value)
+
+
+def meta_var(value: _Value) -> _Value:
+    """`x = meta_var(value)` names `value` while parsing, to be substituted at each use."""
+    return MetaVar(value)  # type: ignore[return-value]
+
+
+def as_attrs(given: Any) -> Attrs:
+    """A dict of attributes or annotations, in the immutable form that nodes hold."""
+    if not isinstance(given, dict | Mapping):
+        raise error("bad-argument", f"expected a dict, found {describe(given)}").about(given)
+    for key in given:
+        if type(key) is not str:
+            raise error("bad-argument", f"a key must be a string, not {describe(key)}").about(key)
+    return Attrs({key: as_attribute(value) for key, value in given.items()})
+
+
+def as_attribute(value: Any) -> Any:
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, Node | Data):
+        return as_prim(value) if isinstance(value, NamedInt) else value
+    if isinstance(value, tuple | list):
+        return tuple(map(as_attribute, value))
+    if isinstance(value, Mapping):
+        return as_attrs(value)
+    if isinstance(value, MetaVar | Deferred):
+        return as_attribute(value.value if isinstance(value, MetaVar) else value.resolve())
+    if isinstance(value, str):
+        return str.__str__(value)
+    if (number := python_number(value)) is not None:
+        return number
+    problem = error("bad-argument", f"{describe(value)} cannot be an attribute's value")
+    raise problem.about(value).help("use numbers, strings, expressions, and lists or dicts of them")
+
+
+def as_text(value: Any, role: str) -> str:
+    if not isinstance(value, str):
+        raise error("bad-argument", f"{role} must be a string, not {describe(value)}").about(value)
+    return value

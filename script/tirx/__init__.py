@@ -1,0 +1,65 @@
+"""tirx, the language of kernels: `from irloom.script import tirx as T`."""
+
+from typing import TYPE_CHECKING, Any
+
+from ...parser.namespace import missing_name
+from ..meta import meta_var
+from . import (
+    absent,
+    axis,
+    blocks,
+    constructors,
+    decorators,
+    descriptions,
+    dtypes,
+    external,
+    intrinsics,
+    layouts,
+    loops,
+    math,
+    memory,
+    statements,
+    warps,
+)
+from .blocks import *
+from .constructors import *
+from .decorators import *
+from .descriptions import *
+from .dtypes import *
+from .external import *
+from .intrinsics import *
+from .layouts import *
+from .loops import *
+from .math import *
+from .memory import *
+from .statements import *
+from .warps import *
+
+__all__ = ["axis", "meta_var"]
+__all__ += blocks.__all__
+__all__ += constructors.__all__
+__all__ += decorators.__all__
+__all__ += descriptions.__all__
+__all__ += dtypes.__all__
+__all__ += external.__all__
+__all__ += intrinsics.__all__
+__all__ += layouts.__all__
+__all__ += loops.__all__
+__all__ += math.__all__
+__all__ += memory.__all__
+__all__ += statements.__all__
+__all__ += warps.__all__
+
+if not TYPE_CHECKING:  # With a `__getattr__` in sight, type checkers would accept any misspelling.
+
+    def __getattr__(name: str) -> Any:
+        if constructor := dtypes.rare_dtype(name):
+            return constructor
+        raise missing_name(
+            "T",
+            name,
+            __all__,
+            renamed=absent.RENAMED,
+            removed=absent.REMOVED,
+            unsupported=absent.UNSUPPORTED,
+        )

@@ -1,0 +1,316 @@
+"""The tirx dialect: what a function's signature, control flow and calls build."""
+
+from __future__ import annotations
+
+import builtins
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+from ...ir import arith, scalar
+from ...ir.convert import as_prim
+from ...ir.data import Attrs
+from ...ir.diagnostics import NOTHING, Diagnostic, DiagnosticError, error, plural, warning
+from ...ir.expr import Call, Expr, GlobalVar, IntImm, Var, describe
+from ...ir.node import Node
+from ...ir.site import here
+from ...ir.tirx import nodes, ops
+from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc, Stmt, TensorRegion
+from ...ir.tirx.verify import verify
+from ...ir.traversal import substitute, walk
+from ...ir.types import BOOL, VOID, OpaqueType, PointerType, PrimType
+from ...parser import Body
+from ...parser.deferred import resolved
+from ..meta import MetaVar
+from . import statements
+from .blocks import with_root_block
+from .builder import Frame
+from .dtypes import as_type
+from .loops import Loop, python_range
+from .variables import Variables
+
+KERNEL = OpaqueType("PrimFunc")
+
+
+class OptionalParameter:
+    """The annotation `T.Optional(...)`."""
+
+    __slots__ = ("annotation",)
+
+    def __init__(self, annotation: Any) -> None:
+        self.annotation = annotation
+
+
+def _extreme(builtin: Callable[..., Any], combine: arith.Rule) -> Callable[..., Any]:
+    def choose(*args: Any, **kwargs: Any) -> Any:
+        items = list(args[0]) if len(args) == 1 else args
+        if kwargs or not any(isinstance(item, Expr) for item in items):
+            return builtin(items, **kwargs)
+        return reduce(combine, items)
+
+    return choose
+
+
+class Tirx(Variables):
+    """Parses one `prim_func`."""
+
+    def start(self) -> None:
+        super().start()
+        self.ret_type: Any = None
+        self.signature: Sequence[Var] = ()
+        self._expansions: Counter[str] | None = None
+        self._unrolling = False
+
+    # The function
+
+    def parameter(self, name: str, annotation: Any) -> Var:
+        if type(annotation) is BufferType:
+            return Buffer(name, annotation)
+        if annotation is NOTHING:
+            problem = error("missing-annotation", f"the parameter `{name}` has no type")
+            raise problem.help(f'write `{name}: T.Buffer(shape, "float32")` or `{name}: T.int32`')
+        if isinstance(annotation, OptionalParameter) and self.options.get("specialized"):
+            return self.parameter(name, resolved(annotation.annotation))
+        if isinstance(annotation, OptionalParameter) or annotation is constexpr:
+            message = "only a `@T.jit` function can have such a parameter"
+            raise error("bad-annotation", message).about(annotation)
+        ty = as_type(annotation)
+        symbol = self.symbols.get(name)
+        return symbol if symbol is not None and symbol.ty is ty else Var(name, ty)
+
+    def declare(self, parameters: Sequence[Any], returns: Any) -> OpaqueType:
+        self.signature = parameters
+        self.params = list(parameters)
+        if returns is not NOTHING and returns is not None:
+            self.ret_type = as_type(returns)
+        return KERNEL
+
+    def define(self, body: Body) -> PrimFunc:
+        from_text = self._parsed(body)
+        if self.matched_handles:
+            from_text = self._without_handles(from_text)
+        attrs = self.attrs
+        if not self.options.get("private"):
+            attrs.setdefault("global_symbol", self.name)
+        if self.s_tir:
+            attrs["s_tir"] = True
+        if self.options.get("persistent"):
+            attrs["tirx.persistent_kernel"] = True
+        whole = with_root_block(self, from_text)
+        return PrimFunc(tuple(self.params), self.ret_type, Attrs(attrs), whole, self.name)
+
+    def _parsed(self, body: Body, *values: Any) -> Stmt:
+        self.begin()
+        body(*values)
+        return self.end()
+
+    def _without_handles(self, body: Stmt) -> Stmt:
+        """A matched handle is no longer a parameter, so its uses become its buffer's pointer."""
+        if not any(id(node) in self.matched_handles for node in walk(body)):
+            return body
+        pointers = {}
+        for key, (handle, buffer) in self.matched_handles.items():
+            pointer: Expr = buffer if isinstance(handle, Buffer) else buffer.data
+            if isinstance(handle.ty, PointerType) and pointer.ty != handle.ty:
+                pointer = ops.REINTERPRET(pointer, ty=handle.ty)
+            pointers[key] = pointer
+        replaced: Stmt = substitute(body, pointers)
+        return replaced
+
+    def verify(self, function: Any) -> Iterable[Diagnostic]:
+        return verify(function)
+
+    # Statements
+
+    def discard(self, value: Any) -> None:
+        if isinstance(value, Frame):
+            self.open(value)
+        elif isinstance(value, Stmt):
+            self.emit(value)
+        elif isinstance(value, Var) or (
+            isinstance(value, tuple | list) and all(v is None or isinstance(v, Var) for v in value)
+        ):
+            return  # The variables that a call defined, which the program does not name.
+        elif isinstance(value, Expr | int) and not isinstance(value, TensorRegion):
+            if isinstance(value, scalar.Comparison):
+                caution = warning("unused-comparison", "the result of this comparison is not used")
+                caution.help("to assign, write `=`; to check, write `assert`").issue()
+            statements.evaluate(value)
+        else:
+            problem = error("unused-value", f"{describe(value)} is not a statement")
+            raise problem.help("call it, with parentheses" if callable(value) else None)
+
+    def if_(self, branches: Iterable[tuple[Any, Body]]) -> None:
+        tested = []
+        otherwise = False
+        for condition, body in branches:
+            if condition is None:
+                body()
+                otherwise = True
+                break
+            test, place = self._condition(condition), here()
+            tested.append((test, self._parsed(body), place))
+            self.begin()  # What the next condition emits belongs to the `else`.
+        for test, then, place in reversed(tested):
+            has_else = otherwise or bool(self.statements)
+            rest = self.end()
+            self.emit(nodes.IfThenElse(test, then, rest if has_else else None, at=place))
+
+    def _condition(self, value: Any) -> Expr:
+        """A bad condition is reported without leaving `if_`, whose blocks are still open."""
+        try:
+            return statements.as_condition(value)
+        except DiagnosticError as problem:
+            self._parser.report(problem)
+            return IntImm(1, BOOL)
+
+    def range(self, *args: Any, **kwargs: Any) -> Loop:
+        if not 1 <= len(args) <= 3:
+            raise error("bad-call", "`range` takes one to three arguments")
+        return python_range(*args, **kwargs)
+
+    def for_(self, iterable: Any, body: Body) -> None:
+        unrolling, self._unrolling = self._unrolling, type(iterable) is not Loop
+        try:
+            if type(iterable) is Loop:
+                variables = iterable.begin(self, body.variables(iterable.variable_types()))
+                self.statements.append(iterable.wrap(self, self._parsed(body, *variables)))
+            else:
+                self._unroll(iterable, body)
+        finally:
+            self._unrolling = unrolling
+
+    def _unroll(self, iterable: Any, body: Body) -> None:
+        if isinstance(iterable, Node) or not isinstance(iterable, Iterable):
+            problem = error("bad-loop", f"cannot loop over {describe(iterable)}").about(iterable)
+            raise problem.help("loop over indices, with `range`, `T.grid` or `T.serial`")
+        for item in self._parser.policy.iterate(iterable):
+            body(item)
+
+    def while_(self, condition: Callable[[], Any], body: Body) -> None:
+        test = statements.as_condition(self.without_statements(condition, "a `while` condition"))
+        unrolling, self._unrolling = self._unrolling, False
+        self.emit(nodes.While(test, self._parsed(body)))
+        self._unrolling = unrolling
+
+    def with_(self, context: Any, body: Body) -> None:
+        if isinstance(context, Frame):
+            values = context.enter(self)
+            self.emit_wrapped(context, self._parsed(body, *values))
+        elif hasattr(context, "__enter__"):  # The user's own, which opens frames while parsing.
+            with context as value:
+                body(value)
+        elif isinstance(context, Buffer):
+            problem = error("old-spelling", "a buffer is no longer declared by `with`").about(
+                context
+            )
+            raise problem.help("assign it to a name, and follow that with the body")
+        else:
+            raise error("bad-operand", f"`with` cannot take {describe(context)}").about(context)
+
+    def assert_(self, condition: Any, message: Any) -> None:
+        kind = "RuntimeError"
+        if isinstance(message, tuple) and len(message) == 2:
+            kind, message = message
+        statements.Assert(condition, "assertion failed" if message is None else message, kind)
+
+    def jump(self, keyword: str) -> None:
+        if self._unrolling:
+            raise self.unsupported(f"`{keyword}` in a loop over a Python sequence")
+        self.emit(nodes.Evaluate((ops.BREAK_LOOP if keyword == "break" else ops.CONTINUE_LOOP)()))
+
+    def return_(self, value: Any) -> None:
+        if value is None and self.ret_type is not None:
+            raise error("bad-return", f"the function must return {self.ret_type}")
+        statements.Return(0 if value is None else value)
+
+    def expand(self, name: str, body: Callable[[], Any], alone: bool) -> Any:
+        expansions = self._expansions = self._expansions or Counter()
+        suffix, start = self.block_suffix, len(self.statements)
+        self.block_suffix = f"_{expansions[name]}" if expansions[name] else ""
+        expansions[name] += 1
+        try:
+            value = body()
+        finally:
+            self.block_suffix = suffix
+        if value is not None and not alone:
+            _refuse_effects(name, self.statements[start:])
+        return value
+
+    # Expressions
+
+    def capture(self, name: str, value: Any) -> Any:
+        builtin = getattr(value, "__wrapped__", value) if name in ("min", "max") else value
+        if builtin is builtins.min:
+            return _extreme(value, arith.minimum)
+        if builtin is builtins.max:
+            return _extreme(value, arith.maximum)
+        return value.value if type(value) is MetaVar else super().capture(name, value)
+
+    def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if type(callee) is GlobalVar:
+            return self._call_in_module(callee, args, kwargs)
+        if type(callee) is PrimFunc:
+            problem = error("bad-call", f"`{callee.name}` is a `prim_func` outside this module")
+            raise problem.help(
+                "call it as `Module.name(...)` in one module, or make it `@T.inline`"
+            )
+        return callee(*args, **kwargs) if kwargs else callee(*args)
+
+    def _call_in_module(self, callee: GlobalVar, args: Sequence[Any], kwargs: Any) -> Call:
+        name = callee.name_hint
+        declared = self.module.declaration(name) if self.module else None
+        if not isinstance(declared, Tirx | PrimFunc):
+            raise error("bad-call", f"`{name}` is not a `prim_func`, so a kernel cannot call it")
+        parameters = declared.signature if isinstance(declared, Tirx) else declared.params
+        given = [*args, *(kwargs[p.name] for p in parameters[len(args) :] if p.name in kwargs)]
+        if not len(given) == len(args) + len(kwargs) == len(parameters):
+            message = f"`{name}` takes {plural(len(parameters), 'argument')}"
+            names = ", ".join(parameter.name for parameter in parameters)
+            problem = error("bad-call", f"{message} ({names}), but gets {len(args) + len(kwargs)}")
+            raise problem.note("declared here", at=parameters[0]) if parameters else problem
+        operands = tuple(map(ops.as_operand, given))
+        for parameter, operand, value in zip(parameters, operands, given, strict=True):
+            if (type(parameter.ty) is PrimType) != (type(operand.ty) is PrimType):
+                wanted = parameter.ty.operators.kind
+                message = f"`{parameter.name}` is {wanted}, but gets {operand.ty.operators.kind}"
+                raise error("bad-call", message).about(value).note("declared here", at=parameter)
+        return Call(callee, operands, declared.ret_type or VOID)
+
+    def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Expr:
+        a = as_prim(left)
+        b = as_prim(self.without_statements(right, f"the right side of `{keyword}`"))
+        if a.ty is BOOL and b.ty is BOOL:
+            return (scalar.And if keyword == "and" else scalar.Or)(a, b, BOOL)
+        if a.ty.kind == b.ty.kind == "bool":
+            return (arith.bitwise_and if keyword == "and" else arith.bitwise_or)(a, b)
+        return arith.if_then_else(a, *((b, a) if keyword == "and" else (a, b)))
+
+    def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        where = "a branch of a conditional expression"
+        values = self.without_statements(then, where), self.without_statements(otherwise, where)
+        if isinstance(condition, IntImm) and not all(
+            isinstance(v, Expr | int | float) for v in values
+        ):
+            return values[not condition]
+        return arith.if_then_else(condition, *values)
+
+
+def _refuse_effects(name: str, emitted: list[Stmt]) -> None:
+    """The statements run before the whole expression, so they must not change what it reads."""
+    parts = list(walk(emitted))
+    own = {id(part.buffer) for part in parts if isinstance(part, nodes.AllocBuffer)}
+    for part in parts:
+        if isinstance(part, nodes.Evaluate) or (
+            isinstance(part, nodes.BufferStore) and id(part.buffer) not in own
+        ):
+            problem = error(
+                "unsupported", f"`{name}` has effects, so it cannot be part of an expression"
+            )
+            problem.note("the effect is here", at=part)
+            raise problem.help(f"call it in a statement of its own: `x = {name}(...)`")
+
+
+class constexpr:
+    """Annotates a parameter of a `@T.jit` function that `.specialize()` fixes to a Python value."""

@@ -1,0 +1,231 @@
+"""The things that a `for` can run over."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from ...ir import arith
+from ...ir.convert import as_integer, cast, const, unify
+from ...ir.data import NO_ATTRS, Attrs
+from ...ir.diagnostics import error
+from ...ir.expr import Expr, IntImm, Var
+from ...ir.simplify import extent_between, simplify
+from ...ir.tirx.nodes import Bind, For, IterVar, SeqStmt, Stmt
+from ...ir.types import PrimType, prim_type
+from ..meta import as_attrs, as_text
+from .builder import Builder, Frame
+
+__all__ = ["grid", "parallel", "serial", "thread_binding", "unroll", "vectorized"]
+
+
+class Loop(Frame):
+    """A nest of loops, one for each `(min, extent)` in `domains`."""
+
+    __slots__ = ("annotations", "domains", "kind", "step", "thread", "variables")
+
+    def __init__(
+        self,
+        domains: list[tuple[Expr, Expr]],
+        kind: str = "serial",
+        step: Expr | None = None,
+        annotations: Attrs = NO_ATTRS,
+        thread: str | None = None,
+    ) -> None:
+        self.domains = domains
+        self.kind = kind
+        self.step = step
+        self.annotations = annotations
+        self.thread = thread
+        self.variables: list[Var] = []
+
+    @property
+    def spelling(self) -> str:  # type: ignore[override]
+        return f"`T.{self.kind if len(self.domains) == 1 else 'grid'}`"
+
+    def variable_types(self) -> list[PrimType]:
+        return [start.ty for start, _ in self.domains]
+
+    def enter(self, builder: Builder) -> tuple[Any, ...]:
+        return self.begin(builder, [Var("", ty) for ty in self.variable_types()])
+
+    def begin(self, builder: Builder, variables: list[Var]) -> tuple[Any, ...]:
+        self.variables = variables
+        if not self._counts_down():
+            builder.loop_domains.update(zip(map(id, variables), self.domains, strict=True))
+        return tuple(variables)
+
+    def _counts_down(self) -> bool:
+        return isinstance(self.step, IntImm) and self.step.value < 0
+
+    def wrap(self, builder: Builder, body: Stmt) -> Stmt:
+        if self._counts_down():
+            return self._counted_up(body)
+        for variable, (start, extent) in zip(self.variables[::-1], self.domains[::-1], strict=True):
+            builder.loop_domains.pop(id(variable), None)
+            thread = self.thread and IterVar(None, Var("iter", start.ty), "thread", self.thread)
+            body = For(
+                start,
+                extent,
+                variable,
+                body,
+                self.kind,
+                self.step,
+                thread or None,
+                self.annotations,
+            )
+        return body
+
+    def _counted_up(self, body: Stmt) -> Stmt:
+        """TVM's loops never run backwards, so count the turns and derive the variable."""
+        ((start, extent),), (variable,), step = self.domains, self.variables, self.step
+        assert isinstance(step, IntImm)
+        turn = Var(f"{variable.name}_turn", variable.ty)
+        turns = simplify(arith.floordiv(-step - 1 - extent, -step))
+        inner = body.seq if isinstance(body, SeqStmt) else (body,)
+        body = SeqStmt((Bind(start - turn * -step, variable), *inner))
+        return For(const(0, turn.ty), turns, turn, body, self.kind, annotations=self.annotations)
+
+    if TYPE_CHECKING:
+
+        def __iter__(self) -> Iterator[Any]: ...
+
+
+def _bound(value: Any) -> Expr:
+    bound = as_integer(value, "a loop's bound")
+    if bound.ty.lanes != 1:
+        raise error("lane-mismatch", "a loop's bound cannot be a vector").about(value)
+    return bound
+
+
+def _loop(
+    kind: str,
+    start: Any,
+    stop: Any,
+    annotations: Any,
+    step: Any = None,
+    dtype: Any = None,
+    thread: str | None = None,
+) -> Loop:
+    if stop is None:
+        end = _bound(start)
+        first: Expr = IntImm(0, end.ty)
+        extent = simplify(end)
+    else:
+        begin, end = _bound(start), _bound(stop)
+        first = unify(begin, end)[0]
+        extent = cast(extent_between(begin, end), first.ty)
+    if dtype is not None:
+        ty = _counter_type(dtype)
+        first, extent = cast(first, ty), cast(extent, ty)
+    stride = None
+    if step is not None:
+        stride = cast(_bound(step), first.ty)
+        if isinstance(stride, IntImm) and stride.value == 0:
+            raise error("bad-argument", "a loop's step cannot be zero").about(step)
+    attrs = NO_ATTRS if annotations is None else as_attrs(annotations)
+    return Loop([(first, extent)], kind, stride, attrs, thread)
+
+
+def _counter_type(dtype: Any) -> PrimType:
+    ty = prim_type(dtype)
+    if not ty.is_integer or ty.lanes != 1:
+        raise error("not-an-integer", f"a loop cannot count in {ty}").about(dtype)
+    return ty
+
+
+def python_range(start: Any, stop: Any = None, step: Any = None, /, **options: Any) -> Loop:
+    """`range` in a `for`."""
+    if stop is None:
+        start, stop = (start, None) if _bound(start).ty.bits >= 32 else (0, start)
+    return serial(start, stop, step=step, **options)
+
+
+def serial(
+    start: Any,
+    stop: Any = None,
+    *,
+    annotations: dict[str, Any] | None = None,
+    step: Any = None,
+    unroll: bool | int | None = None,
+    dtype: Any = None,
+) -> Loop:
+    """A loop that runs in order. `unroll` is a hint: yes, no, or how many turns."""
+    if unroll is not None:
+        if not isinstance(unroll, int) or (unroll is not False and unroll < 1):
+            message = "`unroll` must be True, False or a positive integer"
+            raise error("bad-argument", message).about(unroll)
+        hint = {"pragma_unroll": unroll} if unroll else {"disable_unroll": True}
+        annotations = {**as_attrs(annotations or {}), **hint}
+    return _loop("serial", start, stop, annotations, step, dtype)
+
+
+def parallel(
+    start: Any,
+    stop: Any = None,
+    *,
+    annotations: dict[str, Any] | None = None,
+    step: Any = None,
+    dtype: Any = None,
+) -> Loop:
+    """A loop whose turns are independent, and may run on several threads."""
+    return _loop("parallel", start, stop, annotations, step, dtype)
+
+
+def vectorized(
+    start: Any,
+    stop: Any = None,
+    *,
+    annotations: dict[str, Any] | None = None,
+    step: Any = None,
+    dtype: Any = None,
+) -> Loop:
+    """A loop whose turns are independent, and become the lanes of vectors."""
+    return _loop("vectorized", start, stop, annotations, step, dtype)
+
+
+def unroll(
+    start: Any,
+    stop: Any = None,
+    *,
+    annotations: dict[str, Any] | None = None,
+    step: Any = None,
+    dtype: Any = None,
+) -> Loop:
+    """A loop that the compiler writes out in full."""
+    return _loop("unroll", start, stop, annotations, step, dtype)
+
+
+def thread_binding(
+    start: Any,
+    stop: Any = None,
+    thread: str | None = None,
+    *,
+    annotations: dict[str, Any] | None = None,
+) -> Loop:
+    """A loop whose turns are the threads of a GPU, such as "threadIdx.x"."""
+    if thread is None and isinstance(stop, str):
+        stop, thread = None, stop
+    return _loop("thread_binding", start, stop, annotations, thread=as_text(thread, "the thread"))
+
+
+def grid(*extents: Any, dtype: Any = None) -> Loop:
+    """Nested loops. Each argument is an extent, or a pair `(start, extent)`."""
+    if not extents:
+        raise error("bad-argument", "`T.grid` needs at least one extent")
+    domains: list[tuple[Expr, Expr]] = []
+    zero = None
+    for given in extents:
+        if type(given) is tuple and len(given) == 2:
+            start = _bound(given[0])
+            extent = cast(_bound(given[1]), start.ty)
+        else:
+            extent = _bound(given)
+            start = zero = (
+                zero if zero is not None and zero.ty is extent.ty else IntImm(0, extent.ty)
+            )
+        if dtype is not None:
+            ty = _counter_type(dtype)
+            start, extent = cast(start, ty), cast(extent, ty)
+        domains.append((start, extent))
+    return Loop(domains)

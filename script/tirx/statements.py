@@ -1,0 +1,221 @@
+"""Statements that are written as calls: attributes, threads, bindings and assertions."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+from ...ir.arith import to_type, truth
+from ...ir.convert import as_integer, as_prim
+from ...ir.data import Attrs
+from ...ir.diagnostics import error
+from ...ir.equality import structural_equal
+from ...ir.expr import Expr, IntImm, Range, StringImm, Var, describe, make_tuple
+from ...ir.tirx import nodes, ops
+from ...ir.tirx.nodes import AssertStmt, AttrStmt, Evaluate, IterVar, Stmt
+from ...ir.tirx.ops import as_operand
+from ...ir.types import HANDLE, INT32, PointerType, PrimType, prim_type
+from ..meta import as_attribute, as_attrs, as_text
+from .builder import Builder, Frame, active
+from .dtypes import as_type
+
+__all__ = [
+    "Assert", "Bind", "Break", "Continue", "Return", "attr", "bind", "env_thread", "evaluate",
+    "func_attr", "hint", "launch_thread", "let", "meta_class", "static_assert",
+]  # fmt: skip
+
+_Class = TypeVar("_Class")
+
+
+def func_attr(attrs: dict[str, Any]) -> None:
+    """Add attributes to the function."""
+    builder = active("`T.func_attr`")
+    for key, value in as_attrs(attrs).items():
+        if key in builder.attrs:
+            raise error("duplicate", f"the function already has the attribute {key!r}").about(key)
+        if key == "global_symbol" and builder.options.get("private"):
+            raise error("bad-argument", "a private function cannot have a `global_symbol`").about(
+                key
+            )
+        builder.attrs[key] = value
+
+
+def evaluate(value: Any) -> None:
+    """Evaluate `value` for its effect. `T.evaluate(0)` does nothing."""
+    builder = active("`T.evaluate`")
+    operand = as_operand(value)
+    if not (isinstance(operand, IntImm) and operand.value == 0):
+        builder.emit(Evaluate(operand))
+
+
+class _Attributes(Frame):
+    """`AttrStmt`s around a body, outermost first."""
+
+    __slots__ = ("entries", "values")
+    open_ended = True
+    spelling = "`T.attr`"
+
+    def __init__(self, entries: list[tuple[Any, str, Expr]], values: tuple[Any, ...] = ()) -> None:
+        self.entries = entries
+        self.values = values
+
+    def enter(self, builder: Builder) -> tuple[Any, ...]:
+        return self.values
+
+    def wrap(self, builder: Builder, body: Stmt) -> Stmt:
+        for subject, key, value in reversed(self.entries):
+            body = AttrStmt(subject, key, value, body)
+        return body
+
+
+def attr(node_or_dict: Any, attr_key: str | None = None, value: Any = None) -> Frame:
+    """Say something about a node, for a `with` body or for the rest of the block."""
+    if isinstance(node_or_dict, dict) and attr_key is None:
+        return _Attributes([(0, k, as_operand(v)) for k, v in as_attrs(node_or_dict).items()])
+    key = as_text(attr_key, "the attribute's key")
+    return _Attributes([(as_attribute(node_or_dict), key, as_operand(value))])
+
+
+def hint(message: str = "", **attrs: Any) -> Frame:
+    """A remark for tools, on a `with` body or on the rest of the block."""
+    entries = {"message": message} if as_text(message, "a hint") else {}
+    return _Attributes([(Attrs(entries | as_attrs(attrs)), "tirx_hint", IntImm(1, INT32))])
+
+
+def env_thread(thread_tag: str, dtype: Any = "int32") -> Var:
+    """The index of a GPU thread, which `launch_thread` then gives an extent."""
+    builder = active("`T.env_thread`")
+    variable = Var("", prim_type(dtype))
+    builder.thread_tags[id(variable)] = variable, as_text(thread_tag, "a thread's tag")
+    return variable
+
+
+def launch_thread(thread: Any, extent: Any) -> Any:
+    """Run a `with` body, or the rest of the block, on `extent` threads, and give the index."""
+    builder = active("`T.launch_thread`")
+    count = as_integer(extent, "a number of threads")
+    if isinstance(thread, str):
+        variable, tag = Var("", count.ty), thread
+    elif id(thread) in builder.thread_tags:
+        variable, tag = builder.thread_tags[id(thread)]
+    else:
+        problem = error("bad-argument", f"{describe(thread)} is not a thread").about(thread)
+        raise problem.help('pass a tag such as "threadIdx.x", or the result of `T.env_thread`')
+    subject = IterVar(Range(IntImm(0, count.ty), count), variable, "thread", tag)
+    return _Attributes([(subject, "thread_extent", count)], (variable,))
+
+
+def as_value(value: Any) -> Expr:
+    """Anything that an immutable variable can hold."""
+    if isinstance(value, tuple | list):
+        return make_tuple(tuple(map(as_value, value)))
+    return as_operand(value)
+
+
+def bind_value(builder: Builder, value: Any, ty: Any, name: str = "") -> Var:
+    operand = _of_type(value, ty)
+    variable = Var(name, operand.ty)
+    builder.emit(nodes.Bind(operand, variable))
+    return variable
+
+
+def _of_type(value: Any, ty: Any) -> Expr:
+    if type(ty) is PrimType and isinstance(value, (int, float) if ty.is_float else int):
+        return to_type(value, ty)
+    operand = as_value(value)
+    if ty is None or operand.ty is ty or structural_equal(operand.ty, ty):
+        return operand
+    if ty == HANDLE and isinstance(operand.ty, PointerType):
+        return ops.REINTERPRET(operand, ty=ty)
+    problem = error("dtype-mismatch", f"the value is {operand.ty}, but the variable is {ty}")
+    raise problem.about(value).help("convert it with `T.cast`, or leave the type out")
+
+
+def bind(value: Any, type_annotation: Any = None, *, var: Var | None = None) -> Var:
+    """Give a value to an immutable variable: a new one, or the declared `var`."""
+    builder = active("`T.bind`")
+    if var is None:
+        return bind_value(
+            builder, value, None if type_annotation is None else as_type(type_annotation)
+        )
+    if type(var) is not Var:
+        raise error("bad-argument", f"`var` must be a variable, not {describe(var)}").about(var)
+    builder.emit(nodes.Bind(_of_type(value, var.ty), var))
+    return var
+
+
+Bind = bind
+
+
+class let:
+    """`x: T.let = value` binds an immutable variable, and `T.let[T.int32]` also states its type."""
+
+    __slots__ = ("annotation",)
+
+    def __init__(self, annotation: Any = None, *old_arguments: Any) -> None:
+        if old_arguments:
+            problem = error("old-spelling", "`T.let(...)` is an old spelling")
+            raise problem.help("write `x: T.let = value`, or `T.Let(body, where={x: value})`")
+        self.annotation = annotation
+
+    def __class_getitem__(cls, annotation: Any) -> Any:
+        return cls(annotation)
+
+
+class _Nothing(Frame):
+    """`with T.Assert(...):` adds nothing to its body."""
+
+    __slots__ = ()
+    open_ended = True
+
+    def wrap(self, builder: Builder, body: Stmt) -> Stmt | None:
+        return None if isinstance(body, Evaluate) and isinstance(body.value, IntImm) else body
+
+
+def Assert(condition: Any, message: Any, error_kind: str = "RuntimeError") -> Frame:
+    """What `assert condition, (error_kind, [message])` builds."""
+    parts = message if isinstance(message, tuple | list) else [message]
+    texts = tuple(StringImm(_message_part(part)) for part in parts)
+    kind = StringImm(_message_part(error_kind))
+    active("`T.Assert`").emit(AssertStmt(as_condition(truth(condition)), kind, texts))
+    return _Nothing()
+
+
+def _message_part(part: Any) -> str:
+    if isinstance(part, StringImm | IntImm | int | float):
+        return str(getattr(part, "value", part))
+    return as_text(part, "an assertion's message")
+
+
+def as_condition(value: Any) -> Expr:
+    condition = as_prim(value)
+    if condition.ty.lanes != 1 or condition.ty.kind == "void":
+        problem = error("bad-operand", f"a condition must be a scalar, not {condition.ty}")
+        raise problem.about(value)
+    return condition
+
+
+def Return(value: Any) -> None:
+    """`return value`, also from inside an inline function."""
+    active("`T.Return`").emit(nodes.Return(as_operand(value)))
+
+
+def Break() -> None:
+    """`break`, for plain Python helpers."""
+    active("`T.Break`").jump("break")
+
+
+def Continue() -> None:
+    """`continue`, for plain Python helpers."""
+    active("`T.Continue`").jump("continue")
+
+
+def static_assert(x: Any, message: str = "") -> None:
+    """Fail while parsing unless `x` is true."""
+    if not x:
+        reason = f": {as_text(message, 'the message')}" if message else ""
+        raise error("assertion-failed", f"this assertion failed{reason}").about(x)
+
+
+def meta_class(cls: _Class) -> _Class:
+    """Mark a Python class whose instances live while parsing. In irloom, any class can."""
+    return cls
