@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import scalar
+from .convert import LARGEST_FLOAT
 from .expr import (
     Call,
     Expr,
@@ -48,6 +49,7 @@ from .types import BOOL, HANDLE, INT32, INT64, VOID, OpaqueType, PointerType, Pr
 
 namespace("I", "from irloom.script import ir as I")
 namespace("T", "from irloom.script import tirx as T")
+namespace("BasePyModule", "from irloom.script import BasePyModule")
 
 _CONSTANTS = (IntImm, FloatImm)
 _NAMED_WIDTHS = (8, 16, 32, 64)
@@ -165,6 +167,8 @@ def _integer(p: Printer, node: IntImm) -> Any:
 @expression(FloatImm)
 def _float(p: Printer, node: FloatImm) -> Doc:
     value = float(node.value)
+    if LARGEST_FLOAT["float32"] < abs(value) < math.inf:  # TVM's `T.float64` refuses it.
+        return call("T.FloatImm", node.ty, value)
     return code(f"T.{node.ty}({value!r})" if math.isfinite(value) else f'T.{node.ty}("{value}")')
 
 
@@ -319,14 +323,18 @@ def _module(p: Printer, module: IRModule) -> Iterator[Any]:
     p.note(IRModule, name)
     p.hide_from_dimensions(map(identifier, module.functions))
     p.decorator(code("I.ir_module"))
+    attrs = dict(module.attrs)
+    if attrs.get("base_py_module") is True:
+        del attrs["base_py_module"]
+        name += "(BasePyModule)"
     with p.block(f"class {name}"):
-        if module.attrs:
-            p.line("I.module_attrs({})", explicit(module.attrs))
+        if attrs:
+            p.line("I.module_attrs({})", explicit(attrs))
         if module.global_infos:
             p.line("I.module_global_infos({})", explicit(module.global_infos))
         # A function called `T` would hide the namespace from those below it.
         for index, key in enumerate(sorted(module.functions, key=IMPORTS.__contains__)):
-            if index or module.attrs or module.global_infos:
+            if index or attrs or module.global_infos:
                 p.line()
             with p.scope():
                 p.note((IRModule, id(module[key])), key)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ..convert import as_prim
 from ..data import NO_ATTRS, Attrs
 from ..diagnostics import error, plural
 from ..expr import Call, Expr, GlobalVar, StringImm, Tuple, TupleType, describe, make_tuple
-from .attributes import plain_attrs
 from .nodes import ExternFunc
 from .op import Args, RelaxOp, Spelling, as_expr, as_type, with_operands
 from .relations import Fit, fit, restrict
@@ -90,15 +89,15 @@ def operand_tuple(args: Any) -> Tuple:
     return make_tuple(tuple(operands) if type(operands.ty) is TupleType else (operands,))
 
 
-def _types(given: Any) -> Args:
+def as_types(given: Any) -> Args:
     if given is None:
         return ()
     return tuple(map(as_type, given)) if isinstance(given, (tuple, list)) else (as_type(given),)
 
 
-def _outputs(out_ty: Any) -> Args:
+def as_outputs(out_ty: Any) -> Args:
     """The one type argument of a call whose outputs are allocated for it."""
-    types = _types(out_ty)
+    types = as_types(out_ty)
     if len(types) == 1 and type(types[0]) is TupleType:
         types = types[0].fields
     for ty in types:
@@ -109,7 +108,7 @@ def _outputs(out_ty: Any) -> Args:
     return types if len(types) == 1 else (TupleType(types),)
 
 
-def _extern(func: Any) -> Expr:
+def as_callee(func: Any) -> Expr:
     if isinstance(func, str | StringImm):
         return ExternFunc(func if isinstance(func, str) else func.value)
     if not isinstance(func, Expr):
@@ -118,7 +117,7 @@ def _extern(func: Any) -> Expr:
     return func
 
 
-def _kernel(gvar: Any) -> Expr:
+def as_kernel(gvar: Any) -> Expr:
     if not isinstance(gvar, GlobalVar):
         message = f"expected a kernel of this module, such as `cls.add`, found {describe(gvar)}"
         raise (
@@ -193,38 +192,26 @@ MAKE_CLOSURE = RelaxOp("make_closure", lambda args, attrs: ANY)
 
 def call_tir(gvar: Expr, args: Any, out_ty: Any) -> Call:
     """Allocate the outputs, and call a kernel with `args` followed by them."""
-    return CALL_TIR.typed((_kernel(gvar), operand_tuple(args)), _outputs(out_ty))
+    return CALL_TIR.typed((as_kernel(gvar), operand_tuple(args)), as_outputs(out_ty))
 
 
 def call_tir_local_view(gvar: Expr, args: Any, out_ty: Any) -> Call:
     """Like `call_tir`, for a kernel that sees only one worker's part of each tensor."""
-    return CALL_TIR_LOCAL_VIEW.typed((_kernel(gvar), operand_tuple(args)), _outputs(out_ty))
+    return CALL_TIR_LOCAL_VIEW.typed((as_kernel(gvar), operand_tuple(args)), as_outputs(out_ty))
 
 
 def call_tir_inplace(
     gvar: Expr, args: Any, inplace_indices: int | Sequence[int], out_ty: Any
 ) -> Call:
     """Like `call_tir`, but output `i` is the argument `inplace_indices[i]`, unless that is -1."""
-    operands, (stated,) = operand_tuple(args), _outputs(out_ty)
+    operands, (stated,) = operand_tuple(args), as_outputs(out_ty)
     attrs = _inplace(inplace_indices, operands.fields, getattr(stated, "fields", (stated,)))
-    return CALL_TIR_INPLACE.typed((_kernel(gvar), operands), (stated,), attrs)
-
-
-def call_tir_with_grad(
-    gvar: Expr,
-    args: Any,
-    out_ty: Any,
-    te_grad_name: str,
-    te_grad_kwargs: Mapping[str, Any] | None = None,
-) -> Call:
-    """Like `call_tir`, naming the gradient that TVM is to use."""
-    attrs = plain_attrs({"te_grad_name": te_grad_name, "te_grad_kwargs": te_grad_kwargs or {}})
-    return CALL_TIR_WITH_GRAD.typed((_kernel(gvar), operand_tuple(args)), _outputs(out_ty), attrs)
+    return CALL_TIR_INPLACE.typed((as_kernel(gvar), operands), (stated,), attrs)
 
 
 def call_dps_packed(func: str | Expr, args: Any, out_ty: Any) -> Call:
     """Allocate the outputs, and call an external function with `args` followed by them."""
-    return CALL_DPS_PACKED.typed((_extern(func), operand_tuple(args)), _outputs(out_ty))
+    return CALL_DPS_PACKED.typed((as_callee(func), operand_tuple(args)), as_outputs(out_ty))
 
 
 def call_py_func(py_func_name: str | Expr, *args: Any, out_ty: Any) -> Call:
@@ -232,42 +219,30 @@ def call_py_func(py_func_name: str | Expr, *args: Any, out_ty: Any) -> Call:
     name = as_expr(py_func_name)
     if type(name) is not StringImm:
         raise error("bad-argument", "expected the name of a Python function").about(py_func_name)
-    return CALL_PY_FUNC.typed((name, as_expr(args)), _outputs(out_ty))
-
-
-def call_packed(func: str | Expr, *args: Any, ty_args: Any = None, **kwargs: Any) -> Call:
-    """Call an external function, which may have effects. Other keywords become attributes."""
-    for old in kwargs.keys() & {"sinfo_args", "type_args"}:
-        problem = error("old-spelling", f"`{old}=` is an old spelling").about(kwargs[old])
-        raise problem.help("it is now `ty_args=`; `irloom upgrade` converts whole files")
-    kwargs.pop("attrs_type_key", None)
-    types = _types(ty_args)
-    return Call(
-        _extern(func), tuple(map(as_expr, args)), stated_type(types), plain_attrs(kwargs), types
-    )
+    return CALL_PY_FUNC.typed((name, as_expr(args)), as_outputs(out_ty))
 
 
 def call_pure_packed(func: str | Expr, *args: Any, ty_args: Any) -> Call:
     """Call an external function, promising that it has no effects."""
-    return CALL_PURE_PACKED.typed((_extern(func), *map(as_expr, args)), _types(ty_args))
+    return CALL_PURE_PACKED.typed((as_callee(func), *map(as_expr, args)), as_types(ty_args))
 
 
 def call_inplace_packed(
     func: str | Expr, *args: Any, inplace_indices: int | Sequence[int], ty_args: Any
 ) -> Call:
     """Call an external function whose only effect is to overwrite the arguments that it returns."""
-    operands, types = tuple(map(as_expr, args)), _types(ty_args)
+    operands, types = tuple(map(as_expr, args)), as_types(ty_args)
     stated = stated_type(types)
     several = isinstance(inplace_indices, tuple | list) and len(inplace_indices) > 1
     outputs = getattr(stated, "fields", (stated,)) if several else (stated,)
     attrs = _inplace(inplace_indices, operands, outputs)
-    return CALL_INPLACE_PACKED.typed((_extern(func), *operands), types, attrs)
+    return CALL_INPLACE_PACKED.typed((as_callee(func), *operands), types, attrs)
 
 
 def call_builtin_with_ctx(func: str | Expr, args: Any, *, ty_args: Any = None) -> Call:
     """Call an external function that takes the virtual machine as its first argument."""
-    types = _types(ty_args) or (TupleType(()),)
-    return CALL_BUILTIN_WITH_CTX.typed((_extern(func), operand_tuple(args)), types)
+    types = as_types(ty_args) or (TupleType(()),)
+    return CALL_BUILTIN_WITH_CTX.typed((as_callee(func), operand_tuple(args)), types)
 
 
 def make_closure(func: Expr, args: Any) -> Call:
@@ -277,9 +252,9 @@ def make_closure(func: Expr, args: Any) -> Call:
 
 def invoke_closure(closure: Expr, args: Any, ty_args: Any) -> Call:
     """Call a closure, which may have effects."""
-    return INVOKE_CLOSURE.typed((as_expr(closure), operand_tuple(args)), _types(ty_args))
+    return INVOKE_CLOSURE.typed((as_expr(closure), operand_tuple(args)), as_types(ty_args))
 
 
 def invoke_pure_closure(closure: Expr, args: Any, ty_args: Any) -> Call:
     """Call a closure, promising that it has no effects."""
-    return INVOKE_PURE_CLOSURE.typed((as_expr(closure), operand_tuple(args)), _types(ty_args))
+    return INVOKE_PURE_CLOSURE.typed((as_expr(closure), operand_tuple(args)), as_types(ty_args))

@@ -9,12 +9,10 @@ from ...ir.relax.calls import (
     call_builtin_with_ctx,
     call_dps_packed,
     call_inplace_packed,
-    call_packed,
     call_pure_packed,
     call_py_func,
     call_tir,
     call_tir_inplace,
-    call_tir_with_grad,
     invoke_closure,
     invoke_pure_closure,
     make_closure,
@@ -38,6 +36,8 @@ from . import forms as _forms
 from . import operators as _operators
 from .annotations import Any, Callable, DTensor, Prim, Shape, Tensor, Tuple
 from .forms import (
+    call_packed,
+    call_tir_with_grad,
     dataflow,
     dtype,
     emit,

@@ -25,6 +25,7 @@ from ...ir.traversal import walk
 from ...ir.types import PrimType
 from ...parser import NOTHING, Binding, Body, Dialect, error, warning
 from ...parser.module import ModuleScope
+from ..meta import MetaVar
 from .blocks import Blocks
 from .branches import Branches
 
@@ -160,7 +161,7 @@ class RelaxDialect(Dialect):
             elif type(value) is tuple and all(map(_is_member, value)):
                 value = as_expr(value)
             else:
-                return value
+                return value.value if type(value) is MetaVar else value
         elif isinstance(value, Var):
             if self._is_fresh_cast(value):
                 christen(value, name)

@@ -9,13 +9,13 @@ from typing import Any
 from ...ir.data import NO_ATTRS
 from ...ir.diagnostics import error
 from ...ir.expr import OPS, Call, Expr, StringImm, Tuple, Var, describe, make_tuple
-from ...ir.relax import structural
-from ...ir.relax.attributes import plain_attrs
+from ...ir.relax import calls, structural
 from ...ir.relax.calls import narrow_operand
 from ...ir.relax.nodes import Constant, ExternFunc
 from ...ir.relax.op import RelaxOp, as_dtype, as_expr, as_shape, as_type
 from ...ir.relax.types import ANY, ShapeExpr
 from ...parser import Inline, decorate
+from ..meta import as_attrs
 from .annotations import dimensions, find_vdevice
 from .dialect import DATAFLOW, RelaxDialect
 
@@ -50,7 +50,7 @@ def output(*vars: Expr) -> None:
 
 def func_attr(attrs: Mapping[str, Any]) -> None:
     """Add to the attributes of the function."""
-    known, added = RelaxDialect.active("`R.func_attr`").attrs, plain_attrs(attrs)
+    known, added = RelaxDialect.active("`R.func_attr`").attrs, as_attrs(attrs)
     for key in added.keys() & known.keys():
         raise error("duplicate", f"the function sets {key!r} twice").about(key)
     known.update(added)
@@ -76,9 +76,38 @@ def emit_with_ty(op: str, args: Any, ty_args: Any = None) -> Call:
     if not isinstance(found, RelaxOp):
         raise error("unknown-operator", "there is no Relax operator of this name").about(op)
     operands = tuple(map(as_expr, args if isinstance(args, tuple | list) else [args]))
-    listed = ty_args if isinstance(ty_args, tuple | list) else [ty_args] if ty_args else []
-    types = tuple(map(as_type, listed))
+    types = calls.as_types(ty_args)
     return Call(found, operands, found.result_type(operands, NO_ATTRS, types), NO_ATTRS, types)
+
+
+def call_tir_with_grad(
+    gvar: Expr,
+    args: Any,
+    out_ty: Any,
+    te_grad_name: str,
+    te_grad_kwargs: Mapping[str, Any] | None = None,
+) -> Call:
+    """Like `call_tir`, naming the gradient that TVM is to use."""
+    attrs = as_attrs({"te_grad_name": te_grad_name, "te_grad_kwargs": te_grad_kwargs or {}})
+    return calls.CALL_TIR_WITH_GRAD.typed(
+        (calls.as_kernel(gvar), calls.operand_tuple(args)), calls.as_outputs(out_ty), attrs
+    )
+
+
+def call_packed(func: str | Expr, *args: Any, ty_args: Any = None, **kwargs: Any) -> Call:
+    """Call an external function, which may have effects. Other keywords become attributes."""
+    for old in kwargs.keys() & {"sinfo_args", "type_args"}:
+        problem = error("old-spelling", f"`{old}=` is an old spelling").about(kwargs[old])
+        raise problem.help("it is now `ty_args=`; `irloom upgrade` converts whole files")
+    kwargs.pop("attrs_type_key", None)
+    types = calls.as_types(ty_args)
+    return Call(
+        calls.as_callee(func),
+        tuple(map(as_expr, args)),
+        calls.stated_type(types),
+        as_attrs(kwargs),
+        types,
+    )
 
 
 def shape(value: Sequence[Any]) -> Expr:
