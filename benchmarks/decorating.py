@@ -14,7 +14,7 @@ from textwrap import indent
 from timing import best_times, print_table
 
 COUNTS = (50, 125, 250, 500)
-ROUNDS = 3
+ROUNDS = 4
 KERNEL = """\
 @{decorator}
 def kernel_{number}(A: T.Buffer((N, 64), "float32"), B: T.Buffer((N,), "float32")):

@@ -142,6 +142,7 @@ def _read_enclosing(
             wanted = pending & bindings.local
             if frame and frame.f_code.co_freevars:
                 wanted |= pending & set(frame.f_code.co_freevars)
+            wanted = wanted and _as_variables(text, path[-1], wanted)
             if wanted and frame and _made(frame, path[depth + 1], owner, depth == len(path) - 2):
                 names.update(read_locals(frame, wanted))
             lost.update(wanted - names.keys())
@@ -151,6 +152,26 @@ def _read_enclosing(
             names.update((name, known[name]) for name in wanted if name in known)
             lost.update(wanted - names.keys())
             pending = pending - wanted
+
+
+def _as_variables(text: Text, node: Scope, words: Set[str]) -> Set[str]:
+    """Leave out attributes and parameters, so that a caller's array of the same name is let go."""
+    whole = text.segment(node.lineno, node.end_lineno or node.lineno)
+    if not whole.isascii():
+        return words
+    header, parameters = "", set[str]()
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        header = text.segment(node.lineno, node.body[0].lineno)
+        parameters = {each.arg for each in node.args.args}
+
+    def uses(word: str, segment: str) -> int:
+        return len(re.findall(rf"(?<![.\w]){word}\b", segment)) if word in segment else 1
+
+    return {
+        word
+        for word in words
+        if (uses(word, header) > 1 if word in parameters else uses(word, whole))
+    }
 
 
 def _type_arguments(site: Site, scope: Scope) -> dict[str, object]:

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from irloom.ir.diagnostics import DiagnosticError
-from irloom.script.dims import dims
+from irloom import dims
+from irloom.script import DiagnosticError
 
 SCOPES = {
     "module": "{}\nresult = {}",

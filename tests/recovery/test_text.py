@@ -4,8 +4,8 @@ import warnings
 
 import pytest
 
-from irloom.ir.diagnostics import DiagnosticError
 from irloom.parser.text import parse_tree, read_source
+from irloom.script import DiagnosticError
 
 
 def refusal(source):
