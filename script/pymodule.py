@@ -102,21 +102,11 @@ class BasePyModule:
         self.pyfuncs: dict[str, Callable[..., Any]] = {}
         for name, member in self.ir_module.items():
             if isinstance(member, PyFunc):
-                self.add_python_function(name, self._method(member, options.get("trusted", False)))
+                self.add_python_function(name, member.bound(self, options.get("trusted", False)))
         self._built = build(self.ir_module, externs=self.pyfuncs, **options)
         for kind in ("tirx", "relax"):
             for name in self.list_functions()[kind]:
                 setattr(self, name, self._built[name])
-
-    def _method(self, member: PyFunc, trusted: bool) -> Any:
-        function = member.function or (member.compiled({}) if trusted else None)
-        if function is None:
-            problem = error("not-allowed", f"`{member.name}` is Python kept as text", at=member)
-            raise problem.help("pass `trusted=True` if you trust where it came from")
-        code = getattr(function, "__code__", None)
-        is_method = code is None or code.co_varnames[: code.co_argcount][:1] == ("self",)
-        binds = is_method and hasattr(function, "__get__")
-        return function.__get__(self, type(self)) if binds else function
 
     def __class_getitem__(cls, name: str) -> Any:
         return cls.ir_module[name]

@@ -153,7 +153,7 @@ def lower(
     checks: bool = True,
     wanted: Iterable[str] = (),
 ) -> Program:
-    """The kernels of a module, or a lone kernel. Without `checks`, indices and divisors are trusted."""
+    """The kernels of a module, or a lone kernel. Indices and divisors need `checks`."""
     functions = source.functions if isinstance(source, IRModule) else {source.name: source}
     kernels = {name: f for name, f in functions.items() if isinstance(f, nodes.PrimFunc)}
     return Lowering(kernels, externs or {}, checks).lower(wanted)

@@ -7,7 +7,9 @@ from typing import Any
 
 from ...ir.diagnostics import error
 from ...ir.expr import Var
-from ...ir.site import Place
+from ...ir.simplify import is_alike
+from ...ir.site import Place, placed_at
+from ...ir.tirx.layout import TileLayout, is_compact, steps_of
 from ...ir.tirx.nodes import DEFAULT_LAYOUT, Buffer, MatchBufferRegion
 from ...ir.types import BOOL, INT64, PrimType
 from .. import core, terms
@@ -49,12 +51,17 @@ def extents(context: Context, nodes: Sequence[Any]) -> Task[tuple[Expr, ...]]:
     return tuple(values)
 
 
-def check_layout(buffer: Buffer) -> None:
+def tiling(buffer: Buffer) -> TileLayout | None:
+    """The buffer's layout, unless it is row-major."""
     layout = buffer.ty.layout
-    if layout is not None and layout != DEFAULT_LAYOUT:
-        raise cannot_run(f"the layout of `{buffer.name}`", buffer)
     if buffer.ty.allocated_addr:
         raise cannot_run(f"the fixed address of `{buffer.name}`", buffer)
+    if layout is None or layout == DEFAULT_LAYOUT:
+        return None
+    if not isinstance(layout, TileLayout):
+        raise cannot_run(f"the layout of `{buffer.name}`", buffer)
+    with placed_at(buffer):
+        return None if is_compact(steps_of(layout, buffer.shape)) else layout
 
 
 def is_free(context: Context, node: Any) -> bool:
@@ -121,8 +128,7 @@ def rest_of(context: Context, pointer: Pointer, at: Place) -> Storage:
 
 def declare(context: Context, buffer: Buffer, pointer: Pointer, at: Place) -> Task[Tensor]:
     """View the storage at `pointer` as `buffer`, whose shape may claim more than is there."""
-    check_layout(buffer)
-    ty = buffer.ty
+    ty, layout = buffer.ty, tiling(buffer)
     pointer, storage = retyped(context, pointer, element_type(ty.dtype, buffer), at)
     shape = yield from extents(context, ty.shape)
     strides = (yield from extents(context, ty.strides)) or compact_strides(context, shape, False)
@@ -132,18 +138,24 @@ def declare(context: Context, buffer: Buffer, pointer: Pointer, at: Place) -> Ta
     lanes = constant(abs(ty.dtype.lanes))
     origin = context.keep(binary("add", pointer.offset, binary("mul", offset, lanes)))
     tensor = Tensor(buffer.name, ty.dtype, shape, strides, origin, storage.memory, pointer)
-    tensor.limit, tensor.compact = storage.count, not ty.strides
+    tensor.limit, tensor.compact = storage.count, not ty.strides and layout is None
+    if layout is not None:
+        tensor.strides = compact_strides(context, shape, False)
+        sizes, steps = (yield from extents(context, layout.extents)), layout.strides
+        if len(sizes) == len(shape) and all(map(is_alike, layout.extents, ty.shape)):
+            tensor.strides = yield from extents(context, steps)
+        else:
+            tensor.tiles = tuple(zip(sizes, (yield from extents(context, steps)), strict=True))
     context.bind(buffer, tensor)
     return tensor
 
 
 def allocate(context: Context, buffer: Buffer) -> Task[None]:
-    check_layout(buffer)
-    ty, name = buffer.ty, buffer.name
+    ty, name, layout = buffer.ty, buffer.name, tiling(buffer)
     element, lanes = element_type(ty.dtype, buffer), abs(ty.dtype.lanes)
     shape = yield from extents(context, ty.shape)
     private = id(buffer) not in context.escaping
-    plain = not ty.strides and getattr(ty.elem_offset, "value", 0) == 0
+    plain = not ty.strides and layout is None and getattr(ty.elem_offset, "value", 0) == 0
     # As in TVM, bfloat16 scratch that no pointer sees keeps the digits of a float32.
     memory = Memory(
         name, carrier(element) if private and plain and element is BFLOAT16 else element
@@ -158,8 +170,9 @@ def allocate(context: Context, buffer: Buffer) -> Task[None]:
         return
     count = _element_count(context, buffer, shape)
     if not plain:
-        strides = yield from extents(context, ty.strides)
-        for extent, stride in zip(shape, strides, strict=False):
+        sizes = shape if layout is None else (yield from extents(context, layout.extents))
+        strides = yield from extents(context, ty.strides if layout is None else layout.strides)
+        for extent, stride in zip(sizes, strides, strict=False):
             count = context.keep(binary("max", count, binary("mul", extent, stride)))
         if not is_free(context, ty.elem_offset):
             count = context.keep(binary("add", count, (yield from context.extent(ty.elem_offset))))
@@ -206,6 +219,8 @@ def _element_count(context: Context, buffer: Buffer, shape: Sequence[Expr]) -> E
 def match_region(context: Context, node: MatchBufferRegion) -> Task[None]:
     buffer, region = node.buffer, node.source.region
     parent, ty, name = tensor_of(context, node.source.source, node), buffer.ty, buffer.name
+    if parent.tiles:
+        raise cannot_run("a `match_buffer` of a tiled buffer", node)
     dropped = len(region) - len(ty.shape)
     if dropped < 0 or ty.dtype is not parent.ty or len(region) != len(parent.shape):
         raise error("type-mismatch", f"`{name}` does not fit this region's rank or dtype", at=node)
@@ -235,6 +250,14 @@ def _offset(
     offset: Expr = ZERO
     for index, stride in zip(indices, tensor.strides, strict=True):
         offset = context.small(binary("add", offset, binary("mul", index, stride, exact), exact))
+    if tensor.tiles:
+        position, offset = context.keep(offset), ZERO
+        for extent, stride in tensor.tiles[:0:-1]:
+            divisor = binary("max", extent, ONE)
+            digit = binary("floormod", position, divisor)
+            offset = context.small(binary("add", offset, binary("mul", digit, stride)))
+            position = context.keep(binary("floordiv", position, divisor))
+        offset = binary("add", offset, binary("mul", position, tensor.tiles[0][1]))
     if tensor.ty.lanes != 1:
         offset = binary("mul", offset, constant(abs(tensor.ty.lanes)), exact)
         offset = binary("add", offset, constant(lane), exact)

@@ -66,7 +66,7 @@ def call_kernel(context: Context, node: Call, name: str, args: Sequence[Any]) ->
                     raise error("type-mismatch", message, at=node).note("declared here", at=param)
                 form = "compact" if value.compact else "strided"
                 layout = value.shape if value.compact else value.shape + value.strides
-            value = _first_element(value)
+            value = _first_element(value, node)
         if not isinstance(value, Pointer):
             raise error("bad-operand", f"`{param.name}` takes a buffer or a pointer", at=node)
         storage = buffers.rest_of(context, value, node)
@@ -82,7 +82,9 @@ def call_kernel(context: Context, node: Call, name: str, args: Sequence[Any]) ->
     return convert(targets[0] if targets else terms.ZERO, element_type(node.ty, node))
 
 
-def _first_element(tensor: Tensor) -> Pointer:
+def _first_element(tensor: Tensor, at: Call) -> Pointer:
+    if tensor.tiles:
+        raise cannot_run("a call that is passed a tiled buffer", at)
     return Pointer(tensor.data.storage, tensor.origin, tensor.memory.ty)
 
 
@@ -134,7 +136,7 @@ def _pass_array(
     context: Context, value: Pointer | Tensor, passed: list[Expr | core.Slice], at: Call
 ) -> _Unpack:
     """A pointer arrives as a flat array that runs to the end of its storage; a buffer, shaped."""
-    pointer = _first_element(value) if isinstance(value, Tensor) else value
+    pointer = _first_element(value, at) if isinstance(value, Tensor) else value
     if pointer.storage is None:
         return lambda values, copies: None
     storage = buffers.rest_of(context, pointer, at)

@@ -72,6 +72,8 @@ class Tensor:
     parent: Tensor | None = None
     starts: tuple[Expr, ...] = ()
     compact: bool = True
+    tiles: tuple[tuple[Expr, Expr], ...] = ()
+    """Extents that split an element's row-major position into digits, each with its stride."""
 
 
 @dataclass(slots=True)

@@ -21,12 +21,26 @@ from .context import Context, Rule, carrier, element_type
 from .intrinsics import INTRINSICS
 
 _OPERATORS = {
-    scalar.Add: "add", scalar.Sub: "sub", scalar.Mul: "mul", scalar.Div: "div",
-    scalar.Mod: "mod", scalar.FloorDiv: "floordiv", scalar.FloorMod: "floormod",
-    scalar.Min: "min", scalar.Max: "max", scalar.LShift: "shl", scalar.RShift: "shr",
-    scalar.BitwiseAnd: "and", scalar.BitwiseOr: "or", scalar.BitwiseXor: "xor",
-    scalar.EQ: "eq", scalar.NE: "ne", scalar.LT: "lt", scalar.LE: "le",
-    scalar.GT: "lt", scalar.GE: "le",
+    scalar.Add: "add",
+    scalar.Sub: "sub",
+    scalar.Mul: "mul",
+    scalar.Div: "div",
+    scalar.Mod: "mod",
+    scalar.FloorDiv: "floordiv",
+    scalar.FloorMod: "floormod",
+    scalar.Min: "min",
+    scalar.Max: "max",
+    scalar.LShift: "shl",
+    scalar.RShift: "shr",
+    scalar.BitwiseAnd: "and",
+    scalar.BitwiseOr: "or",
+    scalar.BitwiseXor: "xor",
+    scalar.EQ: "eq",
+    scalar.NE: "ne",
+    scalar.LT: "lt",
+    scalar.LE: "le",
+    scalar.GT: "lt",
+    scalar.GE: "le",
 }
 
 

@@ -83,7 +83,8 @@ def _mentioned(param: ScalarParam | ArrayParam) -> Core:
 
 
 def _array(context: Context, buffer: Buffer, dims: dict[int, Local]) -> ArrayParam:
-    buffers.check_layout(buffer)
+    if buffers.tiling(buffer) is not None:
+        raise cannot_run("a parameter with a tiled layout", buffer)
     name, ty = buffer.name, buffer.ty
     shape: list[Const | Local] = []
     for axis, extent in enumerate(ty.shape):

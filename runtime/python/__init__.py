@@ -27,11 +27,18 @@ _BREAK, _CONTINUE, _RETURN = 1, 2, 3
 def compile_program(program: Program) -> dict[str, Callable[..., Any]]:
     functions: dict[str, Callable[..., Any]] = {}
     for name, function in program.functions.items():
-        functions[name] = _Writer(function, functions).compiled()
+        functions[name] = compile_function(function, functions)
     return {
         name: _entry(entry, functions[entry.function.name])
         for name, entry in program.entries.items()
     }
+
+
+def compile_function(
+    function: Function, functions: dict[str, Callable[..., Any]]
+) -> Callable[..., Any]:
+    """A Python function of the core's parameters. It looks its callees up in `functions`."""
+    return _Writer(function, functions).compiled()
 
 
 def _entry(entry: Entry, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,4 +1,4 @@
-"""Core expressions as Python syntax. Values are plain ints, floats and bools, wrapped or rounded."""
+"""Core expressions as Python syntax. Values are plain ints, floats and bools."""
 
 from __future__ import annotations
 
@@ -15,10 +15,18 @@ from . import storage
 
 LOAD, STORE = ast.Load(), ast.Store()
 _OPERATORS: dict[str, ast.operator] = {
-    "add": ast.Add(), "sub": ast.Sub(), "mul": ast.Mult(),
-    "floordiv": ast.FloorDiv(), "floormod": ast.Mod(), "div": ast.FloorDiv(), "mod": ast.Mod(),
-    "and": ast.BitAnd(), "or": ast.BitOr(), "xor": ast.BitXor(),
-    "shl": ast.LShift(), "shr": ast.RShift(),
+    "add": ast.Add(),
+    "sub": ast.Sub(),
+    "mul": ast.Mult(),
+    "floordiv": ast.FloorDiv(),
+    "floormod": ast.Mod(),
+    "div": ast.FloorDiv(),
+    "mod": ast.Mod(),
+    "and": ast.BitAnd(),
+    "or": ast.BitOr(),
+    "xor": ast.BitXor(),
+    "shl": ast.LShift(),
+    "shr": ast.RShift(),
 }
 _COMPARISONS: dict[str, ast.cmpop] = {
     "eq": ast.Eq(),

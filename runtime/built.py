@@ -1,0 +1,218 @@
+"""`build`, and the callable module that it returns."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, Literal, NamedTuple, Self
+
+from ..ir.expr import describe
+from ..ir.module import IRModule
+from ..ir.node import Node
+from ..ir.pyfunc import Live, PyFunc
+from ..ir.relax.nodes import ExternFunc, Function
+from ..ir.tirx.nodes import PrimFunc
+from . import core, guards
+from .arguments import arrange
+from .errors import cannot_run
+from .graph import Closure, Graphs
+from .graph.weights import select_weights
+from .guards import report
+from .lowering import lower
+
+Backend = Literal["auto", "python", "llvm"]
+Externs = Mapping[str, Callable[..., Any]]
+
+
+class _Options(NamedTuple):
+    backend: Backend
+    externs: Externs
+    trusted: bool
+    optimize_guards: bool
+    checks: bool
+
+
+def build(
+    obj: Any,
+    backend: Backend = "auto",
+    *,
+    externs: Externs | None = None,
+    trusted: bool = False,
+    optimize_guards: bool = True,
+    checks: bool = True,
+) -> BuiltModule:
+    """Make a module or a function callable on NumPy arrays, DLPack tensors and numbers.
+
+    "auto" is "llvm" if llvmlite is installed. `externs` supplies the functions that are called by
+    name, and `trusted` lets an `I.pyfunc` that is only text run. `optimize_guards=False` keeps
+    every guard; `checks=False` makes none for indices and divisors, so a bad one may crash.
+    """
+    if backend not in ("auto", "python", "llvm"):
+        raise ValueError(f'the back end is "auto", "python" or "llvm", not {backend!r}')
+    source = getattr(obj, "ir_module", obj) if not isinstance(obj, Node) else obj
+    if not isinstance(source, IRModule | PrimFunc | Function):
+        hint = "; `irloom.parse` reads text" if isinstance(obj, str) else ""
+        raise TypeError(f"`build` takes a module or a function of IR, not {describe(obj)}{hint}")
+    externs = {} if externs is None else externs
+    for name, function in externs.items():
+        if not callable(function):
+            raise TypeError(f"the extern {name!r} must be callable, not {describe(function)}")
+    return BuiltModule(source, _Options(backend, externs, trusted, optimize_guards, checks))
+
+
+def _back_end(name: Backend) -> Any:
+    has_llvm = name != "python" and importlib.util.find_spec("llvmlite") is not None
+    if name == "llvm" and not has_llvm:
+        raise ImportError("the llvm back end needs llvmlite: install irloom with its `llvm` extra")
+    return importlib.import_module(".llvm" if has_llvm else ".python", __package__)
+
+
+class BuiltFunction(partial[Any]):
+    """One function of a built module. It is a `partial` so that no Python code runs in a call."""
+
+    module: BuiltModule
+    __name__: str
+
+    def __new__(cls, module: BuiltModule, name: str, function: Callable[..., Any]) -> Self:
+        self = super().__new__(cls, function)
+        self.module, self.__name__ = module, name
+        return self
+
+    def explain(self) -> str:
+        """Which guards remain in this kernel, and why."""
+        return self.module.explain(self.__name__)
+
+    def bind(self, weights: Mapping[Any, Any], *, inputs: int | None = None) -> BoundFunction:
+        """This Relax function, with the parameters that `weights` names already given.
+
+        `{"fc1.weight": w}` and `{"fc1": {"weight": w}}` both name `fc1_weight`. Every parameter
+        after the first `inputs` (by default, the "num_input" attribute or 1) must be there.
+        """
+        if not isinstance(self.func, Closure):
+            raise TypeError(f"`{self.__name__}` is not a Relax function, so it takes no weights")
+        function = self.func.function
+        return BoundFunction(self, function, select_weights(function, weights, inputs))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BuiltModule.__getitem__, (self.module, self.__name__)
+
+    def __repr__(self) -> str:
+        return f"<built function {self.__name__} ({self.module.backend})>"
+
+
+class BoundFunction:
+    """A Relax function with weights. It takes the other parameters."""
+
+    def __init__(self, built: BuiltFunction, function: Function, weights: dict[int, Any]) -> None:
+        self._built = built
+        self._function = function
+        self._weights = weights
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        function, weights = self._function, self._weights
+        names = [param.name for k, param in enumerate(function.params) if k not in weights]
+        given = iter(arrange(function.name, names, args, kwargs, function))
+        positions = range(len(function.params))
+        return self._built(*[weights[k] if k in weights else next(given) for k in positions])
+
+
+class BuiltModule(partial[Any]):
+    """Functions by name. Calling it calls its only public function, or else `main`."""
+
+    backend: str
+    _source: IRModule | PrimFunc | Function
+    _options: _Options
+    _main: str
+    _program: core.Program
+    _guards: dict[str, int]
+    _functions: dict[str, BuiltFunction]
+
+    def __new__(cls, source: IRModule | PrimFunc | Function, options: _Options) -> Self:
+        members = source.functions if isinstance(source, IRModule) else {source.name: source}
+        back_end = _back_end(options.backend)
+        graphs = Graphs(options.externs)
+        graphs.prepare(members, late_externs="base_py_module" in source.attrs)
+        program = lower(source, options.externs, options.checks, graphs.referenced)
+        made = {name: report.count_guards(f) for name, f in program.functions.items()}
+        if options.optimize_guards:
+            guards.optimize(program)
+        callables = graphs.members
+        callables |= back_end.compile_program(program)
+        for name, member in members.items():
+            if isinstance(member, Function):
+                callables[name] = Closure(graphs, member, {})
+            elif isinstance(member, ExternFunc):
+                if name in graphs.referenced or member.global_symbol in options.externs:
+                    callables[name] = graphs.extern(member.global_symbol, member)
+            elif not isinstance(member, PrimFunc | PyFunc):
+                raise cannot_run(f"`{name}`, which is neither tirx nor Relax,", member)
+        runnable = [n for n in callables if isinstance(members[n], PrimFunc | Function)]
+        public = [name for name in runnable if "global_symbol" in members[name].attrs] or runnable
+        main = public[0] if len(public) == 1 else "main"
+        self = super().__new__(cls, callables.get(main) or partial(_ambiguous, public))
+        self.backend = back_end.__name__.rpartition(".")[2]
+        self._source, self._options, self._program, self._guards = source, options, program, made
+        for name, member in members.items():
+            if isinstance(member, PyFunc):
+                callables[name] = options.externs.get(name) or member.bound(self, options.trusted)
+        self._functions = {name: BuiltFunction(self, name, f) for name, f in callables.items()}
+        self._main = main
+        return self
+
+    def __getitem__(self, name: Any) -> BuiltFunction:
+        name = getattr(name, "name_hint", name)
+        found = self._functions.get(name) or (name == "main" and self._functions.get(self._main))
+        if not found:
+            raise KeyError(f"{name!r} was not built; there is {', '.join(self) or 'nothing'}")
+        return found
+
+    def __getattr__(self, name: str) -> BuiltFunction:
+        if name not in vars(self).get("_functions", ()):
+            raise AttributeError(f"a built module has no attribute or function {name!r}")
+        return self._functions[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._functions
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._functions)
+
+    def __len__(self) -> int:
+        return len(self._functions)
+
+    def bind(self, weights: Mapping[Any, Any], *, inputs: int | None = None) -> BoundFunction:
+        """The entry point, with weights. See `BuiltFunction.bind`."""
+        return self["main"].bind(weights, inputs=inputs)
+
+    def explain(self, name: str | None = None) -> str:
+        """The guards of each kernel, or of one: how many went, and why each of the rest stays."""
+        wanted = None if name is None else self[name].__name__
+        texts = [
+            report.explain(function, self._guards[key])
+            for key, function in self._program.functions.items()
+            if wanted in (None, key.partition(".")[0])
+        ]
+        return "\n".join(texts) or "no kernel, so no guards: Relax checks its values as it runs"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        members = self._source.items() if isinstance(self._source, IRModule) else ()
+        live = {name: f.function for name, f in members if isinstance(f, PyFunc) and f.function}
+        return _rebuild, (self._source, tuple(self._options), live)
+
+    def __repr__(self) -> str:
+        return f"<built module ({self.backend}): {', '.join(self)}>"
+
+
+def _ambiguous(names: list[str], /, *args: Any, **kwargs: Any) -> None:
+    if not names:
+        raise TypeError("this module has no function to call")
+    raise TypeError(f"choose one of {', '.join(names)}, as in `built[{names[0]!r}](...)`")
+
+
+def _rebuild(source: Any, options: tuple[Any, ...], live: dict[str, Any]) -> BuiltModule:
+    if live:
+        revived = {name: source[name].replace(live=Live(f)) for name, f in live.items()}
+        source = source.replace(functions=type(source.functions)({**source.functions, **revived}))
+    return BuiltModule(source, _Options(*options))

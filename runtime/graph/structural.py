@@ -1,0 +1,141 @@
+"""The operators of Relax that call, allocate or have effects, and so have no NumPy meaning."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...ir.expr import Call
+from ...ir.relax import calls, memory, structural
+from ...ir.relax.types import TupleType
+from ...ir.types import PrimType
+from ..errors import located
+from .values import Scope, contiguous, converted, dtype_of, owned
+
+if TYPE_CHECKING:
+    from . import Graphs
+
+Meaning = Callable[["Graphs", Call, list[Any], Scope], Any]
+
+
+class Invoke:
+    """What a meaning returns to have `callee` called, without deepening Python's stack."""
+
+    def __init__(self, callee: Any, args: Any) -> None:
+        self.callee = callee
+        self.args = args
+
+
+class Partial:
+    """A closure: `callee`, with its last arguments fixed."""
+
+    def __init__(self, callee: Any, last: tuple[Any, ...]) -> None:
+        self.callee = callee
+        self.last = last
+
+    def __call__(self, *args: Any) -> Any:
+        return self.callee(*args, *self.last)
+
+
+def _zeros(shape: tuple[int, ...], dtype: PrimType, at: Call) -> Any:
+    return np.zeros(shape, dtype_of(dtype, at))
+
+
+def _with_outputs(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -> Any:
+    callee, inputs = values[0], list(converted(values[1], contiguous))
+    types = calls.output_types(call)
+    outputs, fresh = [], []
+    for ty, index in zip(
+        types, call.attrs.get("inplace_indices") or [-1] * len(types), strict=True
+    ):
+        if index < 0:
+            fresh.append(_zeros(graphs.scalars.shape(ty.shape, scope), ty.dtype, call))
+        else:
+            inputs[index] = owned(inputs[index])
+        outputs.append(fresh[-1] if index < 0 else inputs[index])
+    graphs.call_out(callee, [*inputs, *fresh], call)
+    return tuple(outputs) if type(call.ty_args[0]) is TupleType else outputs[0]
+
+
+def _in_place(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -> Invoke:
+    reused = call.attrs["inplace_indices"]
+    return Invoke(values[0], [owned(x) if k in reused else x for k, x in enumerate(values[1:])])
+
+
+def _formatted(template: str, values: list[Any]) -> str:
+    """Only `{}` is special: the format string may be untrusted, and `str.format` reads attributes."""
+    pieces, shown = template.split("{}"), [str(value) for value in values]
+    if len(pieces) != len(values) + 1:
+        return " ".join([template, *shown] if template else shown)
+    return "".join(piece + text for piece, text in zip(pieces, [*shown, ""], strict=True))
+
+
+def _print(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -> tuple[()]:
+    print(_formatted(values[0], values[1:]))
+    return ()
+
+
+def _assert(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -> tuple[()]:
+    if not values[0]:
+        message = _formatted(values[1], values[2:]) or "assertion failed"
+        raise located(AssertionError, message, call)
+    return ()
+
+
+def _tensor_in(storage: Any, offset: int, shape: tuple[int, ...], dtype: Any, at: Call) -> Any:
+    raw = contiguous(storage).reshape(-1).view(np.uint8)
+    end = offset + math.prod(shape) * dtype.itemsize
+    if not 0 <= offset <= end <= raw.size or min(shape, default=0) < 0:
+        message = f"bytes {offset} to {end} are not within a storage of {raw.size} bytes"
+        raise located(IndexError, message, at)
+    return raw[offset:end].view(dtype).reshape(shape)
+
+
+def _place_tensor(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -> Any:
+    storage, offset, shape, dtype = values[:4]
+    return _tensor_in(storage, offset, shape, dtype_of(dtype, call), call)
+
+
+def _view(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -> Any:
+    data, shape, dtype, offset = values
+    shape = data.shape if type(call.args[1].ty) is TupleType else shape
+    element = dtype_of(dtype, call) if isinstance(dtype, PrimType) else data.dtype
+    return _tensor_in(data, offset or 0, shape, element, call)
+
+
+def _nothing(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -> tuple[()]:
+    return ()
+
+
+MEANINGS: dict[Any, Meaning] = {
+    **dict.fromkeys(
+        (calls.CALL_TIR, calls.CALL_TIR_INPLACE, calls.CALL_TIR_WITH_GRAD, calls.CALL_DPS_PACKED),
+        _with_outputs,
+    ),
+    **dict.fromkeys(
+        (calls.INVOKE_CLOSURE, calls.INVOKE_PURE_CLOSURE),
+        lambda graphs, call, values, scope: Invoke(*values),
+    ),
+    **dict.fromkeys((memory.KILL_STORAGE, memory.KILL_TENSOR, memory.KILL_OBJECT), _nothing),
+    **dict.fromkeys((memory.MEMORY_ALLOC_TENSOR, memory.VM_ALLOC_TENSOR), _place_tensor),
+    calls.CALL_PY_FUNC: lambda graphs, call, values, scope: Invoke(
+        graphs.extern(values[0], call), values[1]
+    ),
+    calls.CALL_PURE_PACKED: lambda graphs, call, values, scope: Invoke(values[0], values[1:]),
+    calls.CALL_INPLACE_PACKED: _in_place,
+    calls.MAKE_CLOSURE: lambda graphs, call, values, scope: Partial(*values),
+    structural.PRINT: _print,
+    structural.ASSERT_OP: _assert,
+    memory.ALLOC_TENSOR: lambda graphs, call, values, scope: _zeros(values[0], values[1], call),
+    memory.MEMORY_ALLOC_STORAGE: lambda graphs, call, values, scope: np.zeros(values[0], np.uint8),
+    memory.VM_ALLOC_STORAGE: lambda graphs, call, values, scope: _zeros(values[0], values[2], call),
+    memory.VIEW: _view,
+    memory.CALL_TIR_DYN: lambda graphs, call, values, scope: Invoke(
+        values[0], (*values[1][:-1], *values[1][-1])
+    ),
+}
+PURE = (calls.CALL_TIR, calls.CALL_TIR_WITH_GRAD, structural.PRINT, structural.ASSERT_OP)
+"""Those that write to no tensor that already has a value."""
