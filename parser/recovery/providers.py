@@ -7,10 +7,12 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from importlib.machinery import SourceFileLoader
 from itertools import chain
 from types import CodeType
 from typing import Any, NamedTuple
+from zipimport import zipimporter
 
 from ...ir.diagnostics import DiagnosticError
 from ...ir.span import Source
@@ -99,9 +101,16 @@ def _loader(site: Site) -> Iterator[Source]:
         return
     module = getattr(spec, "name", None) or site.globals.get("__name__")
     # Bytes come first, because zipimport decodes every source as UTF-8.
-    for method, argument in ("get_data", name), ("get_source", module):
+    attempts: list[Callable[[], Any]] = [
+        lambda: loader.get_data(name),
+        lambda: loader.get_source(module),
+    ]
+    if isinstance(loader, zipimporter):  # The archive's name may be relative to an old directory.
+        here = partial(os.path.join, _DIRECTORIES_AT_IMPORT[0])
+        attempts.append(lambda: zipimporter(here(loader.archive)).get_data(here(name)))
+    for attempt in attempts:
         try:
-            source = read_source(getattr(loader, method)(argument), name)
+            source = read_source(attempt(), name)
         except Exception:  # Any importer may be behind this, and most have no source to give.
             continue
         yield source

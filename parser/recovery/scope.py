@@ -56,6 +56,11 @@ def capture(text: Text, path: Path, site: Site, owner: object) -> Visible:
     signature_names = names
     if len(path) > 1 and isinstance(path[-2], ast.ClassDef):
         signature_names = _with_class_level(text, path, site, words, class_level, names, lost)
+    elif len(path) == 1 and site.is_loading and site.frames[-1].f_locals is not namespace:
+        # `exec` was given locals of its own. The signature runs among them, and the body can
+        # hardly mean anything else by a name that is not a global.
+        own = read_locals(site.frames[-1], words - _type_parameters(node))
+        names, signature_names = own | names, names | own
     for written, running in spellings.items():
         for mapping in (names, signature_names):
             if running in mapping:
@@ -74,6 +79,13 @@ def _mentioned(text: Text, node: Scope) -> frozenset[str]:
             segment = segment.replace(f" {node.name}", " ", 1)
         words = text.memo["words", node] = _words(segment)
     return words
+
+
+def _header(text: Text, node: Scope) -> str:
+    """The text of a definition up to its body."""
+    first = node.body[0] if isinstance(node.body, list) else node.body
+    before, newline, last = text.segment(node.lineno, first.lineno).rpartition("\n")
+    return before + newline + last[: text.source.column(first.lineno, first.col_offset) - 1]
 
 
 def _words(segment: str) -> frozenset[str]:
@@ -161,7 +173,7 @@ def _as_variables(text: Text, node: Scope, words: Set[str]) -> Set[str]:
         return words
     header, parameters = "", set[str]()
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-        header = text.segment(node.lineno, node.body[0].lineno)
+        header = _header(text, node)
         parameters = {each.arg for each in node.args.args}
 
     def uses(word: str, segment: str) -> int:
@@ -253,9 +265,7 @@ def _with_class_level(
     elif frame is not None and not frame.f_code.co_flags & OPTIMIZED:
         found = read_locals(frame, words)
     else:
-        body: Any = node.body
-        last = body[0].lineno if isinstance(body, list) else body.lineno
-        gone = _words(text.segment(node.lineno, last)) & words & _bindings(text, scope).local
+        gone = _words(_header(text, node)) & words & _bindings(text, scope).local
         lost.update(gone)
         return {name: value for name, value in names.items() if name not in gone}
     for name in _type_parameters(node):

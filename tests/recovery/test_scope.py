@@ -125,6 +125,12 @@ def test_a_class_sees_its_factorys_names(load):
     assert module.build(1, 2).names == {"n": 1, "m": 2}
 
 
+def test_the_locals_given_to_exec_reach_a_signature():
+    text, own = "@locate\ndef f(a: 'n'): return n + k", {"n": 3, "k": 4}
+    exec(text, {"locate": locate, "n": 9}, own)
+    assert (own["f"].signature_names, own["f"].names) == ({"n": 3, "k": 4}, {"n": 9, "k": 4})
+
+
 @since_3_12
 def test_type_parameters_shadow_globals(load):
     module = load("""
