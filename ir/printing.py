@@ -53,7 +53,7 @@ namespace("BasePyModule", "from irloom.script import BasePyModule")
 
 _CONSTANTS = (IntImm, FloatImm)
 _NAMED_WIDTHS = (8, 16, 32, 64)
-_NAMED_LANES = (1, 2, 4, 8, 16, 32, 64)
+_NAMED_LANES = (1, 4, 8, 16, 32, 64)  # TVM has names for two lanes, but they do not work.
 
 
 def has_constructor(ty: PrimType) -> bool:
@@ -125,6 +125,8 @@ def _tuple_type(p: Printer, ty: TupleType) -> Doc:
 
 @expression(Target)
 def _target(p: Printer, target: Target) -> Doc:
+    if target.host is not None and "preset" in target.config:
+        return call("T.target", target.config["preset"], host=target.host.spelling())
     return call("T.target", target.spelling())
 
 
@@ -263,7 +265,7 @@ def _promoted(operand: Expr) -> Any:
 
 
 @expression(scalar.Binary)
-def _binary(p: Printer, node: scalar.Binary) -> Doc:
+def binary(p: Printer, node: scalar.Binary) -> Doc:
     if not _reads_back(node):
         return call(f"T.{type(node).__name__}", node.a, node.b)
     a, b = _promoted(node.a), _promoted(node.b)

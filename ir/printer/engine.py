@@ -86,6 +86,7 @@ class Printer:
         self._chain_starts: dict[int, _Line] = {}
         self._track = track
         self._statements: list[tuple[Any, int, int]] = []
+        self._shown: list[Any] = []
         self._steps_left = _STEPS_BEFORE_SIZE_CHECK
 
     def line(self, template: str = "", *values: Any) -> None:
@@ -128,6 +129,13 @@ class Printer:
         """Write `@value`. A text with a decorator is a program, and so lists its imports."""
         self._is_program = True
         self.line("@{}", value)
+
+    def also_shows(self, *nodes: Any) -> None:
+        """Give the range of the current statement to nodes that get no text of their own.
+
+        Call it before the rule's first `yield`.
+        """
+        self._shown += nodes
 
     def scope(self) -> Scopes:
         """Names, notes and overrides last to the end of the `with`, or of the enclosing block."""
@@ -245,17 +253,18 @@ class Printer:
         return line
 
     def _write(self) -> None:
-        stack: list[tuple[Iterator[Any], Any, int]] = [(iter((self.root,)), None, 0)]
+        stack: list[tuple[Iterator[Any], list[Any], int]] = [(iter((self.root,)), [], 0)]
         while stack:
             for node in stack[-1][0]:
                 rule = STATEMENTS.get(type(node)) or inherited(STATEMENTS, type(node))
-                first = len(self._lines)
-                stack.append((iter((rule or generic_statement)(self, node) or ()), node, first))
+                first, self._shown = len(self._lines), [node] * hasattr(node, "node_fields")
+                children = (rule or generic_statement)(self, node) or ()
+                stack.append((iter(children), self._shown, first))
                 break
             else:
-                _, node, first = stack.pop()
-                if self._track and hasattr(node, "node_fields"):
-                    self._statements.append((node, first, len(self._lines)))
+                _, shown, first = stack.pop()
+                if self._track:
+                    self._statements += [(node, first, len(self._lines)) for node in shown[::-1]]
 
     def _joined(self) -> tuple[str, list[Printed]]:
         self._write()

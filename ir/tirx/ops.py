@@ -8,7 +8,7 @@ from typing import Any
 
 from ..convert import as_prim
 from ..data import NO_ATTRS, Attrs
-from ..diagnostics import error, plural
+from ..diagnostics import DiagnosticError, error, plural
 from ..expr import Call, Expr, FloatImm, IntImm, Op, StringImm, Var, describe
 from ..types import (
     BOOL,
@@ -82,7 +82,13 @@ class Intrinsic(Op):
     def __call__(self, *operands: Any, ty: Any = None, attrs: Attrs = NO_ATTRS) -> Call:
         self.check_count(len(operands))
         args = tuple(map(as_operand, operands))
-        return Call(self, args, self.result_type(args) if ty is None else ty, attrs)
+        try:
+            return Call(self, args, self.result_type(args) if ty is None else ty, attrs)
+        except DiagnosticError as problem:  # Blame the operand as it was written.
+            blamed = (
+                old for old, new in zip(operands, args, strict=True) if new is problem.culprit
+            )
+            raise problem.about(next(blamed, problem.culprit)) from None
 
 
 def as_operand(value: Any) -> Expr:

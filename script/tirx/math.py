@@ -10,7 +10,7 @@ from ...ir import arith
 from ...ir.convert import LARGEST_FLOAT, as_prim, cast, const, integer_range, unify
 from ...ir.diagnostics import DiagnosticError, error
 from ...ir.expr import Expr, FloatImm, IntImm
-from ...ir.scalar import And, Mod, Not, Select, Sub
+from ...ir.scalar import And, Not, Select, Sub
 from ...ir.tirx import ops
 from ...ir.types import BOOL, FLOAT32, PrimType, prim_type
 
@@ -382,8 +382,7 @@ def truncdiv(a: Any, b: Any, *, dtype: object = None) -> Expr:
 
 def truncmod(a: Any, b: Any, *, dtype: object = None) -> Expr:
     """The remainder of `truncdiv`, which has the sign of `a`."""
-    left, right = unify(a, b)
-    return Mod(left, right, left.ty) if left.ty.is_float else arith.truncmod(a, b)
+    return arith.truncmod(a, b)
 
 
 def ceildiv(lhs: Any, rhs: Any, *, dtype: object = None) -> Expr:
@@ -443,7 +442,10 @@ def max_value(dtype: Any) -> Expr:
 
 def infinity(dtype: Any) -> Expr:
     """Positive infinity."""
-    return const(math.inf, prim_type(dtype))
+    ty = prim_type(dtype)
+    if not ty.is_float:
+        raise error("bad-operand", f"{ty} has no infinity").about(dtype).help("use `T.max_value`")
+    return const(math.inf, ty)
 
 
 fabs = abs

@@ -38,8 +38,10 @@ def _domain(axis: IterVar) -> Any:
         return dom
     if is_constant(dom.min, 0):
         return dom.extent
-    constant = isinstance(dom.min, IntImm) and isinstance(dom.extent, IntImm)
-    return (dom.min, stop_of(dom.min, dom.extent)[0]) if constant else dom
+    if isinstance(dom.min, IntImm) and isinstance(dom.extent, IntImm):
+        stop, exact = stop_of(dom.min, dom.extent)
+        return (dom.min, stop) if exact else dom
+    return dom
 
 
 def _axes(p: Printer, axes: tuple[IterVar, ...], values: tuple[Expr | None, ...]) -> None:
@@ -89,7 +91,8 @@ def _contents(p: Printer, block: SBlock) -> Iterator[Any]:
 @statement(SBlockRealize)
 def _realize(p: Printer, node: SBlockRealize) -> Iterator[Stmt]:
     block = node.block
-    with p.block("with {}", call("T.sblock", block.name_hint).standing_for(block)):
+    p.also_shows(block)
+    with p.block("with T.sblock({})", block.name_hint):
         _axes(p, block.iter_vars, node.iter_values)
         if not is_constant(node.predicate, 1):
             p.line("T.where({})", node.predicate)

@@ -7,7 +7,8 @@ from typing import Any
 
 from ...expr import Expr, IntImm, Range
 from ...printer import Doc, Printer, call, code, expression, statement, subscript, unless
-from ...printing import annotation, explicit, has_constructor
+from ...printing import annotation, binary, explicit, has_constructor
+from ...scalar import Max, Min
 from ...traversal import walk
 from ...types import FLOAT32, INT32, INT64
 from ..layout import TileLayout
@@ -58,7 +59,9 @@ def buffer_call(
     keywords["scope"] = unless(ty.storage_scope, "global")
     keywords["align"] = unless(ty.data_alignment, DEFAULT_ALIGNMENT)
     keywords["offset_factor"] = unless(ty.offset_factor, None if implied_offset else 1)
-    if not usual_layout and (s_tir is not None or ty.layout is not None):
+    if s_tir and ty.layout == DEFAULT_LAYOUT:  # There, "default" would mean none.
+        keywords["layout"] = code("T.TileLayout(T.S[{}])", ty.shape)
+    elif not usual_layout and (s_tir is not None or ty.layout is not None):
         keywords["layout"] = ty.layout
     keywords["allocated_addr"] = unless(explicit(ty.allocated_addr) or (), ())
     dtype = (ty.dtype,) if ty.dtype is not FLOAT32 or function == "T.Buffer" else ()
@@ -91,7 +94,7 @@ def is_scalar(p: Printer, node: AllocBuffer) -> bool:
         and not (ty.strides or ty.allocated_addr or node.annotations)
         and has_default_offset(ty)
         and has_constructor(ty.dtype)
-        # With `s_tir`, no other form gives a buffer this layout.
+        # With `s_tir`, only a scalar has this layout without saying so.
         and (bool(uses(p).s_tir) or id(node.buffer) not in uses(p).arrays)
     )
 
@@ -105,9 +108,19 @@ def initialises(store: Stmt, scalar: Buffer) -> bool:
     )
 
 
+def _extreme(p: Printer, node: Any) -> Doc:
+    """To TVM each use of a scalar is the same load, so `T.min(x, x)` would fold."""
+    source = node.a.source if isinstance(node.a, TensorLoad) else None
+    if (_SCALAR, id(source)) in p.context and getattr(node.b, "source", None) is source:
+        return call(f"T.{type(node).__name__}", node.a, node.b)
+    return binary(p, node)
+
+
 def declare_scalar(p: Printer, node: AllocBuffer, store: BufferStore | None = None) -> None:
     name = code("{}: {}", p.define(node.buffer), annotation(node.buffer.ty.dtype))
     p.note((_SCALAR, id(node.buffer)), True)
+    p.override(Min, _extreme)
+    p.override(Max, _extreme)
     if store is None:
         p.line("{}", name)
     else:

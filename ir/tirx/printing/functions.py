@@ -45,14 +45,17 @@ class _Signature:
         self.implied_offsets: dict[int, Var] = {}
         """By the `id` of the buffer. `offset_factor` alone makes these variables."""
         buffers = [param for param in params if isinstance(param, Buffer)]
-        sizes = [size for b in buffers for size in (*b.shape, *b.strides, *b.ty.allocated_addr)]
+        sizes = [size for buffer in buffers for size in (*buffer.shape, *buffer.strides)]
+        unquotable = walk([(buffer.ty.layout, buffer.ty.allocated_addr) for buffer in buffers])
         for node in walk([size for size in sizes if not isinstance(size, IntImm)]):
             if isinstance(node, Var):
                 self.sizes[id(node)] = node
         users = Counter(id(buffer.elem_offset) for buffer in buffers)
-        self.fits = all(
-            self._fits_offset(buffer, users[id(buffer.elem_offset)] > 1) for buffer in buffers
-        ) and all(size.ty is INT32 or size.ty is INT64 for size in self.sizes.values())
+        self.fits = (
+            all(self._fits_offset(buffer, users[id(buffer.elem_offset)] > 1) for buffer in buffers)
+            and all(size.ty is INT32 or size.ty is INT64 for size in self.sizes.values())
+            and not any(isinstance(node, Var) for node in unquotable)
+        )
 
     def _fits_offset(self, buffer: Buffer, shared: bool) -> bool:
         offset = buffer.elem_offset
@@ -146,5 +149,6 @@ def _function(p: Printer, node: PrimFunc) -> Iterator[Stmt]:
             if attrs:
                 p.line("T.func_attr({})", explicit(attrs))
             if (root := _implied_root(node.body)) is not None:
+                p.also_shows(node.body, root)
                 allocations(p, root)
             yield node.body if root is None else root.body

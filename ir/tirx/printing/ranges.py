@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...arith import add
+from ...convert import wrap
 from ...equality import structural_equal
 from ...expr import Expr, IntImm, Var
 from ...scalar import Add
@@ -22,7 +23,8 @@ def stop_of(start: Expr, extent: Expr) -> tuple[Expr, bool]:
         if isinstance(extent, IntImm) and start.ty is extent.ty and not isinstance(start, IntImm):
             return Add(start, extent, start.ty), True
         if isinstance(extent, IntImm) and isinstance(start, IntImm):
-            return IntImm(start.value + extent.value, extent.ty), True
+            end = start.value + extent.value
+            return IntImm(end, extent.ty), wrap(end, extent.ty) == end
         plain = add(start, extent)
         for stop in (plain,) if plain is extent else (simplify(plain), plain):
             if structural_equal(extent_between(start, stop), extent):

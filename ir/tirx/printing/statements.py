@@ -158,6 +158,7 @@ def _for(p: Printer, node: For) -> Iterator[Stmt]:
         iterable = call("T.grid", *(loop.extent for loop in nest))
     else:
         nest, iterable = [node], _iterable(node)
+    p.also_shows(*nest[1:])
     with p.scope():
         names = commas([p.define(loop.loop_var) for loop in nest])
         with p.block("for {} in {}", names, iterable):
