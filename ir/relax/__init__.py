@@ -1,3 +1,3 @@
 """Relax: graphs of tensor operators whose types are inferred."""
 
-from . import printing  # noqa: F401  (adds the print rules)
+from . import ops, printing  # noqa: F401  (declare the operators, and add the print rules)

@@ -1,0 +1,148 @@
+"""The parts that reference meanings share. NumPy is imported when the first one runs."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ...data import Attrs
+from ...types import PrimType
+from ..constants import numpy_dtype
+from ..op import Meaning, RelaxOp, Spelling, TypeRule
+from .arguments import Words, unknown_word
+
+Array = Any
+Reference = Callable[..., Any]
+"""Takes the operands' values, and the attributes as keywords."""
+
+
+class _NumPy:
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        value = getattr(importlib.import_module("numpy"), name)
+        setattr(self, name, value)
+        return value
+
+
+np: Any = _NumPy()
+
+
+def moving(path: str, rule: TypeRule, function: Reference, words: Words | None = None) -> RelaxOp:
+    """Declare an operator whose meaning takes its operands as they are."""
+    return RelaxOp(path, rule, _meaning(function, words or {}, widen=False))
+
+
+def computing(
+    path: str,
+    rule: TypeRule,
+    function: Reference,
+    words: Words | None = None,
+    spell: Spelling | None = None,
+) -> RelaxOp:
+    """Declare an operator whose meaning gets narrow floats as float32, and is rounded once."""
+    return RelaxOp(path, rule, _meaning(function, words or {}, widen=True), spell=spell)
+
+
+def _meaning(function: Reference, words: Words, widen: bool) -> Meaning:
+    def run(values: Sequence[Any], attrs: Attrs, ty: Any) -> Any:
+        for name, choices in words.items():
+            if attrs[name] is not None and attrs[name] not in choices:
+                raise ValueError(unknown_word(attrs[name], name, choices))
+        with np.errstate(all="ignore"):
+            result = function(*(map(widened, values) if widen else values), **attrs)
+            if isinstance(result, tuple | list):
+                pairs = zip(result, ty.fields, strict=True)
+                return tuple(_finished(item, field, values) for item, field in pairs)
+            return _finished(result, ty, values)
+
+    return run
+
+
+def _finished(result: Any, ty: Any, values: Sequence[Any]) -> Any:
+    """`result` as a contiguous array of the right dtype that shares no memory with an operand."""
+    result = np.asarray(result)
+    if isinstance(ty, PrimType):
+        return result.astype(numpy_dtype(ty)).item()
+    operands = [item for value in values for item in (value if type(value) is tuple else (value,))]
+    arrays = [operand for operand in operands if isinstance(operand, np.ndarray)]
+    if ty.dtype is not None:
+        dtype = numpy_dtype(ty.dtype)
+    elif is_float(result):
+        dtype = next((array.dtype for array in arrays if is_float(array)), result.dtype)
+    else:
+        dtype = result.dtype
+    shared = not result.flags.writeable or any(np.may_share_memory(result, a) for a in arrays)
+    return result.astype(dtype, order="C", copy=shared)
+
+
+def is_float(array: Array) -> bool:
+    return "float" in array.dtype.name
+
+
+def widened(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.itemsize < 4 and is_float(value):
+        return value.astype(np.float32)
+    return value
+
+
+def converted(array: Array, dtype: PrimType | None) -> Array:
+    """`array` in the dtype in which a result of `dtype` is accumulated."""
+    return widened(array if dtype is None else array.astype(numpy_dtype(dtype), copy=False))
+
+
+def check_divisor(divisor: Array) -> None:
+    if not np.all(divisor):
+        raise ZeroDivisionError("integer division by zero")
+
+
+def quotient(a: Array, b: Array) -> Array:
+    """`a / b`, which for integers is rounded towards zero."""
+    if np.result_type(a, b).kind == "f":
+        return np.divide(a, b)
+    check_divisor(b)
+    return np.floor_divide(a - np.fmod(a, b), b)
+
+
+def lowest(array: Array) -> Any:
+    """A value that no element of this dtype is below."""
+    kind = array.dtype.kind
+    return np.iinfo(array.dtype).min if kind in "iu" else False if kind == "b" else -np.inf
+
+
+def checked_indices(indices: Any, size: int, axis: int, negative: bool = True) -> Array:
+    """`indices` as int64 positions on an axis of this size; `negative` ones count from the end."""
+    indices = np.asarray(indices)
+    if indices.dtype.kind not in "iu":
+        raise TypeError(f"indices must be integers, not {indices.dtype}")
+    if indices.size:
+        for index in (int(indices.min()), int(indices.max())):
+            if not (-size if negative else 0) <= index < size:
+                raise IndexError(f"index {index} is out of range for axis {axis} of size {size}")
+    indices = indices.astype(np.int64, copy=False)
+    return np.where(indices < 0, indices + size, indices) if negative else indices
+
+
+def along(vector: Array, axis: int, ndim: int) -> Array:
+    """A vector shaped so that it broadcasts along `axis` of an array of rank `ndim`."""
+    shape = [1] * ndim
+    shape[axis] = -1
+    return np.reshape(vector, shape)
+
+
+def padded(array: Array, widths: Sequence[tuple[int, int]], value: Any = 0) -> Array:
+    """`array` with `value` before and after each of its last axes. A negative width crops."""
+    if not any(before or after for before, after in widths):
+        return array
+    widths = [(0, 0)] * (array.ndim - len(widths)) + list(widths)
+    grown = [(max(before, 0), max(after, 0)) for before, after in widths]
+    array = np.pad(array, grown, constant_values=np.asarray(value).astype(array.dtype))
+    kept = zip(widths, array.shape, strict=True)
+    return array[tuple(slice(max(-before, 0), n + min(after, 0)) for (before, after), n in kept)]
+
+
+def require_shape(array: Array, shape: Sequence[int], name: str) -> None:
+    """Check what a type rule could not prove, where NumPy would broadcast in silence."""
+    if array.shape != tuple(shape):
+        raise ValueError(f"`{name}` has shape {array.shape}, but {tuple(shape)} is needed")

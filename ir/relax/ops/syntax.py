@@ -1,0 +1,62 @@
+"""What Python's operators build for tensors. `==` is identity, as in TVM: use `R.equal`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ...convert import python_number
+from ...diagnostics import error
+from ...expr import Call, Expr
+from ..constants import const
+from ..types import TensorType
+from . import binary, linear, unary
+
+
+def _like(value: Any, tensor: Any) -> Any:
+    """A Python number as a constant with the dtype of the other operand."""
+    number = None if isinstance(value, Expr) else python_number(value)
+    if number is None:
+        return value
+    dtype = tensor.ty.dtype
+    if dtype is None or (isinstance(number, float) and not dtype.is_float):
+        message = f"this number cannot take the tensor's dtype, which is {dtype or 'unknown'}"
+        raise (
+            error("dtype-mismatch", message).about(value).help("convert the tensor with `R.astype`")
+        )
+    return const(number, dtype)
+
+
+def _infix(function: Callable[[Expr, Expr], Call]) -> Callable[[Any, Any], Call]:
+    return lambda left, right: function(_like(left, right), _like(right, left))
+
+
+_INFIX: dict[str, Callable[[Expr, Expr], Call]] = {
+    "+": binary.add,
+    "-": binary.subtract,
+    "*": binary.multiply,
+    "/": binary.divide,
+    "//": binary.floor_divide,
+    "%": binary.mod,
+    "**": binary.power,
+    "@": linear.matmul,
+    "&": binary.bitwise_and,
+    "|": binary.bitwise_or,
+    "^": binary.bitwise_xor,
+    "<<": binary.left_shift,
+    ">>": binary.right_shift,
+    "<": binary.less,
+    "<=": binary.less_equal,
+    ">": binary.greater,
+    ">=": binary.greater_equal,
+}
+TensorType.operators.update({symbol: _infix(function) for symbol, function in _INFIX.items()})
+TensorType.operators.update(
+    {
+        "neg": unary.negative,
+        "pos": lambda tensor: tensor,
+        "abs": unary.abs,
+        "~": unary.bitwise_not,
+        "astype": unary.astype,
+    }
+)
