@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import scalar
-from .convert import as_prim, cast, const, integer_range, unify, wrap
+from .convert import LARGEST_FLOAT, as_prim, cast, const, integer_range, unify, wrap
 from .diagnostics import DiagnosticError, error
 from .expr import Call, Expr, FloatImm, IntImm
 from .scalar import Binary
@@ -183,6 +183,23 @@ less = _comparison(scalar.LT, operator.lt)
 less_equal = _comparison(scalar.LE, operator.le)
 greater = _comparison(scalar.GT, operator.gt)
 greater_equal = _comparison(scalar.GE, operator.ge)
+
+
+def parsed_equality(cls: type[Binary], left: Any, right: Any) -> Expr:
+    """`==` or `!=` in a kernel's text: a literal takes the other side's type, and nothing folds."""
+    a, b = unify(_literal_like(left, right), _literal_like(right, left))
+    return cls(a, b, BOOL.with_lanes(a.ty.lanes))
+
+
+def _literal_like(value: Any, other: Any) -> Any:
+    is_float = isinstance(other, Expr) and getattr(other.ty, "is_float", False)
+    if (
+        is_float
+        and type(value) in (int, float)
+        and abs(value) <= LARGEST_FLOAT[other.ty.element.dtype]
+    ):
+        return const(value, other.ty.element)
+    return _like(value, other)
 
 
 def _like(value: Any, other: Any) -> Any:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from .expr import Expr, Op, Var
+from .expr import Expr, FloatImm, IntImm, Op, Var
 from .node import definition, node
 from .types import PrimType
 
@@ -36,6 +36,9 @@ class Comparison(Binary):
     def __bool__(self) -> bool:
         if self.a is self.b and not self.a.ty.is_float:
             return self.symbol in ("==", "<=", ">=")
+        constants = isinstance(self.a, IntImm | FloatImm) and isinstance(self.b, IntImm | FloatImm)
+        if constants and self.symbol in ("==", "!="):  # Parsing leaves these two unfolded.
+            return (self.a.value == self.b.value) == (self.symbol == "==")  # type: ignore[attr-defined]
         return Expr.__bool__(self)
 
 

@@ -38,7 +38,10 @@ _DEEPEST = 16
 
 
 class Target(Data, tag="ir.Target"):
-    """Get one from `make_target`. `config` has a "kind" or a "tag", and no default values."""
+    """Get one from `make_target`. `config` has a "kind" or a "tag", and no default values.
+
+    A tag that was given alone is kept as "preset", because TVM then forgets its name.
+    """
 
     __slots__ = ("config", "host")
     exposed = ("config", "host", "kind")
@@ -50,14 +53,17 @@ class Target(Data, tag="ir.Target"):
     @property
     def kind(self) -> str:
         """The back end, such as "llvm". For a tag, it is the usual one of its vendor."""
-        return str(self.config.get("kind") or _VENDORS[self.config["tag"].partition("/")[0]])
+        tag = self.config.get("preset", self.config.get("tag"))
+        return str(self.config.get("kind") or _VENDORS[str(tag).partition("/")[0]])
 
     def spelling(self) -> str | dict[str, Any]:
         """The shortest argument of `T.target` that gives this target, made of JSON values."""
         config = {key: _as_json(value) for key, value in self.config.items()}
         if self.host is not None:
             config["host"] = self.host.spelling()
-        return next(iter(config.values())) if len(config) == 1 else config
+        if len(config) == 1 and "tag" not in config:
+            return str(*config.values())
+        return {"tag" if key == "preset" else key: value for key, value in config.items()}
 
 
 class VDevice(Data, tag="ir.VDevice"):
@@ -99,7 +105,7 @@ def _target(config: Any, host: Any, depth: int) -> Target:
     if options.get("tag") == "":
         del options["tag"]
     values = {key: _frozen(options[key], config, depth) for key in sorted(options)}
-    kind, tag = values.get("kind"), values.get("tag")
+    kind, tag = values.get("kind"), values.get("tag", values.get("preset"))
     if kind is None and tag is None:
         raise error("bad-target", 'a target needs a "kind"').about(config)
     if kind is None and str(tag).partition("/")[0] not in _VENDORS:
@@ -120,7 +126,7 @@ def _options(config: Any) -> dict[str, Any]:
     given = config
     if isinstance(config, str):
         if not config.lstrip().startswith("{"):
-            return {"tag" if "/" in config and " " not in config else "kind": config}
+            return {"preset" if "/" in config and " " not in config else "kind": config}
         import json
 
         try:

@@ -31,7 +31,7 @@ from ..types import BOOL
 from .sums import Sums
 from .terms import Term, bottom_up, is_choice, is_index
 
-# `x`, `y` and `z` match any term; `c`, `d` and `e` constants; and `v` anything but a constant.
+# `w` to `z` match any term; `c`, `d` and `e` constants; and `v` anything but a constant.
 # `|` is `+` and `&` is `*`, with the operands in either order. A line with `ext` holds for both
 # `min` and `max`, `opp` being the other.
 _IDENTITIES = """
@@ -43,9 +43,13 @@ ext(x, y + c) + d -> ext(x + d, y) if c == -d
 ext(x + c, y) + d -> ext(x, y + d) if c == -d
 ext(x, y - c) + c -> ext(x + c, y)
 (v & y) + (v & z) -> (y + z) * v
+x * c + ext(y, z) * c -> (x + ext(y, z)) * c
 (x & y) | x -> (y + 1) * x
 (x // y & y) | x % y -> x
+max(x, w) + ext(y, z) -> max(x, w) + ext(y, z)
 v + ext(y, z) -> ext(y, z) + v
+x // 2 + x % 2 -> (x + 1) // 2
+x // 2 * c + x % 2 * c -> (x + 1) // 2 * c
 x % c + y -> y + x % c
 
 ext(x, y) - x -> ext(0, y - x)
@@ -54,7 +58,7 @@ x - ext(x, y) -> opp(0, x - y)
 y - ext(x, y) -> opp(y - x, 0)
 (x & y) - x -> (y - 1) * x
 x - (x & y) -> (1 - y) * x
-(v & y) - (v & z) -> (y - z) * v
+(x & y) - (x & z) -> (y - z) * x
 ext(x | y, z) - x -> ext(y, z - x)
 ext(z, x | y) - x -> ext(z - x, y)
 x - ext(x | y, z) -> opp(0 - y, x - z)
@@ -78,7 +82,7 @@ x * c % d -> x * (c % d) % d if 0 < d < c
 (x & y) % y -> 0
 ((x & y) | z) % y -> z % y
 (x // c + d) // e -> (x + c * d) // (c * e) if c > 0 and e > 0
-(x * c + d) // e -> (x + d // c) // (e // c) if c > 0 and e > 0 and e % c == 0
+(x * c + d) // e -> (x + d // c) // (e // c) if c > 0 and e > 0 and e % c == 0 and d % e < c
 ext(x * c, y) // d -> ext(x * (c // d), y // d) if d > 0 and c % d == 0
 ext(y, x * c) // d -> ext(y // d, x * (c // d)) if d > 0 and c % d == 0
 
@@ -102,6 +106,8 @@ ext(opp(y, x), opp(z, x)) -> opp(ext(y, z), x)
 ext(ext(x, y), ext(x, z)) -> ext(ext(y, z), x)
 ext(ext(y, x), ext(z, x)) -> ext(ext(y, z), x)
 ext(y | x, z | x) -> ext(y, z) + x
+ext(y | x, x - c) -> ext(y, 0 - c) + x
+ext(x - c, y | x) -> ext(0 - c, y) + x
 ext(y - x, z - x) -> ext(y, z) - x
 ext(x - y, x - z) -> x - opp(y, z)
 ext(ext(x, c), d) -> ext(x, ext(c, d))

@@ -132,7 +132,18 @@ class Sums:
                 return *digit, scale
         return self.written(value), 1, inf, 1
 
+    def low_digits(self, value: Sum, divisor: int) -> tuple[int, Sum, Sum] | None:
+        """`value` as `scale * high + low`, if `scale` divides `divisor` and exceeds `low`."""
+        scale = max(value.digits.values(), default=1)
+        if scale > 1 and divisor % scale == 0 and (value.constant or len(value.digits) > 1):
+            high, low = value.split(scale)
+            if 0 <= (term := self.written(low)).low <= term.high < scale:
+                return scale, high, low
+        return None
+
     def divided(self, value: Sum, divisor: int) -> Sum:
+        while parts := self.low_digits(value, divisor):
+            value, divisor = parts[1], divisor // parts[0]
         term = self.written(value)
         if term.value is not None or 0 <= term.low <= term.high < divisor:
             return Sum({}, term.low // divisor, value.ty, False)
@@ -149,6 +160,9 @@ class Sums:
         value = Sum(value.digits, value.constant % divisor, value.ty, value.added)
         if not value.digits:
             return value
+        if (parts := self.low_digits(value, divisor)) and (parts[2].digits or parts[2].constant):
+            scale, high, low = parts
+            return self.remainder(high, divisor // scale).times(scale).plus(low)
         index, lower, upper, scale = self.as_digit(value, divisor)
         step = lower * divisor // scale
         if upper == inf or upper % step == 0:

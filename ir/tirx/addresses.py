@@ -11,7 +11,7 @@ from ..expr import OPS, Call, Expr, IntImm, describe
 from ..scalar import Ramp
 from ..simplify import simplify
 from ..site import current
-from ..types import INT32, PrimType, prim_type
+from ..types import INT32, PointerType, PrimType, prim_type
 from . import ops
 from .buffers import store
 from .layout import storage_size
@@ -34,7 +34,9 @@ def _element(buffer: Buffer, indices: Any) -> Expr:
     return element
 
 
-def _access_ptr(buffer: Buffer, mask: Any, lanes: Any, offset: Any, extent: Any) -> Expr:
+def _access_ptr(
+    buffer: Buffer, mask: Any, ptr_type: Any, lanes: Any, offset: Any, extent: Any
+) -> Expr:
     if isinstance(mask, str):
         if not set(mask) <= _MASKS.keys():
             raise error("bad-argument", 'the access must be "r", "w" or "rw"').about(mask)
@@ -49,7 +51,10 @@ def _access_ptr(buffer: Buffer, mask: Any, lanes: Any, offset: Any, extent: Any)
         size, start = floordiv(size, lanes), floordiv(start, lanes)
     size = size if extent is None else as_integer(extent, "an extent")
     annotation = ops.TYPE_ANNOTATION(ty=dtype)
-    return ops.ACCESS_PTR(annotation, buffer.data, start, size, as_integer(mask, "the access"))
+    pointee = ops.value_type(ptr_type)
+    pointee = pointee.element_type if isinstance(pointee, PointerType) else pointee
+    operands = annotation, buffer.data, start, size, as_integer(mask, "the access")
+    return ops.ACCESS_PTR(*operands, ty=PointerType(pointee, buffer.scope()))
 
 
 def _vector_indices(buffer: Buffer, begin: Any, ty: PrimType) -> tuple[Expr, ...]:

@@ -9,7 +9,7 @@ from .. import arith
 from ..convert import as_integer, as_prim, cast, const, lane_count
 from ..diagnostics import DiagnosticError, error, plural, warning
 from ..expr import Expr, IntImm, Range, Var, describe
-from ..scalar import Ramp
+from ..scalar import VSCALE, Mul, Ramp
 from ..simplify import extent_between, simplify
 from ..types import INT32, INT64, PrimType
 from .nodes import DEFAULT_ALIGNMENT, Buffer, BufferStore, BufferType, TensorLoad, TensorRegion
@@ -140,7 +140,7 @@ def _bounds(index: slice, extent: Expr) -> tuple[Expr, Expr]:
     stop = extent if index.stop is None else as_integer(index.stop)
     if type(index.stop) is int and index.stop < 0:
         raise error("negative-index", f"the end {index.stop} is negative").about(index.stop)
-    return as_integer(0 if index.start is None else index.start), stop
+    return IntImm(0, extent.ty) if index.start is None else as_integer(index.start), stop
 
 
 def as_region(value: Any) -> TensorRegion:
@@ -175,6 +175,10 @@ def _lanes_of(index: slice, extent: Expr) -> Expr:
     start, stop = _bounds(index, extent)
     step = as_integer(1 if index.step is None else index.step, "a step")
     count = simplify((stop - start + step - 1) // step)
+    if isinstance(count, Mul) and getattr(count.a, "op", None) is VSCALE:
+        lanes = -count.b.value if isinstance(count.b, IntImm) else 0
+        if lanes < 0:
+            return Ramp(start, cast(step, start.ty), lane_count(lanes), start.ty.with_lanes(lanes))
     if not isinstance(count, IntImm) or count.value < 1:
         message = "a slice that is stored to must have a constant, positive length"
         raise error("bad-index", message).about(index)

@@ -129,7 +129,7 @@ class Loops:
         return Interval(low, high, exact)
 
     def assuming(self, condition: Expr, holds: bool) -> Loops:
-        """Narrowed by a condition, if all of it just compares loop variables with constants."""
+        """Narrowed by a condition, if all of it just compares constant-range loops with constants."""
         if not self.ranges:
             return self
         ranges = self.ranges.copy()
@@ -137,14 +137,14 @@ class Loops:
             limit = _limit(symbol, a, b)
             if limit is None or (old := ranges.get(id(limit[0]))) is None:
                 return self
-            var, low, high = limit
-            low = _either(arith.maximum, old.low, _both(IntImm, low, var.ty))
-            high = _either(arith.minimum, old.high, _both(IntImm, high, var.ty))
-            if type(low) is IntImm and type(high) is IntImm:
-                if low.value > high.value:
-                    return self
-                high = low if low.value == high.value else high
-            ranges[id(var)] = Interval(low, high)
+            if type(old.low) is not IntImm or type(old.high) is not IntImm:
+                return self
+            var, least, most = limit
+            least, most = _either(max, old.low.value, least), _either(min, old.high.value, most)
+            if least > most:
+                return self
+            low = IntImm(least, var.ty)
+            ranges[id(var)] = Interval(low, low if least == most else IntImm(most, var.ty))
         same = all(ranges[key] is old for key, old in self.ranges.items())
         return self if same else Loops(ranges, self.values)
 

@@ -127,8 +127,8 @@ class Buffer(Var):
         offset: Any = 0,
         extent: Any = None,
     ) -> Any:
-        """A pointer to read ("r"), write ("w") or both ("rw"). `ptr_type` has no effect."""
-        return self._do("access_ptr", access_mask, content_lanes, offset, extent)
+        """A pointer to read ("r"), write ("w") or both ("rw") `extent` elements."""
+        return self._do("access_ptr", access_mask, ptr_type, content_lanes, offset, extent)
 
     def ptr_to(self, indices: Any) -> Any:
         """The address of an element."""

@@ -90,7 +90,7 @@ def _reinterpreted(buffer: Buffer, dtype: Any) -> Buffer:
         ):
             raise _bad(f"the rows of {describe(buffer)} do not hold a whole number of {new}")
         steps = [(size, floordiv(step, ratio)) for size, step in rest]
-        steps.append((floordiv(extent, ratio), stride))
+        steps.append((floordiv(extent, ratio), as_integer(1)))
         last, start = floordiv(last, ratio), floordiv(start, ratio)
     return _declare(buffer, (*outer, last), steps, dtype=new, elem_offset=start)
 

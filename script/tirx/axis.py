@@ -79,7 +79,10 @@ R = reduce
 
 
 def remap(kinds: str, bindings: Any, dtype: Any = "int32") -> Any:
-    """An axis for each loop variable, over that loop's range: "S" is spatial and "R" reduce."""
+    """An axis for each loop variable, over that loop's range: "S" is spatial and "R" reduce.
+
+    As in TVM, the axes take the loops' types whatever `dtype` says.
+    """
     block = innermost_block("`T.axis`")
     domains = active("`T.axis`").loop_domains
     if not isinstance(bindings, (list, tuple)):
@@ -98,7 +101,7 @@ def remap(kinds: str, bindings: Any, dtype: Any = "int32") -> Any:
             problem = error("bad-argument", message).about(binding)
             raise problem.help("bind any other value with `T.axis.spatial(extent, value)`")
         start, extent = domains[id(binding)]
-        variables.append(_add(block, _KINDS[kind], start, extent, binding, dtype))
+        variables.append(_add(block, _KINDS[kind], start, extent, binding, "int32"))
     return variables[0] if len(variables) == 1 else variables
 
 

@@ -27,6 +27,8 @@ from .builder import Builder, Frame, active
 
 __all__ = ["init", "reads", "sblock", "sblock_attr", "where", "writes"]
 
+_REDETECT = "tirx.script_parsing_detect_access"
+
 
 class Block(Frame):
     """A block being described."""
@@ -57,13 +59,25 @@ class Block(Frame):
             raise problem.note("the first is here", at=self._said[what])
         self._said[what] = here()
 
+    def _forget_regions(self) -> None:
+        """TVM's own mark for what to infer, which counts only if both regions are stated."""
+        annotations = dict(self.annotations)
+        mask = annotations.pop(_REDETECT)
+        self.annotations = Attrs(annotations)
+        if len(self.regions) == 2 and isinstance(mask, int | IntImm):
+            for bit, field in ((1, "reads"), (2, "writes")):
+                if int(mask) & bit:
+                    del self.regions[field]
+
     def wrap(self, builder: Builder, body: Stmt) -> Stmt:
         builder.blocks.pop()
         regions, matches, allocations = self.regions, tuple(self.matches), tuple(self.allocations)
+        if _REDETECT in self.annotations:
+            self._forget_regions()
         unstated = len(regions) < 2 and dict.fromkeys(("reads", "writes") - regions.keys(), ())
         if unstated:
-            found = ((), ())
-            if self.realize:
+            found: tuple[tuple[TensorRegion, ...], ...] = ((), ())
+            if self.realize or builder.blocks:
                 found = infer_regions(body, self.init, matches, allocations)
             regions = {"reads": found[0], "writes": found[1]} | regions
         name = self.name + builder.block_suffix if self.name else ""

@@ -66,6 +66,8 @@ class Builder(Dialect):
         self.loop_domains: dict[int, tuple[Expr, Expr]] = {}
         self.thread_tags: dict[int, tuple[Var, str]] = {}
         self.matched_handles: dict[int, tuple[Var, Buffer]] = {}
+        self.unbound: dict[int, Var] = {}
+        """The variables that were made with a name, until they are first assigned to one."""
         self.block_suffix = ""
 
     @property
@@ -124,6 +126,14 @@ def _sequence(statements: list[Stmt]) -> Stmt:
     if len(statements) > 1:
         return SeqStmt(tuple(statements))
     return statements[0] if statements else Evaluate(IntImm(0, INT32))
+
+
+def new_variable(name: str, ty: Any) -> Var:
+    """A variable that its first assignment declares, even if it has a name of its own."""
+    variable, cursor = Var(name, ty), current()
+    if name and cursor is not None and isinstance(cursor.builder, Builder):
+        cursor.builder.unbound[id(variable)] = variable
+    return variable
 
 
 def active(what: str) -> Builder:

@@ -13,6 +13,7 @@ from ...ir.tirx import buffers
 from ...ir.tirx.ops import as_buffer, value_type
 from ...ir.types import BOOL, VOID, Type, prim_type
 from ..meta import as_text
+from .builder import new_variable
 from .dtypes import as_type
 from .external import call_intrin
 from .intrinsics import broadcast, ramp
@@ -160,7 +161,7 @@ def _type(given: Any) -> Any:
 
 
 def Var(name: str = "", ty: Any = "int32") -> Expr:
-    return _Var(as_text(name, "a name"), _type(ty))
+    return new_variable(as_text(name, "a name"), _type(ty))
 
 
 def BufferLoad(buffer: Any, indices: Any) -> Expr:

@@ -28,9 +28,10 @@ from .blocks import with_root_block
 from .builder import Frame
 from .dtypes import as_type
 from .loops import Loop, python_range
-from .variables import Variables
+from .variables import Variables, is_number
 
 KERNEL = OpaqueType("PrimFunc")
+_EQUALITIES = {"==": scalar.EQ, "!=": scalar.NE}
 
 
 class OptionalParameter:
@@ -277,6 +278,14 @@ class Tirx(Variables):
                 message = f"`{parameter.name}` is {wanted}, but gets {operand.ty.operators.kind}"
                 raise error("bad-call", message).about(value).note("declared here", at=parameter)
         return Call(callee, operands, declared.ret_type or VOID)
+
+    def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
+        if symbol in _EQUALITIES:
+            if is_number(left) and is_number(right):
+                return arith.parsed_equality(_EQUALITIES[symbol], left, right)
+        elif right is not NOTHING and isinstance(left, Expr):  # The commonest case, kept quick.
+            return left.ty.operators[symbol](left, right)
+        return super().operator(symbol, left, right)
 
     def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Expr:
         a = as_prim(left)

@@ -11,6 +11,7 @@ from ...ir.expr import IntImm, Var, describe
 from ...ir.tirx.ops import TENSOR_MAP
 from ...ir.types import HANDLE, NARROW_FLOATS, VOID, PointerType, PrimType, Type, prim_type
 from ..meta import as_text
+from .builder import new_variable
 
 __all__ = [
     "Ptr", "TensorMap", "bf16", "bfloat16", "bool", "boolean", "buffer_var", "f16", "f32", "f64",
@@ -124,7 +125,7 @@ def TensorMap() -> Var:
 def var(dtype: Any, name: str = "") -> Var:
     """A new variable. `T.int32()` is the usual spelling."""
     is_handle = isinstance(dtype, str) and dtype == "handle"
-    return Var(as_text(name, "a name"), HANDLE if is_handle else prim_type(dtype))
+    return new_variable(as_text(name, "a name"), HANDLE if is_handle else prim_type(dtype))
 
 
 def as_type(annotation: Any) -> Any:

@@ -136,9 +136,15 @@ def _counter_type(dtype: Any) -> PrimType:
 
 def python_range(start: Any, stop: Any = None, step: Any = None, /, **options: Any) -> Loop:
     """`range` in a `for`."""
-    if stop is None:
-        start, stop = (start, None) if _bound(start).ty.bits >= 32 else (0, start)
-    return serial(start, stop, step=step, **options)
+    return serial(_widened(start), _widened(stop), step=step, **options)
+
+
+def _widened(bound: Any) -> Any:
+    """Unlike `T.serial`, `range` counts in at least 32 bits."""
+    ty = bound.ty if isinstance(bound, Expr) else None
+    if isinstance(ty, PrimType) and ty.bits < 32 and ty.is_integer and ty.lanes == 1:
+        return cast(bound, prim_type(f"{ty.kind}32"))
+    return bound
 
 
 def serial(

@@ -43,6 +43,9 @@ def evaluate(value: Any) -> None:
     """Evaluate `value` for its effect. `T.evaluate(0)` does nothing."""
     builder = active("`T.evaluate`")
     operand = as_operand(value)
+    if isinstance(operand, nodes.Buffer):
+        problem = error("bad-operand", f"{describe(operand)} is a buffer, which is not a value")
+        raise problem.about(value).help(f"its pointer is `{operand.name}.data`")
     if not (isinstance(operand, IntImm) and operand.value == 0):
         builder.emit(Evaluate(operand))
 
@@ -101,7 +104,8 @@ def launch_thread(thread: Any, extent: Any) -> Any:
         problem = error("bad-argument", f"{describe(thread)} is not a thread").about(thread)
         raise problem.help('pass a tag such as "threadIdx.x", or the result of `T.env_thread`')
     subject = IterVar(Range(IntImm(0, count.ty), count), variable, "thread", tag)
-    return _Attributes([(subject, "thread_extent", count)], (variable,))
+    key = "virtual_thread" if tag == "vthread" else "thread_extent"
+    return _Attributes([(subject, key, count)], (variable,))
 
 
 def as_value(value: Any) -> Expr:

@@ -21,7 +21,7 @@ from .memory import alloc_local, new_scalar, not_a_buffer, read_scalar
 from .statements import bind_value, let
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     if isinstance(value, Expr):
         return type(value.ty) is PrimType
     return python_number(value) is not None
@@ -53,12 +53,13 @@ class Variables(Builder):
 
     def bind(self, name: str, value: Any, previous: Any) -> Any:
         cell = None if previous is None else _cell_of(previous)
-        if cell is not None and _is_number(value) and not self._is_new_scalar(value):
+        if cell is not None and is_number(value) and not self._is_new_scalar(value):
             self._update(cell, value)
             return previous
         kind = type(value)
         if kind is Var or kind is NamedInt:
-            if not value.name or (value.name == name and value is not previous):
+            is_new = not value.name or self.unbound.pop(id(value), None) is value
+            if is_new or (value.name == name and value is not previous):
                 return self._declared(name, value, previous)
         elif kind is MetaVar:
             return value.value
@@ -68,7 +69,7 @@ class Variables(Builder):
         elif self._is_new_scalar(value):
             christen(value.source, name)
             return _variable(value.source)
-        if _is_number(value):
+        if is_number(value):
             return self._new_variable(name, value)
         return self._bind_other(name, value)
 
@@ -142,7 +143,7 @@ class Variables(Builder):
         if annotation is let or type(annotation) is let:
             if value is NOTHING:
                 raise error("bad-annotation", "a `T.let` variable needs its value")
-            stated = None if annotation is let else as_type(resolved(annotation.annotation))
+            stated = as_type(resolved(annotation.annotation)) if type(annotation) is let else None
             return bind_value(self, value, stated, name)
         if isinstance(annotation, LocalArray):
             if value is not NOTHING:
@@ -158,7 +159,7 @@ class Variables(Builder):
         return _variable(cell)
 
     def hold(self, value: Any) -> Any:
-        if _is_number(value) and not isinstance(value, Var | IntImm | FloatImm):
+        if is_number(value) and not isinstance(value, Var | IntImm | FloatImm):
             return bind_value(self, value, None, "held")
         return value
 
