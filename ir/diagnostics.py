@@ -77,14 +77,15 @@ class _Report(Exception):
         if matches := difflib.get_close_matches(word[:80], sorted(set(known)), n=2, cutoff=0.66):
             self.help(f"did you mean `{matches[0]}`?")
             ratios = [difflib.SequenceMatcher(None, word, match).ratio() for match in matches]
-            if ratios[0] >= 0.8 and (len(ratios) == 1 or ratios[0] - ratios[1] >= 0.1):
+            if ratios[0] >= 0.8 and (len(ratios) == 1 or ratios[0] - ratios[1] >= 0.05):
                 self.replacement = matches[0]
                 if at is not None:
                     self.diagnostics[-1].fix = Fix(at, matches[0])
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.diagnostics,)
+        notes = {"__notes__": self.__notes__} if hasattr(self, "__notes__") else None
+        return type(self), (self.diagnostics,), notes
 
     def __str__(self) -> str:
         colour = use_colour()

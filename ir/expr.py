@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from .data import NO_ATTRS, Attrs, Data
 from .diagnostics import error
 from .node import Node, data, ignored, node
+from .pickling import registered
 from .types import STRING, Operators, PrimType, Type
 
 OPS: dict[str, Op] = {}
@@ -16,12 +18,16 @@ OPS: dict[str, Op] = {}
 class Op(Data, tag="ir.Op"):
     """A named operator, declared once. A dialect subclasses it to add its rules."""
 
-    __slots__ = ("name",)
+    __slots__ = ("_module", "name")
     exposed = ("name",)
 
     def __init__(self, name: str) -> None:
         self.name = name
         OPS[name] = self
+        frame = sys._getframe(1)
+        while frame.f_code.co_name != "<module>" and frame.f_back is not None:
+            frame = frame.f_back
+        self._module = frame.f_globals.get("__name__", __name__)  # Unpickling imports it.
 
     def parts(self) -> tuple[Any, ...]:
         return (self.name,)
@@ -30,8 +36,15 @@ class Op(Data, tag="ir.Op"):
     def from_parts(cls, *parts: Any) -> Op:
         return OPS[parts[0]]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _operator, (self.name, self._module)
+
     def __repr__(self) -> str:
         return f"Op({self.name!r})"
+
+
+def _operator(name: str, module: str) -> Any:
+    return registered(OPS, name, module)
 
 
 def _forward(symbol: str) -> Callable[[Any, Any], Any]:

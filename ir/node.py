@@ -7,12 +7,13 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self, TypeVar
 from typing import dataclass_transform as _dataclass_transform
 
+from .pickling import reduce_node
 from .printer import script, summary
 from .printer.show import show
 from .site import Origin, Place, current, python_caller, unpack
 from .span import Span
+from .table import NODE_CLASSES as NODE_CLASSES
 
-NODE_CLASSES: dict[str, type[Node]] = {}
 _REQUIRED: Any = object()
 _PLAIN_TYPES = frozenset({"bool", "bytes", "float", "int", "str", "PrimType"})
 
@@ -100,6 +101,9 @@ class Node(_Constructed):
 
         __delattr__ = __setattr__
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduce_node(self)
+
     def __copy__(self) -> Self:
         return self
 
@@ -137,6 +141,7 @@ def node(tag: str) -> Callable[[type[_N]], type[_N]]:
             namespace.pop(unused, None)
         cls: Any = type(plain.__name__, plain.__bases__, namespace)
         _redirect_super(namespace, plain, cls)
+        cls._draft = type(cls.__name__, (cls,), _THAWED)
         cls.__new__ = staticmethod(_constructor(cls, fields))
         NODE_CLASSES[tag] = cls
         declared: type[_N] = cls
@@ -177,6 +182,7 @@ def _redirect_super(namespace: dict[str, Any], old: type, new: type) -> None:
                 cell.cell_contents = new
 
 
+_THAWED = {"__slots__": (), "__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
 _CONSTRUCTOR = """\
 def __new__(_cls, {parameters}at=None):
     _self = _allocate(_Draft)
@@ -193,15 +199,14 @@ def __new__(_cls, {parameters}at=None):
 """
 
 
-def _constructor(cls: type, fields: tuple[Field, ...]) -> Any:
+def _constructor(cls: Any, fields: tuple[Field, ...]) -> Any:
     """Fills in a mutable twin of `cls` and then freezes it.
 
     Plain stores to slots are ten times as fast as going around a refusing `__setattr__`.
     """
-    thawed = {"__slots__": (), "__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
     scope = {
         "__name__": __name__,
-        "_Draft": type(cls.__name__, (cls,), thawed),
+        "_Draft": cls._draft,
         "_allocate": object.__new__,
         "_current": current,
         "_python_caller": python_caller,

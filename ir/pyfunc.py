@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import ast
+import importlib
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from .data import Data
 from .diagnostics import error
+from .module import IRModule
 from .node import Node, ignored, node
 from .printer import Printer, code, statement
 
 
 class Live(Data, tag="ir.Live"):
-    """Holds a Python callable, which pickling and the archive leave behind."""
+    """Holds a Python callable, which an archive leaves behind and a pickle keeps if it can."""
 
     __slots__ = ("function",)
 
@@ -22,6 +25,34 @@ class Live(Data, tag="ir.Live"):
 
     def parts(self) -> tuple[Any, ...]:
         return ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        function = self.function
+        if function is not None and _pickler_copies_functions():
+            return Live, (), (None, {"function": function})  # As state: it may use its module.
+        path = getattr(function, "__module__", None), getattr(function, "__qualname__", "")
+        if function is not None and path[0] in sys.modules and _found(*path).function is function:
+            return _found, path
+        return Live, ()
+
+
+def _pickler_copies_functions() -> bool:
+    """Whether cloudpickle or dill is asking. Plain pickle would raise, and lose the text too."""
+    frame: Any = sys._getframe(2)
+    while frame.f_globals.get("__name__") == "pickle" and frame.f_back is not None:
+        frame = frame.f_back
+    return not {"cloudpickle", "dill"}.isdisjoint(frame.f_globals.get("__name__", "").split("."))
+
+
+def _found(module: Any, qualified_name: str) -> Live:
+    """The function of this name, whose class may have become a module. It is empty if none."""
+    try:
+        owner: Any = importlib.import_module(module)
+    except ImportError:
+        return Live()
+    for name in qualified_name.split("."):
+        owner = owner.get(name) if isinstance(owner, IRModule) else getattr(owner, name, None)
+    return owner.live if isinstance(owner, PyFunc) else Live(owner if callable(owner) else None)
 
 
 @node("ir.PyFunc")
@@ -34,7 +65,7 @@ class PyFunc(Node):
 
     @property
     def function(self) -> Callable[..., Any] | None:
-        """The callable; None if this came from untrusted text, a pickle or an archive."""
+        """The callable; None if this came from untrusted text or an archive."""
         return self.live.function
 
     @property
