@@ -14,7 +14,7 @@ from .site import Origin, Place, current, python_caller, unpack
 from .span import Span
 from .table import NODE_CLASSES as NODE_CLASSES
 
-_REQUIRED: Any = object()
+REQUIRED: Any = object()
 _PLAIN_TYPES = frozenset({"bool", "bytes", "float", "int", "str", "PrimType"})
 
 
@@ -26,17 +26,17 @@ class Field(NamedTuple):
     default: Any
 
 
-def definition(*, default: Any = _REQUIRED) -> Any:
+def definition(*, default: Any = REQUIRED) -> Any:
     """A child field that introduces the variables in it, and any new ones in their types."""
     return Field("", "definition", default)
 
 
-def data(*, default: Any = _REQUIRED) -> Any:
+def data(*, default: Any = REQUIRED) -> Any:
     """A field that holds no nodes. Fields annotated `int`, `str` and the like need not say so."""
     return Field("", "data", default)
 
 
-def ignored(*, default: Any = _REQUIRED) -> Any:
+def ignored(*, default: Any = REQUIRED) -> Any:
     """A field that is kept and stored, but not walked, compared or hashed."""
     return Field("", "ignored", default)
 
@@ -156,7 +156,7 @@ def _take_fields(plain: type, namespace: dict[str, Any]) -> dict[str, Field]:
         spelling = getattr(annotation, "__name__", str(annotation))
         if "ClassVar" in spelling:
             continue
-        given = namespace.pop(name, _REQUIRED)
+        given = namespace.pop(name, REQUIRED)
         role = "data" if spelling in _PLAIN_TYPES else "child"
         fields[name] = (
             given._replace(name=name) if isinstance(given, Field) else Field(name, role, given)
@@ -214,7 +214,7 @@ def _constructor(cls: Any, fields: tuple[Field, ...]) -> Any:
         "_defaults": {field.name: field.default for field in fields},
     }
     parameters = "".join(
-        f"{name}, " if default is _REQUIRED else f"{name}=_defaults[{name!r}], "
+        f"{name}, " if default is REQUIRED else f"{name}=_defaults[{name!r}], "
         for name, _, default in fields
     )
     stores = "\n".join(f"    _self.{field.name} = {field.name}" for field in fields)

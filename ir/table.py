@@ -213,7 +213,8 @@ class Reading:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.values: list[Any] = []
-        self.operands = map(self.values.__getitem__, table.operands)
+        self.unread = iter(table.operands)
+        self.operands = map(self.values.__getitem__, self.unread)
         self._places = iter(table.places)
         self._origins = (_StoredOrigin(table, False), _StoredOrigin(table, True))
 
