@@ -22,7 +22,9 @@ class Difference(NamedTuple):
 
     def diagnostic(self) -> Diagnostic:
         message = f"{self.reason}, at {self.path or 'the root'}"
-        found = Diagnostic("not-equal", message, span_of(self.left or here()))
+        found = Diagnostic(
+            "not-equal", message, span_of(here() if self.left is None else self.left)
+        )
         if self.right is not None:
             found.notes.append(Note("the other side is here", span_of(self.right)))
         return found

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from ..ir.diagnostics import error
 from ..ir.module import IRModule
 from ..ir.node import Node
-from ..ir.site import Mark, TextOrigin
+from ..ir.site import Mark, Origin, TextOrigin
 from ..ir.span import Source
 from .assignment import assign_name
 from .closure import Closure
@@ -109,10 +109,10 @@ def _class(evaluator: Evaluator, syntax: ast.ClassDef) -> None:
     bases = [evaluator.evaluate(base) for base in syntax.bases]
     scope = Scope(_with_type_parameters(evaluator.scope, syntax))
     inner = _host(syntax, evaluator.origin, scope, evaluator.policy)
-    inner.class_settings = settings = []
+    inner.class_settings = []
     inner.attempt(lambda: inner.run(syntax.body))
     del inner.dialect
-    body = ClassBody(syntax, inner, scope.names, bases, settings)
+    body = ClassBody(syntax, inner, scope.names, bases, inner.class_settings)
     value = _decorated(evaluator, syntax, decorators, body)
     inner.finish()
     evaluator.scope.bind(syntax.name, value)
@@ -137,20 +137,27 @@ def _is_program(value: object) -> bool:
 def _outcome(tree: ast.Module, scope: Scope, start: Mark) -> Any:
     """The text's one program. Others may come before it only if the text goes on to use them."""
     programs = [(name, value) for name, value in scope.names.items() if _is_program(value)]
+    programs = [(name, getattr(value, "ir_module", value)) for name, value in programs]
     if not programs:
         raise error("no-definition", "this text defines no function or module", at=start).help(
             "decorate one with `@T.prim_func`, `@R.function` or `@I.ir_module`"
         )
-    if len(programs) > 1:
-        _refuse_dropped(tree, programs)
-    return programs[-1][1]
+    if len(tree.body) > 1:
+        _refuse_dropped(tree, programs, start._origin)
+    return scope.names[programs[-1][0]]
 
 
-def _refuse_dropped(tree: ast.Module, programs: list[tuple[str, Any]]) -> None:
+def _refuse_dropped(tree: ast.Module, programs: list[tuple[str, Any]], origin: Origin) -> None:
+    names = [name for name, _ in programs]
+    written = [node for node in tree.body if getattr(node, "name", None) in names]
+    if len(written) == len(names) == 1:
+        return
+    places = [(node.name, Mark(node, origin)) for node in written]  # type: ignore[attr-defined]
+    earlier = [entry for entry in places if entry[0] == names[-1]][:-1] + programs[:-1]
     reads = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
     used = {node.id for node in reads if isinstance(node.ctx, ast.Load)}
-    for name, value in programs[:-1]:
+    for name, place in earlier:
         if name not in used:
-            message = f"this text defines both `{name}` and `{programs[-1][0]}`"
-            problem = error("several-definitions", message, at=value)
+            problem = error("several-definitions", f"`{name}` would be dropped", at=place)
+            problem.note("a text gives its last definition", at=programs[-1][1])
             raise problem.help("put them in one class under `@I.ir_module`")

@@ -146,6 +146,12 @@ def _place_of(body: ClassBody, name: str) -> Place:
     return Mark(next(definitions, body.tree), body.evaluator.origin)
 
 
+def _declared(member: Any) -> Any:
+    """A member as a `Declared`, if it is or can give one."""
+    function = getattr(member, "__func__", member) if type(member) is staticmethod else member
+    return function.declared() if hasattr(type(function), "declared") else function
+
+
 def _collect(body: ClassBody, module: ModuleScope) -> None:
     evaluator = body.evaluator
     for field, values in body.settings:
@@ -153,9 +159,8 @@ def _collect(body: ClassBody, module: ModuleScope) -> None:
         for key in values.keys() & settings.keys():
             evaluator.report(error("duplicate", f"the module sets {key!r} twice"))
         settings.update(values)
-    for name, value in body.members.items():
-        value = value.__func__ if isinstance(value, staticmethod) else value
-        value = value.declared() if hasattr(type(value), "declared") else value
+    for name, member in body.members.items():
+        value = _declared(member)
         if isinstance(value, Declared):
             module.functions[name] = FunctionParse(value, name, module)
         elif is_function(value):

@@ -80,7 +80,7 @@ def call_error(callee: Any, args: Any, kwargs: Any, call: ast.Call, origin: Orig
 
     name = f"`{origin.span(call.func).text[:60]}`"
     if not callable(callee):
-        return error("bad-call", f"{name} is {describe(callee)}, which cannot be called")
+        return error("bad-call", f"{name} is not a function, so it cannot be called")
     try:
         signature = inspect.signature(callee)
     except (TypeError, ValueError):

@@ -19,6 +19,7 @@ from .scope import Binding
 
 _CONTAINERS = (tuple, list, dict, set, frozenset)
 _ITEMS_PER_STEP = 4
+_CALL_STEPS = 20
 _LIGHT = 32
 _PURE_METHODS: dict[type, tuple[str, ...]] = {
     str: (
@@ -50,7 +51,11 @@ def _weight(value: Any, cap: int) -> int:
         item = stack.pop()
         if isinstance(item, _CONTAINERS):
             total += len(item)
-            stack += item
+            kinds = set(map(type, item))  # A flat list of numbers is weighed without a Python loop.
+            if kinds == {int}:
+                total += sum(map(int.bit_length, item)) // 64
+            elif kinds != {float}:
+                stack += item
             if isinstance(item, dict):
                 stack += item.values()
         elif isinstance(item, (str, bytes)):
@@ -87,7 +92,7 @@ class Restricted(Policy):
     def repeat(self, syntax: ast.AST) -> None:
         if syntax not in self._costs:
             self._costs[syntax] = sum(1 for node in ast.walk(syntax) if node._fields)
-        self.charge(self._costs[syntax] + 2)
+        self.charge(self._costs[syntax] + (_CALL_STEPS if hasattr(syntax, "args") else 2))
 
     def sized(self, value: Any) -> Any:
         if isinstance(value, int):

@@ -69,7 +69,7 @@ def _packages() -> _Packages:
     packages["tvm.relax"] = packages["tvm.relax.base_py_module"] = with_modules
     # TVM's prints import `Axis` whether or not they have a layout that uses it.
     layout = {"Axis": lambda: _Package("Axis", {})}
-    packages["tvm.tirx.layout"] = partial(_Package, "tvm.tirx.layout", layout)  # type: ignore[arg-type]
+    packages["tvm.tirx.layout"] = partial(_Package, "tvm.tirx.layout", layout)
     return packages
 
 

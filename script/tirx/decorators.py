@@ -67,7 +67,7 @@ def inline(func: Any = None, /) -> Any:
     return Inline if func is None else Inline(func)
 
 
-def _key(value: Any) -> Hashable:
+def _key(value: Any) -> Any:
     """Tells apart values that Python calls equal but that build different IR, such as 1 and 1.0."""
     if isinstance(value, tuple | list):
         return type(value), tuple(map(_key, value))

@@ -1,0 +1,61 @@
+"""Parsing text and importing the package, beside TVM and Python's own parser."""
+
+import ast
+import gc
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from statistics import geometric_mean
+
+import tvm
+from programs import by_kind
+from timing import best_times, print_table
+
+from irloom.script import parse
+
+PARSERS = {"irloom": parse, "tvm": tvm.script.from_source, "ast": ast.parse}
+TIMED_IMPORT = """\
+import time
+start = time.perf_counter()
+from {}.script import ir, tirx
+print(time.perf_counter() - start)
+"""
+
+
+def summary(kind, times):
+    faster = geometric_mean(each["tvm"] / each["irloom"] for each in times)
+    return kind, len(times), faster, geometric_mean(each["irloom"] / each["ast"] for each in times)
+
+
+def import_seconds(package, bytecode):
+    """With bytecode cached, as after any install or first import."""
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+    command = [sys.executable, "-P", "-c", TIMED_IMPORT.format(package)]
+    return float(subprocess.check_output(command, env=environment))
+
+
+def main():
+    texts = by_kind()
+    gc.freeze()  # Otherwise each parser pays for collections that scan TVM's own modules.
+    times = {
+        kind: [
+            best_times({name: partial(parser, text) for name, parser in PARSERS.items()})
+            for text in group
+        ]
+        for kind, group in texts.items()
+    }
+    times["all"] = [each for group in times.values() for each in group]
+    header = "Programs", "Count", "TVM / irloom", "irloom / ast.parse"
+    print_table(header, [summary(kind, group) for kind, group in times.items()])
+
+    with tempfile.TemporaryDirectory() as cache:
+        rounds = [[import_seconds(name, cache) for name in ("irloom", "tvm")] for _ in range(7)]
+    ours, theirs = map(min, zip(*rounds, strict=True))
+    header = "Import of ir and tirx", "irloom (ms)", "TVM (ms)", "TVM / irloom"
+    print_table(header, [("best of 7", ours * 1e3, theirs * 1e3, theirs / ours)])
+
+
+if __name__ == "__main__":
+    main()

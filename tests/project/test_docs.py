@@ -1,0 +1,37 @@
+"""Every Python snippet in the documentation runs, and its links lead somewhere."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def snippets(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda p: p.name)
+def test_a_pages_snippets_run_in_order(page, tmp_path, request):
+    program = "\n\n".join(snippets(page))
+    if re.search(r"^import tvm|_tvm\(", program, re.M):
+        request.getfixturevalue("tvm")
+    (tmp_path / "page.py").write_text(program, encoding="utf-8")
+    result = subprocess.run(
+        [sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+
+
+def test_links_between_files_are_not_broken():
+    links = [
+        (page, target)
+        for page in PAGES
+        for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
+    ]
+    assert links
+    assert [(p.name, target) for p, target in links if not (p.parent / target).exists()] == []

@@ -1,0 +1,108 @@
+"""The package's structure: what is shipped, what imports what, and what importing costs."""
+
+import ast
+import graphlib
+import importlib
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+LAYERS = {
+    "ir": set(),
+    "parser": {"ir"},
+    "runtime": {"ir"},
+    "script": {"ir", "parser", "runtime"},
+    "tools": {"ir", "parser", "runtime", "script"},
+}
+FILES = [path for layer in LAYERS for path in (ROOT / layer).rglob("*.py")]
+
+
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+MODULES = {module_name(path): path for path in FILES}
+
+
+def executed_imports(node):
+    """Imports at any depth, but for those that only type checkers follow."""
+    if isinstance(node, ast.ImportFrom):
+        yield node
+    elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+        for statement in node.orelse:
+            yield from executed_imports(statement)
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from executed_imports(child)
+
+
+def imports_of(path):
+    package = path.relative_to(ROOT).parts[:-1]
+    found = set()
+    for statement in executed_imports(ast.parse(path.read_text(encoding="utf-8"))):
+        if statement.level:
+            base = [
+                *package[: len(package) - statement.level + 1],
+                *filter(None, [statement.module]),
+            ]
+            for alias in statement.names:
+                submodule = ".".join([*base, alias.name])
+                found.add(submodule if submodule in MODULES else ".".join(base))
+    return found & MODULES.keys()
+
+
+IMPORTS = {name: imports_of(path) for name, path in MODULES.items()}
+
+
+def test_imports_run_one_way():
+    crossings = {
+        (name, other)
+        for name, imported in IMPORTS.items()
+        for other in imported
+        if other.split(".")[0] not in LAYERS[name.split(".")[0]] | {name.split(".")[0]}
+    }
+    assert crossings == set()
+
+
+def test_no_import_hides_a_cycle():
+    order = list(graphlib.TopologicalSorter(IMPORTS).static_order())
+    assert len(order) == len(MODULES)
+
+
+def test_the_parser_and_the_core_of_the_ir_know_no_dialect():
+    dialects = ("ir.tirx", "ir.relax")
+    core = [
+        name
+        for name in MODULES
+        if name.startswith(("parser", "ir.")) and not name.startswith(dialects)
+    ]
+    assert {(n, other) for n in core for other in IMPORTS[n] if other.startswith(dialects)} == set()
+
+
+def test_every_folder_of_source_is_in_the_list_of_packages():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {".".join(("irloom", *path.parent.relative_to(ROOT).parts)) for path in FILES}
+    assert sorted(listed) == sorted(folders | {"irloom"})
+
+
+@pytest.mark.parametrize("package", ["irloom", *(f"irloom.{layer}" for layer in LAYERS)])
+def test_every_public_name_exists(package):
+    module = importlib.import_module(package)
+    assert module.__all__
+    assert [name for name in module.__all__ if not hasattr(module, name)] == []
+
+
+def test_parsing_a_kernel_loads_no_heavy_library():
+    program = (
+        "import sys\nfrom irloom.script import ir, parse, tirx\n"
+        "parse('@T.prim_func\\ndef f(A: T.Buffer((2,))):\\n    A[0] = 1').script()\n"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-P", "-c", program], text=True).split()
+    heavy = {"numpy", "libcst", "rich", "llvmlite", "tvm", "irloom.runtime", "irloom.ir.relax"}
+    assert "irloom.parser" in loaded
+    assert heavy.isdisjoint(loaded)
