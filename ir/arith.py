@@ -185,8 +185,11 @@ greater = _comparison(scalar.GT, operator.gt)
 greater_equal = _comparison(scalar.GE, operator.ge)
 
 
-def parsed_equality(cls: type[Binary], left: Any, right: Any) -> Expr:
-    """`==` or `!=` in a kernel's text: a literal takes the other side's type, and nothing folds."""
+def compared_as_written(cls: type[Binary], left: Any, right: Any) -> Expr:
+    """A comparison in which a literal takes the other side's type, and nothing is folded.
+
+    That is how TVM parses `==` and `!=`, and any comparison that has a literal on its left.
+    """
     a, b = unify(_literal_like(left, right), _literal_like(right, left))
     return cls(a, b, BOOL.with_lanes(a.ty.lanes))
 

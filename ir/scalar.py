@@ -5,6 +5,7 @@ The constructors check and fold nothing; `arith` has the functions that do.
 
 from __future__ import annotations
 
+import operator
 from typing import ClassVar
 
 from .expr import Expr, FloatImm, IntImm, Op, Var
@@ -36,9 +37,8 @@ class Comparison(Binary):
     def __bool__(self) -> bool:
         if self.a is self.b and not self.a.ty.is_float:
             return self.symbol in ("==", "<=", ">=")
-        constants = isinstance(self.a, IntImm | FloatImm) and isinstance(self.b, IntImm | FloatImm)
-        if constants and self.symbol in ("==", "!="):  # Parsing leaves these two unfolded.
-            return (self.a.value == self.b.value) == (self.symbol == "==")  # type: ignore[attr-defined]
+        if isinstance(self.a, IntImm | FloatImm) and isinstance(self.b, IntImm | FloatImm):
+            return bool(getattr(operator, type(self).__name__.lower())(self.a.value, self.b.value))
         return Expr.__bool__(self)
 
 

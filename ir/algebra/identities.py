@@ -81,6 +81,7 @@ x % x -> 0
 x * c % d -> x * (c % d) % d if 0 < d < c
 (x & y) % y -> 0
 ((x & y) | z) % y -> z % y
+(x % 2 + c) // 2 -> x % 2 + c // 2 if c % 2
 (x // c + d) // e -> (x + c * d) // (c * e) if c > 0 and e > 0
 (x * c + d) // e -> (x + d // c) // (e // c) if c > 0 and e > 0 and e % c == 0 and d % e < c
 ext(x * c, y) // d -> ext(x * (c // d), y // d) if d > 0 and c % d == 0

@@ -129,7 +129,7 @@ class Loops:
         return Interval(low, high, exact)
 
     def assuming(self, condition: Expr, holds: bool) -> Loops:
-        """Narrowed by a condition, if all of it just compares constant-range loops with constants."""
+        """Narrowed by a condition that only compares loops of constant range with constants."""
         if not self.ranges:
             return self
         ranges = self.ranges.copy()

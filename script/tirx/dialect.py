@@ -31,7 +31,9 @@ from .loops import Loop, python_range
 from .variables import Variables, is_number
 
 KERNEL = OpaqueType("PrimFunc")
-_EQUALITIES = {"==": scalar.EQ, "!=": scalar.NE}
+_COMPARISONS = {
+    cls.symbol: cls for cls in (scalar.EQ, scalar.NE, scalar.LT, scalar.LE, scalar.GT, scalar.GE)
+}
 
 
 class OptionalParameter:
@@ -280,11 +282,10 @@ class Tirx(Variables):
         return Call(callee, operands, declared.ret_type or VOID)
 
     def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
-        if symbol in _EQUALITIES:
-            if is_number(left) and is_number(right):
-                return arith.parsed_equality(_EQUALITIES[symbol], left, right)
-        elif right is not NOTHING and isinstance(left, Expr):  # The commonest case, kept quick.
+        if isinstance(left, Expr) and right is not NOTHING and symbol not in ("==", "!="):
             return left.ty.operators[symbol](left, right)
+        if symbol in _COMPARISONS and is_number(left) and is_number(right):
+            return arith.compared_as_written(_COMPARISONS[symbol], left, right)
         return super().operator(symbol, left, right)
 
     def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Expr:

@@ -9,6 +9,7 @@ from irloom.ir import FloatImm, Var, arith
 from irloom.ir.convert import const
 from irloom.ir.diagnostics import DiagnosticError
 from irloom.ir.types import FLOAT32, INT32, prim_type
+from irloom.script import parse
 
 INTEGERS = ["int8", "int32", "int64", "uint8", "uint32"]
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
@@ -49,6 +50,15 @@ def test_operators_build_what_tvm_builds(tvm, name):
         assert shape_of(apply(x, y)) == shape_of(expected)
         compared += 1
     assert compared > 200
+
+
+@pytest.mark.parametrize(
+    "test",
+    ["h == 1.5", "h < 1.5", "1.5 < h", "u != 1", "u > 1", "1 > u", "T.int32(1) == 1", "n == True"],
+)
+def test_parsed_comparisons_type_their_literals_as_tvm_does(tvm, test):
+    text = f"@T.prim_func\ndef f(h: T.float16, u: T.uint8, n: T.int32):\n    T.evaluate({test})\n"
+    tvm.ir.assert_structural_equal(*map(tvm.script.from_source, (parse(text).script(), text)))
 
 
 def test_a_product_with_zero_is_kept_where_it_could_be_nan():

@@ -51,9 +51,14 @@ class _Signature:
             if isinstance(node, Var):
                 self.sizes[id(node)] = node
         users = Counter(id(buffer.elem_offset) for buffer in buffers)
+        # In TVM, the body can name a quoted variable only if it is in a shape.
+        nameable = self.params | {id(node) for node in walk([buffer.shape for buffer in buffers])}
         self.fits = (
             all(self._fits_offset(buffer, users[id(buffer.elem_offset)] > 1) for buffer in buffers)
-            and all(size.ty is INT32 or size.ty is INT64 for size in self.sizes.values())
+            and all(
+                size.ty is INT64 or (size.ty is INT32 and id(size) in nameable)
+                for size in self.sizes.values()
+            )
             and not any(isinstance(node, Var) for node in unquotable)
         )
 
