@@ -22,7 +22,6 @@ from .rules import (
     described,
     extents,
     same_dims,
-    with_dtype,
 )
 
 
@@ -35,13 +34,20 @@ def _as_tensor(operand: Expr) -> TensorType:
     return tensor_type((), ty) if type(ty) is PrimType else tensor_of(operand)
 
 
-def _arithmetic_type(args: Args, attrs: Attrs) -> Any:
+def _result_dtype(a: TensorType, b: TensorType) -> PrimType | None:
+    """As in TVM, booleans mix with any dtype, and the first operand decides."""
+    if a.dtype is not None and b.dtype is not None and BOOL in (a.dtype, b.dtype):
+        return a.dtype
+    return common_dtype((a, b))
+
+
+def _arithmetic_type(args: Args, attrs: Attrs, compares: bool = False) -> Any:
     a, b = args[0].ty, args[1].ty
     if type(a) is not TensorType or type(b) is not TensorType:
         if type(a) is PrimType and type(b) is PrimType:
-            return common_dtype((a, b))
+            return BOOL if compares else _result_dtype(*map(_as_tensor, args))
         a, b = map(_as_tensor, args)
-    dtype = a.dtype if a.dtype is b.dtype else common_dtype((a, b))
+    dtype = BOOL if compares else a.dtype if a.dtype is b.dtype else _result_dtype(a, b)
     vdevice = a.vdevice if a.vdevice is b.vdevice else common_device(a, b)
     left, right = a.dims, b.dims
     if left is None or right is None:
@@ -60,8 +66,7 @@ def _arithmetic_type(args: Args, attrs: Attrs) -> Any:
 
 
 def _comparison_type(args: Args, attrs: Attrs) -> Any:
-    ty = _arithmetic_type(args, attrs)
-    return with_dtype(ty, BOOL) if type(ty) is TensorType else BOOL
+    return _arithmetic_type(args, attrs, compares=True)
 
 
 def _binary(

@@ -67,13 +67,10 @@ def _valid_first(data: Array, valid: Array) -> tuple[Array, Array]:
     return np.where(kept[..., None], boxes, -1), np.where(kept, sources, -1)
 
 
-def _valid(data: Array, score_threshold: float, id_index: int, score_index: int) -> Array:
+def _valid_counts(data: Array, score_threshold: float, id_index: int, score_index: int) -> Any:
     valid = data[..., score_index] > score_threshold
-    return valid & (data[..., id_index] >= 0) if id_index >= 0 else valid
-
-
-def _valid_counts(data: Array, **attrs: Any) -> Any:
-    valid = _valid(data, **attrs)
+    if id_index >= 0:
+        valid &= data[..., id_index] >= 0
     return valid.sum(1), *_valid_first(data, valid)
 
 
@@ -131,7 +128,8 @@ def _suppression_type(args: Args, attrs: Attrs) -> Any:
         if ty.dtype not in (None, INT32):
             raise error("dtype-mismatch", f"`{name}` must hold int32, not {ty.dtype}")
         wanted = None if dims[0] is None else dims[:rank]
-        agree_dims(wanted, extents(of_rank(ty, name, rank)), f"the extents of `data` and `{name}`")
+        what = f"the extents of `data` and `{name}`"
+        agree_dims(wanted, extents(of_rank(ty, name, rank)), what, surely=True)
     boxes = _result(data, dims, data.dtype)
     if not attrs["return_indices"]:
         return boxes
@@ -143,27 +141,28 @@ def _suppress(data: Array, counts: Array, indices: Array, **attrs: Any) -> Any:
     require_shape(indices, data.shape[:2], "indices")
     require_shape(counts, data.shape[:1], "valid_count")
     score, label, start = attrs["score_index"], attrs["id_index"], attrs["coord_start"]
-    soft = {"sigma": attrs["soft_nms_sigma"], "floor": attrs["score_threshold"]}
+    sigma = attrs["soft_nms_sigma"]
+    soft = {"sigma": sigma, "floor": attrs["score_threshold"] if sigma > 0 else 0}
     result, sources = np.full_like(data, -1), np.full(indices.shape, -1)
     for image, count in enumerate(checked_indices(counts, data.shape[1] + 1, 1, negative=False)):
         ranked = order(data[image, :count, score], 0, True)[
             : attrs["top_k"] if attrs["top_k"] > 0 else None
         ]
-        slots = np.flatnonzero(_valid(data[image, ranked], soft["floor"], label, score))
+        slots = np.flatnonzero(data[image, ranked, score] > soft["floor"])
         rows = data[image, ranked[slots]]
         classes = rows[:, label] * (label >= 0 and not attrs["force_suppress"])
         limit, overlap = attrs["max_output_size"] or -1, attrs["iou_threshold"]
         kept = _survivors(
             rows[:, start : start + 4], rows[:, score], classes, limit, overlap, **soft
         )
-        places = np.arange(len(kept)) if soft["sigma"] > 0 else slots[kept]
+        places = np.arange(len(kept)) if sigma > 0 else slots[kept]
         result[image, places], sources[image, places] = rows[kept], ranked[slots[kept]]
     valid = sources >= 0
     if not attrs["return_indices"]:
         return _valid_first(result, valid)[0] if attrs["invalid_to_bottom"] else result
     chosen = _valid_first(np.take_along_axis(indices, sources, 1)[..., None], valid)[0][..., 0]
     found = (chosen, valid.sum(1, keepdims=True))
-    return (result, *found) if soft["sigma"] > 0 else found
+    return (result, *found) if sigma > 0 else found
 
 
 _SUPPRESSION = computing("vision.non_max_suppression", _suppression_type, _suppress)
@@ -223,7 +222,7 @@ def _all_class(boxes: Array, scores: Array, *limits: Array, output_format: str) 
     for image, label in np.ndindex(batch, classes):
         rows = np.flatnonzero(scores[image, label] > floor)
         ranks, alike = scores[image, label, rows], np.zeros(len(rows))
-        kept = _survivors(boxes[image, rows], ranks, alike, limit or -1, overlap)
+        kept = _survivors(boxes[image, rows], ranks, alike, limit, overlap)
         found += [(image, label, row) for row in rows[kept]]
     chosen = np.array(found, np.int64).reshape(-1, 3)
     if output_format == "onnx":

@@ -211,12 +211,12 @@ _TRIU = moving("triu", _triangle_type, _triangle("triu"))
 
 def tril(x: Expr, k: Scalar = 0) -> Call:
     """The matrices in `x`, with zeros above their `k`-th diagonal."""
-    return _TRIL.call((x, k if isinstance(k, Expr) else integer_scalar(k, "k")))
+    return _TRIL.call((x, integer_scalar(k, "k")))
 
 
 def triu(x: Expr, k: Scalar = 0) -> Call:
     """The matrices in `x`, with zeros below their `k`-th diagonal."""
-    return _TRIU.call((x, k if isinstance(k, Expr) else integer_scalar(k, "k")))
+    return _TRIU.call((x, integer_scalar(k, "k")))
 
 
 def _one_hot_type(args: Args, attrs: Attrs) -> TensorType:

@@ -100,23 +100,27 @@ def _gather_elements_type(args: Args, attrs: Attrs) -> TensorType:
     return TensorType(indices.shape, data.dtype, indices.ndim, data.vdevice)
 
 
-def element_positions(x: Array, indices: Array, axis: int) -> tuple[Array, ...]:
+def element_positions(indices: Array, axis: int) -> list[Array]:
     """Each element's own position in `indices`, but with its value for the one on `axis`."""
     positions = list(np.indices(indices.shape, sparse=True))
     positions[axis] = indices
-    return index_arrays(x, positions)
+    return positions
 
 
-def index_arrays(x: Array, indices: Sequence[Array], first: int = 0) -> tuple[Array, ...]:
-    """Checked indices for the axes of `x` from `first` on."""
-    if first + len(indices) > x.ndim:
+def index_arrays(x: Array, indices: Sequence[Array], negative: bool = True) -> tuple[Array, ...]:
+    """Checked indices for the leading axes of `x`."""
+    if len(indices) > x.ndim:
         raise IndexError(f"{len(indices)} indices are too many for the shape {x.shape}")
-    return tuple(checked_indices(i, x.shape[axis], axis) for axis, i in enumerate(indices, first))
+    return tuple(
+        checked_indices(i, x.shape[axis], axis, negative) for axis, i in enumerate(indices)
+    )
 
 
-_GATHER_ELEMENTS = moving(
-    "gather_elements", _gather_elements_type, lambda x, i, axis: x[element_positions(x, i, axis)]
-)
+def _gather_elements(x: Array, indices: Array, axis: int) -> Array:
+    return x[index_arrays(x, element_positions(indices, axis), negative=False)]
+
+
+_GATHER_ELEMENTS = moving("gather_elements", _gather_elements_type, _gather_elements)
 
 
 def gather_elements(data: Expr, indices: Expr, axis: int = 0) -> Call:
@@ -141,7 +145,7 @@ def _gather_nd_type(args: Args, attrs: Attrs) -> TensorType:
 
 def _gather_nd(x: Array, indices: Array, batch_dims: int) -> Array:
     batch = np.indices(indices.shape[:-1], sparse=True)[:batch_dims]
-    return x[index_arrays(x, [*batch, *np.moveaxis(indices, -1, 0)])]
+    return x[index_arrays(x, [*batch, *np.moveaxis(indices, -1, 0)], negative=False)]
 
 
 _GATHER_ND = moving("gather_nd", _gather_nd_type, _gather_nd)

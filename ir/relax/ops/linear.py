@@ -27,7 +27,6 @@ from .rules import (
     is_one,
     members,
     of_known_rank,
-    of_rank_at_least,
 )
 from .shaping import permute_dims
 
@@ -38,10 +37,10 @@ def _matmul_type(args: Args, attrs: Attrs) -> TensorType:
     a, b = tensor_of(args[0]), tensor_of(args[1])
     dtype = attrs["out_dtype"] or (a.dtype if a.dtype is b.dtype else common_dtype((a, b)))
     vdevice = a.vdevice if a.vdevice is b.vdevice else agreed_device((a, b))
-    if a.ndim <= 0 or b.ndim <= 0:
-        of_rank_at_least(a, "x1", 1)
-        of_rank_at_least(b, "x2", 1)
+    if a.ndim < 0 or b.ndim < 0:
         return TensorType(None, dtype, UNKNOWN_RANK, vdevice)
+    if a.ndim == 0 or b.ndim == 0:
+        raise error("wrong-rank", "a tensor of rank 0 is no matrix").help("use `R.multiply`")
     left, right = extents(a), extents(b)
     if left is not None and right is not None:
         agree(left[-1], right[-2 if b.ndim > 1 else 0], "the inner extents")
@@ -117,6 +116,8 @@ def _labelled(terms: list[str], shapes: Sequence[Dims]) -> tuple[dict[str, Expr]
 def _einsum_type(args: Args, attrs: Attrs) -> TensorType:
     types = members(args[0])
     dtype, vdevice = common_dtype(types), agreed_device(types)
+    if dtype is None and any(ty.dtype is not None for ty in types):
+        raise error("dtype-mismatch", "the dtypes must be all known, or all unknown")
     inputs, arrow, output = attrs["subscripts"].replace(" ", "").partition("->")
     terms = inputs.split(",")
     check_count(len(types), len(terms), "operand", "one for each term of the subscripts")

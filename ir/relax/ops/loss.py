@@ -17,6 +17,7 @@ from .rules import (
     common_device,
     common_dtype,
     described,
+    extents,
     integral,
     of_rank,
     of_rank_at_least,
@@ -47,7 +48,7 @@ def cross_entropy_with_logits(predictions: Expr, labels: Expr) -> Call:
 def _nll_type(args: Args, attrs: Attrs) -> TensorType:
     predictions = of_rank_at_least(tensor_of(args[0]), "predictions", 1)
     targets = integral(tensor_of(args[1]), "targets")
-    dtype, vdevice, dims = predictions.dtype, predictions.vdevice, predictions.dims
+    dtype, vdevice, dims = predictions.dtype, predictions.vdevice, extents(predictions)
     class_axis = min(predictions.ndim - 1, 1)
     if predictions.ndim >= 0:
         of_rank(targets, "targets", predictions.ndim - 1)
@@ -56,13 +57,13 @@ def _nll_type(args: Args, attrs: Attrs) -> TensorType:
         dtype, vdevice = common_dtype((predictions, weights)), common_device(predictions, weights)
         if dims is not None and weights.dims is not None:
             agree(dims[class_axis], weights.dims[0], "the numbers of classes and of weights")
-    losses = targets.dims
+    losses = None
     if dims is not None:
         losses = dims[:class_axis] + dims[class_axis + 1 :]
         agree_dims(losses, targets.dims, "the shapes of the predictions' batch and of `targets`")
     if attrs["reduction"] != "none":
         return tensor_type((), dtype, vdevice)
-    ndim = max(predictions.ndim - 1, targets.ndim, UNKNOWN_RANK)
+    ndim = max(predictions.ndim - 1, UNKNOWN_RANK)
     return described(losses, ndim, dtype, vdevice)
 
 

@@ -116,15 +116,14 @@ def rms_norm(data: Expr, weight: Expr, axes: Ints = -1, epsilon: float = 1e-5) -
 def _channel_type(args: Args, attrs: Attrs) -> TensorType:
     _parameters_fit(args, (attrs["channel_axis"],), ("gamma", "beta"))
     data: TensorType = args[0].ty
-    axes_of(attrs["axes"], data.ndim)
+    if axis_of(attrs["channel_axis"], data.ndim) in axes_of(attrs["axes"], data.ndim):
+        raise error("bad-axis", "`axes` must not hold `channel_axis`")
     return data
 
 
 def _group_type(args: Args, attrs: Attrs) -> TensorType:
     data, groups = _channel_type(args, attrs), attrs["num_groups"]
     axis, dims = axis_of(attrs["channel_axis"], data.ndim), extents(data)
-    if axis in axes_of(attrs["axes"], data.ndim):
-        raise error("bad-axis", "`axes` must not hold `channel_axis`")
     if dims is not None and type(channels := plain(dims[axis])) is int and channels % groups:
         raise error("shape-mismatch", f"{channels} channels do not make {groups} equal groups")
     return data

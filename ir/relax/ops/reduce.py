@@ -16,7 +16,7 @@ from .arguments import DType, Ints, Shape, flag, optional_integer, optional_inte
 from .arrays import Array, Reference, computing, converted, moving, np, quotient
 from .rules import (
     axes_of,
-    axis_of,
+    doubt_axis,
     extents,
     is_one,
     product,
@@ -153,7 +153,7 @@ def _scan_type(args: Args, attrs: Attrs) -> TensorType:
     ty = tensor_of(args[0])
     ty = with_dtype(ty, attrs["dtype"] or ty.dtype)
     if attrs["axis"] is not None:
-        axis_of(attrs["axis"], ty.ndim)
+        doubt_axis(attrs["axis"], ty.ndim)
         return ty
     dims = extents(ty)
     if dims is None:

@@ -50,7 +50,7 @@ def _each_region(pool: Callable[[Array, Array, dict[str, Any]], Array]) -> Refer
 def _align(image: Array, corners: Array, attrs: dict[str, Any]) -> Array:
     inside = True
     for axis, cells in enumerate(attrs["pooled_size"]):
-        start, end = corners[:, axis] - (0.5 if attrs["aligned"] else 0)
+        start, end = corners[:, axis]
         length = end - start if attrs["aligned"] else max(end - start, 1)
         count = attrs["sample_ratio"] if attrs["sample_ratio"] > 0 else math.ceil(length / cells)
         steps = np.arange(cells)[:, None] + (np.arange(max(count, 1)) + 0.5) / max(count, 1)
@@ -97,7 +97,10 @@ def roi_align(
     layout: str = "NCHW",
     mode: str = "avg",
 ) -> Call:
-    """Cut each region into `pooled_size` cells, and pool bilinear samples in each."""
+    """Cut each region into `pooled_size` cells, and pool bilinear samples in each.
+
+    A region is widened to one element unless `aligned`, which does not shift it by half of one.
+    """
     attrs = {
         **_attrs(pooled_size, spatial_scale),
         "sample_ratio": integer(sample_ratio, "sample_ratio"),

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...arith import multiply
 from ...data import Attrs
-from ...diagnostics import DiagnosticError, error, plural
+from ...diagnostics import error, plural, warning
 from ...expr import Expr, IntImm, TupleType, Var
 from ...simplify import Analyzer, provably_different, provably_equal, simplify
 from ...site import current
@@ -69,8 +69,9 @@ def float_type(args: Args, attrs: Attrs) -> TensorType:
 
 def floating(operand: Expr) -> TensorType:
     ty = tensor_of(operand)
-    if ty.dtype is not None and not ty.dtype.is_float:
-        problem = error("dtype-mismatch", f"expected floats, found {ty.dtype}").about(operand)
+    if ty.dtype is not None and (not ty.dtype.is_float or ty.dtype.bits < 16):
+        message = f"expected floats of 16 bits or more, found {ty.dtype}"
+        problem = error("dtype-mismatch", message).about(operand)
         raise problem.help('convert it with `R.astype(x, "float32")`')
     return ty
 
@@ -119,6 +120,12 @@ def axis_of(axis: int, ndim: int) -> int:
     if -ndim <= axis < 0:
         return axis + ndim
     raise error("bad-axis", f"a tensor of rank {ndim} has no axis {axis}").about(axis)
+
+
+def doubt_axis(axis: int, ndim: int) -> None:
+    """Like `axis_of`, where TVM lets any axis pass: a wrong one is refused only when it is run."""
+    if ndim >= 0 and not -ndim <= axis < ndim:
+        warning("bad-axis", f"a tensor of rank {ndim} has no axis {axis}").issue()
 
 
 def axes_of(axes: Sequence[int], ndim: int) -> list[int]:
@@ -219,26 +226,25 @@ def same_dims(a: Sequence[Any], b: Sequence[Any]) -> bool:
     return a is b or (len(a) == len(b) and all(map(same, a, b)))
 
 
-def agree(a: Any, b: Any, what: str) -> bool:
-    """Refuse two extents that surely differ, and say whether they are surely equal."""
+def agree(a: Any, b: Any, what: str, surely: bool = False) -> bool:
+    """Whether two extents are surely equal. A sure difference, or with `surely` any, is refused."""
     if a is b or same(a, b):
         return True
-    if provably_different(a, b):
-        raise differing(a, b, what)
+    if surely or provably_different(a, b):
+        message = f"{what} must be equal, but are {dim_text(a)} and {dim_text(b)}"
+        raise error("shape-mismatch", message)
     return False
 
 
-def differing(a: Any, b: Any, what: str) -> DiagnosticError:
-    return error("shape-mismatch", f"{what} must be equal, but are {dim_text(a)} and {dim_text(b)}")
-
-
-def agree_dims(a: Sequence[Any] | None, b: Sequence[Any] | None, what: str) -> bool:
-    """`agree` for whole shapes, either of which may be unknown."""
+def agree_dims(
+    a: Sequence[Any] | None, b: Sequence[Any] | None, what: str, surely: bool = False
+) -> bool:
+    """`agree` for whole shapes, which may be unknown. With `surely`, a doubt is refused too."""
     if a is None or b is None:
         return False
     if same_dims(a, b):
         return True
-    if len(a) != len(b) or any(map(provably_different, a, b)):
+    if surely or len(a) != len(b) or any(map(provably_different, a, b)):
         message = f"{what} must be equal, but are {dims_text(a)} and {dims_text(b)}"
         raise error("shape-mismatch", message)
     return False

@@ -10,14 +10,13 @@ from ...expr import Call, Expr, IntImm
 from ..op import Args, tensor_of
 from ..types import TensorType
 from .arguments import Tensors, flag, integer, option
-from .arrays import Array, computing, np, quotient, require_shape
+from .arrays import Array, computing, np, require_shape
 from .gather import element_positions, index_arrays
 from .rules import (
     agree_dims,
-    axis_of,
-    broadcast_all,
     check_count,
     common_dtype,
+    doubt_axis,
     extents,
     integral,
     members,
@@ -26,8 +25,8 @@ from .rules import (
     with_rank,
 )
 
-_COMBINERS = {"add": "add", "mul": "multiply", "max": "maximum", "min": "minimum", "mean": "add"}
-_WORDS = {"reduction": ("update", *_COMBINERS)}
+_COMBINERS = {"add": "add", "mul": "multiply", "max": "maximum", "min": "minimum"}
+_WORDS = {"reduction": ("update", *_COMBINERS, "mean")}
 
 
 def _scattered(x: Array, positions: tuple[Array, ...], updates: Array, reduction: str) -> Array:
@@ -35,12 +34,19 @@ def _scattered(x: Array, positions: tuple[Array, ...], updates: Array, reduction
     if reduction == "update":
         result[positions] = updates
         return result
+    if reduction == "mean":
+        return _averaged(x, np.arange(x.size).reshape(x.shape)[positions].ravel(), updates.ravel())
     getattr(np, _COMBINERS[reduction]).at(result, positions, updates)
-    if reduction != "mean":
-        return result
-    counts = np.ones(x.shape, np.int64)
-    np.add.at(counts, positions, 1)
-    return quotient(result, counts).astype(x.dtype)
+    return result
+
+
+def _averaged(x: Array, places: Array, updates: Array) -> Array:
+    """As in TVM, each update is averaged with what is there, so a later one halves its weight."""
+    order = np.argsort(places, kind="stable")
+    places, counts = places[order], np.bincount(places, minlength=x.size)
+    weights = 0.5 ** (np.cumsum(counts)[places] - np.arange(len(places)))
+    result = x.ravel() * 0.5**counts + np.bincount(places, updates[order] * weights, x.size)
+    return result.reshape(x.shape).astype(x.dtype)
 
 
 def _updated(data: TensorType, updates: TensorType) -> TensorType:
@@ -51,7 +57,7 @@ def _updated(data: TensorType, updates: TensorType) -> TensorType:
 def _elements_type(args: Args, attrs: Attrs) -> TensorType:
     data, indices, updates = map(tensor_of, args)
     integral(indices, "indices")
-    axis_of(attrs["axis"], data.ndim)
+    doubt_axis(attrs["axis"], data.ndim)
     if data.ndim >= 0:
         of_rank(indices, "indices", data.ndim)
         of_rank(updates, "updates", data.ndim)
@@ -61,7 +67,7 @@ def _elements_type(args: Args, attrs: Attrs) -> TensorType:
 
 def _scatter_elements(x: Array, indices: Array, updates: Array, axis: int, reduction: str) -> Array:
     require_shape(updates, indices.shape, "updates")
-    return _scattered(x, element_positions(x, indices, axis), updates, reduction)
+    return _scattered(x, index_arrays(x, element_positions(indices, axis)), updates, reduction)
 
 
 _ELEMENTS = computing("scatter_elements", _elements_type, _scatter_elements, _WORDS)
@@ -84,10 +90,12 @@ def _nd_type(args: Args, attrs: Attrs) -> TensorType:
     if data.dtype is None or updates.dtype is None:
         raise error("dtype-mismatch", "the dtypes of `data` and `updates` must be known")
     dims, chosen = extents(data), extents(indices)
-    if dims is not None and chosen is not None and type(depth := chosen[-1]) is IntImm:
+    if dims is not None and chosen is not None:
+        if type(depth := chosen[-1]) is not IntImm:
+            raise error("shape-mismatch", "the last extent of `indices` must be a constant")
         of_rank_at_least(data, "data", depth.value)
         what = "the shapes of the indexed slices and of `updates`"
-        agree_dims(chosen[:-1] + dims[depth.value :], extents(updates), what)
+        agree_dims(chosen[:-1] + dims[depth.value :], extents(updates), what, surely=True)
     return _updated(data, updates)
 
 
@@ -106,15 +114,17 @@ def scatter_nd(data: Expr, indices: Expr, updates: Expr, reduction: str = "updat
 
 
 def _put_type(args: Args, attrs: Attrs) -> TensorType:
-    data, indices = tensor_of(args[0]), [integral(ty, "indices") for ty in members(args[1])]
+    data, given = tensor_of(args[0]), args[1].ty
+    types = (given,) if type(given) is TensorType else members(args[1])
+    indices = [integral(ty, "indices") for ty in types]
     if data.ndim >= 0:
         check_count(len(indices), data.ndim, "tensor", "of indices, one for each axis")
-    broadcast_all(map(extents, indices))
     return _updated(data, tensor_of(args[2]))
 
 
 def _put(x: Array, indices: Sequence[Array], values: Array, accumulate: bool) -> Array:
-    return _scattered(x, index_arrays(x, indices), values, "add" if accumulate else "update")
+    positions = index_arrays(x, indices if isinstance(indices, tuple) else (indices,))
+    return _scattered(x, positions, values, "add" if accumulate else "update")
 
 
 _PUT = computing("index_put", _put_type, _put)

@@ -15,17 +15,16 @@ from .rules import (
     agree_dims,
     axis_of,
     described,
+    doubt_axis,
     extents,
     floating,
     integral,
-    of_known_rank,
     of_rank,
     replaced,
     with_dims,
     with_dtype,
     with_rank,
 )
-from .shaping import axis_type
 
 
 def order(x: Array, axis: int, descending: bool) -> Array:
@@ -40,12 +39,18 @@ def _sort(x: Array, axis: int, descending: bool) -> Array:
     return np.flip(result, axis) if descending else result
 
 
+def _sort_type(args: Args, attrs: Attrs) -> TensorType:
+    ty = tensor_of(args[0])
+    doubt_axis(attrs["axis"], ty.ndim)
+    return ty
+
+
 def _argsort_type(args: Args, attrs: Attrs) -> TensorType:
-    ty = axis_type(args, attrs)
+    ty = _sort_type(args, attrs)
     return with_dtype(ty, attrs["dtype"] or ty.dtype)
 
 
-_SORT = computing("sort", axis_type, _sort)
+_SORT = computing("sort", _sort_type, _sort)
 _ARGSORT = computing("argsort", _argsort_type, lambda x, dtype, **how: order(x, **how))
 
 
@@ -168,7 +173,7 @@ def nonzero(x: Expr) -> Call:
 
 def _bucketize_type(args: Args, attrs: Attrs) -> TensorType:
     ty = tensor_of(args[0])
-    of_known_rank(tensor_of(args[1]), "boundaries", 1)
+    of_rank(tensor_of(args[1]), "boundaries", 1)
     return described(extents(ty), ty.ndim, INT32 if attrs["out_int32"] else INT64, ty.vdevice)
 
 
@@ -198,7 +203,7 @@ def _multinomial_type(args: Args, attrs: Attrs) -> TensorType:
         return TensorType(None, dtype, 2, weights.vdevice)
     column = (drawn[0], IntImm(1, INT64))
     agree_dims(drawn, column, "the shapes of `uniform_sample` and of a column")
-    agree_dims(drawn, chosen, "the shapes of `uniform_sample` and `sample_indices`")
+    agree_dims(drawn, chosen, "the shapes of `uniform_sample` and `sample_indices`", surely=True)
     return tensor_type(column, dtype, weights.vdevice)
 
 

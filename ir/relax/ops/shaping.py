@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -57,6 +58,25 @@ def _reshape_type(args: Args, attrs: Attrs) -> TensorType:
     return with_dims(data, new)
 
 
+def _share(old: Sequence[Expr], others: Sequence[Expr]) -> Expr:
+    """The extent that makes up the elements of `old` with `others`. Shared symbols cancel."""
+    unmatched = Counter(id(dim) for dim in old if type(dim) is not IntImm)
+    shared = unmatched & Counter(map(id, others))
+    total, rest = (_count(_without(dims, shared.copy())) for dims in (old, others))
+    if type(rest) is int and rest == 0:
+        raise error("bad-shape", "-1 is ambiguous beside an extent of 0")
+    return extent(total // rest)
+
+
+def _without(dims: Sequence[Expr], unwanted: Counter[int]) -> list[Expr]:
+    kept = []
+    for dim in dims:
+        unwanted[id(dim)] -= 1
+        if unwanted[id(dim)] < 0:
+            kept.append(dim)
+    return kept
+
+
 def _completed(x: Expr, shape: ShapeExpr) -> ShapeExpr:
     """`shape` with the extents that 0 and -1 stand for."""
     marks = {i: d.value for i, d in enumerate(shape.values) if type(d) is IntImm and d.value <= 0}
@@ -73,10 +93,7 @@ def _completed(x: Expr, shape: ShapeExpr) -> ShapeExpr:
         if mark == 0 and axis < len(old):
             new[axis] = old[axis]
     if free:
-        rest = _count(new[: free[0]] + new[free[0] + 1 :])
-        if type(rest) is int and rest == 0:
-            raise error("bad-shape", "-1 is ambiguous beside an extent of 0")
-        new[free[0]] = extent(_count(old) // rest)
+        new[free[0]] = _share(old, new[: free[0]] + new[free[0] + 1 :])
     return ShapeExpr(tuple(new))
 
 
@@ -84,9 +101,9 @@ _RESHAPE = moving("reshape", _reshape_type, lambda x, shape: x.reshape(shape))
 
 
 def reshape(x: Expr, shape: Shape) -> Call:
-    """The elements in another shape. In a list, 0 keeps an extent and one -1 is worked out."""
+    """The elements in another shape. An extent of 0 keeps the old one, and a -1 is worked out."""
     new = as_shape(shape)
-    if new is not shape and isinstance(new, ShapeExpr):
+    if isinstance(new, ShapeExpr):
         new = _completed(as_expr(x), new)
     return _RESHAPE.call((x, new))
 
@@ -130,9 +147,7 @@ def _permute_type(args: Args, attrs: Attrs) -> TensorType:
         if 0 <= ty.ndim <= 1:
             return ty
         return with_rank(ty, ty.ndim) if dims is None else with_dims(ty, dims[::-1])
-    if ty.ndim < 0:
-        return with_rank(ty)
-    if len(axes) != ty.ndim:
+    if len(axes) != of_known_rank(ty, "x").ndim:
         raise error("bad-axis", f"`axes` names {len(axes)} axes of a tensor of rank {ty.ndim}")
     order = axes_of(axes, ty.ndim)
     if order == sorted(order):
@@ -174,7 +189,7 @@ def _squeeze_type(args: Args, attrs: Attrs) -> TensorType:
         return ty
     dims = ty.dims
     if axes is None:
-        if dims is None or any(type(dim) is not IntImm for dim in dims):
+        if dims is None or extents(ty) is None or any(type(dim) is not IntImm for dim in dims):
             return with_rank(ty)
         gone = {axis for axis, dim in enumerate(dims) if is_one(dim)}
     else:
@@ -223,14 +238,13 @@ def broadcast_to(x: Expr, shape: Shape) -> Call:
     return _BROADCAST.call((x, as_shape(shape)))
 
 
-def axis_type(args: Args, attrs: Attrs) -> TensorType:
-    """The type of the first operand, which must have the axis `axis`."""
+def _flip_type(args: Args, attrs: Attrs) -> TensorType:
     ty = tensor_of(args[0])
     axis_of(attrs["axis"], ty.ndim)
     return ty
 
 
-_FLIP = moving("flip", axis_type, lambda x, axis: np.flip(x, axis))
+_FLIP = moving("flip", _flip_type, lambda x, axis: np.flip(x, axis))
 
 
 def flip(data: Expr, axis: int) -> Call:
@@ -241,7 +255,8 @@ def flip(data: Expr, axis: int) -> Call:
 def _reverse_sequence_type(args: Args, attrs: Attrs) -> TensorType:
     data = tensor_of(args[0])
     lengths = of_rank(integral(tensor_of(args[1]), "seq_lengths"), "seq_lengths", 1)
-    _, batch = axes_of((attrs["seq_axis"], attrs["batch_axis"]), data.ndim)
+    axis_of(attrs["seq_axis"], data.ndim)
+    batch = axis_of(attrs["batch_axis"], data.ndim)
     if data.dims is not None and lengths.dims is not None:
         agree(data.dims[batch], lengths.dims[0], "the batch size and the number of lengths")
     return data

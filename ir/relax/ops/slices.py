@@ -9,7 +9,8 @@ from ...arith import if_then_else, maximum, minimum
 from ...data import Attrs
 from ...diagnostics import error
 from ...expr import Call, Expr, IntImm, Tuple, TupleType
-from ...types import INT64, PrimType
+from ...scalar import Sub
+from ...types import INT64
 from ..op import Args, as_dim, tensor_of
 from ..types import TensorType, type_text
 from .arguments import Scalar, flag, integer, integer_scalar
@@ -24,7 +25,7 @@ from .rules import (
     common_dtype,
     extent,
     extents,
-    integral,
+    of_known_rank,
     of_rank,
     plain,
     with_dims,
@@ -38,14 +39,12 @@ _PARTS = ("axes", "begin", "end", "strides")
 def _entries(operand: Expr, name: str) -> list[Any] | None:
     """The integers in a tuple, unless it is held in a variable."""
     ty = operand.ty
-    if type(ty) is not TupleType or not all(
-        type(field) is PrimType and field.is_integer for field in ty.fields
-    ):
-        message = f"`{name}` must be a tuple of integers, not {type_text(ty)}"
+    if type(ty) is not TupleType or not all(field is INT64 for field in ty.fields):
+        message = f"`{name}` must be a tuple of int64 values, not {type_text(ty)}"
         raise error("bad-argument", message).about(operand)
     if type(operand) is not Tuple:
         return None
-    return [field.value if type(field) is IntImm else as_dim(field) for field in operand.fields]
+    return list(map(plain, operand.fields))
 
 
 def _clamped(index: Any, size: Any, backwards: bool) -> Any:
@@ -53,7 +52,8 @@ def _clamped(index: Any, size: Any, backwards: bool) -> Any:
     if index is size and not backwards:
         return index
     if type(index) is not int:
-        index = if_then_else(index < 0, index + size, index)
+        negative = index.a < index.b if type(index) is Sub else index < 0
+        index = if_then_else(negative, index + size, index)
     elif index < 0:
         index = as_dim(index) + size
     low, high = (-1, size - 1) if backwards else (0, size)
@@ -68,7 +68,11 @@ def _length(size: Any, begin: Any, end: Any, stride: Any, inbound: bool) -> Any:
     if type(size) is type(begin) is type(end) is type(stride) is int:
         return max(step_count(*slice(begin, end, stride).indices(size)), 0)
     if type(stride) is int:
-        return step_count(*(_clamped(index, size, stride < 0) for index in (begin, end)), stride)
+        if end is size and type(begin) is int and begin < 0 < stride:
+            return step_count(0, minimum(as_dim(-begin), size), stride)
+        first, last = (_clamped(index, size, stride < 0) for index in (begin, end))
+        distance = extent(last - first if stride > 0 else first - last, (size,))
+        return step_count(0, distance, abs(stride))
     forwards = step_count(_clamped(begin, size, False), _clamped(end, size, False), stride)
     backwards = step_count(_clamped(end, size, True), _clamped(begin, size, True), -stride)
     return if_then_else(stride < 0, backwards, forwards)
@@ -81,6 +85,8 @@ def _slice_type(args: Args, attrs: Attrs) -> TensorType:
     for arg, name in zip(args[2:], _PARTS[1:], strict=False):
         check_count(len(arg.ty.fields), count, "value", f"in `{name}` as in `axes`")
     known = ty.dims
+    if count == 0 and known is None:
+        return ty
     if known is None or any(part is None for part in parts):
         return with_rank(ty, ty.ndim)
     axes, begins, ends, strides = [*parts, [1] * count][:4]
@@ -129,12 +135,15 @@ def strided_slice(
 
 def _dynamic_slice_type(args: Args, attrs: Attrs) -> TensorType:
     ty = tensor_of(args[0])
+    if ty.ndim < 0:
+        return ty
     for arg, name in zip(args[1:], _PARTS[1:], strict=True):
-        part = of_rank(integral(tensor_of(arg), name), name, 1)
+        part = of_known_rank(tensor_of(arg), name, 1)
         if part.dtype not in (None, INT64):
             raise error("dtype-mismatch", f"`{name}` must hold int64, not {part.dtype}").about(arg)
-        if ty.ndim >= 0 and part.dims is not None:
-            agree(part.dims[0], ty.ndim, f"the length of `{name}` and the rank")
+        if part.dims is None:
+            raise error("shape-mismatch", f"the length of `{name}` must be known").about(arg)
+        agree(part.dims[0], ty.ndim, f"the length of `{name}` and the rank", surely=True)
     return with_rank(ty, ty.ndim)
 
 
@@ -161,7 +170,7 @@ def _slice_scatter_type(args: Args, attrs: Attrs) -> TensorType:
     if dims is not None and given is not None:
         wanted = list(dims)
         if all(type(arg) is IntImm for arg in (dims[axis], *args[2:])):
-            wanted[axis] = _length(*map(plain, (dims[axis], *args[2:])), inbound=False)
+            wanted[axis] = _length(*map(plain, (dims[axis], *args[2:])), inbound=True)
         else:
             wanted[axis] = given[axis]
         agree_dims(wanted, given, "the shapes of the slice and of `src`")
