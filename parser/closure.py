@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
 from types import FunctionType
@@ -188,6 +188,20 @@ class Closure:
         return f"<script function {self.name}>"
 
 
+class _LaterNames:
+    """Globals as they are at a call, for names that had no value at the definition."""
+
+    def __init__(self, namespace: Mapping[str, Any], lost: frozenset[str]) -> None:
+        self._namespace = namespace
+        self._lost = lost
+
+    def get(self, name: str, default: Any) -> Any:
+        return default if name in self._lost else self._namespace.get(name, default)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._namespace)
+
+
 class Inline:
     """A function whose body is parsed at each call, as part of the function that calls it.
 
@@ -197,8 +211,11 @@ class Inline:
     __slots__ = ("_closure", "_hygienic")
 
     def __init__(self, function: object, hygienic: bool = True) -> None:
-        self._closure = Closure.of(function)
+        closure = self._closure = Closure.of(function)
         self._hygienic = hygienic
+        if closure.function is not None:  # It may call itself, or a global that is defined later.
+            later = _LaterNames(closure.function.__globals__, closure.scope.lost)
+            closure.scope.parent = Scope(Scope(None, later), {closure.name: self})
 
     @property
     def __signature__(self) -> Signature:

@@ -12,7 +12,7 @@ from ..ir.site import Mark, Origin, TextOrigin
 from ..ir.span import Source
 from .assignment import assign_name
 from .closure import Closure
-from .evaluator import Evaluator, rule, unsupported
+from .evaluator import Evaluator, bound_names, rule, unsupported
 from .host import Host
 from .module import ClassBody, is_function
 from .policy import Policy
@@ -28,14 +28,17 @@ def _with_type_parameters(scope: Scope, syntax: ast.AST) -> Scope:
 def _closure(evaluator: Evaluator, syntax: Any) -> Closure:
     scope = evaluator.scope
     in_class = evaluator.class_settings is not None and not isinstance(syntax, ast.Lambda)
-    # As in Python, a method's body does not see the names of its class, but its signature does.
     outer = scope.parent if in_class and scope.parent else scope
     closure = Closure(
         syntax, evaluator.origin, _with_type_parameters(outer, syntax), evaluator.policy
     )
-    if in_class:
-        closure.in_class = True
-        closure.signature_scope = _with_type_parameters(scope, syntax)
+    closure.in_class = in_class
+    if in_class and evaluator.class_constants:
+        # As in Python, only the signature sees the class's names, with the values they have now.
+        known = {
+            name: scope.names[name] for name in evaluator.class_constants if name in scope.names
+        }
+        closure.signature_scope = Scope(closure.scope, known)
     return closure
 
 
@@ -110,6 +113,8 @@ def _class(evaluator: Evaluator, syntax: ast.ClassDef) -> None:
     scope = Scope(_with_type_parameters(evaluator.scope, syntax))
     inner = _host(syntax, evaluator.origin, scope, evaluator.policy)
     inner.class_settings = []
+    others = (part for part in syntax.body if not isinstance(part, ast.FunctionDef | ast.Expr))
+    inner.class_constants = {name for part in others for name in bound_names(part)}
     inner.attempt(lambda: inner.run(syntax.body))
     del inner.dialect
     body = ClassBody(syntax, inner, scope.names, bases, inner.class_settings)

@@ -6,10 +6,10 @@ The rules for each kind of syntax are in `expressions` and `statements`.
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from ..ir.diagnostics import Diagnostic, DiagnosticError, error
+from ..ir.diagnostics import Diagnostic, DiagnosticError, DiagnosticWarning, error
 from ..ir.site import CURSOR, Cursor, TextOrigin, current
 from . import limits
 from .policy import TRUSTED, Policy
@@ -72,7 +72,16 @@ class Evaluator(Cursor):
     """
 
     __slots__ = (
-        *("class_settings", "depth", "diagnostics", "dialect", "expanding", "failures", "loops"),
+        *(
+            "class_constants",
+            "class_settings",
+            "depth",
+            "diagnostics",
+            "dialect",
+            "expanding",
+            "failures",
+            "loops",
+        ),
         *("late_parameters", "names", "policy", "scope", "statement", "stopped"),
     )
     origin: TextOrigin
@@ -90,6 +99,7 @@ class Evaluator(Cursor):
         self.statement = syntax
         self.expanding = False
         self.class_settings: list[Any] | None = None
+        self.class_constants: Collection[str] = ()
         self.late_parameters: dict[str, Callable[[], None]] = {}
         """Declares a parameter out of turn, because a dimension before it names it."""
         self.loops: list[OpenLoop] = []
@@ -128,6 +138,8 @@ class Evaluator(Cursor):
             raise Poisoned from None
 
     def _record(self, failure: Exception, follows_on: bool) -> None:
+        if isinstance(failure, DiagnosticWarning):  # The user's filter turned it into an error.
+            raise failure
         if not follows_on and not isinstance(failure, Poisoned):
             found = diagnose(failure)
             self.diagnostics += found

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..ir.diagnostics import error
+from ..ir.node import Node
 from .body import Body
 from .dialect import Dialect
 from .evaluator import Unwind
@@ -22,6 +23,9 @@ class Host(Dialect):
         return value
 
     def store(self, target: Any, index: Any, value: Any) -> None:
+        if isinstance(target, Node):
+            problem = error("misplaced", "a plain Python function cannot store to a buffer")
+            raise problem.help("decorate it with `@T.inline`")
         self._parser.policy.permit("changing a container")
         target[index] = value
 

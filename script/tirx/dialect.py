@@ -178,7 +178,7 @@ class Tirx(Variables):
         try:
             if type(iterable) is Loop:
                 variables = iterable.begin(self, body.variables(iterable.variable_types()))
-                self.statements.append(iterable.wrap(self, self._parsed(body, *variables)))
+                self.emit_wrapped(iterable, self._parsed(body, *variables))
             else:
                 self._unroll(iterable, body)
         finally:

@@ -82,9 +82,18 @@ class Loop(Frame):
         assert isinstance(step, IntImm)
         turn = Var(f"{variable.name}_turn", variable.ty)
         turns = simplify(arith.floordiv(-step - 1 - extent, -step))
+        first = (
+            start if isinstance(start, IntImm | Var) else Var(f"{variable.name}_first", start.ty)
+        )
         inner = body.seq if isinstance(body, SeqStmt) else (body,)
-        body = SeqStmt((Bind(start - turn * -step, variable), *inner))
-        return For(const(0, turn.ty), turns, turn, body, self.kind, annotations=self.annotations)
+        body = SeqStmt((Bind(first - turn * -step, variable), *inner))
+        loop = For(const(0, turn.ty), turns, turn, body, self.kind, annotations=self.annotations)
+        # The body may change what `start` reads.
+        return (
+            SeqStmt((Bind(start, first), loop))
+            if isinstance(first, Var) and first is not start
+            else loop
+        )
 
     if TYPE_CHECKING:
 

@@ -223,3 +223,9 @@ def test_threads_parse_at_once_without_mixing_their_programs():
     finally:
         sys.setswitchinterval(interval)
     assert results == [({f"thread{k}"}, {k}) for k in range(64)]
+
+
+def test_a_signature_in_text_sees_a_class_constant_as_it_was_then():
+    member = "    N = {0}\n    @T.prim_func\n    def {1}(A: T.Buffer((N,))):\n        pass\n"
+    module = parse("@I.ir_module\nclass M:\n" + member.format(2, "T_") + member.format(3, "T"))
+    assert [function.params[0].shape[0].value for function in module.values()] == [2, 3]

@@ -1,6 +1,7 @@
 """Python's constructs mean in a kernel what they mean in Python."""
 
 import enum
+import warnings
 
 import numpy as np
 import pytest
@@ -29,6 +30,10 @@ from irloom.script import tirx as T
         ("if None is not None and nothing:\n    A[0] = nothing\nA[1] = 1", "A[1] = 1"),
         ("A[0] = 1 if len(A.shape) == 1 else nothing", "A[0] = 1"),
         ("for k, v in enumerate((5, 6)):\n    A[k] = v", "A[0] = 5\nA[1] = 6"),
+        (
+            "for i in range(A[0], A[0] - 2, -1):\n    A[0] = i",
+            "first: T.let = A[0]\nfor k in range(2):\n    i: T.let = first - k\n    A[0] = i",
+        ),
         ("a = b = 0\nA[0] = a + b", "a = 0\nb = 0\nA[0] = a + b"),
         ("A[0] = A[1] = A[0] + 1", "x: T.let = A[0] + 1\nA[0] = x\nA[1] = x"),
         (
@@ -172,3 +177,26 @@ def test_a_likely_mistake_warns_at_its_line(kernel, body, code):
 def test_long_programs_parse_print_and_compare_without_recursing(kernel, body):
     function = kernel(body)
     assert_structural_equal(parse(function.script()), function)
+
+
+def test_a_warning_filter_can_make_a_warning_an_error(kernel):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        with pytest.raises(DiagnosticWarning, match="past the end"):
+            kernel("for i in range(2):\n    A[8] = 1")
+
+
+@T.inline
+def countdown(A, k):
+    if k:
+        put(A, k)
+        countdown(A, k - 1)
+
+
+@T.inline
+def put(A, k):
+    A[k] = k
+
+
+def test_an_inline_function_can_call_itself_and_one_defined_after_it(same):
+    same("countdown(A, 2)", "A[2] = 2\nA[1] = 1", {"countdown": countdown})
