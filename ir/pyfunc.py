@@ -6,6 +6,7 @@ import ast
 import importlib
 import sys
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 from .data import Data
@@ -75,20 +76,11 @@ class PyFunc(Node):
     def compiled(self, namespace: dict[str, Any]) -> Any:
         """Run the `def` in `namespace`, and give the function. The source must be trusted."""
         tree = _definition(self)
-        defined: dict[str, Any] = {}
-        exec(compile(ast.Module([tree], []), f"<{self.name}>", "exec"), namespace, defined)
-        return defined[tree.name]
-
-    def bound(self, owner: object, trusted: bool) -> Any:
-        """What to call. A function whose first parameter is `self` gets `owner` for it."""
-        function = self.function or (self.compiled({}) if trusted else None)
-        if function is None:
-            problem = error("not-allowed", f"`{self.name}` is Python kept as text", at=self)
-            raise problem.help("pass `trusted=True` if you trust where it came from")
-        code = getattr(function, "__code__", None)
-        is_method = code is None or code.co_varnames[: code.co_argcount][:1] == ("self",)
-        binds = is_method and hasattr(function, "__get__")
-        return function.__get__(owner, type(owner)) if binds else function
+        scope = copy(namespace)
+        exec(compile(ast.Module([tree], []), f"<{self.name}>", "exec"), scope)
+        function = scope.pop(tree.name)  # As in a class, a method's name is not a global.
+        scope.update(namespace)
+        return function
 
 
 def _definition(member: PyFunc) -> Any:

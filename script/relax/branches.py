@@ -55,6 +55,7 @@ class Branches:
             name, result = binding.var.name, binding.var
             if type(binding) is VarBinding and not is_computed(binding.value):
                 result = bindings.pop().value
+            result = blocks.operand(result)
         self._first = self._first or (name, place)
         if name != self._first[0]:
             this, first = (f"assigning `{n}`" if n else "`return`" for n in (name, self._first[0]))
@@ -84,4 +85,4 @@ class Branches:
             if not self._links:
                 return name, value
             variable = around.emit(name or "gv", value, value.ty, at=place)
-            otherwise = self._sequence(around, variable, self._links[-1][3])
+            otherwise = self._sequence(around, around.operand(variable), self._links[-1][3])

@@ -9,7 +9,7 @@ from ...ir.arith import if_then_else, to_type, truth
 from ...ir.convert import as_prim
 from ...ir.data import Attrs
 from ...ir.diagnostics import Diagnostic
-from ...ir.expr import Call, Expr, GlobalVar, TupleType, Var, christen, describe
+from ...ir.expr import Call, Expr, GlobalVar, Tuple, TupleType, Var, christen, describe
 from ...ir.relax.calls import apply_function, narrow_operand
 from ...ir.relax.constants import const
 from ...ir.relax.kernels import kernel_type
@@ -59,10 +59,22 @@ class RelaxDialect(Dialect):
         self._member_types: dict[str, Any] = {}
         self._sizes: dict[int, tuple[int, int, Any]] = {}
         self._returns: Any = NOTHING
+        self._declared: list[str] = []
+        self._parameters_left = len(self._parser.syntax.args.args)
 
     # The function
 
+    def dimension(self, value: Any) -> Any:
+        """As in TVM, a quoted name among a local function's parameters is its own dimension."""
+        outer = self.outer
+        quoted = self._parameters_left > 0 and isinstance(value, str)
+        if outer and quoted and self.symbols.get(value, NOTHING) is outer.symbols.get(value):
+            self.symbols[value] = Var(value, self.quoted_dtype)
+            self._parser.scope.bind(value, self.symbols[value])
+        return super().dimension(value)
+
     def parameter(self, name: str, annotation: Any) -> Var:
+        self._parameters_left -= 1
         if annotation is NOTHING:
             raise error("missing-annotation", f"`{name}` needs a type").help(
                 f'write `{name}: R.Tensor((2, 3), "float32")`, or `{name}: R.Any`'
@@ -160,6 +172,9 @@ class RelaxDialect(Dialect):
                 value = const(value)
             elif type(value) is tuple and all(map(_is_member, value)):
                 value = as_expr(value)
+            elif type(value) is PrimFunc:
+                problem = error("misplaced", "a kernel cannot be defined in a Relax function")
+                raise problem.help("make it a member of the module, and use `R.call_tir`")
             else:
                 return value.value if type(value) is MetaVar else value
         elif isinstance(value, Var):
@@ -169,7 +184,10 @@ class RelaxDialect(Dialect):
             declares = value.name in ("", name) and id(value) not in self.bound_values
             if declares and type(value.ty) is PrimType:
                 christen(value, name)
-                return self._same_symbol(self.symbols.setdefault(name, value), value.ty)
+                if name not in self.symbols:
+                    self.symbols[name] = value
+                    self._declared.append(name)
+                return self._same_symbol(self.symbols[name], value.ty)
         elif type(value) is Function and id(value) in self.own_variables:
             variable = self.own_variables.pop(id(value))
             self.blocks.add(VarBinding(variable, value), self.blocks.dataflow)
@@ -210,7 +228,7 @@ class RelaxDialect(Dialect):
 
     def match_cast(self, value: Any, ty: Any) -> Var:
         blocks = self.blocks
-        operand = blocks.operand(as_expr(value))
+        operand = blocks.flat(as_expr(value))
         if fit(ty, operand.ty) is Fit.NEVER:
             message = f"a value of {type_text(operand.ty)} can never be {type_text(ty)}"
             raise with_operands(error("type-mismatch", message), [operand])
@@ -246,6 +264,16 @@ class RelaxDialect(Dialect):
 
     # Blocks
 
+    def _block(self, body: Body) -> Mapping[str, Any]:
+        """Parse a block. After it, `n = T.int64()` does not mean an `n` that it declared."""
+        outer, self._declared = self._declared, []
+        try:
+            return body()
+        finally:
+            for name in self._declared:
+                del self.symbols[name]
+            self._declared = outer
+
     def with_(self, context: Any, body: Body) -> Mapping[str, Any] | None:
         if context is not DATAFLOW:
             message = f"`with` takes `R.dataflow()` here, not {describe(context)}"
@@ -256,7 +284,7 @@ class RelaxDialect(Dialect):
             return body()
         blocks.switch(here())
         try:
-            bound = body()
+            bound = self._block(body)
         finally:
             blocks.switch(None)
             if blocks.result is None:
@@ -294,7 +322,7 @@ class RelaxDialect(Dialect):
             for condition, body in branches:
                 if condition is not None:
                     self.blocks = chain.open(condition)
-                body()
+                self._block(body)
                 self.blocks = chain.close(last=condition is None)
         finally:
             self.blocks = outer
@@ -338,6 +366,10 @@ class RelaxDialect(Dialect):
             else:
                 self._member_types[name] = getattr(member, "ty", None) or ExternFunc(name).ty
         return self._member_types[name]
+
+    def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
+        result = super().operator(symbol, left, right)
+        return left.fields[result.index] if symbol == "[]" and type(left) is Tuple else result
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if not isinstance(callee, Expr):

@@ -10,7 +10,6 @@ from ...expr import Call, Expr, IntImm, TupleGetItem, Var
 from ...printer import Printer, call, code, statement, unless
 from ...printing import explicit, function_name
 from ...traversal import walk
-from ...types import PrimType
 from ..calls import stated_type
 from ..nodes import (
     BindingBlock,
@@ -24,7 +23,7 @@ from ..nodes import (
     VarBinding,
 )
 from ..op import RelaxOp
-from ..relations import dims_of, same_type
+from ..relations import dims_of, same_type, variables_in
 from ..types import (
     FuncType,
     TensorType,
@@ -75,7 +74,7 @@ def _binding(p: Printer, node: VarBinding) -> Iterator[Any]:
 
 @statement(MatchCast)
 def _match_cast(p: Printer, node: MatchCast) -> None:
-    written = call("R.match_cast", operand(p, node.value), type_doc(node.ty))
+    written = call("R.match_cast", computed(p, node.value), type_doc(node.ty))
     _assign(p, node.var, written, annotated=False)
 
 
@@ -116,12 +115,16 @@ def _is_inferred(binding: Any) -> bool:
     return type(value) is TupleGetItem
 
 
+def _gives(branch: SeqExpr, variable: Var) -> bool:
+    return variable is branch.body or (is_void(variable.ty) and is_void(branch.ty))
+
+
 def _as_elif(branch: SeqExpr, mentions: Counter[int]) -> tuple[If, dict[int, Expr]] | None:
     """The `If` that is all of `branch`, with the bindings that its condition would make again."""
     if len(branch.blocks) != 1 or type(branch.blocks[0]) is DataflowBlock:
         return None
     *tests, last = branch.blocks[0].bindings
-    if type(last) is not VarBinding or type(last.value) is not If or last.var is not branch.body:
+    if type(last) is not VarBinding or type(last.value) is not If or not _gives(branch, last.var):
         return None
     if len(tests) > _LONGEST_CONDITION:
         return None
@@ -162,15 +165,18 @@ def _if(p: Printer, node: If) -> Iterator[Any]:
         yield from branch(node.false_branch)
 
 
-def _signature_dims(function: Function) -> list[Var]:
-    """The scalar variables that the signature's types mention."""
+def _new_dims(p: Printer, function: Function) -> dict[int, Var]:
+    """The scalar variables that the signature mentions before anything defines them."""
     found: dict[int, Var] = {}
-    for ty in (*[param.ty for param in function.params], function.ret_ty):
+    earlier: set[int] = set()
+    for param in (*function.params, None):
+        ty = function.ret_ty if param is None else param.ty
         parts = dims_of(ty) if type(ty) is TensorType else (ty,)
         for part in walk([part for part in parts if type(part) is not IntImm]):
-            if isinstance(part, Var) and type(part.ty) is PrimType:
+            if isinstance(part, Var) and id(part) not in earlier and not p.is_defined(part):
                 found[id(part)] = part
-    return list(found.values())
+        earlier.add(id(param))
+    return found
 
 
 @statement(Function)
@@ -186,14 +192,17 @@ def _function(p: Printer, node: Function) -> Iterator[Any]:
     # A function that calls itself does so with the type that it was declared with.
     returns = variable.ty.ret if is_local and type(variable.ty) is FuncType else node.ret_ty
     with p.scope():
-        dims = [dim for dim in _signature_dims(node) if not p.is_defined(dim)]
-        for dim in dims:
+        dims = _new_dims(p, node)
+        for dim in dims.values():
             p.dimension(dim, type_var=not is_local)
         params = [
             code("{}: {}", param if p.is_defined(param) else p.define(param), type_doc(param.ty))
             for param in node.params
         ]
-        p.note(SIGNATURE, set() if is_local else set(map(id, dims)))
+        if is_local:  # The parser evaluates this signature, and knows the names around it.
+            p.note(SIGNATURE, lambda dim: not any(id(v) in dims for v in variables_in(dim)))
+        else:  # Python evaluates it, and cannot compute with a `TypeVar`.
+            p.note(SIGNATURE, lambda dim: id(dim) in dims)
         with p.function(
             decorator if private or not node.is_pure else code("R.function"),
             name,

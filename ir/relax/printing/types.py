@@ -20,14 +20,14 @@ from ..types import (
 )
 
 SIGNATURE = "relax.signature"
-"""Within a signature, the `id`s of the dimensions that Python knows there, as `TypeVar`s."""
+"""Within a signature, tells whether a dimension can be written without quotes."""
 
 
 def _dim(p: Printer, dim: Expr) -> Any:
-    known = p.context.get(SIGNATURE)
     if type(dim) is IntImm:
         return bare(dim)
-    return dim if known is None or id(dim) in known else code("{}", p.text(dim)).standing_for(dim)
+    is_plain = p.context.get(SIGNATURE)
+    return dim if is_plain is None or is_plain(dim) else code("{}", p.text(dim)).standing_for(dim)
 
 
 def _shape(p: Printer, shape: Expr) -> Any:
@@ -55,8 +55,7 @@ def placed(p: Printer, place: Any) -> Any:
 def type_doc(ty: Any) -> Any:
     """The core prints its own types as kernels write them."""
     if type(ty) is TupleType:
-        written = call("R.Tuple", *map(type_doc, ty.fields)) if ty.fields else code("R.Tuple")
-        return written.standing_for(ty)
+        return call("R.Tuple", *map(type_doc, ty.fields)).standing_for(ty)
     return call("R.Prim", ty) if type(ty) is PrimType else ty
 
 
@@ -75,8 +74,6 @@ def _any(p: Printer, ty: AnyType) -> Doc:
 
 @expression(TensorType)
 def _tensor(p: Printer, ty: TensorType) -> Doc:
-    if ty.shape is None and ty.dtype is None and ty.vdevice is None and ty.ndim < 0:
-        return code("R.Tensor")
     return call(
         "R.Tensor",
         *([] if ty.shape is None else [_shape(p, ty.shape)]),

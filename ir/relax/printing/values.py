@@ -7,8 +7,10 @@ import struct
 from typing import Any
 
 from ...expr import Call, Expr, GlobalVar, IntImm, StringImm, Tuple, TupleGetItem, Var
+from ...module import IRModule
 from ...printer import Doc, Printer, call, code, expression, operator, statement, unless
-from ...printing import bare, explicit, function_name
+from ...printer.names import identifier
+from ...printing import bare, explicit
 from ...target import VDevice
 from ...traversal import walk
 from ...types import FLOAT32, INT64, PrimType, Type
@@ -71,10 +73,8 @@ def _extern(p: Printer, node: ExternFunc) -> Doc:
 
 @statement(ExternFunc)
 def _extern_member(p: Printer, node: Any) -> None:
-    if node is p.root:
-        p.line("{}", node)
-    else:
-        p.line(f"{function_name(p, node)} = {{}}", node)
+    name = p.context.get((IRModule, id(node)))
+    p.line("{}" if name is None else f"{identifier(name)} = {{}}", node)
 
 
 def operand(p: Printer, value: Any, plain_tuple: bool = False) -> Any:
