@@ -82,6 +82,17 @@ class PyFunc(Node):
         scope.update(namespace)
         return function
 
+    def bound(self, owner: object, trusted: bool) -> Any:
+        """What to call. A function whose first parameter is `self` gets `owner` for it."""
+        function = self.function or (self.compiled({}) if trusted else None)
+        if function is None:
+            problem = error("not-allowed", f"`{self.name}` is Python kept as text", at=self)
+            raise problem.help("pass `trusted=True` if you trust where it came from")
+        code = getattr(function, "__code__", None)
+        is_method = code is None or code.co_varnames[: code.co_argcount][:1] == ("self",)
+        binds = is_method and hasattr(function, "__get__")
+        return function.__get__(owner, type(owner)) if binds else function
+
 
 def _definition(member: PyFunc) -> Any:
     try:
