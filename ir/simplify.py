@@ -11,7 +11,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from .algebra.identities import Identities
-from .algebra.sums import Sums
+from .algebra.sums import LONGEST_SUM, Sums
 from .algebra.terms import UNBOUNDED, Bounds, Term, Terms, bottom_up, expression, is_index
 from .arith import subtract
 from .convert import as_prim
@@ -55,6 +55,8 @@ class Analyzer:
         return term
 
     def simplify(self, expr: Expr) -> Expr:
+        if type(expr) is IntImm or type(expr) is Var:
+            return expr
         try:
             term = self._simplified(expr)
         except OverflowError:
@@ -101,7 +103,7 @@ class Analyzer:
         if is_index(term.ty):
             if term.op is Cast and term.ty is INT64 and is_index(term.args[0].ty):
                 return parts[0]
-            if term.op is Add or term.op is Sub:
+            if term.op in (Add, Sub) and len(parts[0]) + len(parts[1]) <= LONGEST_SUM:
                 return _combined(parts[0], parts[1], 1 if term.op is Add else -1)
             if term.op is Mul and _size(parts[0]) * _size(parts[1]) <= _MOST_MONOMIALS:
                 result: _Polynomial = {}

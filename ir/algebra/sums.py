@@ -15,6 +15,8 @@ from .terms import Term, Terms, bottom_up, is_index
 
 Digit = tuple[Term, int, Any]
 _LONGEST_PRODUCT = 32
+LONGEST_SUM = 128
+"""A longer sum becomes one index, which keeps the cost linear."""
 
 
 class Sum:
@@ -78,7 +80,7 @@ class Sums:
             return single(term) if is_index(term.ty) else self.opaque(term)
         if is_index(term.ty):
             a, b = done[term.args[0]], done[term.args[-1]]
-            if op is Add or op is Sub:
+            if (op is Add or op is Sub) and len(a.digits) + len(b.digits) <= LONGEST_SUM:
                 return a.plus(b, 1 if op is Add else -1)
             if op is Mul:
                 if a.digits and b.digits:

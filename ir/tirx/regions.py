@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 from .. import arith
 from ..expr import Call, Expr, FloatImm, IntImm, Range, Var
 from ..node import Node
 from ..scalar import IF_THEN_ELSE, Binary, Let
-from ..simplify import constant_difference, extent_between, is_alike, simplify
+from ..simplify import Analyzer, constant_difference, extent_between, is_alike, simplify
 from ..site import placed_at
 from ..types import INT32
 from .intervals import ANYTHING, Interval, Loops, union
@@ -41,16 +42,18 @@ def infer_regions(
     init: Stmt | None = None,
     match_buffers: Iterable[MatchBufferRegion] = (),
     alloc_buffers: Iterable[Buffer] = (),
+    axes: Iterable[IterVar] = (),
+    stated: Iterable[TensorRegion] = (),
 ) -> tuple[Regions, Regions]:
     """`(reads, writes)` of a block, each buffer once, in the order of first access.
 
     The block's own buffers are left out. A buffer whose address is taken counts in full.
+    Loads in the domains of `axes`, and in the regions that the block has `stated`, count too.
     """
     with placed_at(body) as cursor:
         finder = _Finder(cursor, match_buffers, alloc_buffers)
-        if init is not None:
-            finder.visit(init)
-        finder.visit(body)
+        ranges = [part for region in (*stated, *finder.matches.values()) for part in region.region]
+        finder.visit((*[axis.dom for axis in axes], *ranges, init, body))
         if init is not None:  # A reduction is not said to read its own result.
             for key in finder.writes:
                 finder.reads.pop(key, None)
@@ -69,7 +72,7 @@ class _Finder:
         """The buffers that are declared inside, each with the outer one that it views, if any."""
         self.loops = Loops({}, {})
 
-    def visit(self, root: Stmt) -> None:
+    def visit(self, root: tuple[Node | None, ...]) -> None:
         stack: list[Any] = [root]
         while stack:
             item = stack.pop()
@@ -95,6 +98,8 @@ class _Finder:
             elif isinstance(item, Stmt):
                 self.cursor.move(item)
                 stack += self.statement(item)[::-1]
+            elif kind is Range:
+                stack += item.extent, item.min
             elif kind is tuple:
                 stack += item[::-1]
 
@@ -180,7 +185,21 @@ class _Finder:
         if (earlier := table.get(id(buffer))) is None:
             table[id(buffer)] = buffer, item, ranges
         else:
-            earlier[2][:] = map(_joined, earlier[2], ranges)
+            earlier[2][:] = map(self.joined, earlier[2], ranges)
+
+    @cached_property
+    def analyzer(self) -> Analyzer:
+        """Shared, so that a union that keeps growing is not simplified from scratch each time."""
+        return Analyzer()
+
+    def joined(self, a: Interval, b: Interval) -> Interval:
+        if a.is_point and b.is_point and is_alike(a.low, b.low):
+            point = a.low if type(a.low) in (Var, IntImm) else self.analyzer.simplify(a.low)
+            return Interval(point, point)
+        low, high, _ = union(a, b)
+        if low is None or high is None:
+            return ANYTHING
+        return Interval(self.analyzer.simplify(low), self.analyzer.simplify(high))
 
     def in_source(self, source: TensorRegion, view: Buffer, ranges: list[Interval]) -> list[Any]:
         """The same elements, in the buffer that `view` matches. It may lack leading dimensions."""
@@ -210,14 +229,6 @@ def _pointee(pointer: Any) -> Any:
     if type(pointer) is Call and getattr(pointer.op, "name", "") == "tirx.buffer_data":
         return pointer.args[0]
     return None
-
-
-def _joined(a: Interval, b: Interval) -> Interval:
-    if a.is_point and b.is_point and is_alike(a.low, b.low):
-        point = simplify(a.low)
-        return Interval(point, point)
-    low, high, _ = union(a, b)
-    return ANYTHING if low is None or high is None else Interval(simplify(low), simplify(high))
 
 
 def _covering(touched: Interval, size: Expr) -> tuple[Expr, Expr]:

@@ -7,6 +7,7 @@ This runs in every parse, so the walk finds out only that something is wrong, at
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from ..diagnostics import Diagnostic, DiagnosticError, error
@@ -65,6 +66,9 @@ class _Verifier:
         """Those of the loops inside the innermost block that has axes."""
         self.hidden: list[tuple[SBlock, tuple[Var, ...]]] = []
         """The enclosing blocks that have axes, each with the loop variables that it hides."""
+        self.explained: set[int] = set()
+        """Large expressions that need no second look while `relied_on` stays in scope."""
+        self.relied_on: set[Var] = set()
 
     def run(self) -> None:
         for param in self.function.params:
@@ -82,7 +86,7 @@ class _Verifier:
             elif kind is tuple:  # The end of a scope, and the state to go back to.
                 size, in_loop, self.loop_vars, depth = item
                 if size < len(trail):
-                    scope.difference_update(trail[size:])
+                    self.leave(trail[size:])
                     del trail[size:]
                 if depth < len(self.hidden):
                     scope.update(self.hidden.pop()[1])
@@ -164,16 +168,26 @@ class _Verifier:
         while stack:
             item, parent = stack.pop()
             if parent is None:
-                self.scope.difference_update(item)
+                self.leave(item)
             elif isinstance(item, Var):
+                self.relied_on.add(item)
                 if item not in self.scope:
                     self.not_in_scope(item, parent)
             elif isinstance(item, Expr | Range) and id(item) not in seen:
                 seen.add(id(item))
+                if id(item) in self.explained:
+                    continue
+                self.explained.add(id(item))
                 if bound := [var for var in _definitions(item) if var not in self.scope]:
                     self.scope.update(bound)
                     stack.append((bound, None))
                 stack += [(part, item) for part in reversed(_children(item))]
+
+    def leave(self, variables: Sequence[Var]) -> None:
+        self.scope.difference_update(variables)
+        if self.relied_on and not self.relied_on.isdisjoint(variables):
+            self.relied_on.clear()
+            self.explained.clear()
 
     def define(self, var: Var, statement: Node) -> None:
         if var in self.ever:
@@ -214,7 +228,7 @@ class _Verifier:
             self.define(match.buffer, match)
         if block.iter_vars:
             self.hidden.append((block, self.loop_vars))
-            self.scope.difference_update(self.loop_vars)
+            self.leave(self.loop_vars)
             self.loop_vars = ()
         for match in block.match_buffers:
             self.uses([match.source], match)

@@ -78,7 +78,8 @@ class Block(Frame):
         if unstated:
             found: tuple[tuple[TensorRegion, ...], ...] = ((), ())
             if self.realize or builder.blocks:
-                found = infer_regions(body, self.init, matches, allocations)
+                stated = next(iter(regions.values()), ())
+                found = infer_regions(body, self.init, matches, allocations, self.axes, stated)
             regions = {"reads": found[0], "writes": found[1]} | regions
         name = self.name + builder.block_suffix if self.name else ""
         block = SBlock(

@@ -4,8 +4,8 @@ from textwrap import indent
 
 import pytest
 
-from irloom.ir import Var, rewrite
-from irloom.ir.tirx.nodes import Evaluate
+from irloom.ir import Var
+from irloom.ir.tirx.nodes import Evaluate, SeqStmt
 from irloom.ir.tirx.verify import verify
 from irloom.ir.types import INT32
 from irloom.script import DiagnosticError, parse
@@ -92,10 +92,17 @@ def test_a_jump_needs_a_loop():
     assert (found.code, found.span.line) == ("jump-outside-loop", 5)
 
 
-def test_heavily_shared_expressions_take_linear_time():
+def test_heavily_shared_expressions_are_not_expanded():
     function = parse(kernel("T.evaluate(n)"))
     shared = function.params[2] + Var("stray", INT32)
-    for _ in range(200):
-        shared = shared * shared
-    grown = rewrite(function, lambda node: Evaluate(shared) if type(node) is Evaluate else None)
+    body = SeqStmt(tuple(Evaluate(shared := shared * shared) for _ in range(2000)))
+    grown = function.replace(body=body)
     assert [found.message for found in verify(grown)] == ["`stray` has no value here"]
+
+
+def test_a_large_expression_is_checked_again_outside_its_loop():
+    function = parse(kernel("for i in range(4):\n    T.evaluate(i)"))
+    loop = function.body
+    large = Evaluate(sum([loop.loop_var] * 500))
+    escaped = function.replace(body=SeqStmt((loop.replace(body=large), large)))
+    assert [found.code for found in verify(escaped)] == ["out-of-scope"]

@@ -60,11 +60,17 @@ def _axes(p: Printer, axes: tuple[IterVar, ...], values: tuple[Expr | None, ...]
 
 def _accesses(p: Printer, block: SBlock) -> None:
     for position, (name, regions) in enumerate((("reads", block.reads), ("writes", block.writes))):
-        if not all(
-            map(reads_back, regions)
-        ):  # Slices are simplified; inferred regions need not be.
+        # Slices are simplified when they are parsed; inferred regions need not be.
+        if not all(map(reads_back, regions)):
+            other = block.reads if position else block.writes
+            stated = other if all(map(reads_back, other)) else ()
             inferred = infer_regions(
-                block.body, block.init, block.match_buffers, block.alloc_buffers
+                block.body,
+                block.init,
+                block.match_buffers,
+                block.alloc_buffers,
+                block.iter_vars,
+                stated,
             )
             if structural_equal(inferred[position], regions):
                 continue
