@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from ..ir.convert import as_prim, python_number
@@ -24,6 +24,8 @@ class MetaVar:
         self.value = value
 
     def __iter__(self) -> Iterator[MetaVar]:
+        if not isinstance(self.value, Iterable):
+            raise error("bad-unpacking", f"{describe(self.value)} has no members").about(self)
         return map(MetaVar, self.value)
 
 

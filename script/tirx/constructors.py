@@ -171,7 +171,7 @@ def BufferLoad(buffer: Any, indices: Any) -> Expr:
 
 def Call(op: Any, args: Any, attrs: Any = None, *, ret_ty: Any = None) -> Expr:
     """A call of the operator with this name, such as "tirx.exp"."""
-    operands = args and _sequence(args, "the operands")
+    operands = args if isinstance(args, tuple | list) else _sequence(args, "the operands")
     return call_intrin(VOID if ret_ty is None else ret_ty, op, *operands, attrs=attrs)
 
 

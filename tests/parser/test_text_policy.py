@@ -88,7 +88,7 @@ def test_what_the_user_passes_is_reachable():
 
 
 def test_trusted_text_has_all_of_python():
-    text = f"import math\nxs = []\nxs.append(math.isqrt(16))\n{KERNEL.format('getattr(xs, chr(112) + chr(111) + chr(112))()')}"
+    text = "import math\nxs = []\nxs.append(math.isqrt(16))\n" + KERNEL.format("getattr(xs, 'pop')()")
     assert parse(text, trusted=True).body.value.value == 4
 
 
@@ -156,5 +156,5 @@ def test_an_oversized_file_is_refused_unread(tmp_path):
 
 
 def test_a_table_of_constants_can_be_used_freely(kernel):
-    body = "table = T.meta_var([k * k for k in range(1000)])\nA[0] = sum([table[k] for k in range(1000)])"
+    body = "t = T.meta_var([k * k for k in range(1000)])\nA[0] = sum([t[k] for k in range(1000)])"
     assert kernel(body).body.value.value == sum(k * k for k in range(1000))
