@@ -27,7 +27,29 @@ _KEYS: dict[str, tuple[str, ...]] = {
 }
 """The kinds of target, with the keys that each has by default."""
 _CUDA_DEFAULTS = {"max_num_threads": 1024, "thread_warp_size": 32}
-_DEFAULTS = {"cuda": _CUDA_DEFAULTS, "nvptx": _CUDA_DEFAULTS}
+_THREADS = {"max_num_threads": 256, "max_threads_per_block": 256, "thread_warp_size": 1}
+_SHARED = "max_shared_memory_per_block"
+_DEFAULTS: dict[str, dict[str, int]] = {
+    "cuda": _CUDA_DEFAULTS,
+    "nvptx": _CUDA_DEFAULTS,
+    "metal": {**_THREADS, _SHARED: 32768, "thread_warp_size": 16, "max_function_args": 31},
+    "opencl": {
+        **_THREADS,
+        _SHARED: 16384,
+        "image_base_address_alignment": 64,
+        "max_function_args": 128,
+        "texture_depth_limit": 2048,
+        "texture_spatial_limit": 16384,
+    },
+    "rocm": {**_THREADS, _SHARED: 65536, "thread_warp_size": 64},
+    "vulkan": {**_THREADS, "supports_float32": True, "supports_int32": True},
+    "webgpu": {
+        _SHARED: 32768,
+        "max_num_threads": 256,
+        "supports_subgroups": False,
+        "thread_warp_size": 1,
+    },
+}
 _VENDORS = {
     "nvidia": "cuda",
     "apple": "metal",
