@@ -157,7 +157,8 @@ def _bind_shape(
         wanted = extent.value if isinstance(extent, Const) else values.setdefault(extent, actual)
         if actual != wanted:
             if isinstance(extent, Local):
-                source = next(p for p in entry.params if extent in (getattr(p, "shape", 0) or ()))
+                arrays = (other for other in entry.params if isinstance(other, ArrayParam))
+                source = next(other for other in arrays if extent in (other.shape or ()))
                 wanted = f"`{extent.name}`, which `{source.name}` sets to {wanted}"
             message = f"`{param.name}` has shape {shape}, but axis {axis} must have extent {wanted}"
             raise located(ValueError, message, param.at)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ..ir.types import PrimType
@@ -107,7 +108,7 @@ def _total(function: Callable[..., float], twin: str) -> Callable[..., float]:
             import numpy as np
 
             with np.errstate(all="ignore"):
-                return float(np.power(10.0, *values) if not twin else getattr(np, twin)(*values))
+                return float(getattr(np, twin)(*values))
 
     return total
 
@@ -140,7 +141,7 @@ MATH: dict[str, Callable[..., float]] = {
     **{f"a{n}": _total(getattr(math, f"a{n}"), f"arc{n}") for n in ("sin", "cos", "cosh", "tanh")},
     **{name: getattr(math, name) for name in _NEVER_RAISE},
     **{name: _integral(getattr(math, name)) for name in ("floor", "ceil", "trunc")},
-    "exp10": _total(lambda x: math.pow(10.0, x), ""),
+    "exp10": partial(_total(math.pow, "power"), 10.0),
     "pow": _total(math.pow, "power"),
     "round": _integral(_round_half_away),
     "nearbyint": _integral(round),

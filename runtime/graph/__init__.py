@@ -19,7 +19,7 @@ from ...ir.types import PrimType
 from ..arguments import arrange
 from ..core import Task, run
 from ..errors import cannot_run, excerpt, located, unknown_extern
-from .structural import MEANINGS, PURE, Invoke, Partial
+from .structural import MEANINGS, Invoke, Partial
 from .values import Matcher, Scalars, Scope, contiguous, converted, dtype_of, lookup, owned
 
 DEEPEST_CALL = 100_000
@@ -52,7 +52,6 @@ class Graphs:
         self.referenced: set[str] = set()
         self._dead: dict[int, list[int]] = {}
         """By a binding's `id`, the tensors that nothing reads after it."""
-        self._mutates = False
 
     def prepare(self, functions: Mapping[str, Any], late_externs: bool) -> None:
         """Refuse what cannot run. With `late_externs`, a missing extern may be supplied later."""
@@ -60,7 +59,8 @@ class Graphs:
         home: dict[int, SeqExpr | None] = {}
         last: dict[int, Node] = {}
         pending = [f for f in functions.values() if isinstance(f, Function)][::-1]
-        bodies = []
+        bodies: list[SeqExpr] = []
+        binding: Any
         while pending or bodies:
             if not bodies:
                 bodies.append(pending.pop().body)
@@ -103,12 +103,8 @@ class Graphs:
                 raise cannot_run(f"`R.{op.written}`", part)
             if type(part.ty) is TensorType and part.ty.dtype is not None:
                 dtype_of(part.ty.dtype, part)
-            self._mutates |= op.run is None and op not in PURE
             name = part.args[0].value if op is calls.CALL_PY_FUNC else None  # type: ignore[attr-defined]
-        elif isinstance(part, Call) and not isinstance(part.op, Op):
-            callee = functions.get(getattr(part.op, "name_hint", ""))
-            self._mutates |= not isinstance(callee, Function)
-        elif isinstance(part, Call):
+        elif isinstance(part, Call) and _is_scalar_call(part):
             self.scalars.prepare(part)
         if name is not None:
             self.referenced.add(name)
@@ -207,8 +203,6 @@ class Graphs:
                 raise
             kind = next(kind for kind in _KINDS if isinstance(problem, kind))
             raise located(kind, f"`R.{op.written}`: {problem}", call) from problem
-        if self._mutates:  # A result that is a view would change with its operand.
-            return converted(result, lambda array: np.array(array, order="C"))
         return result if type(result) is np.ndarray else converted(result, np.asarray)
 
     def _invoke(self, request: Invoke, call: Call, scope: Scope, depth: int) -> Task[Any]:

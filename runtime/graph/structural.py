@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...ir.expr import Call
+from ...ir.expr import Call, TupleType
 from ...ir.relax import calls, memory, structural
-from ...ir.relax.types import TupleType
 from ...ir.types import PrimType
 from ..errors import located
 from .values import Scope, contiguous, converted, dtype_of, owned
@@ -66,7 +65,7 @@ def _in_place(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -> In
 
 
 def _formatted(template: str, values: list[Any]) -> str:
-    """Only `{}` is special: the format string may be untrusted, and `str.format` reads attributes."""
+    """Only `{}` is special: `str.format` would let an untrusted template read attributes."""
     pieces, shown = template.split("{}"), [str(value) for value in values]
     if len(pieces) != len(values) + 1:
         return " ".join([template, *shown] if template else shown)
@@ -137,5 +136,3 @@ MEANINGS: dict[Any, Meaning] = {
         values[0], (*values[1][:-1], *values[1][-1])
     ),
 }
-PURE = (calls.CALL_TIR, calls.CALL_TIR_WITH_GRAD, structural.PRINT, structural.ASSERT_OP)
-"""Those that write to no tensor that already has a value."""

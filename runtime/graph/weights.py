@@ -11,7 +11,7 @@ import numpy as np
 from ...ir.diagnostics import Diagnostic, DiagnosticError, error
 from ...ir.expr import describe
 from ...ir.relax.nodes import Function
-from .values import Matcher, Scalars, contiguous, converted
+from .values import Matcher, Scalars, Scope, contiguous, converted
 
 _DEEPEST = 100
 
@@ -57,7 +57,7 @@ def select_weights(
         inputs = int(function.attrs.get("num_input", 1))
     problems: list[Diagnostic] = []
     chosen: dict[int, Any] = {}
-    scalars, scope = Scalars(), {}
+    scalars, scope = Scalars(), Scope()
     for position, (param, offer) in enumerate(zip(params, offers, strict=True)):
         if len(offer) > 1:
             message = f"`{param.name}` could be any of {', '.join(map(repr, sorted(offer)))}"

@@ -15,6 +15,7 @@ from ..core import LARGEST_EXTENT, Block, Const, Expr, Function, Guard, Local, P
 from . import polynomial as poly
 from .facts import level_of
 from .hoisting import Frame
+from .scratch import skip_zeroing
 from .values import Truth, Values
 
 _JUMPS = (core.Break, core.Continue, core.Return)
@@ -26,6 +27,7 @@ def optimize(program: Program) -> None:
     for function in program.functions.values():
         optimizer = _Optimizer(function)
         optimizer.enter(function, params.get(id(function), ()))
+        skip_zeroing(function, optimizer.extents)
         function.body = core.run(optimizer.block(function.body))
 
 
@@ -71,6 +73,7 @@ class _Optimizer(Values):
         self.decisive = _decisive_locals(statements)
         self.assigned = _assigned_in_loops(function.body)
         self.hoisting = True
+        self.extents: set[Local] = set()
 
     def enter(self, function: Function, params: Iterable[Any]) -> None:
         """Learn what the checks of the arguments have established."""
@@ -86,6 +89,7 @@ class _Optimizer(Values):
             for size in sizes:
                 if isinstance(size, Local) and size not in self.locals:
                     self.assign(size, self.opaque(size.ty, (0, LARGEST_EXTENT)))
+                    self.extents.add(size)
             for stride in layout.strides if layout else ():
                 self.assign(stride, self.opaque(stride.ty, (-LARGEST_EXTENT, LARGEST_EXTENT)))
             if param.shape and not layout:
@@ -144,22 +148,27 @@ class _Optimizer(Values):
     def _reason(self, condition: Expr, truth: Truth) -> str:
         if type(condition) is Const:
             return "it fails whenever it is reached"
-        names = [name for fact in truth.when_true for monomial in fact for name in monomial]
+        facts = (*truth.when_true, *truth.when_false)
+        names = [name for fact in facts for monomial in fact for name in monomial]
         changing = [name for name in names if level_of(name) == self.level]
-        if terms.reads_memory(condition) or (
-            self.level and any(self.facts.unknowns[name].is_data for name in changing)
-        ):
+        if terms.reads_memory(condition) or (self.level and any(map(self._is_data, changing))):
             return "it depends on data that only the running kernel sees"
         if self.level:
             return "no test before the loop would ensure it"
         return "it depends on the arguments, and is outside any loop"
+
+    def _is_data(self, name: int, depth: int = 4) -> bool:
+        unknown = self.facts.unknowns[name]
+        operands = unknown.recipe[1:] if unknown.recipe and depth else ()
+        sources = (part for p in operands for monomial in p for part in monomial)
+        return unknown.is_data or any(self._is_data(part, depth - 1) for part in sources)
 
     def if_(self, statement: core.If) -> Task[Block]:
         test, truth = self.index(statement.condition)
         if type(test) is Const:
             taken = yield self.block(statement.then if test.value else statement.otherwise)
             scoped = any(type(inner) is core.Allocate for inner in taken)
-            return [core.If(statement.at, terms.TRUE, taken, [])] if scoped else taken  # type: ignore[no-any-return]
+            return [core.If(statement.at, terms.TRUE, taken, [])] if scoped else taken
         branches = [(statement.then, truth.when_true), (statement.otherwise, truth.when_false)]
         leaves = [bool(block) and isinstance(block[-1], _JUMPS) for block, _ in branches]
         blocks: list[Block] = [[], []]

@@ -112,23 +112,26 @@ class Facts:
         p = poly.normalised(p)
         if self.is_evident(p) or not (top := max(p, default=())):
             return
-        rest = {monomial: value for monomial, value in p.items() if monomial != top}
-        factor, slack = p[top], self.bounds(rest)[1]
-        low, high = self._product(top)
-        if factor > 0:
-            low = max(low, -(slack // factor))
-        else:
-            high = min(high, slack // -factor)
-        self.set(self._ranges, top, (low, high))
-        if len(top) > 1 and low > 0 and all(self._ranges[name,][0] >= 0 for name in top):
-            for name in top:
-                self.assume({(name,): 1, (): -1})
-        if len(top) > 1 or poly.as_number(rest) is None:
+        greatest = self.bounds(p)[1]
+        for monomial, factor, (low, high) in [(m, p[m], self._product(m)) for m in p if m]:
+            room = greatest // abs(factor)  # How far it can be from the end that favours `p`.
+            if room < high - low:
+                self._narrow(monomial, (high - room, high) if factor > 0 else (low, low + room))
+        if len(top) > 1 or len(p) - (() in p) > 1:
             self.set(self._least, poly.shape(p), p.get((), 0))
             if searchable:
                 facts = self.unknowns[top[0]].facts
                 facts.append(p)
                 self._trail.append((facts, None, None))
+
+    def _narrow(self, monomial: Monomial, within: Range) -> None:
+        low, high = self._product(monomial)
+        self.set(self._ranges, monomial, (max(low, within[0]), min(high, within[1])))
+        if within[0] > 0 and all(self._ranges[name,][0] >= 0 for name in monomial):
+            for name in monomial:
+                low, high = self._ranges[name,]
+                if low == 0:
+                    self.set(self._ranges, (name,), (1, high))
 
     def is_evident(self, p: Poly) -> bool:
         if self.bounds(p)[0] >= 0:

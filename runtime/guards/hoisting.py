@@ -54,7 +54,7 @@ class Frame:
 
     def ask(self, clauses: Clauses) -> bool:
         """Have `clauses` tested before the loop, if that can be done."""
-        tests = {}
+        tests: dict[Any, tuple[int, Expr]] = {}
         for clause in clauses:
             strictness = -clause[0].get((), 0) if len(clause) == 1 else 0
             key = poly.shape(clause[0]) if len(clause) == 1 else tuple(map(poly.key, clause))

@@ -148,7 +148,7 @@ class Lowering:
 
 
 def lower(
-    source: IRModule | nodes.PrimFunc,
+    source: Any,
     externs: Mapping[str, Callable[..., Any]] | None = None,
     checks: bool = True,
     wanted: Iterable[str] = (),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import GeneratorType
 from typing import Any
 
 from ...ir.diagnostics import error
@@ -215,7 +216,7 @@ class Context:
     def body(self, node: Any) -> Task[Block]:
         """A statement, as a block of its own."""
         outer, at, scope = self.block, self.at, self.scope()
-        self.block = block = []
+        self.block = block = Block()
         yield self.statement(node)
         self.block, self.at = outer, at
         self.leave(scope)
@@ -232,7 +233,7 @@ class Context:
             raise error("too-large", message, at=self.at).help("bind its shared parts with `T.let`")
         effects = self.effects
         result = self._rule(node)(self, node)
-        if type(result) is _GENERATOR:
+        if type(result) is GeneratorType:
             result = yield result
         if type(result) is tuple:
             result = tuple(map(self.small, result))
@@ -259,7 +260,7 @@ class Context:
     def branch(self, node: Any) -> Task[tuple[Block, Any]]:
         """The statements and the value of an expression that may not be evaluated."""
         outer, known, effects = self.block, len(self._known), self.effects
-        self.block = block = []
+        self.block = block = Block()
         value = yield from self.value(node)
         self.block = outer
         while len(self._known) > (known if effects == self.effects else 0):
@@ -287,6 +288,3 @@ class Context:
         if rule is None:
             raise cannot_run(f"`{type(node).__name__}`", node)
         return rule
-
-
-_GENERATOR = type(index for index in ())

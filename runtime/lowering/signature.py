@@ -61,12 +61,11 @@ def enter_from_python(
             count = context.keep(binary("div", size, constant(memory.ty.bits // 8), True))
             storages[params[-1]] = storage = Storage(memory, count, True)  # type: ignore[index]
             context.bind(param, Pointer(storage, ZERO, memory.ty))
-    arrays = [(param.at, param) for param in params if isinstance(param, ArrayParam)]
-    arrays = [(buffer, param) for buffer, param in arrays if param.shape is not None]
-    for buffer, param in arrays:  # Plain dimensions come first: `n + 1` may be written before `n`.
-        yield from _bind_free(context, buffer, param.shape or ())
-    for buffer, param in arrays:
-        storages[param] = yield from _bind_array(context, buffer, param)
+    arrays = [array for array in params if isinstance(array, ArrayParam) and array.size is None]
+    for array in arrays:  # Plain dimensions come first: `n + 1` may be written before `n`.
+        yield from _bind_free(context, array.at, array.shape or ())
+    for array in arrays:
+        storages[array] = yield from _bind_array(context, array.at, array)
     flat: dict[Local | Memory, None] = {}
     for entry in params:
         flat |= dict.fromkeys(_mentioned(entry))

@@ -61,4 +61,4 @@ def decoded(ty: PrimType) -> list[float]:
     """The value of each bit pattern of a 16-bit float."""
     with np.errstate(invalid="ignore"):
         values = np.arange(1 << 16, dtype=np.uint16).view(numpy_dtype(ty)).astype(np.float64)
-    return values.tolist()  # type: ignore[no-any-return]
+    return list(values.tolist())
