@@ -36,7 +36,7 @@ class ExternFunc(Expr):
     is_function = True
 
     @property
-    def ty(self) -> FuncType:  # type: ignore[override]
+    def ty(self) -> FuncType:
         return FuncType(None, ANY, False, FROM_TY_ARGS, at=self)
 
 
@@ -100,7 +100,7 @@ class Function(Expr):
     is_function = True
 
     @property
-    def ty(self) -> FuncType:  # type: ignore[override]
+    def ty(self) -> FuncType:
         params = tuple([param.ty for param in self.params])
         return FuncType(params, self.ret_ty, self.is_pure, at=self)
 

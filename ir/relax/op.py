@@ -138,6 +138,9 @@ def as_dim(value: Any) -> Expr:
     if isinstance(value, str):
         problem = error("bad-shape", "a dimension can be a string only in a type").about(value)
         raise problem.help("declare it, as in `n = T.int64()`, and drop the quotes")
+    if value is None:
+        problem = error("bad-shape", "a dimension cannot be `None`").about(value)
+        raise problem.help('name it, as in `("n", 4)`, or give only the rank with `ndim=`')
     if isinstance(value, Expr) and type(value.ty) is TensorType:
         problem = error("bad-shape", f"{describe(value)} is a tensor, not a dimension").about(value)
         raise problem.help("`x = 4` makes a tensor: for a Python number, write `x = I.meta_var(4)`")

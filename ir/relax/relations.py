@@ -124,6 +124,8 @@ def same_type(a: Any, b: Any) -> bool:
         x, y = a.shape, b.shape
         if type(x) is ShapeExpr and type(y) is ShapeExpr and all(map(is_alike, x.values, y.values)):
             return True
+    elif type(a) is TupleType and type(b) is TupleType:
+        return len(a.fields) == len(b.fields) and all(map(same_type, a.fields, b.fields))
     return structural_equal(a, b)
 
 

@@ -47,7 +47,7 @@ class ShapeExpr(Expr):
     values: tuple[Expr, ...]
 
     @property
-    def ty(self) -> ShapeType:  # type: ignore[override]
+    def ty(self) -> ShapeType:
         return ShapeType(self.values, len(self.values), at=self)
 
     def __len__(self) -> int:

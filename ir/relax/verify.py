@@ -53,7 +53,8 @@ class _Verifier:
         self.scope: dict[int, None] = {}
         """The variables that can be used, by `id`, in the order of their definitions."""
         self.ever: set[int] = set()
-        self.dataflow: list[int] = []
+        self.local: set[int] = set()
+        """The dataflow variables of the open block, which a function in it cannot capture."""
         self.in_dataflow = False
         self.pure: Function | None = None
         """The function being checked, if it must have no effects."""
@@ -63,17 +64,14 @@ class _Verifier:
             self.scope.popitem()
 
     def function(self, function: Function) -> _Steps:
-        hidden = [key for key in self.dataflow if key in self.scope]
-        outer = self.pure, self.in_dataflow, self.dataflow
-        for key in hidden:
-            del self.scope[key]
+        outer = self.pure, self.in_dataflow, self.local
         size = len(self.scope)
         forced = bool(function.attrs.get("relax.force_pure"))
         if forced and not function.is_pure:
             message = '"relax.force_pure" contradicts `pure=False`'
             self.found += error("impure", message, at=function).diagnostics
         self.pure = function if function.is_pure and not forced else None
-        self.in_dataflow, self.dataflow = False, []
+        self.in_dataflow, self.local = False, set()
         self.scope.update(dict.fromkeys(defined_dims(*[param.ty for param in function.params])))
         self.scope.update(dict.fromkeys(map(id, function.params)))
         for param in function.params:
@@ -81,8 +79,7 @@ class _Verifier:
         self.attempt(self.type, function.ret_ty, function)
         yield self.sequence(function.body)
         self.leave(size)
-        self.scope.update(dict.fromkeys(hidden))
-        self.pure, self.in_dataflow, self.dataflow = outer
+        self.pure, self.in_dataflow, self.local = outer
 
     def attempt(self, check: Callable[[Any], None], subject: Any, place: Any) -> None:
         self.cursor.move(place)
@@ -99,7 +96,8 @@ class _Verifier:
             for binding in block.bindings:
                 value, key = binding.value, id(binding.var)
                 if type(value) is Function:
-                    scope[key] = None
+                    if type(binding.var) is not DataflowVar:  # It may call itself.
+                        scope[key] = None
                     yield self.function(value)
                 elif type(value) is If:
                     self.attempt(self.operand, value.cond, value)
@@ -110,13 +108,12 @@ class _Verifier:
                     self.binding(binding)
                 except DiagnosticError as problem:
                     self.found += problem.diagnostics
-                scope[key] = None
                 ever.add(key)
                 if type(binding.var) is DataflowVar:
-                    self.dataflow.append(key)
-            for key in self.dataflow:
-                scope.pop(key, None)
-            self.in_dataflow, self.dataflow = False, []
+                    self.local.add(key)
+                else:
+                    scope[key] = None
+            self.in_dataflow, self.local = False, set()
         self.attempt(self.operand, sequence.body, sequence)
         self.leave(size)
 
@@ -138,7 +135,7 @@ class _Verifier:
     def call(self, call: Call) -> None:
         scope, op = self.scope, call.op
         for arg in call.args:
-            if id(arg) not in scope:
+            if id(arg) not in self.local and id(arg) not in scope:
                 self.operand(arg)
         if call.ty_args:
             for ty in call.ty_args:
@@ -199,7 +196,7 @@ class _Verifier:
                 "not-a-name", "this must be assigned to a name before it is used here", at=value
             )
             raise problem
-        if not isinstance(value, Var) or id(value) in self.scope:
+        if not isinstance(value, Var) or id(value) in self.scope or id(value) in self.local:
             return
         self.scope[id(value)] = None  # One report is enough.
         if type(value) is DataflowVar:

@@ -6,7 +6,7 @@ import typing
 from collections.abc import Sequence
 
 from ...ir.diagnostics import error
-from ...ir.expr import Expr, IntImm, TupleType, describe
+from ...ir.expr import Expr, IntImm, TupleType, Var, describe
 from ...ir.relax.distributed import DeviceMesh, checked_placement
 from ...ir.relax.op import as_dim, as_dtype, as_shape, as_type
 from ...ir.relax.types import (
@@ -40,6 +40,8 @@ def dimensions(values: Sequence[_Value]) -> tuple[Expr, ...]:
     for value in values:
         if type(value) is int and 0 <= value <= 0x7FFFFFFF:
             dims.append(IntImm(value, INT64))
+        elif type(value) is Var and value.ty is INT64:
+            dims.append(value)
         elif isinstance(value, Expr):
             dims.append(as_dim(value))
         else:
@@ -141,7 +143,7 @@ def Tuple(*fields: _Value) -> _Value:
     """A tuple whose members have these types."""
     if len(fields) == 1 and isinstance(fields[0], tuple | list):
         fields = tuple(fields[0])
-    return RelaxDialect.active("`R.Tuple`").measured(TupleType(tuple(map(as_type, fields))))
+    return RelaxDialect.active("`R.Tuple`").blocks.measured(TupleType(tuple(map(as_type, fields))))
 
 
 @_usable_bare
@@ -160,7 +162,7 @@ def Callable(
         return FuncType(None, ANY if ret is None else as_type(ret), bool(purity), derive_func)
     types = tuple(map(as_type, params if isinstance(params, tuple | list) else [params]))
     function = FuncType(types, as_type(ret), purity is None or bool(purity))
-    return RelaxDialect.active("`R.Callable`").measured(function)
+    return RelaxDialect.active("`R.Callable`").blocks.measured(function)
 
 
 @_usable_bare

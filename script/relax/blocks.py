@@ -9,9 +9,11 @@ from ...ir.expr import Call, Expr, Tuple, TupleGetItem, TupleType, Var, make_tup
 from ...ir.relax.calls import apply_function
 from ...ir.relax.nodes import BindingBlock, DataflowBlock, DataflowVar, SeqExpr, VarBinding
 from ...ir.relax.op import RelaxOp
-from ...ir.relax.types import ShapeExpr, TensorType, is_void
+from ...ir.relax.types import FuncType, ShapeExpr, TensorType, is_void
 from ...ir.relax.verify import is_computed
 from ...ir.site import Mark, placed_at
+
+_DEEPEST_TYPE, _LARGEST_TYPE = 64, 100_000
 
 
 class Blocks:
@@ -21,10 +23,12 @@ class Blocks:
     bindings may follow.
     """
 
-    __slots__ = ("_flattened", "_runs", "closed", "dataflow", "result", "values")
+    __slots__ = ("_flattened", "_runs", "_sizes", "closed", "dataflow", "result", "values")
 
-    def __init__(self, values: dict[int, Expr], dataflow: Mark | None = None) -> None:
-        self.values = values
+    def __init__(self, outer: Blocks | None = None, dataflow: Mark | None = None) -> None:
+        self.values: dict[int, Expr] = outer.values if outer else {}
+        """What each variable of the function was bound to, by its `id`."""
+        self._sizes: dict[int, tuple[int, int, Any]] = outer._sizes if outer else {}
         self.dataflow = dataflow
         self.closed: str | None = None
         self.result: Expr | None = None
@@ -77,6 +81,20 @@ class Blocks:
             for binding in block.bindings:
                 self.add(binding, place)
 
+    def measured(self, ty: Any) -> Any:
+        """`ty`, unless it is so deep or so large that comparing it would never end."""
+        kind = type(ty)
+        if (kind is TupleType or kind is FuncType) and id(ty) not in self._sizes:
+            parts = ty.fields if kind is TupleType else (*(ty.params or ()), ty.ret)
+            sizes = [self._sizes.get(id(self.measured(part)), (0, 1)) for part in parts]
+            depth = 1 + max([size[0] for size in sizes], default=0)
+            count = 1 + sum([size[1] for size in sizes])
+            if depth > _DEEPEST_TYPE or count > _LARGEST_TYPE:
+                limits = f"{_DEEPEST_TYPE} levels and {_LARGEST_TYPE:,} members"
+                raise error("limit-exceeded", f"a type may have at most {limits}")
+            self._sizes[id(ty)] = depth, count, ty
+        return ty
+
     def operand(self, value: Expr) -> Expr:
         """`value` as an operand, after binding each computation in it."""
         return self._flatten(value, True)
@@ -101,6 +119,8 @@ class Blocks:
             if parts is None:
                 if id(item) in done:
                     continue
+                if type(item) is Tuple:
+                    self.measured(item.ty)
                 parts = _operands(item)
                 stack.append((item, parts))
                 stack += [(part, None) for part in parts[::-1] if not _is_settled(part)]

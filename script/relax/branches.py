@@ -38,7 +38,7 @@ class Branches:
             raise with_operands(error("bad-condition", message), [condition])
         around = self._blocks
         self._links.append((here(), around.operand(condition), around, len(self._dims)))
-        self._blocks = Blocks(around.values)
+        self._blocks = Blocks(around)
         return self._blocks
 
     def close(self, last: bool) -> Blocks:
@@ -63,7 +63,7 @@ class Branches:
             problem.note(f"the first ends by {first}", at=self._first[1])
             raise problem.help("every branch must end by assigning the same name")
         self._results.append(self._sequence(blocks, result, self._links[-1][3]))
-        self._blocks = blocks if last else Blocks(blocks.values)
+        self._blocks = blocks if last else Blocks(blocks)
         return self._blocks
 
     def _sequence(self, blocks: Blocks, result: Expr, outer_dims: int) -> SeqExpr:

@@ -9,7 +9,7 @@ from ...ir.arith import if_then_else, to_type, truth
 from ...ir.convert import as_prim
 from ...ir.data import Attrs
 from ...ir.diagnostics import Diagnostic
-from ...ir.expr import Call, Expr, GlobalVar, Tuple, TupleType, Var, christen, describe
+from ...ir.expr import Call, Expr, GlobalVar, Tuple, Var, christen, describe
 from ...ir.relax.calls import apply_function, narrow_operand
 from ...ir.relax.constants import const
 from ...ir.relax.kernels import kernel_type
@@ -31,7 +31,7 @@ from .branches import Branches
 
 DATAFLOW = object()
 """What `R.dataflow()` gives."""
-_DEEPEST_TYPE, _LARGEST_TYPE = 64, 100_000
+_TYPE_ATTRIBUTES = {"shape": "ty.shape", "ndim": "ty.ndim", "struct_info": "ty"}
 
 
 class RelaxDialect(Dialect):
@@ -45,10 +45,10 @@ class RelaxDialect(Dialect):
         self.enclosing_module: ModuleScope | None = (
             self.outer.enclosing_module if self.outer else self.module
         )
-        self.bound_values: dict[int, Expr] = self.outer.bound_values if self.outer else {}
         if self.outer:
             self.symbols.update(self.outer.symbols)
-        self.blocks = Blocks(self.bound_values)
+        self.blocks: Blocks = Blocks(self.outer.blocks if self.outer else None)
+        self.bound_values = self.blocks.values
         self.dims: dict[int, Expr] = {}
         """The dimensions that the parameters and the `match_cast`s so far have defined."""
         self.attrs: dict[str, Any] = {}
@@ -57,7 +57,7 @@ class RelaxDialect(Dialect):
         """For each local function that calls itself, the variable through which it does."""
         self.function_type: FuncType | None = None
         self._member_types: dict[str, Any] = {}
-        self._sizes: dict[int, tuple[int, int, Any]] = {}
+        self._unnamed_casts: set[Var] = set()
         self._returns: Any = NOTHING
         self._declared: list[str] = []
         self._parameters_left = len(self._parser.syntax.args.args)
@@ -157,7 +157,7 @@ class RelaxDialect(Dialect):
             blocks.switch(None)
         blocks.result = result = blocks.operand(result)
         blocks.closed = "`return`"
-        self.measured(result.ty)
+        self.blocks.measured(result.ty)
         if self._returns is not NOTHING and fit(self._returns, result.ty) is Fit.NEVER:
             declared, given = type_text(self._returns), type_text(result.ty)
             warning(
@@ -194,13 +194,13 @@ class RelaxDialect(Dialect):
             return variable
         value = self.blocks.flat(value)
         ty = value.ty
-        return self.blocks.emit(name, value, ty if type(ty) is TensorType else self.measured(ty))
+        return self.blocks.emit(
+            name, value, ty if type(ty) is TensorType else self.blocks.measured(ty)
+        )
 
     def _is_fresh_cast(self, value: Any) -> bool:
         """Whether `value` is what `R.match_cast` has just defined, and is yet to be named."""
-        if not isinstance(value, Var) or value.name:
-            return False
-        return any(binding.var is value for binding in reversed(self.blocks.current()))
+        return isinstance(value, Var) and not value.name and value in self._unnamed_casts
 
     def bind_annotated(self, name: str, annotation: Any, value: Any) -> Any:
         stated = annotation if type(annotation) is TensorType else as_type(annotation)
@@ -219,6 +219,8 @@ class RelaxDialect(Dialect):
         bound = self.bind(name, value, None)
         if isinstance(bound, Var):
             self._check_annotation(name, stated, self.bound_values.get(id(bound), bound))
+        elif _is_member(bound):
+            self._check_annotation(name, stated, as_expr(bound))
         return bound
 
     def _check_annotation(self, name: str, stated: Any, value: Expr) -> None:
@@ -235,6 +237,7 @@ class RelaxDialect(Dialect):
         variable = (DataflowVar if blocks.dataflow else Var)("", ty)
         blocks.add(MatchCast(variable, operand, ty), blocks.dataflow)
         self.dims.update(defined_dims(ty))
+        self._unnamed_casts.add(variable)
         return variable
 
     def discard(self, value: Any) -> None:
@@ -247,20 +250,6 @@ class RelaxDialect(Dialect):
             raise error("unused-value", message).help("assign it to a name, even if that is `_`")
         else:
             self.bind("_", value, None)
-
-    def measured(self, ty: Any) -> Any:
-        """`ty`, unless it is so deep or so large that comparing it would never end."""
-        kind = type(ty)
-        if (kind is TupleType or kind is FuncType) and id(ty) not in self._sizes:
-            parts = ty.fields if kind is TupleType else (*(ty.params or ()), ty.ret)
-            sizes = [self._sizes.get(id(self.measured(part)), (0, 1)) for part in parts]
-            depth = 1 + max([size[0] for size in sizes], default=0)
-            count = 1 + sum([size[1] for size in sizes])
-            if depth > _DEEPEST_TYPE or count > _LARGEST_TYPE:
-                limits = f"{_DEEPEST_TYPE} levels and {_LARGEST_TYPE:,} members"
-                raise error("limit-exceeded", f"a type may have at most {limits}")
-            self._sizes[id(ty)] = depth, count, ty
-        return ty
 
     # Blocks
 
@@ -334,7 +323,7 @@ class RelaxDialect(Dialect):
 
     def expand(self, name: str, body: Callable[[], Any], alone: bool) -> Any:
         outer = self.blocks
-        inner = self.blocks = Blocks(self.bound_values, outer.dataflow)
+        inner = self.blocks = Blocks(outer, outer.dataflow)
         try:
             value = body()
             if isinstance(value, Expr) or (type(value) is tuple and all(map(_is_member, value))):
@@ -348,6 +337,9 @@ class RelaxDialect(Dialect):
     # Expressions
 
     def attribute(self, owner: Any, name: str) -> Any:
+        if name in _TYPE_ATTRIBUTES and isinstance(owner, Var) and type(owner.ty) is TensorType:
+            problem = error("unknown-attribute", f"a tensor has no attribute `{name}`")
+            raise problem.help(f"write `{owner.name}.{_TYPE_ATTRIBUTES[name]}`")
         value = super().attribute(owner, name)
         module = self.enclosing_module
         if type(value) is GlobalVar and module and owner is module.reference:

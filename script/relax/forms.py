@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ...ir.data import NO_ATTRS
 from ...ir.diagnostics import error
 from ...ir.expr import OPS, Call, Expr, StringImm, Tuple, Var, describe, make_tuple
 from ...ir.relax import calls, structural
@@ -73,11 +72,14 @@ def emit(value: Any, annotate_ty: Any = None) -> Any:
 def emit_with_ty(op: str, args: Any, ty_args: Any = None) -> Call:
     """Call an operator that has no attributes by its full name, such as "relax.add"."""
     found = OPS.get(op) if isinstance(op, str) else None
-    if not isinstance(found, RelaxOp):
-        raise error("unknown-operator", "there is no Relax operator of this name").about(op)
+    if type(found) is not RelaxOp:
+        raise error("bad-argument", "this is not an operator that infers its type").about(op)
     operands = tuple(map(as_expr, args if isinstance(args, tuple | list) else [args]))
-    types = calls.as_types(ty_args)
-    return Call(found, operands, found.result_type(operands, NO_ATTRS, types), NO_ATTRS, types)
+    try:
+        return found.call(operands).replace(ty_args=calls.as_types(ty_args))
+    except (LookupError, AttributeError, ValueError):
+        message = f"`{op}` needs other operands, or attributes"
+        raise error("bad-call", message).help(f"call `R.{found.written}`") from None
 
 
 def call_tir_with_grad(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from irloom.ir import assert_structural_equal
+from irloom.ir import assert_structural_equal, load, save
 from irloom.script import DiagnosticError, parse
 
 _SIGNATURE = (
@@ -27,14 +27,19 @@ def function():
     return text
 
 
-@pytest.fixture(scope="session")
-def agrees_with_tvm(tvm):
-    """Asserts that irloom and TVM both read irloom's print of a text as that text's program."""
+@pytest.fixture
+def agrees_with_tvm(tvm, tmp_path):
+    """Asserts that irloom and TVM both read irloom's print of a text as that text's program.
+
+    The program must also survive the archive.
+    """
 
     def check(text):
         parsed = parse(text)
         printed = parsed.script()
         assert_structural_equal(parse(printed), parsed)
+        save(parsed, tmp_path / "archive")
+        assert_structural_equal(load(tmp_path / "archive"), parsed)
         theirs = tvm.script.from_source
         tvm.ir.assert_structural_equal(theirs(printed), theirs(text))
 

@@ -58,6 +58,10 @@ WRONG = [
     ("@R.function ; def g(): y = x", "missing-return", None),
     ("@T.prim_func ; def g(): T.evaluate(0)", "misplaced", None),
     (" ; ".join(["t = (t, t)"] * 40), "limit-exceeded", "t = (t, t)"),
+    ("t = I.meta_var(R.tuple(t, t)) ; " * 40 + "return t", "limit-exceeded", "return t"),
+    ("y: R.Tensor = [x, x]", "type-mismatch", "y: R.Tensor = [x, x]"),
+    ("y: R.Tensor((None, 4)) = x", "bad-shape", "None"),
+    ('y = R.emit_with_ty("relax.sum", x)', "bad-call", None),
     (" ; ".join(["t = (t,)"] * 2000), "limit-exceeded", "t = (t,)"),
 ]
 

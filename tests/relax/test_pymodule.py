@@ -1,11 +1,9 @@
 """Python members of modules, and `BasePyModule`."""
 
-import pickle
-
 import numpy as np
 import pytest
 
-from irloom.ir import assert_structural_equal
+from irloom.ir import assert_structural_equal, load, save
 from irloom.script import BasePyModule, DiagnosticError, parse
 from irloom.script import ir as I
 from irloom.script import relax as R
@@ -83,8 +81,9 @@ def test_trusted_text_gives_a_callable_that_sees_the_names_of_the_text():
     assert BasePyModule(parse(TEXT, {"FACTOR": 3}, trusted=True)).scaled(-2) == 18
 
 
-def test_untrusted_text_and_pickles_keep_only_the_text():
-    for module in (parse(TEXT), pickle.loads(pickle.dumps(Hybrid.ir_module))):
+def test_untrusted_text_and_archives_keep_only_the_text(tmp_path):
+    save(Hybrid.ir_module, tmp_path / "hybrid")
+    for module in (parse(TEXT), load(tmp_path / "hybrid")):
         assert next(iter(module.values())).function is None
         with pytest.raises(DiagnosticError, match="kept as text"):
             BasePyModule(module)

@@ -53,7 +53,8 @@ def _assign(p: Printer, variable: Var, written: Any, annotated: bool) -> None:
 
 @statement(VarBinding)
 def _binding(p: Printer, node: VarBinding) -> Iterator[Any]:
-    variable, value = node.var, node.value
+    variable = node.var
+    value: Any = node.value
     if type(value) is Function:
         _target(p, variable)
         p.note((Function, id(value)), variable)
@@ -181,7 +182,7 @@ def _new_dims(p: Printer, function: Function) -> dict[int, Var]:
 
 @statement(Function)
 def _function(p: Printer, node: Function) -> Iterator[Any]:
-    variable = p.context.get((Function, id(node)))
+    variable: Any = p.context.get((Function, id(node)))
     is_local = variable is not None
     name = p.name(variable) if is_local else function_name(p, node)
     attrs = dict(node.attrs)
