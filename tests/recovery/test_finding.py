@@ -145,3 +145,8 @@ def test_old_trees_are_let_go(load):
     gc.collect()
     assert tree() is None
     assert ast.unparse(locate(first.f).tree.body[0]) == "return 0"
+
+
+def test_a_long_sum_is_no_obstacle(load):
+    module = load(f"\n@locate\ndef f(a):\n    return {' + '.join(['a'] * 2000)}\n")
+    assert module.f.tree.lineno == 3
