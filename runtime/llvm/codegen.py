@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from ...ir.types import INT64
 from .. import core
-from ..core import Block, Expr, Local, Memory, Task
-from ..errors import failure
+from ..core import Block, Expr, Memory, Task
 from . import bridge, operators
 from .analysis import Name, Summaries, names_read, names_set, python_operands, trip_count
 from .expressions import Expressions, element_of_name
+from .invariants import split_leading_guards
 from .text import Value, Variable
-from .vectorize import write_vectorized
+from .vectorize import fused, write_vectorized
 
-CALL_DEPTH = Local("depth", INT64)
-"""Passed from function to function in a program that recurses, to stop before the stack ends."""
-DEEPEST_CALL = 1000
 _ALIGNMENT = 64
+_NOT_WORTH_UNROLLING = 256
+"""Copies of a body that does this much work would only make compiling slower."""
 _WORTH_THREADS = 4096
 """Fewer operators than this are done before another thread could start on them."""
 
@@ -27,7 +25,6 @@ class Host(Protocol):
     """What a function's writer needs from the library that it is part of."""
 
     summaries: Summaries
-    recursive: bool
 
     def keep(self, callback: bridge.Callback) -> int:
         """The address of `callback`, which now lives as long as the code."""
@@ -50,6 +47,12 @@ class Host(Protocol):
         """The name of a function that runs part of a parallel loop."""
 
 
+class _OpenLoop(NamedTuple):
+    on_continue: str
+    on_break: str
+    vectorized: bool
+
+
 class Writer:
     """`results` points to where `Return` leaves its values, as words if `for_python`.
 
@@ -70,7 +73,7 @@ class Writer:
         self._status = self.f.variable("ptr")
         self._raiser: Variable | None = None
         self._exit, self._fail = self.f.label(), self.f.label()
-        self._loops: list[tuple[str, str]] = []
+        self._loops: list[_OpenLoop] = []
         self._heap: list[Variable] = []
         self._frame_sizes = {"outgoing": 0, "returned": 0}
 
@@ -136,7 +139,8 @@ class Writer:
 
     def _store(self, statement: core.Store) -> None:
         value = self.names.value
-        self.names.store(statement.memory, value(statement.index), value(statement.value))
+        stored = fused(statement) if self._loops and self._loops[-1].vectorized else statement.value
+        self.names.store(statement.memory, value(statement.index), value(stored))
 
     def _guard(self, guard: core.Guard) -> None:
         self._require(self.names.value(guard.condition), guard.fail, guard.values)
@@ -188,7 +192,7 @@ class Writer:
             return
         again, after = self.f.label(), self.f.label()
         self.f.enter(again)
-        yield self._body(loop.body, again, after)
+        yield self._body(loop, again, after)
         self.f.jump(again, after)
 
     def _loop(self, loop: core.Loop) -> Task[None]:
@@ -196,12 +200,19 @@ class Writer:
         threaded = loop.kind == "parallel" and not self.in_parallel
         if self.host.postpones(loop):
             self._postponed([loop])
-        elif summaries.unrolls(loop):
+            return
+        checks, loop = split_leading_guards(loop, names)
+        if checks:
+            start = names.value(loop.start)
+            with f.when(start.compare("slt", names.value(loop.stop))):
+                names.set(loop.var, start)
+                yield self.block(checks)
+        if summaries.unrolls(loop):
             start, after = names.value(loop.start), f.label()
             for step in range(trip_count(loop) or 0):
                 following = f.label()
                 names.set(loop.var, start + step)
-                yield self._body(loop.body, following, after)
+                yield self._body(loop, following, after)
                 f.enter(following)
             f.enter(after)
         elif threaded and summaries.of([loop]).work >= _WORTH_THREADS:
@@ -214,12 +225,13 @@ class Writer:
         """The loop's body, for each of `range(start, stop)` in turn."""
         counted = self.f.open_loop(start, stop)
         self.names.set(loop.var, counted.index)
-        yield self._body(loop.body, counted.next, counted.after)
-        counted.close()
+        yield self._body(loop, counted.next, counted.after)
+        counted.close(unroll=self.host.summaries.of(loop.body).work < _NOT_WORTH_UNROLLING)
 
-    def _body(self, body: Block, on_continue: str, on_break: str) -> Task[None]:
-        self._loops.append((on_continue, on_break))
-        yield self.block(body)
+    def _body(self, loop: core.Loop | core.While, on_continue: str, on_break: str) -> Task[None]:
+        vectorized = isinstance(loop, core.Loop) and loop.kind == "vectorized"
+        self._loops.append(_OpenLoop(on_continue, on_break, vectorized))
+        yield self.block(loop.body)
         self._loops.pop()
 
     def _parallel(self, loop: core.Loop) -> None:
@@ -248,7 +260,7 @@ class Writer:
 
     def _crossing(self, block: Block) -> tuple[list[Name], list[Name]]:
         """The names whose values `block` may take from here, and those that it may give back."""
-        used: dict[Name, None] = {CALL_DEPTH: None}
+        used: dict[Name, None] = {}
         changed: dict[Name, None] = {}
         for statement in core.statements(block):
             used.update(dict.fromkeys(names_read(statement)))
@@ -258,10 +270,10 @@ class Writer:
         return inputs, [name for name in changed if name in variables]
 
     def _break(self, statement: core.Break) -> None:
-        self.f.jump(self._loops[-1][1])
+        self.f.jump(self._loops[-1].on_break)
 
     def _continue(self, statement: core.Continue) -> None:
-        self.f.jump(self._loops[-1][0])
+        self.f.jump(self._loops[-1].on_continue)
 
     def _return(self, statement: core.Return) -> None:
         self.give(statement.values)
@@ -274,10 +286,6 @@ class Writer:
 
     def _call(self, call: core.Call) -> None:
         args = [self.names.value(arg) for arg in call.args]
-        if self.host.recursive:
-            args.append(self.names.value(CALL_DEPTH) + 1)
-            fail = failure(RecursionError, call.at, "calls are nested over {} deep", DEEPEST_CALL)
-            self._require(args[-1].compare("sle", DEEPEST_CALL), fail, ())
         results = self._frame(len(call.targets), "returned")
         self._pass_on(self.f.call("ptr", self.host.symbol(call.function), results, *args))
         for slot, target in enumerate(call.targets):

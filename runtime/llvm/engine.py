@@ -63,7 +63,8 @@ class Library:
             try:
                 tracker = builder.link(_linker(), f"irloom{next(_serial)}")
             except RuntimeError as failure:
-                raise LinkError(f"cannot load the compiled code: {failure}") from None
+                needs = ", ".join(name for name in _declared(text) if name not in imports)
+                raise LinkError(f"cannot load code that needs {needs}: {failure}") from None
         # The collector cannot see into an array, so it never unloads the code while a finaliser
         # elsewhere in the same garbage might still call it.
         self._tracker = np.empty(1, object)
@@ -85,9 +86,13 @@ def assembly(text: str, effort: Effort = Effort.FULL) -> str:
     return listing
 
 
+def _declared(text: str) -> list[str]:
+    return re.findall(r"^declare \w+ @(\w+)\(", text, re.MULTILINE)
+
+
 def _python_api(text: str) -> dict[str, int]:
     """The functions of CPython that `text` declares, which an embedding program may not export."""
-    names = re.findall(r"^declare \w+ @(Py\w+)", text, re.MULTILINE)
+    names = [name for name in _declared(text) if name.startswith("Py")]
     found = {name: getattr(ctypes.pythonapi, name, None) for name in names}
     return {name: ctypes.cast(f, ctypes.c_void_p).value or 0 for name, f in found.items() if f}
 

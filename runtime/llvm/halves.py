@@ -33,7 +33,7 @@ def widen(bits: Value, dtype: str) -> Value:
 
 def narrow(value: Value, dtype: str) -> Value:
     """The bits nearest to a float32 or float64, with ties to even."""
-    if dtype == "bfloat16":  # ml_dtypes and TVM round a float64 to float32 first.
+    if dtype == "bfloat16":  # As in TVM, a float64 is rounded to float32 first.
         single = value.convert("fptrunc", "float")
         word = single.convert("bitcast", "i32")
         rounded = _drop_bits(word, 16).replaced(single.compare("uno", 0), word >> 16 | 0x40)

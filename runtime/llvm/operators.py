@@ -174,6 +174,7 @@ _FAMILIES: dict[str, Callable[..., Value]] = {
     "add_fits sub_fits mul_fits": _fits,
     "eq ne lt le": lambda node, a, b: _compare(node.op, node.args[0].ty, a, b),
     "if select": lambda node, test, a, b: b.replaced(test, a),
+    "fmuladd": lambda node, a, b, c: a.intrinsic("fmuladd", b, c),
     "not": lambda node, a: a.binary("xor", 1),
     "cast": lambda node, a: cast(a, node.args[0].ty, node.ty, node.exact),
     "bitcast": lambda node, a: a.convert("bitcast", element_of(node.ty)),

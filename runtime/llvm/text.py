@@ -39,6 +39,11 @@ class Module:
     def metadata(self, *items: str) -> str:
         return self._metadata.setdefault(", ".join(items), f"!{len(self._metadata)}")
 
+    def loop_id(self, hint: str) -> str:
+        """A node that lists itself first, as LLVM wants for each loop."""
+        item = self.metadata(f'!"llvm.loop.{hint}"')
+        return self.metadata(f"!{len(self._metadata)}", item)
+
     def __str__(self) -> str:
         lines = [line for name, line in self._globals.items() if name not in self._defined]
         lines += map(str, self._functions)
@@ -166,12 +171,13 @@ class CountedLoop:
         sources = f"[{start.name}, %{before}], [{self._stepped.name}, %{self.next}]"
         self.index = function.let("i64", f"phi i64 {sources}")
 
-    def close(self) -> None:
+    def close(self, unroll: bool = True) -> None:
         function = self._function
+        hints = "" if unroll else f", !llvm.loop {function.module.loop_id('unroll.disable')}"
         function.enter(self.next)
         function.do(f"{self._stepped.name} = add nsw {self.index}, 1")
         more = self._stepped.compare("slt", self._stop)
-        function.do(f"br {more}, label %{self._body}, label %{self.after}")
+        function.do(f"br {more}, label %{self._body}, label %{self.after}{hints}")
         function.start(self.after)
 
 

@@ -15,7 +15,7 @@ from .. import core
 from ..core import Block, Memory
 from . import bridge, operators, pool, steps
 from .analysis import Name, Summaries, alias_groups, mutable_names
-from .codegen import CALL_DEPTH, Writer
+from .codegen import Writer
 from .engine import LOCK, Effort, Library
 from .expressions import Expressions, element_of_name
 from .text import Function, Module, Value
@@ -79,7 +79,7 @@ class Unit:
     """Written when it is made. `load` compiles it, and the code then lives as long as the unit."""
 
     def __init__(self, context: Context, source: Source) -> None:
-        self.summaries, self.recursive = context.summaries, context.recursive
+        self.summaries = context.summaries
         self.effort = Effort.FULL if _is_small(context, source.block) else Effort.NONE
         self._context, self._module = context, Module()
         self._kept: list[object] = []
@@ -161,8 +161,6 @@ class Unit:
         function = self._module.function("run", "ptr", "ptr noalias", exported=True)
         frame, for_python = function.params[0], source.outputs is None
         given: dict[Name, Value] = {}
-        if for_python and self.recursive:
-            given[CALL_DEPTH] = function.constant("i64", 0)
         for name, slot in source.inputs.items():
             if for_python and isinstance(name, core.Local):
                 given[name] = operators.from_word(frame.at(slot), name.ty)
@@ -175,7 +173,7 @@ class Unit:
         writer.finish()
 
     def _write_callee(self, symbol: str, callee: core.Function) -> None:
-        params = [*callee.params, *[CALL_DEPTH] * self.recursive]
+        params = callee.params
         pointer = "ptr noalias" if callee.noalias else "ptr"
         types = [pointer if isinstance(p, Memory) else element_of_name(p) for p in params]
         function = self._module.function(symbol, "ptr", "ptr", *types)
