@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial, reduce
 from itertools import product
 from math import gcd
 from typing import Any
@@ -31,17 +31,18 @@ from ..types import BOOL
 from .sums import Sums
 from .terms import Term, bottom_up, is_choice, is_index
 
-# `w` to `z` match any term; `c`, `d` and `e` constants; and `v` anything but a constant.
-# `|` is `+` and `&` is `*`, with the operands in either order. A line with `ext` holds for both
-# `min` and `max`, `opp` being the other.
+# `w` to `z` match any term; `c`, `d` and `e` constants; `v` anything but a constant; and `p` a
+# variable term that is not negative. `|` is `+` and `&` is `*`, with the operands in either order.
+# A line with `ext` holds for both `min` and `max`, `opp` being the other.
 _IDENTITIES = """
 ext(x, y - z) + z -> ext(x + z, y)
 ext(x - z, y) + z -> ext(x, y + z)
 ext(x, y) + opp(x, y) -> x + y
 ext(x, y) + opp(y, x) -> x + y
 ext(x, y + c) + d -> ext(x + d, y) if c == -d
+ext(x, c) + d -> ext(x + d, 0) if c == -d
+ext(c, x) + d -> ext(0, x + d) if c == -d
 ext(x + c, y) + d -> ext(x, y + d) if c == -d
-ext(x, y - c) + c -> ext(x + c, y)
 (v & y) + (v & z) -> (y + z) * v
 x * c + ext(y, z) * c -> (x + ext(y, z)) * c
 (x & y) | x -> (y + 1) * x
@@ -68,19 +69,22 @@ x - (x // y & y) -> x % y
 (x // y & y) - x -> 0 - x % y
 x * c - x // d * e -> x % d * c if d > 0 and e == c * d
 (x + c) // d - x // d -> (x % d + c) // d if d > 0
+v + c - y -> v - y + c
 0 - x * c -> x * (0 - c)
 
 min(x, y) & max(x, y) -> x * y
 
 x // x -> 1
 (x & y) // y -> x
-((x & y) | z) // y -> x + z // y
+((v & p) | z) // p -> v + z // p
+(x | p) // p -> x // p + 1
+((x | p) + z) // p -> (x + z) // p + 1
 x % x -> 0
 0 // x -> 0
 0 % x -> 0
 x * c % d -> x * (c % d) % d if 0 < d < c
 (x & y) % y -> 0
-((x & y) | z) % y -> z % y
+((x & p) | z) % p -> z % p
 (x % 2 + c) // 2 -> x % 2 + c // 2 if c % 2
 (x // c + d) // e -> (x + c * d) // (c * e) if c > 0 and e > 0
 (x * c + d) // e -> (x + d // c) // (e // c) if c > 0 and e > 0 and e % c == 0 and d % e < c
@@ -107,8 +111,6 @@ ext(opp(y, x), opp(z, x)) -> opp(ext(y, z), x)
 ext(ext(x, y), ext(x, z)) -> ext(ext(y, z), x)
 ext(ext(y, x), ext(z, x)) -> ext(ext(y, z), x)
 ext(y | x, z | x) -> ext(y, z) + x
-ext(y | x, x - c) -> ext(y, 0 - c) + x
-ext(x - c, y | x) -> ext(0 - c, y) + x
 ext(y - x, z - x) -> ext(y, z) - x
 ext(x - y, x - z) -> x - opp(y, z)
 ext(ext(x, c), d) -> ext(x, ext(c, d))
@@ -174,7 +176,9 @@ def _matches(pattern: Pattern, term: Term, found: dict[str, Term]) -> bool:
         )
     if type(pattern) is int:
         return bool(term.value == pattern)
-    if pattern in (_CONSTANT_NAMES if term.value is None else "v"):
+    if pattern in (_CONSTANT_NAMES if term.value is None else "vp"):
+        return False
+    if pattern == "p" and term.low < 0:
         return False
     return found.setdefault(pattern, term) is term
 
@@ -207,12 +211,19 @@ class Identities:
         if depth > _DEEPEST or op not in (Add, Sub, Mul, FloorDiv, FloorMod, Min, Max):
             return term
         a, b = term.args
+        if op is Sub and b.value is not None:  # So that no identity needs both signs.
+            op, b = Add, self.terms.constant(-b.value, b.ty)
+            term = self.terms.binary(op, a, b)
         if op is Min or op is Max:
             low, high = self.gap(a, b)
             if high <= 0 or low >= 0:
                 return a if (high <= 0) == (op is Min) else b
-        elif op in (FloorDiv, FloorMod) and b.value is None and (exact := self.cancelled(a, b)):
-            return exact if op is FloorDiv else self.terms.constant(0, term.ty)
+        elif op in (FloorDiv, FloorMod) and b.value is None:
+            above, below = self.cancelled(a, b)
+            if op is FloorMod and below.value == 1:
+                return self.terms.constant(0, term.ty)
+            if op is FloorDiv and below is not b:
+                return self.terms.folded(op, above, below)
         for pattern, result, test in rules()[op]:
             left, right = pattern[1:]
             if (type(left) is tuple and left[0] is not a.op) or (
@@ -242,19 +253,21 @@ class Identities:
             return difference.constant, difference.constant
         return a.low - b.high, a.high - b.low
 
-    def cancelled(self, a: Term, b: Term) -> Term | None:
-        """`a / b`, if every factor of `b` is one of `a`."""
+    def cancelled(self, a: Term, b: Term) -> tuple[Term, Term]:
+        """The fraction `a / b` without the factors that are common to both."""
         (above, scale), (below, divisor) = _factors(a), _factors(b)
-        if not divisor or gcd(scale, divisor) != abs(divisor):
-            return None
-        for factor in below:
-            if factor not in above:
-                return None
-            above.remove(factor)
-        result = self.terms.constant(1, a.ty)
-        for factor in (*above, self.terms.constant(scale // divisor, a.ty)):
-            result = self.terms.folded(Mul, result, factor)
-        return result
+        common, count = gcd(scale, divisor), len(below)
+        for factor in below.copy():
+            if factor in above:
+                above.remove(factor)
+                below.remove(factor)
+        if not common or (common == 1 and len(below) == count):
+            return a, b
+        top, bottom = (
+            reduce(partial(self.terms.folded, Mul), [*factors, self.terms.constant(k, a.ty)])
+            for factors, k in ((above, scale // common), (below, divisor // common))
+        )
+        return top, bottom
 
     def logical(self, term: Term) -> Term:
         op, terms = term.op, self.terms
@@ -295,4 +308,6 @@ def _factors(term: Term) -> tuple[list[Term], int]:
             factors.append(last)
         else:
             scale *= last.value
+    if term.value is not None:
+        return factors[::-1], scale * term.value
     return [term, *reversed(factors)], scale

@@ -138,6 +138,8 @@ class Sums:
         """`value` as `scale * high + low`, if `scale` divides `divisor` and exceeds `low`."""
         scale = max(value.digits.values(), default=1)
         if scale > 1 and divisor % scale == 0 and (value.constant or len(value.digits) > 1):
+            if value.constant % divisor > scale:
+                return None  # It would be right, but TVM leaves `(n * 2 + 6) // 8` as it is.
             high, low = value.split(scale)
             if 0 <= (term := self.written(low)).low <= term.high < scale:
                 return scale, high, low

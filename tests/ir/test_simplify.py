@@ -1,14 +1,17 @@
 """The simplifier keeps values, and writes its results as TVM does."""
 
 import operator
+from contextlib import suppress
 from functools import reduce
-from itertools import product
+from itertools import chain, product
+from random import Random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from irloom.ir import IntImm, Var, arith, structural_equal
+from irloom.ir.algebra.identities import rules
 from irloom.ir.convert import as_prim, cast
 from irloom.ir.simplify import (
     Analyzer,
@@ -23,8 +26,13 @@ n, m, i = (Var(name, INT32) for name in "nmi")
 OURS = {"n": n, "m": m, "i": i, "min": arith.minimum, "max": arith.maximum}
 OURS["wide"] = lambda value: cast(value, INT64)
 MEANINGS = {
-    "Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "Min": min, "Max": max,
-    "FloorDiv": operator.floordiv, "FloorMod": operator.mod,
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "Min": min,
+    "Max": max,
+    "FloorDiv": operator.floordiv,
+    "FloorMod": operator.mod,
 }
 
 
@@ -49,7 +57,8 @@ AS_WRITTEN = """9*n; n+-1; 1+n; -n; 0-n; m-n+1; 2*n+3*m; n+m*4; (n+1)*4; 2*n*m; 
 n*m+n*i; (i+1)*n-i*n; (n+4)//4; (n+7)//4; (n+2-2-1)//2+1; (n*8+m)//4; (n*8+m)%4; (n*2+1)//4
 n//2//3; n//4*4+n%4; n-n//4*4; n//2%4; n*4*m//n; (n*m*4)//(m*2); n*m%m; min(n,m)-n
 min(i*4+4,n)-i*4; min(n+1,n); min(n+1,m+1); min(n*2,8); max(n%4,0); max(n-min(5,n),0)
-i+min(n,m); wide(n+1); wide(n*4+4)-wide(n*4); (n-1)%4; i-n*2-m*3+1; (n*3+m*2)//2; n*(m*i)"""
+i+min(n,m); wide(n+1); wide(n*4+4)-wide(n*4); (n-1)%4; i-n*2-m*3+1; (n*3+m*2)//2; n*(m*i)
+(n//4-1)//2+1; (n*4+7)//8; (n*4+3)%8; (n*2+6)//8; (n*4+4)//8; m*n*2//(i*n*4); m+3-n*m"""
 
 
 @pytest.mark.parametrize("text", AS_WRITTEN.replace("\n", "; ").split("; "))
@@ -128,7 +137,26 @@ def test_long_and_heavily_shared_expressions_are_handled():
     for _ in range(200):
         shared = arith.minimum(shared * m, shared // m + i)
     assert provably_different(shared + 1, shared)
-    chain = n
+    nested = n
     for _ in range(2000):
-        chain = (chain + m) // 3
-    assert provably_equal(chain + i, i + chain)
+        nested = (nested + m) // 3
+    assert provably_equal(nested + i, i + nested)
+
+
+def evaluated(pattern, values):
+    if not isinstance(pattern, tuple):
+        return values.get(pattern, pattern)
+    return MEANINGS[pattern[0].__name__](*(evaluated(part, values) for part in pattern[1:]))
+
+
+def test_every_identity_holds_for_numbers():
+    random = Random(0)
+    for old, new, condition in chain.from_iterable(rules().values()):
+        tried = 0
+        while tried < 40:
+            values = {name: random.randint(-20, 20) for name in "pvwxyz"}
+            values |= {name: random.randint(-4, 8) for name in "cde"}
+            if condition is None or condition(*(values[name] for name in "cde")):
+                with suppress(ZeroDivisionError):
+                    assert evaluated(old, values) == evaluated(new, values), (old, values)
+                    tried += 1
