@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 from ..ir.expr import describe
 from ..ir.module import IRModule
 from ..ir.node import Node
-from ..ir.pyfunc import Live, PyFunc
+from ..ir.pyfunc import PyFunc
 from ..ir.relax.nodes import ExternFunc, Function
 from ..ir.tirx.nodes import PrimFunc
 from . import core, guards
@@ -197,9 +197,7 @@ class BuiltModule(partial[Any]):
         return "\n".join(texts) or "no kernel, so no guards: Relax checks its values as it runs"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        members = self._source.items() if isinstance(self._source, IRModule) else ()
-        live = {name: f.function for name, f in members if isinstance(f, PyFunc) and f.function}
-        return _rebuild, (self._source, tuple(self._options), live)
+        return BuiltModule, (self._source, self._options)
 
     def __repr__(self) -> str:
         return f"<built module ({self.backend}): {', '.join(self)}>"
@@ -209,10 +207,3 @@ def _ambiguous(names: list[str], /, *args: Any, **kwargs: Any) -> None:
     if not names:
         raise TypeError("this module has no function to call")
     raise TypeError(f"choose one of {', '.join(names)}, as in `built[{names[0]!r}](...)`")
-
-
-def _rebuild(source: Any, options: tuple[Any, ...], live: dict[str, Any]) -> BuiltModule:
-    if live:
-        revived = {name: source[name].replace(live=Live(f)) for name, f in live.items()}
-        source = source.replace(functions=type(source.functions)({**source.functions, **revived}))
-    return BuiltModule(source, _Options(*options))

@@ -141,7 +141,8 @@ class _Optimizer(Values):
 
     def _hoisted(self, guard: Guard, truth: Truth) -> Frame | None:
         for way in truth.ways:
-            if frame := self.hoist([p for p in way if not self.facts.proves(p)]):
+            missing = [p for p in way if len(way) == 1 or not self.facts.proves(p)]
+            if frame := self.hoist(missing):
                 return frame
         return next((f for f in self.frames if f.ask_as_written(guard.condition)), None)
 

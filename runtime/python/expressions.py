@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import struct
-from collections.abc import Callable
 from typing import Any
 
 from ...ir.convert import integer_range
@@ -38,17 +37,20 @@ _NEVER_ROUNDS = {"min", "max", "if", "select", "mod", "bitcast", "nextafter", "c
 _NEVER_ROUNDS |= {"floor", "ceil", "trunc", "round", "nearbyint"}
 
 
-def _native_float32() -> tuple[Callable[..., Any], Callable[..., Any]] | None:
-    """`pack` and `unpack`, if this Python's native format lets a large value become infinite."""
-    native = struct.Struct("f")
+_NATIVE_FLOAT32 = struct.Struct("f")
+_PACK, _UNPACK = _NATIVE_FLOAT32.pack, _NATIVE_FLOAT32.unpack
+
+
+def _overflow_is_quiet() -> bool:
+    """Whether this Python lets a value that is too large for a native float become infinite."""
     try:
-        native.pack(1e300)
-    except OverflowError:
-        return None
-    return native.pack, native.unpack
+        memoryview(bytearray(_PACK(1e300))).cast("f")[0] = 1e300
+    except (OverflowError, ValueError):
+        return False
+    return True
 
 
-_NATIVE_FLOAT32 = _native_float32()
+_QUIET_OVERFLOW = _overflow_is_quiet()
 
 
 class Terms:
@@ -115,7 +117,7 @@ class Terms:
 
     def stored(self, term: Expr) -> ast.expr:
         """What to put in a memoryview, which does its own rounding to float32."""
-        if not term.ty.is_float:
+        if not term.ty.is_float or (term.ty is FLOAT32 and not _QUIET_OVERFLOW):
             return self.term(term)
         value = self.unbounded(term) if type(term) is Apply else self.term(term)
         if term.ty.bits > 16:
@@ -123,10 +125,9 @@ class Terms:
         return self.call(_float16_bits if term.ty == "float16" else scalars.bfloat16_bits, value)
 
     def rounded(self, value: ast.expr, ty: PrimType) -> ast.expr:
-        if ty is not FLOAT32 or _NATIVE_FLOAT32 is None:
+        if ty is not FLOAT32 or not _QUIET_OVERFLOW:
             return self.call(scalars.ROUNDERS[ty.dtype], value)
-        pack, unpack = _NATIVE_FLOAT32
-        return self.item(self.call(unpack, self.call(pack, value)), self.literal(0))
+        return self.item(self.call(_UNPACK, self.call(_PACK, value)), self.literal(0))
 
     def wrapped(self, value: ast.expr, ty: PrimType) -> ast.expr:
         low, high = integer_range(ty)

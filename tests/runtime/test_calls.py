@@ -137,7 +137,7 @@ def test_scalars_are_checked_and_rounded(make):
     scale = make("def f(x: T.float32, k: T.int8) -> T.float64:\n    return T.float64(x) * k")
     assert scale(0.1, np.int64(2)) == float(np.float32(0.1)) * 2
     assert scale(3, True) == 3
-    with pytest.raises(TypeError, match="`k` must be an int8, not `1.5`"):
+    with pytest.raises(TypeError, match=r"`k` must be an int8, not `1\.5`"):
         scale(1, 1.5)
     with pytest.raises(OverflowError, match="`k` is 128, which does not fit in int8"):
         scale(1, 128)

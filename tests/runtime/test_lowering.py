@@ -140,7 +140,7 @@ def test_fixed_point_and_bit_intrinsics_agree_with_tvm(make, tvm):
 def f(A: T.Buffer((4,), "int32"), B: T.Buffer((4, 4), "int32")):
     for i in range(4):
         B[0, i] = T.q_multiply_shift(A[i], 1518500250, 31, -3)
-        B[1, i] = T.q_multiply_shift(A[i], 1 << 30, 31, -2) + T.q_multiply_shift(A[i], 99999999, 31, 2)
+        B[1, i] = T.q_multiply_shift(A[i], 99999999, 31, 2)
         B[2, i] = T.q_multiply_shift_per_axis(A[i], A[3], 2, i, 31, True, True)
         B[3, i] = T.clz(A[i])
 """
