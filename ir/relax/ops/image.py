@@ -251,7 +251,7 @@ def _grid_sample(x: Array, grid: Array, layout: str, **how: Any) -> Array:
     result = 0
     for corner in itertools.product(*taps):
         places, weights = zip(*corner, strict=True)
-        result = result + x[(batch, *places)] * math.prod(weights)[..., None]
+        result = result + x[(batch, *places)] * np.expand_dims(math.prod(weights), -1)
     return axes.pack(np.moveaxis(result, -1, 1))
 
 

@@ -32,11 +32,13 @@ from .rules import (
     plain,
     product,
     replaced,
+    same,
     with_dims,
     with_rank,
 )
 
-_MOST_SECTIONS = 1 << 16
+_MOST_EXTENTS = 1 << 16
+"""In all the tensors of one result, whose number a script gives in a few digits."""
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
@@ -55,7 +57,12 @@ def _joined(shapes: list[Dims], axis: int) -> Dims | None:
             if position != axis and a is not b:
                 sure &= agree(a, b, f"the extents of axis {position}")
     sizes = [plain(dims[axis]) for dims in shapes]
-    total = sum(sizes) if all(type(size) is int for size in sizes) else reduce(add, sizes)
+    if all(type(size) is int for size in sizes):
+        total = sum(sizes)
+    elif all(same(size, sizes[0]) for size in sizes):
+        total = sizes[0] * len(sizes)
+    else:
+        total = reduce(add, sizes)
     return replaced(first, axis, as_dim(total)) if sure else None
 
 
@@ -101,6 +108,12 @@ def stack(tensors: Tensors, axis: int = 0) -> Call:
     return _STACK.call((tensors,), {"axis": optional_integer(axis, "axis")})
 
 
+def _check_pieces(count: int, ndim: int) -> None:
+    if count * max(ndim, 1) > _MOST_EXTENTS:
+        message = f"the tensors of a result can have at most {_MOST_EXTENTS:,} axes in all"
+        raise error("limit-exceeded", message)
+
+
 def _piece_sizes(size: Any, cuts: int | tuple[int, ...]) -> list[Expr]:
     if isinstance(cuts, int):
         each = extent((size + (cuts - 1)) // cuts)
@@ -116,6 +129,7 @@ def _split_type(args: Args, attrs: Attrs) -> Any:
     count = cuts if isinstance(cuts, int) else len(cuts) + 1
     if count == 1:
         return ty
+    _check_pieces(count, ty.ndim)
     if dims is None:
         return TupleType((with_rank(ty, ty.ndim),) * count)
     pieces: list[TensorType] = []
@@ -141,14 +155,14 @@ def split(x: Expr, indices_or_sections: Ints, axis: int = 0) -> Call:
     cuts: Ints
     if isinstance(indices_or_sections, list | tuple):
         cuts = integers(indices_or_sections, "indices_or_sections")
-    elif (cuts := integer(indices_or_sections, "indices_or_sections", 1)) > _MOST_SECTIONS:
-        message = f"a tensor can be split into at most {_MOST_SECTIONS} sections"
-        raise error("bad-argument", message).about(indices_or_sections)
+    else:
+        cuts = integer(indices_or_sections, "indices_or_sections", 1)
     return _SPLIT.call((x,), {"indices_or_sections": cuts, "axis": integer(axis, "axis")})
 
 
 def _meshgrid_type(args: Args, attrs: Attrs) -> TupleType:
     types = [of_known_rank(ty, "tensors", 1) for ty in members(args[0])]
+    _check_pieces(len(types), len(types))
     dtype = common_dtype(ty for ty in types if ty.dtype is not None)
     dims = [shape[0] for ty in types if ty.dtype is not None and (shape := extents(ty))]
     if attrs["indexing"] == "xy":

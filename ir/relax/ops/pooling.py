@@ -25,11 +25,13 @@ def _positions(size: Any, axis: int, attrs: Options) -> Any:
     stride, span = attrs["strides"][axis], reach(attrs["pool_size"][axis], attrs["dilation"][axis])
     if not attrs["ceil_mode"]:
         return (size + (before + after - span)) // stride + 1
-    count = (size + (before + after - span + stride - 1)) // stride + 1
-    if after + stride <= span:
-        return count
+    slack = after + stride - span - 1
+    length = size + (before + slack)
+    count = length // stride + 1
+    if not 0 <= slack < stride - 1:
+        return count if slack < 0 else count - 1
     # A last window that starts in the padding is dropped.
-    outside = (count - 1) * stride >= size + before
+    outside = length % stride == 0 if slack == 0 else length % stride <= slack
     return count - outside if type(size) is int else if_then_else(outside, count - 1, count)
 
 

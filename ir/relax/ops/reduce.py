@@ -28,8 +28,6 @@ from .rules import (
 )
 
 Axes = tuple[int, ...] | None
-_MOST_SPELLED_OUT = 1024
-"""A rank is one short number in a script, so it must not cost memory without bound."""
 
 
 class Reduction(Protocol):
@@ -45,7 +43,7 @@ def _reduced(ty: TensorType, axes: Axes, keepdims: bool) -> TensorType:
     chosen = None if axes is None else set(axes_of(axes, ty.ndim))
     if dims is None:
         ndim = ty.ndim if keepdims or chosen is None else ty.ndim - len(chosen)
-        if ndim == 0 or (chosen is None and ndim <= _MOST_SPELLED_OUT):
+        if ndim == 0 or chosen is None:
             return with_dims(ty, (IntImm(1, INT64),) * ndim)
         return with_rank(ty, ndim)
     if not keepdims:

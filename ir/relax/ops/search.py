@@ -26,6 +26,8 @@ from .rules import (
     with_rank,
 )
 
+_UNIQUE_FLAGS = ("sorted", "return_index", "return_inverse", "return_counts")
+
 
 def order(x: Array, axis: int, descending: bool) -> Array:
     """The indices that sort `x`. Equal elements keep their order."""
@@ -116,7 +118,7 @@ def topk(
 
 def _unique_type(args: Args, attrs: Attrs) -> Any:
     ty = tensor_of(args[0])
-    extra = sum(flag(arg, "a `return_` argument") for arg in args[2:5])
+    extra = sum(map(flag, args[2:5], _UNIQUE_FLAGS[1:]))
     if len(args) > 5 and type(args[5]) is IntImm:
         axis_of(args[5].value, ty.ndim)
     if ty.ndim == 0:
@@ -154,8 +156,7 @@ def unique(
     axis: int | Expr | None = None,
 ) -> Call:
     """The distinct elements, or slices along `axis`; in a tuple with what else is asked for."""
-    names = ("sorted", "return_index", "return_inverse", "return_counts")
-    args = (x, *map(scalar, (sorted, return_index, return_inverse, return_counts), names))
+    args = (x, *map(scalar, (sorted, return_index, return_inverse, return_counts), _UNIQUE_FLAGS))
     return _UNIQUE.call(args if axis is None else (*args, integer_scalar(axis, "axis")))
 
 

@@ -52,12 +52,23 @@ def _clamped(index: Any, size: Any, backwards: bool) -> Any:
     if index is size and not backwards:
         return index
     if type(index) is not int:
-        negative = index.a < index.b if type(index) is Sub else index < 0
+        is_offset = type(index) is Sub and type(index.b) is IntImm
+        negative = index.a < index.b if is_offset else index < 0
         index = if_then_else(negative, index + size, index)
     elif index < 0:
         index = as_dim(index) + size
     low, high = (-1, size - 1) if backwards else (0, size)
     return minimum(maximum(as_dim(index), low), high)
+
+
+def _distance(size: Any, begin: Any, end: Any, backwards: bool) -> Expr:
+    """How far a slice goes. One that covers the last few elements has a short form."""
+    if not backwards and end is size and type(begin) is int and begin < 0:
+        return minimum(as_dim(-begin), size)
+    if backwards and type(begin) is type(end) is int and end < begin == -1:
+        return minimum(as_dim(-end - 1), size)
+    first, last = (_clamped(index, size, backwards) for index in (begin, end))
+    return extent(first - last if backwards else last - first, (size,))
 
 
 def _length(size: Any, begin: Any, end: Any, stride: Any, inbound: bool) -> Any:
@@ -68,11 +79,7 @@ def _length(size: Any, begin: Any, end: Any, stride: Any, inbound: bool) -> Any:
     if type(size) is type(begin) is type(end) is type(stride) is int:
         return max(step_count(*slice(begin, end, stride).indices(size)), 0)
     if type(stride) is int:
-        if end is size and type(begin) is int and begin < 0 < stride:
-            return step_count(0, minimum(as_dim(-begin), size), stride)
-        first, last = (_clamped(index, size, stride < 0) for index in (begin, end))
-        distance = extent(last - first if stride > 0 else first - last, (size,))
-        return step_count(0, distance, abs(stride))
+        return step_count(0, _distance(size, begin, end, stride < 0), abs(stride))
     forwards = step_count(_clamped(begin, size, False), _clamped(end, size, False), stride)
     backwards = step_count(_clamped(end, size, True), _clamped(begin, size, True), -stride)
     return if_then_else(stride < 0, backwards, forwards)
@@ -170,7 +177,8 @@ def _slice_scatter_type(args: Args, attrs: Attrs) -> TensorType:
     if dims is not None and given is not None:
         wanted = list(dims)
         if all(type(arg) is IntImm for arg in (dims[axis], *args[2:])):
-            wanted[axis] = _length(*map(plain, (dims[axis], *args[2:])), inbound=True)
+            start, end, step = map(plain, args[2:])
+            wanted[axis] = _length(plain(dims[axis]), start, end, step, inbound=True)
         else:
             wanted[axis] = given[axis]
         agree_dims(wanted, given, "the shapes of the slice and of `src`")
