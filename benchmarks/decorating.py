@@ -4,6 +4,7 @@ Run with no arguments. The peer is Apache TVM, if it is installed.
 """
 
 import ast
+import gc
 import importlib.util
 import itertools
 import sys
@@ -66,11 +67,14 @@ def main(folder: Path) -> None:
     rows = []
     for layout in LAYOUTS:
         contenders = {count: importer(folder, program("irloom", layout, count)) for count in COUNTS}
+        # Whether a full collection falls into a round depends on what earlier rounds have left.
+        gc.disable()
         times = best_times(contenders, ROUNDS)
+        gc.enable()
         each = [times[count] / count * 1e6 for count in COUNTS]
         rows.append([layout, *map(round, each), each[-1] / each[0]])
     header = [f"µs each, of {count}" for count in COUNTS]
-    print_table(["layout", *header, "last / first"], rows)
+    print_table(["layout (collector off)", *header, "last / first"], rows)
 
     text = program("irloom", "functions", 200)
     contenders = {"ast.parse": lambda: ast.parse(text), "irloom": importer(folder, text)}

@@ -22,9 +22,9 @@ Path = tuple[Scope, ...]
 NAMED_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
-# A tree takes about a hundred times the memory of its text.
+# A tree takes about a hundred times the memory of its text, and slows every full collection.
 MAX_TEXTS = 32
-MAX_CHARACTERS = 1_000_000
+MAX_CHARACTERS = 300_000
 _ALWAYS_KEPT = 3  # However large: a few files that are used in turn are parsed once each.
 
 _end_line = attrgetter("end_lineno")
