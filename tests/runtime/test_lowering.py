@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from irloom.ir import Call, IntImm
+from irloom.ir import Call, Expr, IntImm, scalar
 from irloom.ir.expr import OPS
 from irloom.ir.node import NODE_CLASSES
 from irloom.ir.relax.op import RelaxOp
@@ -56,12 +56,16 @@ def pairs(values, dtype):
     return [x.ravel() for x in np.meshgrid(*[np.array(values, dtype)] * 2)]
 
 
-def test_every_node_class_has_a_rule_or_is_part_of_one_that_has():
-    parts = {"BufferType", "TensorRegion", "IterVar", "MatchBufferRegion", "PrimFunc", "TileLayout"}
-    only_in_attributes = {"CommReducer", "IndexMap"}
-    classes = [c for tag, c in NODE_CLASSES.items() if tag.startswith(("tirx.", "prim."))]
-    unruled = {cls.__name__ for cls in classes if cls not in RULES}
-    assert unruled == parts | only_in_attributes | {"Binary"}
+def test_every_statement_and_expression_has_a_rule_or_is_refused_by_name():
+    classes = [cls for cls in NODE_CLASSES.values() if issubclass(cls, (nodes.Stmt, Expr))]
+    refused = [cls for cls in classes if cls not in RULES]
+    basic = {cls.__name__ for cls in refused if cls.__module__ in (nodes.__name__, scalar.__name__)}
+    assert basic == {"Binary", "TensorRegion"}
+    for cls in refused:
+        blank = cls(*[None] * len(cls.node_fields))
+        body = nodes.Evaluate(blank) if isinstance(blank, Expr) else blank
+        with pytest.raises(DiagnosticError, match=f"`{cls.__name__}` cannot run"):
+            build(nodes.PrimFunc((), None, {}, body), "python")
 
 
 def test_every_operator_has_a_rule_or_is_refused_by_name():
