@@ -1,4 +1,4 @@
-"""What parsing produces: spans, nodes, traversal and equality."""
+"""What parsing produces: spans, nodes, traversal, equality and archives."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -16,46 +16,116 @@ from .expr import (
     StringImm,
     Tuple,
     TupleGetItem,
+    TupleType,
     Var,
 )
 from .hashing import structural_hash
 from .module import IRModule
 from .node import Node, node
+from .scalar import (
+    EQ,
+    GE,
+    GT,
+    LE,
+    LT,
+    NE,
+    Add,
+    And,
+    BitwiseAnd,
+    BitwiseNot,
+    BitwiseOr,
+    BitwiseXor,
+    Broadcast,
+    Cast,
+    Div,
+    FloorDiv,
+    FloorMod,
+    Let,
+    LShift,
+    Max,
+    Min,
+    Mod,
+    Mul,
+    Not,
+    Or,
+    Ramp,
+    RShift,
+    Select,
+    Shuffle,
+    Sub,
+)
 from .span import Span
+from .tirx.nodes import (
+    AllocBuffer,
+    AssertStmt,
+    AttrStmt,
+    Bind,
+    Buffer,
+    BufferStore,
+    BufferType,
+    CommReducer,
+    DeclBuffer,
+    Evaluate,
+    For,
+    IfThenElse,
+    IndexMap,
+    IterVar,
+    MatchBufferRegion,
+    PrimFunc,
+    Return,
+    SBlock,
+    SBlockRealize,
+    SeqStmt,
+    Stmt,
+    TensorLoad,
+    TensorRegion,
+    While,
+)
 from .traversal import rewrite, walk
 
-__all__ = [
-    "ArchiveError",
-    "Call",
-    "Expr",
-    "FloatImm",
-    "GlobalVar",
-    "IRModule",
-    "IntImm",
-    "Node",
-    "Range",
-    "Span",
-    "StringImm",
-    "Tuple",
-    "TupleGetItem",
+__all__ = [  # noqa: RUF022
+    "ArchiveError", "IRModule", "Node", "Span", "assert_structural_equal", "load", "node",
+    "rewrite", "save", "structural_equal", "structural_hash", "walk",
+    # Nodes that all dialects share
+    "Add", "And", "BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Broadcast", "Call",
+    "Cast", "Div", "EQ", "Expr", "FloatImm", "FloorDiv", "FloorMod", "GE", "GT", "GlobalVar",
+    "IntImm", "LE", "LShift", "LT", "Let", "Max", "Min", "Mod", "Mul", "NE", "Not", "Or", "RShift",
+    "Ramp", "Range", "Select", "Shuffle", "StringImm", "Sub", "Tuple", "TupleGetItem", "TupleType",
     "Var",
-    "assert_structural_equal",
-    "load",
-    "node",
-    "rewrite",
-    "save",
-    "structural_equal",
-    "structural_hash",
-    "walk",
-]
+    # Nodes of tirx
+    "AllocBuffer", "AssertStmt", "AttrStmt", "Bind", "Buffer", "BufferStore", "BufferType",
+    "CommReducer", "DeclBuffer", "Evaluate", "For", "IfThenElse", "IndexMap", "IterVar",
+    "MatchBufferRegion", "PrimFunc", "Return", "SBlock", "SBlockRealize", "SeqStmt", "Stmt",
+    "TensorLoad", "TensorRegion", "While",
+    # Nodes of Relax
+    "BindingBlock", "Constant", "DataflowBlock", "DataflowVar", "ExternFunc", "FuncType",
+    "Function", "If", "MatchCast", "PyFunc", "SeqExpr", "ShapeExpr", "ShapeType", "TensorType",
+    "VarBinding",
+]  # fmt: skip
 
 if TYPE_CHECKING:
     from .archive import ArchiveError, load, save
+    from .pyfunc import PyFunc
+    from .relax.nodes import (
+        BindingBlock,
+        Constant,
+        DataflowBlock,
+        DataflowVar,
+        ExternFunc,
+        Function,
+        If,
+        MatchCast,
+        SeqExpr,
+        VarBinding,
+    )
+    from .relax.types import FuncType, ShapeExpr, ShapeType, TensorType
 else:
 
     def __getattr__(name: str) -> Any:
-        """The archive needs `zipfile` and `json`, which parsing should not wait for."""
-        if name not in ("ArchiveError", "load", "save"):
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        value = globals()[name] = getattr(importlib.import_module(".archive", __name__), name)
-        return value
+        """Parsing a kernel should not wait for Relax, or for the archive's `zipfile` and `json`."""
+        homes = (".pyfunc", ".relax.types", ".relax.nodes") if name in __all__ else ()
+        for home in (".archive",) if name in ("ArchiveError", "load", "save") else homes:
+            if value := getattr(importlib.import_module(home, __name__), name, None):
+                globals()[name] = value
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

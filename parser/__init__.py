@@ -1,6 +1,7 @@
 """Text to IR for any dialect. A new language subclasses `Dialect`."""
 
 from ..ir.diagnostics import NOTHING, error, warning
+from ..ir.node import data, definition, ignored
 
 # These modules fill the evaluator's tables of rules.
 from . import comprehensions, conditions, definitions, statements  # noqa: F401
@@ -10,6 +11,7 @@ from .dialect import Dialect
 from .function import decorate
 from .recovery import SourceUnavailableError, locate
 from .scope import Binding
+from .structured import Structured, register_language
 
 __all__ = [
     "NOTHING",
@@ -18,8 +20,13 @@ __all__ = [
     "Dialect",
     "Inline",
     "SourceUnavailableError",
+    "Structured",
+    "data",
     "decorate",
+    "definition",
     "error",
+    "ignored",
     "locate",
+    "register_language",
     "warning",
 ]

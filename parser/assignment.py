@@ -134,7 +134,7 @@ def _update_attribute(
 def _changes_state(evaluator: Evaluator, target: ast.expr) -> bool:
     if isinstance(target, ast.Name):
         entry = evaluator.scope.find(target.id)
-        return type(entry) is Binding and entry.target is not None
+        return entry.target is not None if type(entry) is Binding else isinstance(entry, Node)
     if isinstance(target, ast.Tuple | ast.List):
         return any(_changes_state(evaluator, part) for part in target.elts)
     return not isinstance(target, ast.Starred)

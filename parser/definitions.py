@@ -92,7 +92,7 @@ def _function(evaluator: Evaluator, syntax: ast.FunctionDef) -> None:
         evaluator.scope.bind(syntax.name, value)
 
 
-def _host(syntax: ast.AST, origin: TextOrigin, scope: Scope, policy: Policy) -> Evaluator:
+def host_evaluator(syntax: ast.AST, origin: TextOrigin, scope: Scope, policy: Policy) -> Evaluator:
     evaluator = Evaluator(syntax, origin, scope, policy)
     evaluator.builder = None
     evaluator.dialect = Host(evaluator, "", {})
@@ -111,7 +111,7 @@ def _class(evaluator: Evaluator, syntax: ast.ClassDef) -> None:
     decorators = [evaluator.evaluate(decorator) for decorator in syntax.decorator_list]
     bases = [evaluator.evaluate(base) for base in syntax.bases]
     scope = Scope(_with_type_parameters(evaluator.scope, syntax))
-    inner = _host(syntax, evaluator.origin, scope, evaluator.policy)
+    inner = host_evaluator(syntax, evaluator.origin, scope, evaluator.policy)
     inner.class_settings = []
     others = (part for part in syntax.body if not isinstance(part, ast.FunctionDef | ast.Expr))
     inner.class_constants = {name for part in others for name in bound_names(part)}
@@ -128,20 +128,20 @@ def parse_text(source: Source, outer: Scope, policy: Policy, tracked: bool = Tru
     tree = parse_tree(source)
     scope = Scope(outer)
     start = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=1)
-    evaluator = _host(start, TextOrigin(source, tracked=tracked), scope, policy)
+    evaluator = host_evaluator(start, TextOrigin(source, tracked=tracked), scope, policy)
     evaluator.attempt(lambda: evaluator.run(tree.body))
     del evaluator.dialect
     evaluator.finish()
     return _outcome(tree, scope, Mark(start, evaluator.origin))
 
 
-def _is_program(value: object) -> bool:
+def is_program(value: object) -> bool:
     return isinstance(value, IRModule) or is_function(value) or hasattr(type(value), "ir_module")
 
 
 def _outcome(tree: ast.Module, scope: Scope, start: Mark) -> Any:
     """The text's one program. Others may come before it only if the text goes on to use them."""
-    programs = [(name, value) for name, value in scope.names.items() if _is_program(value)]
+    programs = [(name, value) for name, value in scope.names.items() if is_program(value)]
     programs = [(name, getattr(value, "ir_module", value)) for name, value in programs]
     if not programs:
         raise error("no-definition", "this text defines no function or module", at=start).help(

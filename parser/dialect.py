@@ -100,8 +100,8 @@ class Dialect:
         """Call `body()`, and give the function's node."""
         raise self.unsupported("a function")
 
-    def verify(self, function: Any) -> Iterable[Diagnostic]:
-        """Check the finished node, after every function of the module is defined."""
+    def verify(self, function: Any) -> Iterable[Diagnostic | DiagnosticError]:
+        """Give each `error(...)` in the finished node. The whole module is defined by now."""
         return ()
 
     # Statements

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 from ..ir.diagnostics import Diagnostic, DiagnosticError, DiagnosticWarning, error
 from ..ir.site import CURSOR, Cursor, TextOrigin, current
 from . import limits
+from .languages import language_named
 from .policy import TRUSTED, Policy
 from .reporting import diagnose, distinct
 from .scope import POISON, UNBOUND, Binding, Poisoned, Scope
@@ -189,6 +190,8 @@ class Evaluator(Cursor):
             return self.policy.builtins[name]
         if name in TRUSTED.builtins:
             self.policy.permit(f"the builtin `{name}`")
+        if (language := language_named(name)) is not None:
+            return language
         known = [*self.policy.builtins, *(n for scope in self.scope.chain() for n in scope.names)]
         problem = error("undefined-name", f"`{name}` is not defined")
         raise problem.suggest(name, known[-5000:], at=problem.diagnostics[0].span)

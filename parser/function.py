@@ -205,7 +205,8 @@ class FunctionParse:
             evaluator.attempt(self._verify)
 
     def _verify(self) -> None:
-        if diagnostics := list(self.dialect.verify(self.result)):
+        found = self.dialect.verify(self.result)
+        if diagnostics := [d for each in found for d in getattr(each, "diagnostics", [each])]:
             raise DiagnosticError(diagnostics)
 
     def release(self) -> None:

@@ -148,7 +148,7 @@ def _place_of(body: ClassBody, name: str) -> Place:
 
 def _declared(member: Any) -> Any:
     """A member as a `Declared`, if it is or can give one."""
-    function = getattr(member, "__func__", member) if type(member) is staticmethod else member
+    function: Any = member.__func__ if type(member) is staticmethod else member
     return function.declared() if hasattr(type(function), "declared") else function
 
 

@@ -57,7 +57,7 @@ def missing_name(
     if removed and name in removed:
         return MissingName("old-spelling", f"{written} is not in TVM 0.27", removed[name])
     if name in unsupported:
-        return MissingName("unsupported", f"TVM has {written}, but irloom does not support it")
+        return MissingName("not-implemented", f"TVM has {written}, but irloom does not support it")
     guess = error("unknown-attribute", "").suggest(name, known)
     help_text = guess.diagnostics[0].help
     return MissingName(

@@ -12,7 +12,7 @@ from ..ir.site import current
 from ..ir.span import Source
 from ..ir.types import PrimType
 from .evaluator import Evaluator
-from .scope import POISON, UNBOUND, Binding, Scope
+from .scope import UNBOUND, Binding, Scope
 from .text import parse_tree
 
 if TYPE_CHECKING:
@@ -71,11 +71,11 @@ def _symbol(dialect: Dialect, scope: Scope, name: str) -> Var | None:
     if late is not None:
         late()
     known = scope.find(name)
-    if known is POISON or isinstance(known, int | TypeVar) or _is_numpy_integer(known):
+    if type(known) is Binding and known is not UNBOUND:
+        known = known.read()
+    if isinstance(known, int | TypeVar) or _is_numpy_integer(known):
         return None
     if isinstance(known, Expr) and isinstance(known.ty, PrimType):
-        return None
-    if type(known) is Binding and known.target is not None:
         return None
     symbol = dialect.symbol(name, dialect.quoted_dtype)
     if known is UNBOUND:

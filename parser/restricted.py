@@ -13,6 +13,7 @@ from ..ir.diagnostics import DiagnosticError, error
 from ..ir.expr import describe
 from ..ir.site import current, is_own_module
 from . import limits
+from .languages import languages_in
 from .namespace import Namespace, public_member
 from .policy import OPERATORS, Policy
 from .scope import Binding
@@ -135,9 +136,10 @@ class Restricted(Policy):
         raise _forbidden(action)
 
     def module(self, name: str) -> Any:
-        if name not in self.modules:
+        found = self.modules[name] if name in self.modules else languages_in(name)
+        if found is None:
             raise _forbidden(f"importing `{name}`")
-        return self.modules[name]
+        return found
 
     def attribute(self, owner: Any, name: str) -> Any:
         kind = owner if isinstance(owner, type) else type(owner)

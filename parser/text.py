@@ -15,10 +15,10 @@ from ..ir.span import Source, Span
 
 # UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
 _MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
     (codecs.BOM_UTF8, "utf-8"),
 )
 _COOKIE = rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
@@ -55,7 +55,7 @@ def read_source(
         with open(source, "rb") as file:
             source = file.read()
     name = filename or "<str>"
-    return Source(name, _normalize(_decode(source, name)))
+    return Source(name, _normalize(decode(source, name)[0]))
 
 
 def _normalize(text: str) -> str:
@@ -64,12 +64,13 @@ def _normalize(text: str) -> str:
     return text.removeprefix("\ufeff")
 
 
-def _decode(data: bytes, name: str) -> str:
+def decode(data: bytes, name: str) -> tuple[str, str]:
+    """The text, with any byte order mark as its first character, and its encoding."""
     encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
     cookie = None if encoding else re.match(_COOKIE, data)
     encoding = encoding or (_declared_encoding(cookie[1].decode()) if cookie else "utf-8")
     try:
-        return data.decode(encoding)
+        return data.decode(encoding), encoding
     except (LookupError, UnicodeError) as problem:
         if isinstance(problem, UnicodeDecodeError):
             offset, message = problem.start, f"byte 0x{data[problem.start]:02x} is not {encoding}"

@@ -23,7 +23,7 @@ def _base_py_module() -> Any:
     return importlib.import_module(".pymodule", __package__).BasePyModule
 
 
-class _Package(Namespace):
+class Package(Namespace):
     """Stands in for a package, and offers only what a script may use of it."""
 
     def __init__(self, name: str, members: dict[str, Load]) -> None:
@@ -54,22 +54,22 @@ class _Packages(dict[str, Any]):
 
 
 def _packages() -> _Packages:
-    packages = _Packages(typing=lambda: _Package("typing", {"TypeVar": lambda: TypeVar}))
+    packages = _Packages(typing=lambda: Package("typing", {"TypeVar": lambda: TypeVar}))
     for root in ("irloom", "tvm"):
-        script = partial(_Package, f"{root}.script", _SCRIPT)
+        script = partial(Package, f"{root}.script", _SCRIPT)
         top: dict[str, Load] = {"script": script}
         packages[root] = partial(
-            _Package, root, top | {"dims": lambda: dims} if root == "irloom" else top
+            Package, root, top | {"dims": lambda: dims} if root == "irloom" else top
         )
         for prefix in (f"{root}.script", f"{root}.script.parser"):
             packages[prefix] = script
             packages.update({f"{prefix}.{name}": _SCRIPT[name] for name in ("ir", "tirx", "relax")})
         packages[f"{root}.script.tirx.tile"] = _tile
-    with_modules = partial(_Package, "tvm.relax", {"BasePyModule": _base_py_module})
+    with_modules = partial(Package, "tvm.relax", {"BasePyModule": _base_py_module})
     packages["tvm.relax"] = packages["tvm.relax.base_py_module"] = with_modules
     # TVM's prints import `Axis` whether or not they have a layout that uses it.
-    layout = {"Axis": lambda: _Package("Axis", {})}
-    packages["tvm.tirx.layout"] = partial(_Package, "tvm.tirx.layout", layout)
+    layout = {"Axis": lambda: Package("Axis", {})}
+    packages["tvm.tirx.layout"] = partial(Package, "tvm.tirx.layout", layout)
     return packages
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import os
-import stat
 import struct
 import zipfile
 import zlib
 from typing import IO, NamedTuple
+
+from ..files import replace_file
 
 VERSION = 1
 _HEADER = "irloom.json"
@@ -19,6 +19,9 @@ _MOST_EXPANSION = 32
 """A file's members hold at most `_FREE_BYTES` plus this many times its size."""
 _SMALLEST_COMPRESSED = 1 << 14
 """Inflating less than this takes longer than it is worth."""
+_SMALL_FILE = 1 << 15
+_LOCAL_HEADER = struct.Struct("<8xH4xL4xLHH")
+_END_RECORD = struct.Struct("<4s6xH4xL2x")
 _ZIP_FAILURES = (
     *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError),
     *(ValueError, OverflowError, NotImplementedError, RuntimeError),
@@ -56,8 +59,13 @@ def is_archive(path: str | os.PathLike[str]) -> bool:
 
 def read_members(path: str) -> Members:
     with open(path, "rb") as file:
+        start = file.read(_SMALL_FILE)
+        if not start.startswith(b"PK"):
+            raise ArchiveError("it is not an irloom archive" if start else "the file is empty")
+        if len(start) < _SMALL_FILE and (members := _as_written(start)):
+            return members
         try:
-            return _unzip(file if file.seekable() else io.BytesIO(file.read()))
+            return _unzip(file if file.seekable() else io.BytesIO(start + file.read()))
         except ArchiveError:
             raise
         except _ZIP_FAILURES as failure:
@@ -65,10 +73,31 @@ def read_members(path: str) -> Members:
             raise ArchiveError(f"the zip file is truncated or corrupt ({cause})") from None
 
 
+def _as_written(raw: bytes) -> Members | None:
+    """The members of an uncompressed zip that is laid out just as `save` does it, or else None.
+
+    `zipfile` alone takes longer to open one than a short program takes to parse.
+    """
+    if len(raw) < _LOCAL_HEADER.size + _END_RECORD.size:
+        return None
+    mark, count, directory = _END_RECORD.unpack_from(raw, len(raw) - _END_RECORD.size)
+    contents: list[bytes] = []
+    position = 0
+    while position < min(directory, len(raw) - _LOCAL_HEADER.size):
+        method, checksum, size, name_size, extra = _LOCAL_HEADER.unpack_from(raw, position)
+        name = _member_name(len(contents)).encode()
+        start = position + _LOCAL_HEADER.size + len(name)
+        position = start + size
+        contents.append(raw[start:position])
+        is_plain = not (method or extra) and name_size == len(name) and raw.endswith(name, 0, start)
+        if not is_plain or zlib.crc32(contents[-1]) != checksum:
+            return None
+    if mark != b"PK\x05\x06" or position != directory or count != len(contents) or count < 2:
+        return None
+    return Members(contents[0], contents[1], contents[2:])
+
+
 def _unzip(file: IO[bytes]) -> Members:
-    start = file.read(2)
-    if start != b"PK":
-        raise ArchiveError("it is not an irloom archive" if start else "the file is empty")
     size = file.seek(0, os.SEEK_END)
     with zipfile.ZipFile(file) as zipped:
         entries = {entry.filename: entry for entry in zipped.infolist()}
@@ -91,13 +120,13 @@ def _unzip(file: IO[bytes]) -> Members:
             return contents
 
         arrays: list[bytes] = []
-        while (name := _array_name(len(arrays))) in entries:
+        while (name := _member_name(2 + len(arrays))) in entries:
             arrays.append(read(name))
         return Members(read(_HEADER), read(_TABLE) if _TABLE in entries else b"", arrays)
 
 
-def _array_name(number: int) -> str:
-    return f"arrays/{number}.bin"
+def _member_name(position: int) -> str:
+    return (_HEADER, _TABLE)[position] if position < 2 else f"arrays/{position - 2}.bin"
 
 
 def _is_in_proportion(contents: int, file_size: int) -> bool:
@@ -105,42 +134,12 @@ def _is_in_proportion(contents: int, file_size: int) -> bool:
 
 
 def write_members(members: Members, path: str) -> None:
-    """Replace the file at `path`, or the one that it links to, in a single step."""
-    try:
-        old = os.stat(path)
-    except FileNotFoundError:
-        old = None
-    if old is not None and not stat.S_ISREG(old.st_mode):  # A device or a pipe must stay one.
-        with open(path, "wb") as stream:
-            _zip(members, held := io.BytesIO())
-            stream.write(held.getbuffer())
-        return
-    if old is not None:
-        os.close(os.open(path, os.O_WRONLY))  # Renaming would get round a read-only file.
-    real = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(real), f".irloom-{os.urandom(8).hex()}.tmp")
-    mode = 0o666 if old is None else 0o600
-    try:
-        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            _zip(members, file)
-            file.flush()
-            os.fsync(file.fileno())
-        if old is not None:
-            with contextlib.suppress(AttributeError, OSError):  # Few may give a file away.
-                os.chown(temporary, old.st_uid, old.st_gid)
-            os.chmod(temporary, stat.S_IMODE(old.st_mode))
-        os.replace(temporary, real)
-    except BaseException as failure:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
-        if isinstance(failure, OSError) and failure.filename == temporary:
-            raise OSError(failure.errno, failure.strerror, path) from None
-        raise
+    replace_file(path, lambda file: _zip(members, file))
 
 
 def _zip(members: Members, file: IO[bytes]) -> None:
-    named = {_HEADER: members.header, _TABLE: members.table}
-    named |= {_array_name(number): raw for number, raw in enumerate(members.arrays)}
+    in_order = (members.header, members.table, *members.arrays)
+    named = {_member_name(position): raw for position, raw in enumerate(in_order)}
     for compressible in ((_HEADER, _TABLE), ()):  # The second is for IR as regular as a zip bomb.
         file.seek(0)
         file.truncate()

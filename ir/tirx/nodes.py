@@ -36,7 +36,7 @@ class BufferType(Node, Type):
 
 def _unsupported(method: str) -> Any:
     def refuse(*args: Any, **kwargs: Any) -> NoReturn:
-        problem = error("unsupported", f"irloom does not support `{method}` on a buffer")
+        problem = error("not-implemented", f"irloom does not support `{method}` on a buffer")
         raise problem.help("`view`, `sub[...]`, `permute` and `rearrange` make views")
 
     return refuse

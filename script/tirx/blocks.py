@@ -143,7 +143,7 @@ def _directly_in_block(what: str) -> Block:
 def sblock(name: str = "", no_realize: bool = False, exec_scope: str = "") -> Block:
     """A unit of computation that schedules move as a whole."""
     if exec_scope:
-        raise error("unsupported", "irloom does not support a block's `exec_scope`").about(
+        raise error("not-implemented", "irloom does not support a block's `exec_scope`").about(
             exec_scope
         )
     return Block(name if type(name) is str else as_text(name, "a block's name"), not no_realize)

@@ -43,6 +43,6 @@ S = _ShardMaker()
 def TileLayout(spec: Any) -> layout.TileLayout:
     """A layout in which each extent of `T.S[extents:strides]` has its stride."""
     if not isinstance(spec, _Shard):
-        problem = error("unsupported", f"irloom does not support a layout of {describe(spec)}")
+        problem = error("not-implemented", f"irloom does not support a layout of {describe(spec)}")
         raise problem.about(spec).help("it supports `T.TileLayout(T.S[extents:strides])`")
     return layout.TileLayout(*spec)

@@ -88,7 +88,9 @@ def test_what_the_user_passes_is_reachable():
 
 
 def test_trusted_text_has_all_of_python():
-    text = "import math\nxs = []\nxs.append(math.isqrt(16))\n" + KERNEL.format("getattr(xs, 'pop')()")
+    text = "import math\nxs = []\nxs.append(math.isqrt(16))\n" + KERNEL.format(
+        "getattr(xs, 'pop')()"
+    )
     assert parse(text, trusted=True).body.value.value == 4
 
 

@@ -31,7 +31,9 @@ def test_links_between_files_are_not_broken():
     links = [
         (page, target)
         for page in PAGES
-        for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
+        for target in re.findall(
+            r"\]\((?!https?:)([\w./-]*\w)[)#]", page.read_text(encoding="utf-8")
+        )
     ]
     assert links
     assert [(p.name, target) for p, target in links if not (p.parent / target).exists()] == []

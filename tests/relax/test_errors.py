@@ -29,7 +29,7 @@ WRONG = [
     ('y = R.call_packed("f", sinfo_args=R.Any)', "old-spelling", "R.Any"),
     ('y = R.call_packed("f", ty_args=R.Prim("int64")) + 1', "not-a-name", None),
     ("y = R.gpu()", "old-spelling", "R.gpu"),
-    ("y = R.emit_te(x)", "unsupported", "R.emit_te"),
+    ("y = R.emit_te(x)", "not-implemented", "R.emit_te"),
     ("R.assert_op(x)", "bad-condition", "x"),
     ("y = R.memory.view(k, [7])", "out-of-range", "R.memory.view(k, [7])"),
     ('R.func_attr({"a": 1}) ; R.func_attr({"a": 2})', "duplicate", '"a"'),

@@ -13,7 +13,7 @@ from libcst.metadata import MetadataWrapper, PositionProvider
 
 from ...ir.diagnostics import error
 from ...ir.span import Source, Span
-from .cells import MaskedCell, has_other_language, split_lines, syntax_error
+from ..cells import MaskedCell, has_other_language, split_lines, syntax_error
 from .context import Imports
 from .rewriter import rewrite
 
@@ -123,7 +123,7 @@ def _located(
 ) -> Exception:
     source = Source(filename, text.replace("\r\n", "\n").replace("\r", "\n"))
     line, column = line or 1, max(column or 1, 1)
-    return error("syntax", message, at=Span(source, line, column, line, column + 1))
+    return error("syntax-error", message, at=Span(source, line, column, line, column + 1))
 
 
 def _locate(module: cst.Module, reports: dict[cst.CSTNode, list[str]]) -> list[Leftover]:

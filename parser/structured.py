@@ -1,0 +1,179 @@
+"""The kit for a new language whose nodes are their own syntax, and so need no rules to print."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+from ..ir import printer, printing, scalar
+from ..ir.arith import truth
+from ..ir.convert import as_prim
+from ..ir.diagnostics import NOTHING, error
+from ..ir.expr import Expr, Var, describe
+from ..ir.node import NODE_CLASSES, Node
+from ..ir.printer.rules import STATEMENTS
+from ..ir.site import here
+from ..ir.types import BOOL, Type
+from .body import Body
+from .dialect import Dialect
+from .function import decorate
+from .languages import LANGUAGES, Members
+
+_FIELD_TYPES: dict[str, tuple[type, ...]] = {
+    "bool": (bool,),
+    "float": (float, int),
+    "int": (int,),
+    "str": (str,),
+    "Var": (Var,),
+}
+
+
+class Structured(Dialect):
+    """A dialect in which a statement is written by calling its node class.
+
+    A node with a field called `body` is written with `with`. `function` is the node class for a
+    whole definition, with the fields `params`, `body` and `name`. Override hooks to give Python's
+    own statements a meaning, in terms of `emit` and `block`.
+    """
+
+    function: ClassVar[type[Node]]
+
+    def start(self) -> None:
+        self._statements: list[Node] = []
+        self._params: tuple[Any, ...] = ()
+
+    def emit(self, statement: Node) -> None:
+        """Add a statement to the block being parsed."""
+        self._statements.append(statement)
+
+    def block(self, body: Callable[..., object], *values: Any) -> tuple[Node, ...]:
+        """Call `body`, and give the statements that it emits."""
+        outer, self._statements = self._statements, []
+        try:
+            body(*values)
+            return tuple(self._statements)
+        finally:
+            self._statements = outer
+
+    def parameter(self, name: str, annotation: Any) -> Any:
+        ty = getattr(annotation, "ty", annotation)
+        if not isinstance(ty, Type):
+            code = "missing-annotation" if annotation is NOTHING else "bad-annotation"
+            raise error(code, f"`{name}` needs a type, such as `T.int32`").about(annotation)
+        return Var(name, ty)
+
+    def declare(self, parameters: Sequence[Any], returns: Any) -> Any:
+        if returns is not NOTHING and returns is not None:
+            raise self.unsupported("a return annotation")
+        self._params = tuple(parameters)
+
+    def define(self, body: Body) -> Any:
+        make: Any = self.function
+        return make(params=self._params, body=self.block(body), name=self.name)
+
+    def hold(self, value: Any) -> Any:
+        raise self.unsupported("assigning several run-time values at once")
+
+    def discard(self, value: Any) -> None:
+        if not _is_statement(value):
+            super().discard(value)
+        self.emit(value)
+
+    def with_(self, context: Any, body: Body) -> None:
+        if not _is_statement(context) or not hasattr(context, "body"):
+            raise error("bad-operand", f"{describe(context)} cannot have a body").about(context)
+        self.emit(context.replace(body=self.block(body), at=here()))
+
+    def for_(self, iterable: Any, body: Body) -> None:
+        """A loop over Python values is unrolled."""
+        for item in self._parser.policy.iterate(iter(iterable)):
+            body(item)
+
+    def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
+        return (scalar.And if keyword == "and" else scalar.Or)(truth(left), truth(right()), BOOL)
+
+    def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if not (isinstance(callee, type) and issubclass(callee, Node)):
+            return callee(*args, **kwargs)
+        if "at" in kwargs or "body" in kwargs:
+            raise error("bad-call", "write the statements under `with`")
+        made = callee(*args, **kwargs)
+        given = {name: getattr(made, name) for name, _, _ in made.node_fields}
+        fields = {name: _checked(made, name, value) for name, value in given.items()}
+        return made.replace(**fields)
+
+
+def _is_statement(value: object) -> bool:
+    return isinstance(value, Node) and not isinstance(value, Expr | Type)
+
+
+def _checked(owner: Node, name: str, value: Any) -> Any:
+    """`value` as the field's annotation wants it."""
+    annotations = (getattr(base, "__annotations__", {}) for base in type(owner).__mro__)
+    annotation = next(each[name] for each in annotations if name in each)
+    wanted = getattr(annotation, "__name__", str(annotation))
+    if wanted == "Expr":
+        return value if isinstance(value, Expr) else as_prim(value)
+    if wanted in _FIELD_TYPES and not isinstance(value, _FIELD_TYPES[wanted]):
+        message = f"`{name}` must be of type {wanted}, not {describe(value)}"
+        raise error("bad-argument", message).about(value)
+    return float(value) if wanted == "float" else _frozen(value)
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return tuple(map(_frozen, value))
+    if value is None or isinstance(value, Node | Type | bool | int | float | str):
+        return value
+    raise error("bad-argument", f"a node cannot hold {describe(value)}").about(value)
+
+
+def _print_statement(p: printer.Printer, statement: Any) -> Iterator[Node]:
+    names = [field.name for field in statement.node_fields]
+    split = names.index("body") if "body" in names else len(names)
+    written = printer.call(
+        statement.tag,
+        *(getattr(statement, name) for name in names[:split]),
+        **{name: getattr(statement, name) for name in names[split + 1 :]},
+    )
+    if split == len(names):
+        p.line("{}", written)
+        return
+    with p.block("with {}", written):
+        yield from statement.body
+
+
+def _print_function(decorator: str, p: printer.Printer, function: Any) -> Iterator[Node]:
+    with p.scope():
+        parameters = [
+            printer.code("{}: {}", p.define(parameter), printing.annotation(parameter.ty))
+            for parameter in function.params
+        ]
+        with p.function(printer.code(decorator), printing.function_name(p, function), parameters):
+            yield from function.body
+
+
+def register_language(name: str, /, **members: Any) -> Any:
+    """Make the namespace of a language, which text can then use as `name`.
+
+    It holds the node classes whose tags start with `name.`, and `members`, among which a dialect
+    class becomes its decorator. Assign the result to `name` in the dialect's module.
+    """
+    tagged = (tag for tag in NODE_CLASSES if tag.startswith(f"{name}."))
+    nodes = {tag.partition(".")[2]: NODE_CLASSES[tag] for tag in tagged}
+    dialects = {k: v for k, v in members.items() if isinstance(v, type) and issubclass(v, Dialect)}
+    if not dialects:
+        raise TypeError("a language needs a dialect: `register_language(name, decorator=Dialect)`")
+    structured = {key: each for key, each in dialects.items() if issubclass(each, Structured)}
+    for key, dialect in structured.items():
+        STATEMENTS.setdefault(dialect.function, partial(_print_function, f"{name}.{key}"))
+    for cls in nodes.values() if structured else ():
+        if not issubclass(cls, Expr | Type):
+            STATEMENTS.setdefault(cls, _print_statement)
+    decorators = {key: partial(decorate, dialect) for key, dialect in dialects.items()}
+    home = next(iter(dialects.values())).__module__
+    language = Members(name, (nodes if structured else {}) | members | decorators)
+    LANGUAGES[name] = language, home
+    printer.namespace(name, f"from {home} import {name}")
+    return language

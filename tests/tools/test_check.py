@@ -1,0 +1,117 @@
+"""Checking finds real mistakes without running a file, and never reports one that is not there."""
+
+import textwrap
+
+import pytest
+
+from irloom.tools import check
+
+HEAD = "from irloom.script import ir as I, tirx as T\n"
+KERNEL = '@T.prim_func\ndef main(A: T.Buffer(SHAPE, "int32")):\n    A[0] = 1\n'
+
+
+def indented(text):
+    return textwrap.indent(text, "    ")
+
+
+def outcome(path):
+    report = check(path)
+    return [d.code for d in report.diagnostics], report.checked, len(report.skipped)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{HEAD}SHAPE = (2, 2)\n{KERNEL}",
+        f"{HEAD}SHAPE = (2,)\nSHAPE = SHAPE * 2\n{KERNEL}SHAPE = None\n",
+        f"{HEAD}def make():\n{indented(KERNEL)}N: int = 2\nSHAPE = (N, N + 1)\n",
+        f"{HEAD}class Tests:\n    SHAPE = (2, 2)\n{indented(KERNEL)}",
+        f"{HEAD}SHAPE = (2, 2)\n@I.ir_module\nclass M:\n{indented(KERNEL)}",
+        f"{HEAD}import pytest\nSHAPE = (2, 2)\nif input():\n    @pytest.fixture\n{indented(KERNEL)}",
+        f"import tvm.testing\nT = tvm.script.tirx\nSHAPE = (2, 2)\n{KERNEL}",
+        f"def test():\n    from tvm.script import tirx as T\n    SHAPE = 2, 2\n{indented(KERNEL)}",
+        KERNEL.replace("SHAPE", "(2, 2)"),
+    ],
+)
+def test_a_mistake_is_found_through_constants_and_any_import(write, text):
+    assert outcome(write("kernel.py", text)) == (["wrong-rank"], 1, 0)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{HEAD}SHAPE = (2, 2)\ndef make(SHAPE):\n{indented(KERNEL)}",
+        f"{HEAD}from config import SHAPE\n{KERNEL}",
+        f"{HEAD}from config import *\n{KERNEL}",
+        f"{HEAD}SHAPE = [2, 2]\nSHAPE.pop()\n{KERNEL}",
+        f"{HEAD}SHAPE = (2, 2)\nif input():\n    SHAPE = (2,)\n{KERNEL}",
+        f"{HEAD}SHAPE = (2, 2)\nfor SHAPE in [(2,)]:\n{indented(KERNEL)}",
+        f"{HEAD}SHAPE = (2, 2)\ndef f():\n    global SHAPE\n    SHAPE = (2,)\nf()\n{KERNEL}",
+        f"{HEAD}SHAPE = (2, 2)\ndef make():\n{indented(KERNEL)}SHAPE = (2,)\n",
+        f"{HEAD}def shape():\n    return (2,)\nSHAPE = shape()\n{KERNEL}",
+        f"{HEAD}SHAPE = eval('(2,)')\n{KERNEL}",
+        f"{HEAD}import tvm\n{KERNEL.replace('SHAPE', 'tvm.runtime.shape(2)')}",
+        f"{HEAD}@T.jit\ndef f(A: T.Buffer((1,)), *, K: T.constexpr):\n    A[0] = K\n",
+        f"from tvm.script import tirx as T\n{KERNEL.replace('SHAPE', 'T.SMEMPool()')}",
+    ],
+)
+def test_a_definition_that_needs_unknown_values_is_skipped(write, text):
+    assert outcome(write("kernel.py", text)) == ([], 0, 1)
+
+
+def test_nothing_in_the_file_is_run(write, tmp_path):
+    effect = "open('ran', 'w')"
+    path = write("kernel.py", f"{HEAD}{effect}\nSHAPE = {effect}\n{KERNEL}{KERNEL[:-2]}{effect}\n")
+    assert outcome(path) == ([], 0, 2)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_mistake_in_an_inline_function_is_found_where_it_is_used(write):
+    inline = "@T.inline\ndef fill(A):\n    A[nope] = 1\n"
+    path = write("kernel.py", f"{HEAD}SHAPE = 2\n{inline}{KERNEL}    fill(A)\n")
+    (diagnostic,) = check(path).diagnostics
+    assert (diagnostic.span.line, diagnostic.span.text) == (5, "nope")
+
+
+def test_an_old_import_and_a_misspelt_decorator_are_errors(write):
+    assert outcome(write("old.py", "from tvm.script import tir as T\n"))[0] == ["old-spelling"]
+    assert outcome(write("typo.py", f"{HEAD}@T.prim_fun\ndef f(): pass\n"))[0] == [
+        "unknown-attribute"
+    ]
+
+
+def test_a_warning_is_reported_and_is_not_a_failure(write):
+    report = check(write("kernel.tvmscript", KERNEL.replace("SHAPE", "2").replace("[0]", "[2]")))
+    assert [d.severity for d in report.diagnostics] == ["warning"]
+    assert report.ok
+
+
+def test_a_notebooks_cells_share_names_and_have_their_own_lines(write):
+    cells = [
+        f"%matplotlib inline\n{HEAD}",
+        "%%bash\nSHAPE=1",
+        "SHAPE = (2, 2)\n!ls",
+        f"%%time\n{KERNEL}",
+    ]
+    (diagnostic,) = check(write("book.ipynb", cells)).diagnostics
+    assert str(diagnostic.span).endswith("book.ipynb:cell 5:4:5")
+
+
+def test_a_cell_under_the_magic_needs_no_imports(write):
+    cells = ["import numpy\nSHAPE = (2, 2)", f"%%irloom\n{KERNEL}"]
+    (diagnostic,) = check(write("book.ipynb", cells)).diagnostics
+    assert (diagnostic.code, diagnostic.span.line) == ("wrong-rank", 4)
+
+
+@pytest.mark.parametrize("text", ['{"cells": [', '{"worksheets": []}', "[]"])
+def test_a_broken_notebook_is_an_error_at_its_place(write, text):
+    assert outcome(write("book.ipynb", text))[0] == ["bad-notebook"]
+
+
+def test_a_folder_is_searched_but_not_its_environments(write, tmp_path):
+    wrong = f"{HEAD}SHAPE = (2, 2)\n{KERNEL}"
+    for name in ("a/one.py", "a/b/two.py", ".hidden/x.py", "env/lib/x.py", "notes.txt"):
+        write(name, wrong)
+    write("env/pyvenv.cfg", "")
+    write("python2.py", "@decorated\ndef f(): print 'old'\n")
+    assert outcome(tmp_path) == (["wrong-rank"] * 2, 2, 0)

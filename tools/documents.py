@@ -1,0 +1,149 @@
+"""Files as the command line reads and writes them: Python, TVMScript text and notebooks."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from ..ir.diagnostics import error
+from ..ir.files import replace_file
+from ..ir.span import Source, Span
+from ..parser.text import decode, read_source
+from .cells import split_lines
+
+STANDARD_INPUT = "-"
+SUFFIXES = (".py", ".ipynb", ".tvmscript")
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[][{}]', re.DOTALL)
+_AFTER_KEY = re.compile(r"\s*:\s*")
+
+
+def files_under(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
+    """The files named, and those of known kinds in the folders named. Each comes once."""
+    found: dict[str, str] = {}
+    for path in map(os.fsdecode, paths):
+        if path != STANDARD_INPUT:
+            os.stat(path)
+        for name in _walk(path) if os.path.isdir(path) else [path]:
+            found.setdefault(os.path.realpath(name), name)
+    return list(found.values())
+
+
+def _walk(top: str) -> Iterator[str]:
+    for folder, folders, files in os.walk(top):
+        folders[:] = sorted(name for name in folders if not _is_machinery(folder, name))
+        for name in sorted(files):
+            path = os.path.normpath(os.path.join(folder, name))
+            if name.lower().endswith(SUFFIXES) and name[0] != "." and os.path.isfile(path):
+                yield path
+
+
+def _is_machinery(parent: str, name: str) -> bool:
+    is_environment = os.path.exists(os.path.join(parent, name, "pyvenv.cfg"))
+    return name[0] == "." or name in ("__pycache__", "node_modules") or is_environment
+
+
+class Document:
+    """A file, as the texts of its code: one, or one for each code cell of a notebook.
+
+    Texts keep their line ends, and writing them back changes nothing else in the file.
+    """
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.name = "<stdin>" if path == STANDARD_INPUT else path
+        if path == STANDARD_INPUT:
+            data = sys.stdin.buffer.read()
+        else:
+            with open(path, "rb") as file:
+                data = file.read()
+        self.whole, self._encoding = decode(data, self.name)
+        start = self.whole.lstrip("\ufeff \t\r\n")
+        self.is_notebook = path.lower().endswith(".ipynb") or bool(re.match(r'{\s*"', start))
+        self.texts = [self.whole]
+        self.names = [self.name]
+        if self.is_notebook:
+            self._read_cells()
+
+    def source(self, index: int) -> Source:
+        return read_source(self.texts[index], self.names[index])
+
+    def _read_cells(self) -> None:
+        listed = self._listed_cells()
+        self._positions = [k for k, cell in enumerate(listed) if cell.get("cell_type") == "code"]
+        self.names = [f"{self.name}:cell {position + 1}" for position in self._positions]
+        self.texts = []
+        for position, name in zip(self._positions, self.names, strict=True):
+            lines = listed[position].get("source", "")
+            if not isinstance(lines, str | list) or not all(isinstance(x, str) for x in lines):
+                raise self._not_a_notebook(f"the source of {name.rpartition(':')[2]} is not text")
+            self.texts.append("".join(lines))
+
+    def _listed_cells(self) -> list[dict[str, Any]]:
+        try:
+            notebook = json.loads(self.whole.removeprefix("\ufeff"), strict=False)
+        except json.JSONDecodeError as problem:
+            raise self._not_a_notebook(problem.msg, problem.lineno, problem.colno) from None
+        except RecursionError:
+            raise self._not_a_notebook("it is nested too deeply") from None
+        cells = notebook.get("cells") if isinstance(notebook, dict) else None
+        if not isinstance(cells, list) or not all(isinstance(cell, dict) for cell in cells):
+            raise self._not_a_notebook("it has no list of `cells`, as format 4 does")
+        return cells
+
+    def _not_a_notebook(self, reason: str, line: int = 1, column: int = 1) -> Exception:
+        at = Span(read_source(self.whole, self.name), line, column, line, column + 1)
+        return error("bad-notebook", f"this is not a readable notebook: {reason}", at=at)
+
+    def with_texts(self, texts: Sequence[str]) -> bytes:
+        """The file's bytes, with these texts in place of its own."""
+        whole = self._with_cells(texts) if self.is_notebook else texts[0]
+        return whole.encode(self._encoding)
+
+    def write(self, texts: Sequence[str]) -> None:
+        data = self.with_texts(texts)
+        if self.path == STANDARD_INPUT:
+            sys.stdout.buffer.write(data)
+        elif list(texts) != self.texts:
+            replace_file(self.path, lambda file: file.write(data))
+
+    def _with_cells(self, texts: Sequence[str]) -> str:
+        places = dict(self._source_ranges())
+        pieces, done = [], 0
+        for position, old, new in zip(self._positions, self.texts, texts, strict=True):
+            if new != old:
+                start, end = places[position]
+                pieces += [self.whole[done:start], _as_json(new, self.whole[start:end])]
+                done = end
+        return "".join([*pieces, self.whole[done:]])
+
+    def _source_ranges(self) -> Iterator[tuple[int, tuple[int, int]]]:
+        """By cell, where its `source` is written. `json` alone would lay the file out anew."""
+        depth, position, in_cells = 0, -1, False
+        for token in _JSON_TOKEN.finditer(self.whole):
+            text = token[0]
+            if text in "[{":
+                depth += 1
+                position += in_cells and depth == 3
+            elif text in "]}":
+                depth -= 1
+            elif depth in (1, 3) and (colon := _AFTER_KEY.match(self.whole, token.end())):
+                if depth == 1:
+                    in_cells = text == '"cells"'
+                elif in_cells and text == '"source"':
+                    end = json.JSONDecoder(strict=False).raw_decode(self.whole, colon.end())[1]
+                    yield position, (colon.end(), end)
+
+
+def _as_json(text: str, like: str) -> str:
+    """A cell's source, written in the manner of the old one."""
+    escaped = like.isascii()
+    if not like.startswith("["):
+        return json.dumps(text, ensure_ascii=escaped)
+    inside = like[1:-1]
+    before, after = inside[: len(inside) - len(inside.lstrip())], inside[len(inside.rstrip()) :]
+    lines = (json.dumps(line, ensure_ascii=escaped) for line in split_lines(text))
+    return f"[{before}{(',' + (before or ' ')).join(lines)}{after}]"
