@@ -95,12 +95,14 @@ def flatten(
     places: list[int] = []
     spans = _Spans()
     row_of: dict[int, int] = {}
-    row_of_equal: dict[int | str, int] = {}
+    row_of_equal: dict[int | str | Kind, int] = {}
     place_of: dict[tuple[int, Origin], int] = {}
     alive = []  # Parts may be made on request, and their ids must not be used again.
 
     stack: list[tuple[Any, Kind, Iterator[Any], list[int]]] = []
-    owner, kind, parts = None, CONSTANT, iter((root,))
+    owner: Any = None
+    parts: Iterator[Any] = iter((root,))
+    kind = CONSTANT
     used: list[int] = []
     while True:
         for part in parts:
@@ -129,15 +131,18 @@ def flatten(
             if not stack:
                 break
             row = len(rows)
-            rows.append(kinds.setdefault(kind, len(kinds)))
+            is_container = kind[0] in ("tuple", "attrs")
+            if is_container and not used:
+                row = row_of_equal.setdefault(kind, row)
+            if row == len(rows):
+                rows.append(kinds.setdefault(kind, len(kinds)))
             operands += used
             if kind[0] == "node":
-                node: Any = owner
-                key = (id(node._syntax), node._origin)
+                key = (id(owner._syntax), owner._origin)
                 if (place := place_of.get(key)) is None:
-                    place = place_of[key] = spans.number(node._origin.span(node._syntax))
+                    place = place_of[key] = spans.number(owner._origin.span(owner._syntax))
                 places.append(place)
-            if not (used and kind[0] in ("tuple", "attrs")):
+            if not (used and is_container):
                 row_of[id(owner)] = row
             owner, kind, parts, used = stack.pop()
             used.append(row)

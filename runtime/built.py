@@ -69,8 +69,28 @@ def _back_end(name: Backend) -> Any:
     return importlib.import_module(".llvm" if has_llvm else ".python", __package__)
 
 
-class BuiltFunction(partial[Any]):
-    """One function of a built module. It is a `partial` so that no Python code runs in a call."""
+class _Direct(partial[Any]):
+    """A callable that is a `partial` so that no Python code runs in a call."""
+
+    _callee: Any = vars(partial)["func"]
+
+    @property
+    def func(self) -> Callable[..., Any]:
+        """Dask and others take a `partial` apart, and must not find machine code in it."""
+        return _Whole(self)
+
+
+class _Whole:
+    def __init__(self, direct: _Direct) -> None:
+        self._direct = direct
+        self.__name__ = getattr(direct, "__name__", "built")
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._direct(*args, **kwargs)
+
+
+class BuiltFunction(_Direct):
+    """One function of a built module."""
 
     module: BuiltModule
     __name__: str
@@ -90,9 +110,9 @@ class BuiltFunction(partial[Any]):
         `{"fc1.weight": w}` and `{"fc1": {"weight": w}}` both name `fc1_weight`. Every parameter
         after the first `inputs` (by default, the "num_input" attribute or 1) must be there.
         """
-        if not isinstance(self.func, Closure):
+        if not isinstance(self._callee, Closure):
             raise TypeError(f"`{self.__name__}` is not a Relax function, so it takes no weights")
-        function = self.func.function
+        function = self._callee.function
         return BoundFunction(self, function, select_weights(function, weights, inputs))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -118,7 +138,7 @@ class BoundFunction:
         return self._built(*[weights[k] if k in weights else next(given) for k in positions])
 
 
-class BuiltModule(partial[Any]):
+class BuiltModule(_Direct):
     """Functions by name. Calling it calls its only public function, or else `main`."""
 
     backend: str

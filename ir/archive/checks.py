@@ -31,8 +31,9 @@ _Check = Callable[[Any], bool]
 def _fills_its_shape(tensor: Any) -> bool:
     if len(tensor.shape) > 64 or not all(0 <= extent < 1 << 63 for extent in tensor.shape):
         return False
-    element = -(-tensor.dtype.bits // 8) * tensor.dtype.lanes
-    return element > 0 and len(tensor.raw) == element * math.prod(tensor.shape)
+    element: int = -(-tensor.dtype.bits // 8) * tensor.dtype.lanes
+    count: int = math.prod(tensor.shape)
+    return element > 0 and len(tensor.raw) == element * count
 
 
 def _has_tag(value: Any, tag: str) -> bool:
