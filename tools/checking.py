@@ -102,7 +102,7 @@ class Reading:
                 block += _block(parse_tree(Source(source.name, MaskedCell(text).text)), source)
             except DiagnosticError as problem:
                 is_open = True
-                if _DECORATOR_LINE.search(text):
+                if _DECORATOR_LINE.search(text) or _imports_script(text):
                     self.report.diagnostics += problem.diagnostics
             is_open |= bool(re.search(r"^\s*%(run|load|store|pylab)\b", text, re.MULTILINE))
         uses_magic = any(_IRLOOM_MAGIC.match(text) for text in document.texts)

@@ -27,7 +27,7 @@ def outcome(path):
         f"{HEAD}def make():\n{indented(KERNEL)}N: int = 2\nSHAPE = (N, N + 1)\n",
         f"{HEAD}class Tests:\n    SHAPE = (2, 2)\n{indented(KERNEL)}",
         f"{HEAD}SHAPE = (2, 2)\n@I.ir_module\nclass M:\n{indented(KERNEL)}",
-        f"{HEAD}import pytest\nSHAPE = (2, 2)\nif input():\n    @pytest.fixture\n{indented(KERNEL)}",
+        f"{HEAD}import pytest\nSHAPE = 2, 2\nif input():\n    @pytest.fixture\n{indented(KERNEL)}",
         f"import tvm.testing\nT = tvm.script.tirx\nSHAPE = (2, 2)\n{KERNEL}",
         f"def test():\n    from tvm.script import tirx as T\n    SHAPE = 2, 2\n{indented(KERNEL)}",
         KERNEL.replace("SHAPE", "(2, 2)"),
