@@ -27,7 +27,11 @@ def pyfunc(func: Callable[..., Any]) -> Any:
     if isinstance(func, Closure):
         tree, origin = func.tree, func.origin
     else:
-        found = locate(getattr(func, "__func__", func))
+        try:
+            found = locate(getattr(func, "__func__", func))
+        except TypeError:
+            message = f"`I.pyfunc` decorates a `def`, not {describe(func)}"
+            raise error("bad-definition", message) from None
         tree, origin = found.tree, TextOrigin(found.source)
     if not isinstance(tree, ast.FunctionDef | ast.AsyncFunctionDef):
         raise error("bad-definition", "`I.pyfunc` decorates a `def`")

@@ -82,12 +82,21 @@ def const(value: Any, dtype: Any = None, *, shape: Sequence[int] | None = None) 
         ty = ty or _default_dtype(items)
         contents = TensorData(ty, extents, _pack(items, ty))
     if shape is not None:
-        extents = tuple(extent.__index__() for extent in shape)
-        if min(extents, default=0) < 0 or math.prod(extents) != math.prod(contents.shape):
+        extents = natural_numbers(shape)
+        if math.prod(extents) != math.prod(contents.shape):
             raise error("bad-constant", "the elements do not fill this shape").about(shape)
         contents = TensorData(contents.dtype, extents, contents.raw)
     dims = [IntImm(extent, INT64) for extent in contents.shape]
     return Constant(contents, tensor_type(dims, contents.dtype))
+
+
+def natural_numbers(given: Any) -> tuple[int, ...]:
+    """A list of integers that are known now, none of them negative."""
+    if isinstance(given, tuple | list):
+        numbers: list[Any] = [n.value if isinstance(n, IntImm) else python_number(n) for n in given]
+        if all(type(number) is int and 0 <= number < 1 << 62 for number in numbers):
+            return tuple(numbers)
+    raise error("bad-argument", "expected a list of integers, none negative").about(given)
 
 
 def _from_array(value: Any, ty: PrimType | None) -> TensorData:

@@ -10,6 +10,7 @@ from ..arith import floordiv, multiply
 from ..data import Attrs, Data
 from ..diagnostics import error, plural
 from ..expr import Call, Expr, IntImm, Range
+from .constants import natural_numbers
 from .op import Args, RelaxOp, tensor_of
 from .structural import same_as_operand
 from .types import DTensorType, TensorType, tensor_type, type_text
@@ -31,12 +32,12 @@ class DeviceMesh(Data, tag="relax.DeviceMesh"):
 
 def device_mesh(shape: Sequence[int], device_ids: Sequence[int] | Range) -> DeviceMesh:
     """A grid of this shape over a list of device ids, or over an `I.Range` of them."""
-    extents = tuple(extent.__index__() for extent in shape)
+    extents = natural_numbers(shape)
     if isinstance(device_ids, Range):
         first, count = int(device_ids.min), int(device_ids.extent)
         mesh = DeviceMesh(extents, (first, first + count), True)
     else:
-        mesh = DeviceMesh(extents, tuple(item.__index__() for item in device_ids), False)
+        mesh = DeviceMesh(extents, natural_numbers(device_ids), False)
         count = len(mesh.devices)
     if math.prod(extents) != count:
         message = f"a mesh of shape {extents} cannot hold {plural(count, 'device')}"
@@ -62,7 +63,7 @@ def _redistributed_type(args: Args, attrs: Attrs) -> DTensorType:
 
 def _workers(attrs: Attrs) -> int:
     count = attrs["num_workers"]
-    if type(count) is not int or count < 1:
+    if type(count) is not int or not 0 < count < 1 << 31:
         raise error("bad-argument", "`num_workers` must be a positive integer").about(count)
     return count
 

@@ -28,7 +28,7 @@ class Fit(IntEnum):
     """How well a value's type fits a wanted type, from worst to best."""
 
     NEVER = 0
-    VAGUE = 1  # Less is known about the value than is wanted.
+    VAGUE = 1  # Its kind, dtype, rank or device is not known.
     UNPROVEN = 2  # The extents may or may not be equal at run time.
     ALWAYS = 3
 
@@ -47,7 +47,9 @@ def fit(wanted: Any, given: Any, solved: dict[int, Expr] | None = None) -> Fit:
             return Fit.VAGUE if given.ndim == UNKNOWN_RANK else Fit.NEVER
         if wanted.values is None:
             return Fit.ALWAYS
-        return Fit.VAGUE if given.values is None else _fit_dims(wanted.values, given.values, solved)
+        if given.values is None:
+            return Fit.UNPROVEN
+        return _fit_dims(wanted.values, given.values, solved)
     if kind is TupleType:
         return _fit_all(wanted.fields, given.fields, solved)
     if kind is FuncType:
@@ -80,8 +82,6 @@ def _fit_tensor(wanted: TensorType, given: TensorType, solved: dict[int, Expr] |
     a, b = wanted.shape, given.shape
     if a is None:
         return result
-    if b is None:
-        return Fit.VAGUE
     if type(a) is ShapeExpr and type(b) is ShapeExpr:
         return min(result, _fit_dims(a.values, b.values, solved))
     return result if a is b else min(result, Fit.UNPROVEN)
@@ -111,6 +111,7 @@ def _fit_function(wanted: FuncType, given: FuncType) -> Fit:
         return Fit.UNPROVEN
     solved: dict[int, Expr] = {}
     takes = _fit_all(given.params, wanted.params, solved)
+    takes = Fit.UNPROVEN if takes is Fit.VAGUE else takes
     return min(takes, fit(wanted.ret, substitute(TupleType((given.ret,)), solved).fields[0]))
 
 

@@ -120,7 +120,7 @@ class _Verifier:
     def binding(self, binding: Any) -> None:
         value, variable = binding.value, binding.var
         if id(variable) in self.ever:
-            raise error("defined-twice", f"{describe(variable)} is defined twice")
+            raise error("redefined-variable", f"{describe(variable)} is defined twice")
         kind = type(value)
         if type(binding) is MatchCast:
             self.scope.update(dict.fromkeys(defined_dims(binding.ty)))
@@ -204,7 +204,7 @@ class _Verifier:
         if id(value) in self.ever or type(value.ty) is not PrimType:
             message = f"{describe(value)} is not in scope here"
             raise error("out-of-scope", message).note("it is defined here", at=value)
-        problem = error("undefined-dimension", f"nothing gives {describe(value)} a value")
+        problem = error("undefined-variable", f"nothing gives {describe(value)} a value")
         raise problem.note("it is declared here", at=value).help(
             "it must stand alone as a dimension in a parameter's type or in an `R.match_cast`"
         )

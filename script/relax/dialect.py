@@ -231,7 +231,7 @@ class RelaxDialect(Dialect):
     def match_cast(self, value: Any, ty: Any) -> Var:
         blocks = self.blocks
         operand = blocks.flat(as_expr(value))
-        if fit(ty, operand.ty) is Fit.NEVER:
+        if fit(ty, operand.ty) is Fit.NEVER and fit(operand.ty, ty) is Fit.NEVER:
             message = f"a value of {type_text(operand.ty)} can never be {type_text(ty)}"
             raise with_operands(error("type-mismatch", message), [operand])
         variable = (DataflowVar if blocks.dataflow else Var)("", ty)

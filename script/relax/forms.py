@@ -96,15 +96,19 @@ def call_tir_with_grad(
     )
 
 
-def call_packed(func: str | Expr, *args: Any, ty_args: Any = None, **kwargs: Any) -> Call:
+def call_packed(func: str, *args: Any, ty_args: Any = None, **kwargs: Any) -> Call:
     """Call an external function, which may have effects. Other keywords become attributes."""
     for old in kwargs.keys() & {"sinfo_args", "type_args"}:
         problem = error("old-spelling", f"`{old}=` is an old spelling").about(kwargs[old])
         raise problem.help("it is now `ty_args=`; `irloom upgrade` converts whole files")
+    callee = calls.as_callee(func)
+    if type(callee) is not ExternFunc:
+        message = f"expected the name of a function, found {describe(func)}"
+        raise error("bad-argument", message).about(func)
     kwargs.pop("attrs_type_key", None)
     types = calls.as_types(ty_args)
     return Call(
-        calls.as_callee(func),
+        callee,
         tuple(map(as_expr, args)),
         calls.stated_type(types),
         as_attrs(kwargs),
