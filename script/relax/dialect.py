@@ -17,7 +17,7 @@ from ...ir.relax.nodes import DataflowVar, ExternFunc, Function, MatchCast, SeqE
 from ...ir.relax.op import as_expr, as_type, with_operands
 from ...ir.relax.relations import Fit, defined_dims, fit, restrict, same_type
 from ...ir.relax.types import ANY, FuncType, TensorType, is_void, type_text
-from ...ir.relax.verify import escaped, verify
+from ...ir.relax.verify import escaped, is_computed, verify
 from ...ir.scalar import And, Or
 from ...ir.site import current, here
 from ...ir.tirx.nodes import PrimFunc
@@ -59,6 +59,7 @@ class RelaxDialect(Dialect):
         self._member_types: dict[str, Any] = {}
         self._unnamed_casts: set[Var] = set()
         self._returns: Any = NOTHING
+        self._last_bound: tuple[Any, Any] = None, None
         self._declared: list[str] = []
         self._parameters_left = len(self._parser.syntax.args.args)
 
@@ -189,14 +190,17 @@ class RelaxDialect(Dialect):
                     self._declared.append(name)
                 return self._same_symbol(self.symbols[name], value.ty)
         elif type(value) is Function and id(value) in self.own_variables:
-            variable = self.own_variables.pop(id(value))
-            self.blocks.add(VarBinding(variable, value), self.blocks.dataflow)
-            return variable
-        value = self.blocks.flat(value)
-        ty = value.ty
-        return self.blocks.emit(
-            name, value, ty if type(ty) is TensorType else self.blocks.measured(ty)
-        )
+            own = self.own_variables.pop(id(value))
+            self.blocks.add(VarBinding(own, value), self.blocks.dataflow)
+            return own
+        blocks = self.blocks
+        last, variable = self._last_bound
+        # `a = b = f(x)` calls `f` once.
+        again = value is last and variable._syntax is here()._syntax and is_computed(value)
+        flat = blocks.flat(variable if again else value)
+        variable = blocks.emit(name, flat, blocks.measured(flat.ty))
+        self._last_bound = value, variable
+        return variable
 
     def _is_fresh_cast(self, value: Any) -> bool:
         """Whether `value` is what `R.match_cast` has just defined, and is yet to be named."""

@@ -156,6 +156,7 @@ def test_a_print_runs_as_a_file(tmp_path):
     ("written", "meant"),
     [
         ("x += x ; return x", "y = x + x ; return y"),
+        ('y = z = R.call_packed("f")', 'y = R.call_packed("f") ; z = y'),
         ("y = t[-1]", "y = t[1]"),
         ("y, z = R.split(x, 2, 1)", "g = R.split(x, 2, 1) ; y = g[0] ; z = g[1]"),
         ("R.match_cast(a, R.Tensor)", "_ = R.match_cast(a, R.Tensor)"),
