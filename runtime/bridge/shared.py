@@ -236,7 +236,8 @@ def _export_module(out: Exporter, module: IRModule) -> Steps:
         if not isinstance(member, expr.Expr):
             set_type(variables[name], function.ty)
     out.global_vars = {}
-    theirs = tvm.ir.IRModule(functions, attrs, infos)
+    theirs = tvm.ir.IRModule({var: functions[var] for var in variables.values()}, attrs, infos)
+    theirs.__name__ = module.name
     python = {name: member for name, member in module.items() if isinstance(member, PyFunc)}
     theirs.pyfuncs = {name: member.function for name, member in python.items() if member.function}
     theirs.irloom_pyfuncs = python  # TVM's nodes do not keep a member that is only text.
@@ -247,7 +248,7 @@ def _export_module(out: Exporter, module: IRModule) -> Steps:
 def _import_module(into: Importer, module: Any) -> Steps:
     attrs, infos = yield module.attrs, module.global_infos
     functions = {}
-    for var, theirs in sorted(module.functions.items(), key=lambda item: item[0].name_hint):
+    for var, theirs in module.functions.items():
         into.done = {}
         name, function = str(var.name_hint), (yield theirs)
         if isinstance(function, PrimFunc | expr.Expr) and hasattr(function, "name"):
@@ -255,7 +256,9 @@ def _import_module(into: Importer, module: Any) -> Steps:
         if isinstance(function, PyFunc):
             function = _with_python(function, name, module)
         functions[name] = function
-    return IRModule(Attrs(functions), attrs or NO_ATTRS, infos)
+    return IRModule(
+        Attrs(functions), attrs or NO_ATTRS, infos, getattr(module, "__name__", "Module")
+    )
 
 
 def _with_python(member: PyFunc, name: str, module: Any) -> Any:
