@@ -149,7 +149,6 @@ def test_worked_example(call, arrays, expected):
         ("R.scatter_nd(x, y, R.const(1.0))", "index 3 is out of range"),
         ("R.nn.nll_loss(x, y)", "index 3 is out of range"),
         ("R.strided_slice(x, [0], [0], [5], assume_inbound=True)", "slice 0:5:1 is out of range"),
-        ("R.topk(x, 4)", "cannot take 4 elements"),
     ],
 )
 def test_an_index_out_of_range_raises(call, problem):
@@ -166,6 +165,13 @@ def test_integer_division_by_zero_raises(call):
 def test_a_shape_that_could_not_be_proved_is_not_broadcast_in_silence():
     with pytest.raises(ValueError, match="`weight` has shape"):
         run("R.nn.rms_norm(x, y)", M, reals([2]), known=False)
+
+
+@pytest.mark.parametrize("call", ["R.squeeze(x, 0)", "R.topk(x, 3, 0)"])
+def test_a_result_that_would_not_have_its_type_raises(call):
+    script = f'@R.function\ndef main(x: R.Tensor(("n", 3), "float32")):\n    return {call}'
+    with pytest.raises(ValueError, match="the result has shape"):
+        build(parse(script), backend="python")(M)
 
 
 def test_an_unknown_option_is_refused_when_it_is_run():

@@ -7,14 +7,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...data import Attrs
-from ...types import PrimType
+from ...expr import IntImm
+from ...types import VOID, PrimType
 from ..constants import numpy_dtype
 from ..op import Meaning, RelaxOp, Spelling, TypeRule
+from ..types import UNKNOWN_RANK, TensorType, type_text
 from .arguments import Words, unknown_word
 
 Array = Any
 Reference = Callable[..., Any]
 """Takes the operands' values, and the attributes as keywords."""
+_NO_DTYPE = (None, VOID)
+"""Older scripts write "void" for the operand's own dtype."""
 
 
 class _NumPy:
@@ -65,9 +69,10 @@ def _finished(result: Any, ty: Any, values: Sequence[Any]) -> Any:
     result = np.asarray(result)
     if isinstance(ty, PrimType):
         return result.astype(numpy_dtype(ty)).item()
+    _check_result(result.shape, ty)
     operands = [item for value in values for item in (value if type(value) is tuple else (value,))]
     arrays = [operand for operand in operands if isinstance(operand, np.ndarray)]
-    if ty.dtype is not None:
+    if ty.dtype not in _NO_DTYPE:
         dtype = numpy_dtype(ty.dtype)
     elif is_float(result):
         dtype = next((array.dtype for array in arrays if is_float(array)), result.dtype)
@@ -75,6 +80,14 @@ def _finished(result: Any, ty: Any, values: Sequence[Any]) -> Any:
         dtype = result.dtype
     shared = not result.flags.writeable or any(np.may_share_memory(result, a) for a in arrays)
     return result.astype(dtype, order="C", copy=shared)
+
+
+def _check_result(shape: tuple[int, ...], ty: TensorType) -> None:
+    """A rule takes on trust what it cannot prove, such as that a squeezed `n` is 1."""
+    pairs = zip(ty.dims or shape, shape, strict=False)
+    constants = (dim.value if type(dim) is IntImm else size for dim, size in pairs)
+    if ty.ndim not in (UNKNOWN_RANK, len(shape)) or tuple(constants) != shape:
+        raise ValueError(f"the result has shape {shape}, but its type is {type_text(ty)}")
 
 
 def is_float(array: Array) -> bool:
@@ -87,9 +100,9 @@ def widened(value: Any) -> Any:
     return value
 
 
-def converted(array: Array, dtype: PrimType | None) -> Array:
+def converted(array: Array, dtype: Any) -> Array:
     """`array` in the dtype in which a result of `dtype` is accumulated."""
-    return widened(array if dtype is None else array.astype(numpy_dtype(dtype), copy=False))
+    return widened(array if dtype in _NO_DTYPE else array.astype(numpy_dtype(dtype), copy=False))
 
 
 def check_divisor(divisor: Array) -> None:

@@ -17,6 +17,7 @@ from .rules import (
     broadcast,
     broadcast_all,
     broadcast_rank,
+    combined_dtype,
     common_device,
     common_dtype,
     described,
@@ -34,20 +35,13 @@ def _as_tensor(operand: Expr) -> TensorType:
     return tensor_type((), ty) if type(ty) is PrimType else tensor_of(operand)
 
 
-def _result_dtype(a: TensorType, b: TensorType) -> PrimType | None:
-    """As in TVM, booleans mix with any dtype, and the first operand decides."""
-    if a.dtype is not None and b.dtype is not None and BOOL in (a.dtype, b.dtype):
-        return a.dtype
-    return common_dtype((a, b))
-
-
 def _arithmetic_type(args: Args, attrs: Attrs, compares: bool = False) -> Any:
     a, b = args[0].ty, args[1].ty
     if type(a) is not TensorType or type(b) is not TensorType:
         if type(a) is PrimType and type(b) is PrimType:
-            return BOOL if compares else _result_dtype(*map(_as_tensor, args))
+            return BOOL if compares else combined_dtype(*map(_as_tensor, args))
         a, b = map(_as_tensor, args)
-    dtype = BOOL if compares else a.dtype if a.dtype is b.dtype else _result_dtype(a, b)
+    dtype = BOOL if compares else combined_dtype(a, b)
     vdevice = a.vdevice if a.vdevice is b.vdevice else common_device(a, b)
     left, right = a.dims, b.dims
     if left is None or right is None:
@@ -152,7 +146,7 @@ def _where_type(args: Args, attrs: Attrs) -> TensorType:
     if condition.dtype is not None and condition.dtype is not BOOL:
         message = f"the condition must hold booleans, not {condition.dtype}"
         raise error("dtype-mismatch", message).about(args[0])
-    dtype, vdevice, ndim = common_dtype(choices), agreed_device(types), broadcast_rank(types)
+    dtype, vdevice, ndim = combined_dtype(*choices), agreed_device(types), broadcast_rank(types)
     dims = broadcast_all(map(extents, (*choices, condition)))
     if dims is None:
         return TensorType(_shared_shape(types), dtype, ndim, vdevice)

@@ -13,7 +13,7 @@ from ..types import TensorType, tensor_type
 from .arguments import DType, Ints, integer, per_axis, per_side, string
 from .arrays import Array, converted, moving, np, padded
 from .layouts import SPATIAL, Layout, image_layout, layout_of, reach, sides, windows
-from .rules import agree, common_device, common_dtype, extent, plain
+from .rules import agree, combined_dtype, common_device, extent, plain
 
 
 def _layouts(attrs: dict[str, Any]) -> tuple[Layout, Layout, Layout]:
@@ -67,7 +67,7 @@ def _convolution_type(args: Args, attrs: Attrs) -> TensorType:
     data_layout, kernel_layout, out_layout = _layouts(attrs)
     image = data_layout.standard_dims(data, "data")
     kernel = kernel_layout.standard_dims(weight, "weight")
-    dtype, vdevice = attrs["out_dtype"] or common_dtype((data, weight)), common_device(data, weight)
+    dtype, vdevice = attrs["out_dtype"] or combined_dtype(data, weight), common_device(data, weight)
     if image is None or kernel is None:
         return TensorType(None, dtype, out_layout.rank, vdevice)
     dims = (_transposed_dims if "output_padding" in attrs else _forward_dims)(image, kernel, attrs)

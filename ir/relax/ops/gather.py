@@ -92,7 +92,7 @@ def take_backward(output_grad: Expr, x: Expr, indices: Expr, axis: int | None = 
 
 
 def _gather_elements_type(args: Args, attrs: Attrs) -> TensorType:
-    data, indices = tensor_of(args[0]), integral(tensor_of(args[1]), "indices")
+    data, indices = tensor_of(args[0]), integral(tensor_of(args[1]), "indices", signed=True)
     axis_of(attrs["axis"], data.ndim)
     if data.ndim < 0 or indices.ndim < 0:
         return with_rank(data)
@@ -157,7 +157,8 @@ def gather_nd(data: Expr, indices: Expr, batch_dims: int = 0) -> Call:
 
 
 def _index_tensor_type(args: Args, attrs: Attrs) -> TensorType:
-    data, indices = tensor_of(args[0]), [integral(ty, "indices") for ty in members(args[1])]
+    data = tensor_of(args[0])
+    indices = [integral(ty, "indices", signed=True) for ty in members(args[1])]
     of_rank_at_least(data, "data", len(indices))
     dims, chosen = extents(data), broadcast_all(map(extents, indices))
     if data.ndim < 0 or chosen is None:

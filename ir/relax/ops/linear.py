@@ -21,6 +21,7 @@ from .rules import (
     agreed_device,
     broadcast,
     check_count,
+    combined_dtype,
     common_dtype,
     described,
     extents,
@@ -35,7 +36,7 @@ _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
 
 def _matmul_type(args: Args, attrs: Attrs) -> TensorType:
     a, b = tensor_of(args[0]), tensor_of(args[1])
-    dtype = attrs["out_dtype"] or (a.dtype if a.dtype is b.dtype else common_dtype((a, b)))
+    dtype = attrs["out_dtype"] or combined_dtype(a, b)
     vdevice = a.vdevice if a.vdevice is b.vdevice else agreed_device((a, b))
     if a.ndim < 0 or b.ndim < 0:
         return TensorType(None, dtype, UNKNOWN_RANK, vdevice)

@@ -14,8 +14,8 @@ from .gather import gradient_type
 from .rules import (
     agree,
     agree_dims,
+    combined_dtype,
     common_device,
-    common_dtype,
     described,
     extents,
     integral,
@@ -29,7 +29,7 @@ def _cross_entropy_type(args: Args, attrs: Attrs) -> TensorType:
     if predictions.ndim >= 0:
         of_rank(labels, "labels", predictions.ndim)
     agree_dims(predictions.dims, labels.dims, "the shapes of `predictions` and `labels`")
-    return tensor_type((), common_dtype(types), common_device(predictions, labels))
+    return tensor_type((), combined_dtype(*types), common_device(predictions, labels))
 
 
 def _cross_entropy(predictions: Array, labels: Array) -> Array:
@@ -54,7 +54,7 @@ def _nll_type(args: Args, attrs: Attrs) -> TensorType:
         of_rank(targets, "targets", predictions.ndim - 1)
     if len(args) > 2:
         weights = of_rank(tensor_of(args[2]), "weights", 1)
-        dtype, vdevice = common_dtype((predictions, weights)), common_device(predictions, weights)
+        dtype, vdevice = combined_dtype(predictions, weights), common_device(predictions, weights)
         if dims is not None and weights.dims is not None:
             agree(dims[class_axis], weights.dims[0], "the numbers of classes and of weights")
     losses = None

@@ -11,7 +11,7 @@ from ..op import Args, TypeRule, tensor_of
 from ..types import TensorType
 from .arguments import DType, integer, required_dtype
 from .arrays import Array, along, computing, np
-from .rules import agree, axis_of, is_one, of_known_rank, with_dtype
+from .rules import agree, axis_of, is_one, of_known_rank, of_rank_at_least, with_dtype
 
 _FLOATS = ("float16", "float32")
 _SMALL_INTEGERS = ("int8", "uint8", "int16", "uint16")
@@ -36,7 +36,8 @@ def _rule(inputs: tuple[str, ...], outputs: tuple[str, ...]) -> TypeRule:
         # TVM takes the last axis of a scalar, too.
         axis = axis_of(attrs["axis"], max(of_known_rank(data, "data").ndim, 1))
         for name, ty in (("scale", scale), ("zero_point", zero_point)):
-            if ty.dims and not is_one(ty.dims[0]) and data.dims:
+            if ty.dims and not all(map(is_one, ty.dims)) and data.dims is not None:
+                of_rank_at_least(data, "data", 1)
                 what = f"the extents of the axis and of `{name}`"
                 agree(data.dims[axis], ty.dims[0], what, surely=True)
         return with_dtype(data, attrs["out_dtype"])

@@ -13,7 +13,7 @@ from ...expr import Expr, IntImm, TupleType, Var
 from ...simplify import Analyzer, provably_different, provably_equal, simplify
 from ...site import current
 from ...traversal import walk
-from ...types import INT64, PrimType
+from ...types import BOOL, INT64, PrimType
 from ..op import Args, as_dim, tensor_of
 from ..types import (
     UNKNOWN_RANK,
@@ -76,9 +76,10 @@ def floating(operand: Expr) -> TensorType:
     return ty
 
 
-def integral(ty: TensorType, name: str) -> TensorType:
-    if ty.dtype is not None and not ty.dtype.is_integer:
-        raise error("dtype-mismatch", f"`{name}` must hold integers, not {ty.dtype}")
+def integral(ty: TensorType, name: str, signed: bool = False) -> TensorType:
+    if ty.dtype is not None and not (ty.dtype.kind == "int" if signed else ty.dtype.is_integer):
+        wanted = "signed integers" if signed else "integers"
+        raise error("dtype-mismatch", f"`{name}` must hold {wanted}, not {ty.dtype}")
     return ty
 
 
@@ -149,6 +150,13 @@ def common_dtype(types: Iterable[Any]) -> PrimType | None:
             problem = error("dtype-mismatch", f"the dtypes {found} and {dtype} differ")
             raise problem.help("convert one with `R.astype`, or give a constant its dtype")
     return found if known else None
+
+
+def combined_dtype(a: TensorType, b: TensorType) -> PrimType | None:
+    """The dtype of arithmetic on two. As in TVM, booleans mix with any, and the first decides."""
+    if a.dtype is b.dtype or (BOOL in (a.dtype, b.dtype) and b.dtype is not None):
+        return a.dtype
+    return common_dtype((a, b))
 
 
 def common_device(a: TensorType, b: TensorType) -> Any:

@@ -116,7 +116,7 @@ def scatter_nd(data: Expr, indices: Expr, updates: Expr, reduction: str = "updat
 def _put_type(args: Args, attrs: Attrs) -> TensorType:
     data, given = tensor_of(args[0]), args[1].ty
     types = (given,) if type(given) is TensorType else members(args[1])
-    indices = [integral(ty, "indices") for ty in types]
+    indices = [of_rank_at_least(integral(ty, "indices"), "indices", 1) for ty in types]
     if data.ndim >= 0:
         check_count(len(indices), data.ndim, "tensor", "of indices, one for each axis")
     return _updated(data, tensor_of(args[2]))

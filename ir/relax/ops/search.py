@@ -20,6 +20,7 @@ from .rules import (
     floating,
     integral,
     of_rank,
+    plain,
     replaced,
     with_dims,
     with_dtype,
@@ -79,17 +80,15 @@ def _topk_type(args: Args, attrs: Attrs) -> Any:
     axis, dims = axis_of(attrs["axis"], ty.ndim), extents(ty)
     if dims is None:
         ty = with_rank(ty, ty.ndim)
-    elif attrs["k"] > 0:
+    elif attrs["k"] > 0 and (type(size := plain(dims[axis])) is not int or attrs["k"] < size):
         ty = with_dims(ty, replaced(dims, axis, IntImm(attrs["k"], INT64)))
     result = _selected(ty, with_dtype(ty, attrs["dtype"] or ty.dtype), attrs["ret_type"])
     return TupleType(result) if type(result) is tuple else result
 
 
 def _topk(x: Array, k: int, axis: int, ret_type: str, largest: bool, dtype: PrimType) -> Any:
-    if k > x.shape[axis]:
-        raise IndexError(f"cannot take {k} elements from axis {axis} of size {x.shape[axis]}")
     indices = order(x, axis, largest)
-    if k > 0:
+    if 0 < k < x.shape[axis]:
         indices = np.take(indices, np.arange(k), axis)
     return _selected(np.take_along_axis(x, indices, axis), indices, ret_type)
 
@@ -196,7 +195,7 @@ def bucketize(
 def _multinomial_type(args: Args, attrs: Attrs) -> TensorType:
     weights = of_rank(floating(args[0]), "prob", 2)
     samples = of_rank(floating(args[1]), "uniform_sample", 2)
-    rows = of_rank(integral(tensor_of(args[2]), "sample_indices"), "sample_indices", 2)
+    rows = integral(of_rank(tensor_of(args[2]), "sample_indices", 2), "sample_indices", signed=True)
     dtype, drawn, chosen = attrs["dtype"], extents(samples), extents(rows)
     if min(weights.ndim, samples.ndim, rows.ndim) < 0:
         return TensorType(None, dtype, vdevice=weights.vdevice)

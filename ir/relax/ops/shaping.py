@@ -254,7 +254,7 @@ def flip(data: Expr, axis: int) -> Call:
 
 def _reverse_sequence_type(args: Args, attrs: Attrs) -> TensorType:
     data = tensor_of(args[0])
-    lengths = of_rank(integral(tensor_of(args[1]), "seq_lengths"), "seq_lengths", 1)
+    lengths = of_rank(integral(tensor_of(args[1]), "seq_lengths", signed=True), "seq_lengths", 1)
     axis_of(attrs["seq_axis"], data.ndim)
     batch = axis_of(attrs["batch_axis"], data.ndim)
     if data.dims is not None and lengths.dims is not None:
