@@ -5,6 +5,7 @@ irloom checks its indices. Give parts of kernels' names to time just those.
 """
 
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -35,7 +36,8 @@ def main(A: T.Buffer((8,), "float32"), B: T.Buffer((8,), "float32"), C: T.Buffer
 
 def arrays_for(case: Case) -> list[Array]:
     """Aligned to 64 bytes, so that TVM takes them without a copy."""
-    random, arrays = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    arrays: list[Array] = []
     for place, shape in enumerate(case.shapes):
         size = 4 * int(np.prod(shape))
         raw = np.empty(size + 64, np.uint8)
@@ -60,7 +62,7 @@ def with_tvm(text: str, arrays: list[Array]) -> Callable[[], object]:
 
 
 def run_times(case: Case, arrays: list[Array]) -> dict[str, float]:
-    contenders = {
+    contenders: dict[str, Callable[[], object]] = {
         "irloom": with_irloom(case.text, arrays),
         "unchecked": with_irloom(case.text, arrays, checks=False),
         "tvm": with_tvm(case.text, arrays),
@@ -100,6 +102,24 @@ def first_result_times(case: Case, arrays: list[Array]) -> dict[str, float]:
     return best_times(contenders, rounds=3)
 
 
+def fresh_process_times() -> dict[str, float]:
+    """From starting Python to the result of one small kernel, imports included."""
+    scripts = {
+        "irloom": "from irloom.script import parse; from irloom.runtime import build;"
+        "build(parse(text), backend='llvm')(*arrays)",
+        "tvm": "import tvm.script; from tvm.script import tirx as T;"
+        "function = tvm.script.from_source(text, {'T': T});"
+        f"built = tvm.compile(function, target={{'kind': 'llvm', 'mcpu': {CPU!r}}});"
+        "built['main'](*map(tvm.runtime.tensor, arrays))",
+    }
+    head = f"import numpy; text = {SMALL!r}; arrays = numpy.ones((3, 8), 'float32');"
+    contenders = {
+        name: partial(subprocess.run, [sys.executable, "-c", head + script], check=True)
+        for name, script in scripts.items()
+    }
+    return best_times(contenders, rounds=2)
+
+
 def small_call_times() -> dict[str, float]:
     def add(a: Array, b: Array, c: Array) -> None:
         for i in range(8):
@@ -114,11 +134,11 @@ def small_call_times() -> dict[str, float]:
 
 
 def main() -> None:
-    threads = min(thread_count(), numba.get_num_threads())  # type: ignore[attr-defined, no-untyped-call]
+    threads = min(thread_count(), numba.get_num_threads())
     os.environ.update(
         IRLOOM_NUM_THREADS=str(threads), TVM_NUM_THREADS=str(threads), TVM_BIND_THREADS="0"
     )
-    numba.set_num_threads(threads)  # type: ignore[attr-defined, no-untyped-call]
+    numba.set_num_threads(threads)
     print(f"CPU: {CPU}, with {threads} threads for parallel loops\n")
     rows: list[tuple[Any, ...]] = []
     affine = []
@@ -133,7 +153,7 @@ def main() -> None:
     _, _, to_tvm, to_numba, _, _, soonest = zip(*rows, strict=True)
     header = ["Kernel", "Run (µs)", "÷ TVM", "÷ Numba", "÷ unchecked"]
     print_table([*header, "Text to first result (ms)", "Times sooner than TVM"], rows)
-    small = small_call_times()
+    small, fresh = small_call_times(), fresh_process_times()
     summary = [
         ("Run time ÷ TVM's, geometric mean", geometric_mean(to_tvm), "at most 1.0"),
         ("Run time ÷ TVM's, worst", max(to_tvm), "at most 1.5"),
@@ -145,6 +165,7 @@ def main() -> None:
             "2 or more",
         ),
         ("First result, times sooner than TVM, worst", min(soonest), ""),
+        ("The same from a new process, imports included", fresh["tvm"] / fresh["irloom"], ""),
         ("Call with three small arrays (ns)", small["irloom"] * 1e9, ""),
         ("That call ÷ Numba's", small["irloom"] / small["numba"], "at most 1.0"),
     ]

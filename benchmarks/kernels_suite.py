@@ -350,7 +350,7 @@ def gather_elements(x: Array, places: Array, y: Array) -> None:
     C=(384, 384),
 )
 def scheduled_matmul(a: Array, b: Array, c: Array) -> None:
-    for io in prange(96):  # type: ignore[attr-defined, no-untyped-call]
+    for io in prange(96):
         tile = np.empty((4, 64), np.float32)
         for jo in range(6):
             tile[:] = 0

@@ -111,7 +111,7 @@ def _reads(statement: Stmt) -> Sequence[Expr | Memory]:
         case core.If():
             return (statement.condition,)
         case core.Allocate():
-            return (statement.count,)
+            return statement.count, *(statement.owner.shape if statement.owner else ())
         case core.View():
             return statement.base, statement.offset
         case core.Return():
@@ -150,6 +150,8 @@ def names_set(statement: Stmt) -> Sequence[Name]:
             return (statement.target,)
         case core.Loop():
             return (statement.var,)
+        case core.Allocate() if statement.owner is not None:
+            return statement.memory, statement.owner.handle
         case core.Allocate() | core.View():
             return (statement.memory,)
         case core.Call():

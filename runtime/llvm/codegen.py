@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from dataclasses import replace
+from typing import Any, Protocol
 
 from .. import core
 from ..core import Block, Expr, Memory, Task
-from . import bridge, operators
+from . import bridge, loops, objects, operators
 from .analysis import Name, Summaries, names_read, names_set, python_operands, trip_count
 from .expressions import Expressions, element_of_name
-from .invariants import split_leading_guards
 from .text import Value, Variable
-from .vectorize import fused, write_vectorized
+from .vectorize import write_vectorized
 
 _ALIGNMENT = 64
-_NOT_WORTH_UNROLLING = 256
-"""Copies of a body that does this much work would only make compiling slower."""
+_BUSY_BODY = 256
+_LONG_LOOP = 256
+WORTH_OPTIMISING = 20_000
+"""Fewer operators than this take only microseconds, however they are compiled."""
 _WORTH_THREADS = 4096
 """Fewer operators than this are done before another thread could start on them."""
 
@@ -47,12 +49,6 @@ class Host(Protocol):
         """The name of a function that runs part of a parallel loop."""
 
 
-class _OpenLoop(NamedTuple):
-    on_continue: str
-    on_break: str
-    vectorized: bool
-
-
 class Writer:
     """`results` points to where `Return` leaves its values, as words if `for_python`.
 
@@ -73,8 +69,9 @@ class Writer:
         self._status = self.f.variable("ptr")
         self._raiser: Variable | None = None
         self._exit, self._fail = self.f.label(), self.f.label()
-        self._loops: list[_OpenLoop] = []
+        self._loops: list[tuple[str, str]] = []
         self._heap: list[Variable] = []
+        self._arrays: list[Variable] = []
         self._frame_sizes = {"outgoing": 0, "returned": 0}
 
     def finish(self) -> None:
@@ -85,6 +82,9 @@ class Writer:
         f.enter(self._exit)
         for held in self._heap:
             f.call("void", "free", held.get())
+        if self._arrays:
+            with f.when(self._status.get().compare("ne", 0)):
+                objects.release([held.get() for held in self._arrays])
         f.do(f"ret {self._status.get()}")
         for name, size in self._frame_sizes.items():
             f.prologue.append(f"%{name} = alloca [{size} x i64]")
@@ -116,7 +116,7 @@ class Writer:
         return frame
 
     def _call_python(self, callback: Value, frame: Value) -> Value:
-        return self.f.call("ptr", "call_python", callback, frame)
+        return self.f.call("ptr", "call_python", callback, frame, traits="cold")
 
     def _pass_on(self, status: Value) -> None:
         self._status.set(status)
@@ -139,8 +139,7 @@ class Writer:
 
     def _store(self, statement: core.Store) -> None:
         value = self.names.value
-        stored = fused(statement) if self._loops and self._loops[-1].vectorized else statement.value
-        self.names.store(statement.memory, value(statement.index), value(stored))
+        self.names.store(statement.memory, value(statement.index), value(statement.value))
 
     def _guard(self, guard: core.Guard) -> None:
         self._require(self.names.value(guard.condition), guard.fail, guard.values)
@@ -151,6 +150,15 @@ class Writer:
 
     def _allocate(self, statement: core.Allocate) -> list[Variable]:
         """Returns what must be freed."""
+        if owner := statement.owner:
+            shape = [self.names.value(extent) for extent in owner.shape]
+            array = objects.new_array(self._frame(2), owner, shape, self.host.keep)
+            self._require(array.compare("ne", 0), statement.fail, [statement.count])
+            self._arrays.append(self.f.variable("ptr"))
+            self._arrays[-1].set(array)
+            self.names.set(owner.handle, array.convert("ptrtoint", "i64"))
+            self.names.set(statement.memory, objects.data_of(array))
+            return []
         f, count, item = self.f, statement.count, statement.memory.ty.bits // 8
         size = self.names.value(count) * item
         if isinstance(count, core.Const) and self.host.take_stack(count.value * item):
@@ -192,27 +200,42 @@ class Writer:
             return
         again, after = self.f.label(), self.f.label()
         self.f.enter(again)
-        yield self._body(loop, again, after)
+        yield self._body(loop.body, again, after)
         self.f.jump(again, after)
 
     def _loop(self, loop: core.Loop) -> Task[None]:
+        f, value = self.f, self.names.value
+        if not self.host.postpones(loop):
+            yield self._inline(loop)
+            return
+        # A loop that turns out to be short does not repay the time it takes to optimise.
+        start, stop, each = value(loop.start), value(loop.stop), self.host.summaries.of(loop.body)
+        after = f.label()
+        if trip_count(loop) is None and each.work < WORTH_OPTIMISING:
+            with f.when((stop - start).compare("ult", WORTH_OPTIMISING // (each.work + 1))):
+                yield self._inline(loop)
+                f.jump(after)
+        self._postponed([loop])
+        f.enter(after)
+
+    def _inline(self, loop: core.Loop) -> Task[None]:
         f, names, summaries = self.f, self.names, self.host.summaries
         threaded = loop.kind == "parallel" and not self.in_parallel
-        if self.host.postpones(loop):
-            self._postponed([loop])
-            return
-        checks, loop = split_leading_guards(loop, names)
-        if checks:
-            start = names.value(loop.start)
-            with f.when(start.compare("slt", names.value(loop.stop))):
-                names.set(loop.var, start)
-                yield self.block(checks)
+        if loop.kind == "vectorized":
+            loop = replace(loop, body=(yield loops.fuse_accumulations(loop.body, names)))
+        for split in (loops.split_leading_guards, loops.split_initialisation):
+            opening, loop = split(loop, names)
+            if opening:
+                start = names.value(loop.start)
+                with f.when(start.compare("slt", names.value(loop.stop))):
+                    names.set(loop.var, start)
+                    yield self.block(opening)
         if summaries.unrolls(loop):
             start, after = names.value(loop.start), f.label()
             for step in range(trip_count(loop) or 0):
                 following = f.label()
                 names.set(loop.var, start + step)
-                yield self._body(loop, following, after)
+                yield self._body(loop.body, following, after)
                 f.enter(following)
             f.enter(after)
         elif threaded and summaries.of([loop]).work >= _WORTH_THREADS:
@@ -225,13 +248,15 @@ class Writer:
         """The loop's body, for each of `range(start, stop)` in turn."""
         counted = self.f.open_loop(start, stop)
         self.names.set(loop.var, counted.index)
-        yield self._body(loop, counted.next, counted.after)
-        counted.close(unroll=self.host.summaries.of(loop.body).work < _NOT_WORTH_UNROLLING)
+        yield self._body(loop.body, counted.next, counted.after)
+        # Copies of a busy body, or of one that waits on a long sum, would only slow compiling.
+        busy = self.host.summaries.of(loop.body).work >= _BUSY_BODY
+        waits = (trip_count(loop) or 0) >= _LONG_LOOP and loops.sums_floats(loop)
+        counted.close(unroll=not (busy or waits))
 
-    def _body(self, loop: core.Loop | core.While, on_continue: str, on_break: str) -> Task[None]:
-        vectorized = isinstance(loop, core.Loop) and loop.kind == "vectorized"
-        self._loops.append(_OpenLoop(on_continue, on_break, vectorized))
-        yield self.block(loop.body)
+    def _body(self, body: Block, on_continue: str, on_break: str) -> Task[None]:
+        self._loops.append((on_continue, on_break))
+        yield self.block(body)
         self._loops.pop()
 
     def _parallel(self, loop: core.Loop) -> None:
@@ -270,10 +295,10 @@ class Writer:
         return inputs, [name for name in changed if name in variables]
 
     def _break(self, statement: core.Break) -> None:
-        self.f.jump(self._loops[-1].on_break)
+        self.f.jump(self._loops[-1][1])
 
     def _continue(self, statement: core.Continue) -> None:
-        self.f.jump(self._loops[-1].on_continue)
+        self.f.jump(self._loops[-1][0])
 
     def _return(self, statement: core.Return) -> None:
         self.give(statement.values)

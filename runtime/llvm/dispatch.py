@@ -24,6 +24,7 @@ _RESULT_KINDS = {
     "uint": steps.AS_UINT,
     "float": steps.AS_FLOAT,
     "bool": steps.AS_BOOL,
+    "object": steps.AS_OBJECT,
 }
 
 

@@ -64,6 +64,7 @@ class Kernel:
         positions: Sequence[int] | None = None,
         types: Mapping[int, type] | None = None,
         finish: Callable[..., Any] | None = None,
+        release_gil: bool = False,
     ) -> Variant:
         """Compile a version, and complete `checks` into a variant that runs it.
 
@@ -73,7 +74,8 @@ class Kernel:
         disjoint |= entry.function.noalias
         variant = checks or Variant(len(entry.params))
         variant.bind(entry, self._layout, disjoint, positions, types)
-        return variant.run(*self._load(disjoint), entry.function.results, self._threaded, finish)
+        release_gil |= self._threaded
+        return variant.run(*self._load(disjoint), entry.function.results, release_gil, finish)
 
     def assembly(self, disjoint: bool = True) -> str:
         unit = self._unit(disjoint)

@@ -23,14 +23,14 @@ from .text import Module, Value
 C_CONTIGUOUS, WRITEABLE = 0x1, 0x400
 START, END, SIZE, ORIGIN, EXTENTS = range(5)
 """An array's words in the frame. Its strides follow its extents."""
-AS_INT, AS_UINT, AS_FLOAT, AS_BOOL = range(4)
+AS_INT, AS_UINT, AS_FLOAT, AS_BOOL, AS_OBJECT = range(5)
 """What a result becomes."""
 GIL_BYTES = 1 << 15
 """Arrays of this many bytes in all are worth letting other threads run."""
 
 _HEAD = object.__basicsize__
 _TYPE = _HEAD - 8
-_DATA, _RANK, _SHAPE, _STRIDES, _BASE, _DTYPE, _FLAGS = range(_HEAD, _HEAD + 56, 8)
+DATA, _RANK, _SHAPE, _STRIDES, _BASE, _DTYPE, _FLAGS = range(_HEAD, _HEAD + 56, 8)
 _SCALAR_TYPE, _BYTE_ORDER = _HEAD, _HEAD + 10
 _SWAPPED = ord(np.dtype("i4").newbyteorder().byteorder)
 _METH_FASTCALL_WITH_KEYWORDS = 0x80 | 0x2
@@ -118,7 +118,7 @@ class _Interpreter:
         with self.f.when(ranked):
             words.at(axes.index + EXTENTS).store(extent)
         axes.close()
-        start, total = _field(array, _DATA), size.load()
+        start, total = _field(array, DATA), size.load()
         words.at(START).store(start)
         words.at(END).store(start + total)
         self.bytes.set(self.bytes.get() + total)
@@ -148,7 +148,7 @@ class _Interpreter:
 
     def data(self, position: Value, slot: Value) -> None:
         """The address of an ndarray that Python has checked."""
-        self.frame.at(slot).store(_field(self._arg(position), _DATA))
+        self.frame.at(slot).store(_field(self._arg(position), DATA))
 
     def constant(self, slot: Value, value: Value) -> None:
         self._check(self.frame.at(slot).load().compare("eq", value))
@@ -245,6 +245,11 @@ class _Interpreter:
         ):
             with f.when(kind.compare("eq", code)):
                 boxed.set(f.call("ptr", maker, self.frame.at(slot).load(element)))
+        with f.when(kind.compare("eq", AS_OBJECT)):
+            boxed.set(self.frame.at(slot).load("ptr"))
+            with f.when(boxed.get().compare("eq", 0)):
+                boxed.set(f.constant("ptr", id(None)))
+                f.call("void", "Py_IncRef", boxed.get())
         with f.when(place.compare("slt", 0) | boxed.get().compare("eq", 0)):
             self._keep(boxed.get())
             f.jump(self.follow)

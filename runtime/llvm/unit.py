@@ -15,15 +15,13 @@ from .. import core
 from ..core import Block, Memory
 from . import bridge, operators, pool, steps
 from .analysis import Name, Summaries, alias_groups, mutable_names
-from .codegen import Writer
+from .codegen import WORTH_OPTIMISING, Writer
 from .engine import LOCK, Effort, Library
 from .expressions import Expressions, element_of_name
 from .text import Function, Module, Value
 
 _LARGEST_OPTIMISED = 3000
 _DEEPEST_OPTIMISED = 12
-_WORTH_OPTIMISING = 20_000
-"""Fewer operators than this take only microseconds, however they are compiled."""
 _STACK_BYTES = 1 << 16
 
 
@@ -122,7 +120,7 @@ class Unit:
         if self.effort is Effort.FULL:
             return False
         summary = self.summaries.of([loop])
-        worthwhile = summary.work >= _WORTH_OPTIMISING and summary.self_contained
+        worthwhile = summary.work >= WORTH_OPTIMISING and summary.self_contained
         return worthwhile and _is_small(self._context, [loop])
 
     def postpone(

@@ -34,20 +34,6 @@ def write_vectorized(loop: core.Loop, scalars: Expressions) -> bool:
     return True
 
 
-def fused(store: core.Store) -> Expr:
-    """The value to store, with `X[i] + a * b` as one operation if it is stored to `X`.
-
-    Only `T.vectorized` loops get this. It doubles the speed of a tiled product, but rounds once.
-    """
-    value = store.value
-    if isinstance(value, Apply) and value.op == "add" and value.ty.is_float:
-        for total, term in (value.args, value.args[::-1]):
-            accumulates = isinstance(total, Load) and total.memory is store.memory
-            if accumulates and isinstance(term, Apply) and term.op == "mul":
-                return core.apply("fmuladd", value.ty, *term.args, total)
-    return value
-
-
 class _Vectors:
     """A value's stride is what it grows by from lane to lane, or None if that is not constant.
 
@@ -135,8 +121,8 @@ class _Vectors:
                     self._vectors[target] = self._vector(value)
                 case core.Assign(target=target, value=value):
                     scalars.set(target, scalars.value(value))
-                case core.Store(memory=memory, index=index):
-                    scalars.store(memory, scalars.value(index), self._vector(fused(statement)))
+                case core.Store(memory=memory, index=index, value=value):
+                    scalars.store(memory, scalars.value(index), self._vector(value))
                 case core.If(condition=condition):
                     otherwise, after = function.label(), function.label()
                     function.require(scalars.value(condition), otherwise)

@@ -71,6 +71,31 @@ def test_a_guard_on_an_index_that_the_loop_cannot_change_is_tested_once(compiled
         run(kernel_text("for j in range(8):", "    B[j] = A[B[3]] + 70"))
 
 
+@pytest.mark.parametrize(
+    ("start", "test"),
+    [
+        ("0", "j == 0 and k == 0"),
+        ("0", "j * 3 + k == 0"),
+        ("0", "k == 0"),
+        ("0", "j == 0"),
+        ("0", "j * k == 0"),
+        ("0", "j - k == 0"),
+        ("0", "j == 0 or k == 0"),
+        ("-1", "j + k == 0"),
+    ],
+)
+@pytest.mark.parametrize("step", ["j + k + 1", "B[0] + 1"])
+def test_an_initialiser_runs_exactly_when_its_test_holds(start, test, step):
+    lines = [f"for j in range({start}, n):", " for k in range(3):", f"  step: T.let = {step}"]
+    text = kernel_text(*lines, f"  if {test}:", "   B[0] = B[0] * 2 + 5", "  B[0] = B[0] + step")
+    kernels = [build(parse(text), backend=backend) for backend in ("python", "llvm")]
+    for n in (0, 3):
+        a, *results = np.zeros((3, 64), "int32")
+        for kernel, result in zip(kernels, results, strict=True):
+            kernel(a, result, n)
+        assert results[0][0] == results[1][0]
+
+
 def test_an_unrolled_loop_is_written_out(compiled):
     assert run(kernel_text("for i in T.unroll(5):", "    B[i] = A[i] + 1")).sum() == 15
     assert compiled[0][0].count("store i32") == 5
@@ -170,8 +195,8 @@ def test_a_huge_function_is_not_optimised_but_its_busy_loop_is(compiled):
     steps = [f"B[{i % 64}] = B[{i % 64}] + A[{i % 7}]" for i in range(1000)]
     busy = ["total = B[0]", "for i in range(n):", "    total += A[i % 64]", "B[0] = total"]
     expected = np.bincount(np.arange(1000) % 64, np.arange(1000) % 7)
-    expected[0] += 2 * sum(range(64))
-    np.testing.assert_array_equal(run(kernel_text(*steps, *busy), n=128), expected)
+    expected[0] += 200 * sum(range(64))
+    np.testing.assert_array_equal(run(kernel_text(*steps, *busy), n=12800), expected)
     assert [effort.name for _, effort in compiled] == ["NONE", "FULL"]
 
 
