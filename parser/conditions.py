@@ -70,9 +70,11 @@ def _compare(evaluator: Evaluator, syntax: ast.Compare) -> Any:
             pair = operands[position : position + 2]
             return operate(evaluator, syntax, _SYMBOLS[kind], value, left, *pair)
         if kind in (ast.Is, ast.IsNot):
-            return (value is left) == (kind is ast.Is)
-        found = _contains(evaluator, syntax, value, left)
-        if kind is ast.In:
+            evaluator.syntax = syntax
+            found = evaluator.dialect.identical(value, left)
+        else:
+            found = _contains(evaluator, syntax, value, left)
+        if kind in (ast.Is, ast.In):
             return found
         return evaluator.dialect.operator("not", found) if isinstance(found, Node) else not found
 

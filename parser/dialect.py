@@ -158,6 +158,9 @@ class Dialect:
     def assert_(self, condition: Any, message: Any) -> None:
         raise self.unsupported("`assert`")
 
+    def raise_(self, exception: Any) -> None:
+        raise self.unsupported("`raise`")
+
     def jump(self, keyword: str) -> None:
         """`keyword` is "break" or "continue"."""
         raise self.unsupported(f"`{keyword}`")
@@ -194,6 +197,10 @@ class Dialect:
         if isinstance(right, Expr) and symbol != "[]":
             return right.ty.operators[symbol](left, right)
         return self._parser.policy.operator(symbol, left, right)
+
+    def identical(self, left: Any, right: Any) -> Any:
+        """`left is right`, which may be known only at run time."""
+        return left is right
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         return callee(*args, **kwargs)

@@ -11,7 +11,8 @@ from ..ir.node import Node
 from ..ir.site import Mark
 from .body import Body
 from .conditions import later
-from .evaluator import EXPRESSIONS, Evaluator, OpenLoop, Unwind, rule
+from .dialect import Dialect
+from .evaluator import EXPRESSIONS, Evaluator, OpenLoop, Unwind, rule, unsupported
 from .expressions import call_with
 from .reporting import narrow
 from .scope import Binding, Poisoned
@@ -190,6 +191,17 @@ def _assert(evaluator: Evaluator, statement: ast.Assert) -> None:
     message = statement.msg and evaluator.evaluate(statement.msg)
     evaluator.syntax = statement
     evaluator.dialect.assert_(condition, message)
+
+
+@rule(ast.Raise)
+def _raise(evaluator: Evaluator, statement: ast.Raise) -> None:
+    # Where there is no `raise`, errors in its operand would be beside the point.
+    takes_it = type(evaluator.dialect).raise_ is not Dialect.raise_
+    if statement.exc is None or statement.cause is not None or not takes_it:
+        unsupported(evaluator, statement)
+    exception = evaluator.evaluate(statement.exc)
+    evaluator.syntax = statement
+    evaluator.dialect.raise_(exception)
 
 
 @rule(ast.Expr)
