@@ -4,16 +4,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["__version__", "dims", "parse"]
+__all__ = ["__version__", "dims", "jit", "load_ipython_extension", "parse"]
 
 _HOMES = {
     "dims": ".script.dims",
+    "jit": ".script.jit",
+    "load_ipython_extension": ".tools.ipython",
     "parse": ".script",
 }
 
 if TYPE_CHECKING:
     from .script import parse
     from .script.dims import dims
+    from .script.jit import jit
+    from .tools.ipython import load_ipython_extension
 else:
 
     def __getattr__(name: str) -> Any:

@@ -151,6 +151,24 @@ class Guard(Stmt):
     reason: str = ""
 
 
+OBJECT = PrimType("object", "object", 64, 1, None)
+"""A reference to a Python object, or 0 for None. It is only assigned and returned."""
+
+
+@dataclass(slots=True, eq=False)
+class Owner:
+    """Has an allocation made by `make(shape, dtype)`, such as `np.zeros`, so that it can be returned.
+
+    It is in no loop, and lasts until the entry returns, whose every `Return` must give `handle`.
+    Only the LLVM back end takes one.
+    """
+
+    make: Callable[..., Any]
+    shape: tuple[Expr, ...]
+    dtype: Any
+    handle: Local
+
+
 @dataclass(slots=True, eq=False)
 class Allocate(Stmt):
     """Point `memory` at `count` elements, an int64 in `range(LARGEST_EXTENT + 1)`.
@@ -163,6 +181,7 @@ class Allocate(Stmt):
     count: Expr
     fail: Callable[..., BaseException]
     zeroed: bool = True
+    owner: Owner | None = None
 
 
 @dataclass(slots=True, eq=False)

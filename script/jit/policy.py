@@ -1,0 +1,58 @@
+"""What the parser may do by itself during capture: only what gives the same on every call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ...ir.site import current
+from ...parser.policy import OPERATORS, Policy
+from .terms import known
+from .values import Array, described, is_constant, refusal
+
+_LARGEST_EXPONENT = 4096
+_MOST_UNPACKED = 64
+
+
+class Constants(Policy):
+    def operator(self, symbol: str, *operands: Any) -> Any:
+        left, right = operands[0], operands[-1]
+        if symbol == "[]" and type(left) is tuple:
+            bounds = (right.start, right.stop, right.step) if type(right) is slice else right
+            if is_constant(bounds):
+                return left[right]
+        elif type(left) is tuple and type(right) is tuple:
+            if symbol in ("+", "not"):
+                return OPERATORS[symbol](*operands)
+            if symbol in ("==", "!=") and not is_constant(operands):
+                return _dialect().compare_tuples(symbol, left, right)
+        for operand in operands:
+            if not is_constant(operand):
+                raise refusal(f"`{symbol}` on {described(operand)}")
+        if symbol in ("**", "<<") and type(right) is int and right > _LARGEST_EXPONENT:
+            raise refusal("an int of more than 64 bits")
+        return OPERATORS[symbol](*operands)
+
+    def iterate(self, iterable: Any) -> Iterable[Any]:
+        if type(iterable) in (tuple, list, set):
+            return iterable  # type: ignore[no-any-return]
+        count = known(iterable.shape[0]) if isinstance(iterable, Array) and iterable.shape else None
+        if count is None or count > _MOST_UNPACKED:
+            raise refusal(f"unpacking or searching {described(iterable)}")
+        return [_dialect().operator("[]", iterable, position) for position in range(count)]
+
+    def format(self, value: Any, conversion: Callable[[Any], str] | None, spec: str) -> str:
+        if not is_constant(value):
+            raise refusal(f"formatting {described(value)}")
+        return super().format(value, conversion, spec)
+
+    def module(self, name: str) -> Any:
+        raise refusal("`import`")
+
+
+def _dialect() -> Any:
+    cursor = current()
+    return cursor and cursor.builder
+
+
+CONSTANTS = Constants()

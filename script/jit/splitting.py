@@ -1,0 +1,168 @@
+"""Graph breaks: a Python copy of a function, in which each loop first tries to run natively."""
+
+from __future__ import annotations
+import __future__
+
+import ast
+from collections.abc import Callable, Sequence
+from copy import copy
+from types import CellType, CodeType, FunctionType
+from typing import Any
+
+from ...parser.evaluator import bound_names
+from .cache import IN_PYTHON
+from .region import Region
+from .source import Written, exposed, local_names, mentioned, parameters
+from .values import Unset
+
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+_SEES_THE_FRAME = {
+    "locals",
+    "vars",
+    "dir",
+    "eval",
+    "exec",
+    "breakpoint",
+    "_getframe",
+    "currentframe",
+}
+_PREFIX = "_irloom_"
+
+
+class _Splitter:
+    def __init__(
+        self, function: FunctionType, text: Written, enter: Callable[[Region], Any]
+    ) -> None:
+        self._function, self._text, self._enter = function, text, enter
+        self._locals = local_names(function.__code__, text.body)
+        inner = [node for part in text.body for node in ast.walk(part) if isinstance(node, _SCOPES)]
+        self._shared = mentioned(inner) & set(function.__code__.co_cellvars)
+        self.helpers: dict[str, Any] = {}
+
+    def block(
+        self, block: Sequence[ast.stmt], later: set[str], watched: set[str]
+    ) -> list[ast.stmt]:
+        """`later` may be read after the block, and `watched` even if it raises."""
+        result: list[ast.stmt] = []
+        for position, statement in enumerate(block):
+            has_loop = any(isinstance(node, ast.For | ast.While) for node in ast.walk(statement))
+            if not has_loop or isinstance(statement, _SCOPES):
+                result.append(statement)
+                continue
+            after = later | exposed(block[position + 1 :])
+            python = self._within(statement, after, watched)
+            is_loop = isinstance(statement, ast.For | ast.While)
+            result += self._attempt(statement, python, after, watched) if is_loop else [python]
+        return result
+
+    def _within(self, statement: Any, later: set[str], watched: set[str]) -> Any:
+        if isinstance(statement, ast.For | ast.While):
+            later = later | exposed([statement])
+        elif not isinstance(statement, ast.If | ast.Match):
+            handlers = [*getattr(statement, "handlers", ()), *getattr(statement, "finalbody", ())]
+            watched = watched | later | mentioned(handlers)
+            later = watched | mentioned(getattr(statement, "orelse", ()))
+        python = copy(statement)
+        for name in ("body", "orelse", "finalbody"):
+            if hasattr(statement, name):
+                setattr(python, name, self.block(getattr(statement, name), later, watched))
+        for name in ("handlers", "cases"):
+            if hasattr(statement, name):
+                clauses = [
+                    self._within(clause, later, watched) for clause in getattr(statement, name)
+                ]
+                setattr(python, name, clauses)
+        return python
+
+    def _attempt(
+        self, loop: Any, python: Any, later: set[str], watched: set[str]
+    ) -> list[ast.stmt]:
+        assigned = set(bound_names(loop))
+        if assigned & (watched | self._shared):  # Their values could be seen in mid-loop.
+            return [python]
+        read, cells = exposed([loop]), self._function.__code__.co_cellvars
+        names = [name for name in self._locals if name in read]
+        outputs = [n for n in self._locals if n in assigned and (n in later or n in cells)]
+        entry, result = f"{_PREFIX}loop{len(self.helpers)}", f"{_PREFIX}result"
+        self.helpers[entry] = self._enter(
+            Region(self._function, self._text, [loop], names, outputs)
+        )
+        given = [f"{_PREFIX}{position}" for position in range(len(names))]
+        lines = [
+            f"try: {held} = {name}\nexcept {_PREFIX}unbound: {held} = {_PREFIX}unset"
+            for held, name in zip(given, names, strict=True)
+        ]
+        lines += [
+            f"{result} = {entry}({', '.join(given)})",
+            *[f"del {', '.join(given)}"] * bool(given),
+            f"if {result} is {_PREFIX}python: pass",
+            f"elif {result}.__class__ is {_PREFIX}list: return {result}[0]",
+            "else:",
+            *(
+                f"    if {result}[{k}] is not {_PREFIX}unset: {name} = {result}[{k}]"
+                for k, name in enumerate(outputs)
+            ),
+            f"    del {result}",
+        ]
+        statements: list[Any] = _placed("\n".join(lines), loop)
+        statements[-1].body = [python]
+        return statements
+
+
+def _placed(text: str, at: Any) -> list[Any]:
+    statements = ast.parse(text).body
+    for node in (node for statement in statements for node in ast.walk(statement)):
+        if hasattr(node, "lineno"):
+            vars(node).update(lineno=at.lineno, end_lineno=at.lineno)
+            vars(node).update(col_offset=at.col_offset, end_col_offset=at.col_offset)
+    return statements
+
+
+def _enclosing_class(code: CodeType) -> str | None:
+    """The innermost class around the function, whose name Python puts in private names."""
+    parts = code.co_qualname.split(".")
+    pairs = list(zip(parts, parts[1:], strict=False))[::-1]
+    return next((name for name, inner in pairs if "<locals>" not in (name, inner)), None)
+
+
+def split(
+    function: FunctionType, text: Written, enter: Callable[[Region], Any]
+) -> FunctionType | None:
+    """The copy, which takes a value for each parameter, or None if no loop could gain from one.
+
+    `enter(region)` gives the callable that runs a loop, or gives `IN_PYTHON`.
+    """
+    code = function.__code__
+    if _SEES_THE_FRAME & set(code.co_names):
+        return None
+    splitter = _Splitter(function, text, enter)
+    try:
+        body = splitter.block(text.body, set(), set())
+        return _compiled(function, text, body, splitter.helpers) if splitter.helpers else None
+    except (RecursionError, SyntaxError):  # The copy nests a little deeper than the original.
+        return None
+
+
+def _compiled(
+    function: FunctionType, text: Written, body: list[ast.stmt], helpers: dict[str, Any]
+) -> FunctionType:
+    code = function.__code__
+    fixed = {"python": IN_PYTHON, "unset": Unset, "unbound": NameError, "list": list}
+    values = helpers | {_PREFIX + name: value for name, value in fixed.items()}
+    cells = {name: CellType(value) for name, value in values.items()}
+    cells.update(zip(code.co_freevars, function.__closure__ or (), strict=True))
+    name, owner = text.tree.name, _enclosing_class(code)
+    (definition,) = _placed(f"def {name}({', '.join(parameters(code))}): pass", text.tree)
+    definition.body = body
+    lines = [f"def outer({', '.join(cells)}):"]
+    lines += [f" global {owner or name}"] * ((owner or name) not in cells)
+    (outer,) = _placed(
+        "\n".join([*lines, f" class {owner}: pass" if owner else " pass"]), text.tree
+    )
+    (outer.body[-1].body if owner else outer.body)[-1] = definition
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    inner = compile(ast.Module([outer], []), code.co_filename, "exec", flags, dont_inherit=True)
+    for _ in range(3 if owner else 2):
+        inner = next(part for part in inner.co_consts if isinstance(part, CodeType))
+    closure = tuple(cells[name] for name in inner.co_freevars)
+    return FunctionType(inner, function.__globals__, name, None, closure)
