@@ -16,6 +16,7 @@ from ..ir.relax.nodes import ExternFunc, Function
 from ..ir.tirx.nodes import PrimFunc
 from . import core, guards
 from .arguments import arrange
+from .direct import Direct
 from .errors import cannot_run
 from .graph import Closure, Graphs
 from .graph.weights import select_weights
@@ -69,27 +70,7 @@ def _back_end(name: Backend) -> Any:
     return importlib.import_module(".llvm" if has_llvm else ".python", __package__)
 
 
-class _Direct(partial[Any]):
-    """A callable that is a `partial` so that no Python code runs in a call."""
-
-    _callee: Any = vars(partial)["func"]
-
-    @property
-    def func(self) -> Callable[..., Any]:
-        """Dask and others take a `partial` apart, and must not find machine code in it."""
-        return _Whole(self)
-
-
-class _Whole:
-    def __init__(self, direct: _Direct) -> None:
-        self._direct = direct
-        self.__name__ = getattr(direct, "__name__", "built")
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._direct(*args, **kwargs)
-
-
-class BuiltFunction(_Direct):
+class BuiltFunction(Direct):
     """One function of a built module."""
 
     module: BuiltModule
@@ -138,7 +119,7 @@ class BoundFunction:
         return self._built(*[weights[k] if k in weights else next(given) for k in positions])
 
 
-class BuiltModule(_Direct):
+class BuiltModule(Direct):
     """Functions by name. Calling it calls its only public function, or else `main`."""
 
     backend: str

@@ -107,10 +107,23 @@ class BasePyModule:
         for name, member in self.ir_module.items():
             if isinstance(member, PyFunc):
                 self.add_python_function(name, member.bound(self, options.get("trusted", False)))
+        self._members, self._options = dict(self.pyfuncs), options
         self._built = build(self.ir_module, externs=self.pyfuncs, **options)
         for kind in ("tirx", "relax"):
             for name in self.list_functions()[kind]:
                 setattr(self, name, self._built[name])
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """All but what `__init__` makes from the module, which a copy makes for itself."""
+        made = {"_built", "_members", "pyfuncs", *self.pyfuncs, *self.ir_module}
+        added = {name: f for name, f in self.pyfuncs.items() if f is not self._members.get(name)}
+        return {name: value for name, value in vars(self).items() if name not in made}, added
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        vars(self).update(state[0])
+        BasePyModule.__init__(self, **self._options)
+        for name, function in state[1].items():
+            self.add_python_function(name, function)
 
     def __class_getitem__(cls, name: str) -> Any:
         return cls.ir_module[name]
@@ -177,6 +190,7 @@ class BasePyModule:
 
     script = _OfModule()
     show = _OfModule()
+    explore = _OfModule()
 
     if TYPE_CHECKING:
 

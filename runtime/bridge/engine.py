@@ -31,6 +31,8 @@ class _Conversion:
 
     def __init__(self) -> None:
         self.done: dict[Hashable, tuple[Any, Any]] = {}
+        self.dims: dict[int, Any] = {}
+        """By `id`, the dimensions that the Relax function has defined so far."""
 
     @classmethod
     def rule(cls, *kinds: Any) -> Callable[[_Rule], _Rule]:
@@ -134,8 +136,6 @@ class Importer(_Conversion):
         super().__init__()
         self._span = SpanReader()
         self.in_kernel = False
-        self.dims: dict[int, Any] = {}
-        """By `id`, the dimensions that Relax has defined at this point."""
 
     def run(self, root: Any) -> Any:
         if not isinstance(root, tvm_ffi.Object | tuple | list):

@@ -15,12 +15,12 @@ from tvm import relax as theirs
 
 from ...ir import target
 from ...ir.data import NO_ATTRS, Attrs
-from ...ir.expr import Call, Range, Var
+from ...ir.expr import Call, Range
 from ...ir.pyfunc import PyFunc
 from ...ir.relax import distributed, memory, nodes, ops, structural, types  # noqa: F401  (operators)
 from ...ir.relax.constants import TensorData, const
 from ...ir.relax.op import RelaxOp
-from ...ir.relax.relations import restrict
+from ...ir.relax.relations import defined_dims, restrict
 from ...ir.traversal import walk
 from ...ir.types import PrimType
 from .engine import Exporter, Importer, Steps, cannot_import, exports, imports, mirror
@@ -33,7 +33,6 @@ _NO_SOURCE = "# Source will be filled for "
 
 mirror(nodes.DataflowVar, theirs.DataflowVar, "name ty")
 mirror(nodes.VarBinding, theirs.VarBinding, "var value")
-mirror(nodes.MatchCast, theirs.MatchCast, "var value ty")
 mirror(nodes.BindingBlock, theirs.BindingBlock, "bindings")
 mirror(nodes.DataflowBlock, theirs.DataflowBlock, "bindings")
 mirror(types.ShapeExpr, theirs.ShapeExpr, "values")
@@ -85,22 +84,26 @@ def _import_function_type(into: Importer, ty: Any) -> Steps:
     return types.FuncType(params, ret, bool(ty.purity), derive)
 
 
+@exports(nodes.MatchCast)
+def _export_match_cast(out: Exporter, cast: nodes.MatchCast) -> Steps:
+    out.dims = out.dims | defined_dims(cast.ty)
+    return theirs.MatchCast(*(yield cast.var, cast.value, cast.ty), out.span(cast))
+
+
 @imports(theirs.MatchCast)
 def _import_match_cast(into: Importer, cast: Any) -> Steps:
     var, value, ty = yield cast.var, cast.value, cast.ty
-    into.dims = into.dims | _dims_in(ty)
+    into.dims = into.dims | defined_dims(ty)
     return nodes.MatchCast(var, value, ty)
-
-
-def _dims_in(ty: Any) -> dict[int, Any]:
-    return {id(node): node for node in walk(ty) if isinstance(node, Var)}
 
 
 @exports(nodes.SeqExpr)
 def _export_sequence(out: Exporter, sequence: nodes.SeqExpr) -> Steps:
     """In TVM its type may mention the dimensions that it defines. In ours it may not."""
-    result = sequence.body.ty
-    blocks, body, ty = yield sequence.blocks, sequence.body, restrict(result, _dims_in(result))
+    outer = out.dims
+    blocks, body = yield sequence.blocks, sequence.body
+    ty = yield restrict(sequence.body.ty, out.dims)
+    out.dims = outer
     return set_type(theirs.SeqExpr(blocks, body, out.span(sequence)), ty)
 
 
@@ -118,7 +121,9 @@ def _export_function(out: Exporter, function: nodes.Function) -> Steps:
         if type(ty) is types.FuncType and ty.derive_func:  # By name, as TVM's parser gives it.
             written = theirs.FuncType.opaque_func(derive_func=ty.derive_func, purity=ty.purity)
             out.done[id(ty)] = ty, written
+    outer, out.dims = out.dims, defined_dims(*[param.ty for param in function.params])
     params, body, ret, attrs = yield function.params, function.body, function.ret_ty, function.attrs
+    out.dims = outer
     return theirs.Function(
         params, body, ret, function.is_pure, tvm.ir.DictAttrs(attrs), out.span(function)
     )
@@ -127,7 +132,7 @@ def _export_function(out: Exporter, function: nodes.Function) -> Steps:
 @imports(theirs.Function)
 def _import_function(into: Importer, function: Any) -> Steps:
     outer, params = into.dims, (yield function.params)
-    into.dims = outer | _dims_in([param.ty for param in params])
+    into.dims = defined_dims(*[param.ty for param in params])
     body, ret, attrs = yield function.body, function.ret_ty, function.attrs
     into.dims = outer
     attrs = attrs or NO_ATTRS

@@ -179,8 +179,8 @@ def _unboxed(value: Any) -> Any:
 
 
 @exports(Target)
-def _export_target(out: Exporter, target: Target) -> Any:
-    return tvm.target.Target(target.spelling())
+def _export_target(out: Exporter, target: Target) -> Steps:
+    return tvm.target.Target(Target(target.config).spelling(), (yield target.host))
 
 
 @imports(tvm.target.Target)
@@ -223,15 +223,15 @@ def _import_global(into: Importer, var: Any) -> Steps:
 def _export_module(out: Exporter, module: IRModule) -> Steps:
     """Each function gets variables of its own, which TVM's checks insist on."""
     attrs, infos = yield module.attrs, module.global_infos
-    shared = out.done
+    done = {name: dict(out.done) for name in module}
     variables = {name: _global_var(out, name) for name in module}
     for name, member in module.items():
         if isinstance(member, expr.Expr):  # Its callers need its type before it is complete.
-            out.done = dict(shared)
+            out.done = done[name]
             set_type(variables[name], (yield member.ty))
     functions = {}
     for name, member in sorted(module.items(), key=lambda item: isinstance(item[1], expr.Expr)):
-        out.done = dict(shared)
+        out.done = done[name]
         functions[variables[name]] = function = yield member
         if not isinstance(member, expr.Expr):
             set_type(variables[name], function.ty)

@@ -8,7 +8,7 @@ import tvm
 import tvm.s_tir
 from tvm import tirx as theirs
 
-from ...ir.data import NO_ATTRS
+from ...ir.data import NO_ATTRS, Attrs
 from ...ir.expr import Call, IntImm, TupleType
 from ...ir.tirx import layout, nodes, ops
 from .engine import Exporter, Importer, Steps, cannot_import, exports, imports, mirror
@@ -114,7 +114,9 @@ def _import_layout(into: Importer, tiles: Any) -> Steps:
 def _export_axis(out: Exporter, axis: nodes.IterVar) -> Steps:
     dom, var = yield axis.dom, axis.var
     kind = _AXIS_KINDS.index(axis.iter_type)
-    return tvm.get_global_func("tirx.IterVar")(dom, var, kind, axis.thread_tag, out.span(axis))
+    fields = {"dom": dom, "var": var, "iter_type": kind, "thread_tag": axis.thread_tag}
+    # Unlike the parser, the constructor refuses a thread of another dtype than its extent.
+    return tvm.ir.make_node("tirx.IterVar", **fields, span=out.span(axis))
 
 
 @imports(theirs.IterVar)
@@ -173,6 +175,11 @@ def _with_intrinsic_name(call: Call) -> Call:
     return call.replace(args=(ops.LLVM_INTRINSIC_ID(str(name)), *call.args[1:]))
 
 
+def _with_dtype_name(call: Call) -> Call:
+    name = str(call.attrs["descriptor_dtype"])
+    return call.replace(attrs=Attrs({**call.attrs, "descriptor_dtype": name}))
+
+
 def _typed_attrs(call: Call) -> Steps | None:
     def steps(class_name: str) -> Steps:
         return tvm.ir.make_node(class_name, **(yield call.attrs))
@@ -184,4 +191,5 @@ def _typed_attrs(call: Call) -> Steps | None:
 CALL_RULES[ops.LLVM_INTRINSIC_ID.name] = _intrinsic_id
 CALL_MENDS[ops.CALL_LLVM_INTRIN.name] = _with_intrinsic_name
 CALL_MENDS[ops.CALL_LLVM_PURE_INTRIN.name] = _with_intrinsic_name
+CALL_MENDS[ops.TENSORMAP_ENCODE_TILED.name] = _with_dtype_name
 ATTRS_RULES.append(_typed_attrs)

@@ -141,6 +141,22 @@ def test_cloudpickle_copies_a_python_member_that_uses_its_own_module(python):
     assert python(reader) == "42 None True"
 
 
+def test_an_instance_of_a_python_module_keeps_its_methods_and_state(python):
+    program = PYTHON_MEMBER.replace("Hybrid:", "Hybrid(BasePyModule):").replace(
+        "len(Hybrid)", "self.extra"
+    )
+    printed = python(
+        f"from irloom.script import BasePyModule\n{program}\n"
+        "import cloudpickle, numpy, pickle\n"
+        "running = Hybrid(backend='python')\nrunning.extra = 2\n"
+        "running.add_python_function('size', len)\n"
+        "for pickler in (pickle, cloudpickle):\n"
+        "    twin, A = pickle.loads(pickler.dumps(running)), numpy.zeros(1, 'int32')\n"
+        "    twin.main(A)\n    print(twin.count(), twin.size('abc'), A[0])"
+    )
+    assert printed == "42 3 1\n42 3 1"
+
+
 @pytest.mark.parametrize("duplicate", [again, copy.copy, copy.deepcopy])
 def test_a_built_module_and_its_functions_run_after_copying(module, duplicate):
     built = build(module, "python")
