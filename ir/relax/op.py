@@ -135,6 +135,8 @@ def as_dim(value: Any) -> Expr:
     """`value` as an int64 extent."""
     if type(value) is int:
         return IntImm(value, INT64) if abs(value) < 1 << 62 else const(value, INT64)
+    if type(value) is not NamedInt and isinstance(value, Expr) and value.ty is INT64:
+        return value
     if isinstance(value, str):
         problem = error("bad-shape", "a dimension can be a string only in a type").about(value)
         raise problem.help("declare it, as in `n = T.int64()`, and drop the quotes")

@@ -124,7 +124,7 @@ class _Verifier:
         kind = type(value)
         if type(binding) is MatchCast:
             self.scope.update(dict.fromkeys(defined_dims(binding.ty)))
-        if kind is Call and is_computed(value):
+        if kind is Call and (type(value.op) is RelaxOp or is_computed(value)):
             self.call(value)
         elif kind is TupleGetItem:
             self.operand(value.tuple_value)
@@ -135,7 +135,7 @@ class _Verifier:
     def call(self, call: Call) -> None:
         scope, op = self.scope, call.op
         for arg in call.args:
-            if id(arg) not in self.local and id(arg) not in scope:
+            if (key := id(arg)) not in self.local and key not in scope:
                 self.operand(arg)
         if call.ty_args:
             for ty in call.ty_args:
@@ -177,7 +177,8 @@ class _Verifier:
         kind = type(value)
         if kind is Tuple or kind is ShapeExpr:
             for part in value.fields if kind is Tuple else value.values:
-                if type(part) is not IntImm and id(part) not in self.scope:
+                key = id(part)
+                if type(part) is not IntImm and key not in self.local and key not in self.scope:
                     self.operand(part)
         elif kind is GlobalVar:
             if self.lookup(value.name_hint) is None:

@@ -9,7 +9,7 @@ from ...ir.expr import Call, Expr, Tuple, TupleGetItem, TupleType, Var, make_tup
 from ...ir.relax.calls import apply_function
 from ...ir.relax.nodes import BindingBlock, DataflowBlock, DataflowVar, SeqExpr, VarBinding
 from ...ir.relax.op import RelaxOp
-from ...ir.relax.types import FuncType, ShapeExpr, TensorType, is_void
+from ...ir.relax.types import FuncType, TensorType, is_void
 from ...ir.relax.verify import is_computed
 from ...ir.site import Mark, placed_at
 
@@ -97,18 +97,18 @@ class Blocks:
 
     def operand(self, value: Expr) -> Expr:
         """`value` as an operand, after binding each computation in it."""
-        return self._flatten(value, True)
+        return value if _is_settled(value) else self._flatten(value, True)
 
     def flat(self, value: Expr) -> Expr:
         """`value` with operands that are names, constants, shapes, scalars or tuples of those."""
         if type(value) is Call and not isinstance(value.op, Expr):
             for arg in value.args:
-                if type(arg) is not ShapeExpr and not (
-                    isinstance(arg, Var) and type(arg.ty) is TensorType
-                ):
+                if not (isinstance(arg, Var) and type(arg.ty) is TensorType) and not _is_plain(arg):
                     break
             else:
                 return value
+        elif _is_plain(value.tuple_value if type(value) is TupleGetItem else value):
+            return value
         return self._flatten(value, False)
 
     def _flatten(self, root: Expr, bind_root: bool) -> Expr:
@@ -166,6 +166,11 @@ def _operands(item: Any) -> tuple[Any, ...]:
     return (
         tuple(item.fields) if kind is Tuple else (item.tuple_value,) if kind is TupleGetItem else ()
     )
+
+
+def _is_plain(item: Any) -> bool:
+    """A quick test for the commonest operands that need no flattening."""
+    return all(map(_is_settled, item.fields)) if type(item) is Tuple else _is_settled(item)
 
 
 def _is_settled(item: Any) -> bool:
