@@ -22,7 +22,7 @@ from .checks import checked_reader, make_data, measure
 from .container import VERSION, ArchiveError, Members, shown
 from .encoding import COLUMNS, TYPECODES
 
-_OWN_DIALECTS = ("tirx", "relax")
+_OWN_DIALECTS = ("tirx", "relax", "jit")
 _CONSTANT_TYPES = frozenset({type(None), bool, int, float, str})
 _MOST_CALLERS = 200
 _FARTHEST_WITHOUT_TEXT = 1 << 20

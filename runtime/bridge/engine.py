@@ -104,8 +104,8 @@ class NoRule(LookupError):
     """The other side has nothing like this value."""
 
 
-def _last_words(failure: Exception) -> str:
-    return " ".join(str(failure).split())[-300:] or type(failure).__name__
+def _cause(failure: Exception) -> str:
+    return " ".join(str(failure).split())[:300] or type(failure).__name__
 
 
 class Exporter(_Conversion):
@@ -126,7 +126,7 @@ class Exporter(_Conversion):
         name = getattr(type(value), "tag", type(value).__name__)
         if isinstance(failure, NoRule):
             return cannot_export(f"`{name}`")
-        return error("cannot-export", f"TVM does not accept this `{name}`: {_last_words(failure)}")
+        return error("cannot-export", f"TVM does not accept this `{name}`: {_cause(failure)}")
 
 
 class Importer(_Conversion):
@@ -154,7 +154,7 @@ class Importer(_Conversion):
         name = type(value).__name__
         if isinstance(failure, NoRule):
             return cannot_import(f"`{name}`")
-        return error("cannot-import", f"TVM's `{name}` is malformed: {_last_words(failure)}")
+        return error("cannot-import", f"TVM's `{name}` is malformed: {_cause(failure)}")
 
 
 exports, imports = Exporter.rule, Importer.rule

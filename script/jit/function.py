@@ -15,6 +15,7 @@ from ...ir.expr import Var, describe
 from ...ir.jit.nodes import Function
 from ...parser import SourceUnavailableError
 from ...parser.deferred import resolved
+from ...runtime.direct import Direct
 from .engine import Engine
 from .guards import Inlinable
 from .report import Stats
@@ -23,8 +24,8 @@ from .source import KNOWN, Written, parameters, written
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 Signature = Sequence[Any] | Mapping[str, Any]
-_Forwarder: Any = object if TYPE_CHECKING else partial
-"""A `partial` passes a call on to native code with no Python frame between."""
+_Forwarder: Any = object if TYPE_CHECKING else Direct
+"""It passes a call on to native code with no Python frame between."""
 
 
 class JitFunction(Inlinable, _Forwarder, Generic[_P, _R]):  # type: ignore[misc]

@@ -180,6 +180,20 @@ def test_dask_tells_built_code_apart_by_its_program(module, require, backend):
     assert len({a, c, e}) == 3
 
 
+def test_a_jit_function_from_main_runs_natively_in_another_process(python, require):
+    require(find_spec("dask"), "dask is not installed")
+    python(
+        "import cloudpickle, os\nfrom dask.tokenize import tokenize\nfrom irloom import jit\n"
+        "@jit(strict=True)\ndef triangle(n):\n    total = 0\n    for k in range(n + 1):\n"
+        "        total += k\n    return total\n"
+        "triangle(3)\ntokenize(triangle, ensure_deterministic=True)\n"
+        "cloudpickle.dump(triangle, open('f', 'wb'))\nos.remove(__file__)",
+        name="writer.py",
+    )
+    reader = "import pickle\nf = pickle.load(open('f', 'rb'))\nprint(f(4), f.stats.fallbacks)"
+    assert python(reader) == "10 0"
+
+
 def test_a_kernel_from_main_runs_on_dask_workers_and_errors_keep_their_line(python, require):
     require(find_spec("distributed"), "dask is not installed")
     example = Path(__file__).parents[2] / "examples" / "plot_dask.py"

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from irloom import parse
+from irloom import jit, parse
 from irloom.ir import Call, Expr, Node, StringImm, assert_structural_equal, node, walk
 from irloom.runtime import build, from_tvm, to_tvm
 from irloom.script import DiagnosticError
@@ -54,13 +54,15 @@ def test_both_directions_agree_with_the_parsers(tvm, name):
 def test_every_class_has_a_rule_and_every_operator_a_counterpart(tvm):
     from irloom.ir.data import DATA_CLASSES
     from irloom.ir.expr import OPS
+    from irloom.ir.jit import nodes as jit_nodes
     from irloom.ir.node import NODE_CLASSES
     from irloom.runtime.bridge.engine import Exporter
     from irloom.runtime.bridge.shared import CALL_RULES
 
     to_tvm(parse(PROGRAMS["graph"]))
     own = [c for c in (NODE_CLASSES | DATA_CLASSES).values() if c.__module__.startswith("irloom.")]
-    never_crosses = {"prim.Binary", "ir.Live"}
+    refused = {cls.tag for cls in own if cls.__module__ == jit_nodes.__name__}
+    never_crosses = {"prim.Binary", "ir.Live", *refused}
     assert {cls.tag for cls in own if cls not in Exporter.rules} == never_crosses
     declared = {name for name, op in OPS.items() if op._module.startswith("irloom.")}
     assert declared - set(tvm.ir.Op.list_op_names()) <= set(CALL_RULES)
@@ -176,6 +178,16 @@ def test_a_node_of_another_dialect_is_refused_at_its_line():
     note = Note(StringImm("x"))
     found = refusal(to_tvm, parse(KERNEL + "    pass\n").replace(body=note))
     assert (found.message, found.span) == ("TVM has no form for `bridge.Note`", note.span)
+
+
+def test_the_jits_ir_is_refused_by_name():
+    @jit
+    def successor(n):
+        return n + 1
+
+    found = refusal(to_tvm, successor.ir(1))
+    assert found.message == "TVM has no form for `jit.Function`"
+    assert "successor" in found.span.text
 
 
 def test_an_operator_that_tvm_lacks_is_refused_at_its_line():
