@@ -7,11 +7,12 @@ floats, and print to stderr when it failed.
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 from .. import core
 from ..core import Apply, Block, Const, Expr, Load, Local, Memory
 from . import operators
-from .analysis import trip_count
+from .analysis import names_read, trip_count
 from .expressions import Expressions
 from .text import Value
 
@@ -24,14 +25,44 @@ def write_vectorized(loop: core.Loop, scalars: Expressions) -> bool:
     lanes = trip_count(loop)
     if lanes is None or not 1 < lanes <= _MOST_LANES or loop.var in scalars.variables:
         return False
-    vectors = _Vectors(loop, lanes, scalars)
-    if not (vectors.accepts(loop.body) and vectors.lanes_are_independent()):
+    vectors, latest = _Vectors(loop, lanes, scalars), dict[Local, Local]()
+    body = _renamed(loop.body, latest, scalars)
+    if any(name in latest for part in core.statements(body) for name in names_read(part)):
+        return False  # It reads what an earlier iteration assigned.
+    if not (vectors.accepts(body) and vectors.lanes_are_independent()):
         return False
     scalars.set(loop.var, scalars.value(loop.start))
-    vectors.write(loop.body)
+    vectors.write(body)
+    for variable, value in latest.items():
+        last = f"extractelement {vectors.vector(value)}, i64 {lanes - 1}"
+        scalars.set(variable, scalars.function.let(operators.element_of(value.ty), last))
     for name in vectors.strides:
         scalars.values.pop(name, None)
     return True
+
+
+def _renamed(block: Block, latest: dict[Local, Local], scalars: Expressions) -> Block:
+    """`block` with a new name for each value that it assigns to a variable, outside its `If`s."""
+
+    def rename(node: Expr) -> Expr:
+        if isinstance(node, Apply):
+            return replace(node, args=tuple(map(rename, node.args)))
+        if isinstance(node, Load):
+            return replace(node, index=rename(node.index))
+        return latest.get(node, node) if isinstance(node, Local) else node
+
+    result: Block = []
+    for statement in block:
+        if isinstance(statement, core.Store):
+            index, value = rename(statement.index), rename(statement.value)
+            statement = replace(statement, index=index, value=value)
+        elif isinstance(statement, core.Assign):
+            value, target = rename(statement.value), statement.target
+            if target in scalars.variables:
+                latest[target] = Local(target.name, target.ty)
+            statement = replace(statement, target=latest.get(target, target), value=value)
+        result.append(statement)
+    return result
 
 
 class _Vectors:
@@ -118,11 +149,11 @@ class _Vectors:
         for statement in block:
             match statement:
                 case core.Assign(target=target, value=value) if self.strides[target] is None:
-                    self._vectors[target] = self._vector(value)
+                    self._vectors[target] = self.vector(value)
                 case core.Assign(target=target, value=value):
                     scalars.set(target, scalars.value(value))
                 case core.Store(memory=memory, index=index, value=value):
-                    scalars.store(memory, scalars.value(index), self._vector(value))
+                    scalars.store(memory, scalars.value(index), self.vector(value))
                 case core.If(condition=condition):
                     otherwise, after = function.label(), function.label()
                     function.require(scalars.value(condition), otherwise)
@@ -131,7 +162,7 @@ class _Vectors:
                     self.write(statement.otherwise)
                     function.enter(after)
 
-    def _vector(self, node: Expr) -> Value:
+    def vector(self, node: Expr) -> Value:
         scalars, lanes = self.scalars, self.lanes
         if (stride := self._stride(node)) is not None:
             first = scalars.value(node).broadcast(lanes)
@@ -141,10 +172,10 @@ class _Vectors:
             steps = ", ".join(f"{first.element} {lane * stride & mask}" for lane in range(lanes))
             return first + Value(scalars.function, first.element, f"<{steps}>", lanes)
         if isinstance(node, Apply):
-            return operators.apply(node, [self._vector(arg) for arg in node.args], scalars.libm)
+            return operators.apply(node, [self.vector(arg) for arg in node.args], scalars.libm)
         if isinstance(node, Load):
             dense = self._stride(node.index) == 1
-            index = scalars.value(node.index) if dense else self._vector(node.index)
+            index = scalars.value(node.index) if dense else self.vector(node.index)
             return scalars.load(node.memory, index, lanes)
         assert isinstance(node, Local)
         return self._vectors[node]

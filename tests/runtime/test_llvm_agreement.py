@@ -108,6 +108,20 @@ class Author:
         return choose(forms).format(a, b)
 
 
+class VectorAuthor(Author):
+    """Writes `T.vectorized` loops, of which many can become vector instructions."""
+
+    def block(self, depth, jumps, length=2):
+        if self.loops:
+            return super().block(0, False)
+        self.loops, self.fuses = ["i"], True
+        head = f"    for i in T.vectorized({self.random.choice(['8', '2, 7', '11'])}):"
+        return [head, *(f"    {line}" for line in super().block(0, False, 3))]
+
+    def index(self):
+        return self.random.choice(["i"] * 30 + ["i + 1", "20 - i", "i * 2", "3", "i % 3", "n + i"])
+
+
 def outcome(kernel, seed, overlapping):
     """The arrays after a call, as text so that NaNs are equal, and the error if there was one."""
     generator, arrays = np.random.default_rng(seed), []
@@ -132,9 +146,10 @@ def outcome(kernel, seed, overlapping):
     return error, [repr(array.tolist()) for array in arrays]
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_the_back_ends_agree(seed):
-    text = Author(seed).kernel()
+@pytest.mark.parametrize("author", [Author, VectorAuthor])
+@pytest.mark.parametrize("seed", range(30))
+def test_the_back_ends_agree(author, seed):
+    text = author(seed).kernel()
     function = parse(text)
     reference = build(function, backend="python", optimize_guards=False)
     native = build(function, backend="llvm", optimize_guards=seed % 4 != 0)

@@ -41,6 +41,14 @@ def test_a_vectorized_loop_becomes_vector_instructions(compiled):
     assert "store <8 x i32>" in compiled[0][0]
 
 
+def test_a_vectorized_loop_may_assign_variables(compiled):
+    loop = ["for i in T.vectorized(8):", "    x = A[i] + 1", "    x = x * x", "    B[i] = x"]
+    assert run(kernel_text("x = n", *loop, "B[8] = x"))[5:9].tolist() == [36, 49, 64, 64]
+    assert "store <8 x i32>" in compiled[0][0]
+    loop[1] = "    x = T.min(x, 3) + A[i]"
+    assert run(kernel_text("x = n", *loop))[:4].tolist() == [0, 1, 9, 36]
+
+
 def test_a_vectorized_loop_whose_iterations_depend_on_each_other_stays_in_order(capfd):
     result = run(kernel_text("for i in T.vectorized(8):", "    B[i + 1] = B[i] + 2"))
     assert result[:9].tolist() == [*range(0, 18, 2)]
