@@ -13,7 +13,7 @@ from typing import Any
 
 from . import scalar
 from .convert import LARGEST_FLOAT, as_prim, cast, const, integer_range, unify, wrap
-from .diagnostics import DiagnosticError, error
+from .diagnostics import DiagnosticError, error, warning
 from .expr import Call, Expr, FloatImm, IntImm
 from .scalar import Binary
 from .types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PrimType, prim_type
@@ -40,6 +40,11 @@ def _fold(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Expr | None:
     return FloatImm(function(a.value, b.value), ty) if ty is FLOAT64 else None
 
 
+def _warn_of_booleans(symbol: str) -> None:
+    caution = warning("boolean-arithmetic", f"`{symbol}` of two booleans is a boolean, and wraps")
+    caution.help("to count, cast one first: `T.int32(condition)`").issue()
+
+
 def add(a: Any, b: Any) -> Expr:
     a, b = unify(a, b)
     if type(b) in _CONSTANTS:
@@ -49,6 +54,8 @@ def add(a: Any, b: Any) -> Expr:
             return a  # type: ignore[no-any-return]
     if type(a) in _CONSTANTS and a.value == 0:
         return b  # type: ignore[no-any-return]
+    if a.ty is BOOL:
+        _warn_of_booleans("+")
     return scalar.Add(a, b, a.ty)
 
 
@@ -59,6 +66,8 @@ def subtract(a: Any, b: Any) -> Expr:
             return folded
         if b.value == 0:
             return a  # type: ignore[no-any-return]
+    if a.ty is BOOL:
+        _warn_of_booleans("-")
     return scalar.Sub(a, b, a.ty)
 
 

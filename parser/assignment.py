@@ -10,7 +10,7 @@ from ..ir.diagnostics import NOTHING, DiagnosticError, error, plural
 from ..ir.expr import Var, christen, describe
 from ..ir.node import Node
 from ..ir.site import Mark
-from .evaluator import EXPRESSIONS, Evaluator, rule
+from .evaluator import EXPRESSIONS, Evaluator, OpenLoop, rule
 from .expressions import BINARY_SYMBOLS, attribute_of, operate
 from .reporting import narrow
 from .scope import POISON, UNBOUND, Binding, Poisoned
@@ -88,24 +88,29 @@ def assign_name(evaluator: Evaluator, statement: ast.AST, name: str, value: Any)
         if previous is POISON and scope.depths.get(name, 0) < scope.depth:
             raise Poisoned  # It may have been meant as an update.
         previous = None
+    declares = previous is not None and type(value) is Var and not value.name
     bound = evaluator.dialect.bind(name, value, previous)
     if previous is not None and evaluator.dialect.scopes_blocks:
         if bound is previous:
             return
-        if evaluator.loops and not (isinstance(bound, Var) and bound is value):
-            _refuse_lost_update(evaluator, statement, name)
+        if not declares:
+            refuse_lost_update(evaluator, evaluator.loops, statement, name)
     scope.bind(name, bound if isinstance(bound, Node) else evaluator.policy.held(bound))
 
 
-def _refuse_lost_update(evaluator: Evaluator, statement: Any, name: str) -> None:
+def refuse_lost_update(
+    evaluator: Evaluator, loops: list[OpenLoop], statement: Any, name: str
+) -> None:
     """A new binding in a loop is not seen by the next turn, which in Python it would be."""
     depth = evaluator.scope.depths.get(name, -1)
-    loop = next((loop for loop in evaluator.loops if depth <= loop.depth), None)
+    loop = next((loop for loop in loops if depth <= loop.depth and not loop.is_unrolled), None)
     read = loop and loop.first_read(name)
     if read and (read.lineno, read.col_offset) < (statement.end_lineno, statement.end_col_offset):
-        problem = error("lost-update", f"`{name}` is not a variable that a loop can update")
+        problem = error(
+            "lost-update", f"this makes a new `{name}`, which ends with the loop's turn"
+        )
         problem.note("the next turn would read the old value here", Mark(read, evaluator.origin))
-        raise problem.help(f"before the loop, copy it to a variable with `{name}_now = {name}`")
+        raise problem.help("to update a number in a loop, assign it before the loop")
 
 
 def _store(
@@ -205,6 +210,8 @@ def _annotated(evaluator: Evaluator, statement: ast.AnnAssign) -> None:
         operands = [(statement.annotation, annotation), (source or statement, value)]
         narrow(problem, evaluator.origin, operands)
         raise
+    if type(bound) is Binding and target.id in evaluator.scope.depths:
+        refuse_lost_update(evaluator, evaluator.loops, statement, target.id)
     evaluator.scope.bind(target.id, bound)
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..ir.diagnostics import error, plural
 from ..ir.expr import Var
-from .assignment import introduce
-from .evaluator import Evaluator
+from .assignment import introduce, refuse_lost_update
+from .evaluator import Evaluator, Unwind
 
 
 class Body:
@@ -51,20 +51,45 @@ class Body:
         return variables
 
     def __call__(self, *values: Any) -> Mapping[str, Any]:
-        evaluator, target = self._evaluator, self._target
-        scoped = evaluator.dialect.scopes_blocks
-        if scoped:
-            evaluator.scope.enter()
+        evaluator = self._evaluator
+        if not evaluator.dialect.scopes_blocks:
+            self._run(values)
+            return {}
+        evaluator.scope.enter()
+        try:
+            self._run(values)
+        finally:
+            self.bound = bound = evaluator.scope.leave()
+        return bound
+
+    def unroll(self, items: Iterable[Any]) -> None:
+        """Parse a loop's body once for each item, as if it were written out in the enclosing block.
+
+        `Dialect.jump` ends a turn early by raising `Unwind`.
+        """
+        evaluator = self._evaluator
+        evaluator.loops[-1].is_unrolled = True
+        for item in items:
+            failures = evaluator.failures
+            try:
+                self._run((item,))
+            except Unwind as jump:
+                if jump.keyword == "return":
+                    raise
+                if jump.keyword == "break":
+                    return
+            if evaluator.failures > failures:
+                return
+
+    def _run(self, values: tuple[Any, ...]) -> None:
+        evaluator = self._evaluator
         if self.bound is not None:
             evaluator.policy.repeat(self._syntax)
-        try:
-            if target is not None:
-                self._bind(target, values)
-            evaluator.run(self._statements)
-        finally:
-            self.bound = bound = evaluator.scope.leave() if scoped else {}
+        self.bound = {}
+        if self._target is not None:
+            self._bind(self._target, values)
+        evaluator.run(self._statements)
         evaluator.syntax = self._syntax
-        return bound
 
     def _bind(self, target: ast.expr, values: tuple[Any, ...]) -> None:
         evaluator = self._evaluator
@@ -73,10 +98,22 @@ class Body:
             if not values:
                 evaluator.syntax = target
                 raise error("bad-unpacking", "there is no value to bind here")
+            if len(evaluator.loops) > 1 and evaluator.dialect.scopes_blocks:
+                self._refuse_rebinding(target)
             introduce(evaluator, target, values if whole else values[0])
         except Exception as failure:
             evaluator.report(failure)
             evaluator.poison(target)
+
+    def _refuse_rebinding(self, target: ast.expr) -> None:
+        """In Python, the next turn of an outer loop would see this loop's variable."""
+        evaluator = self._evaluator
+        for part in getattr(target, "elts", [target]):
+            if isinstance(part, ast.Name) and part.id in evaluator.scope.depths:
+                evaluator.syntax = part
+                header = getattr(self._syntax, "iter", part)
+                refuse_lost_update(evaluator, evaluator.loops[:-1], header, part.id)
+        evaluator.syntax = self._syntax
 
     def check(self) -> None:
         """Look for errors in a body that was never parsed, because its header is wrong."""

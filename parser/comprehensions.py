@@ -87,4 +87,5 @@ def _collected(evaluator: Evaluator, syntax: _Comprehension) -> Any:
     evaluator.policy.sized(elements)
     if isinstance(syntax, ast.ListComp):
         return elements
+    evaluator.policy.keyed(len(elements))
     return set(elements) if isinstance(syntax, ast.SetComp) else dict(elements)

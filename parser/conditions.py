@@ -44,7 +44,7 @@ def _connect(
     value = right()
     if type(left) is bool and isinstance(value, Node):  # TVM keeps the constant in the IR.
         evaluator.syntax = syntax
-        return evaluator.dialect.logical(keyword, left, lambda: value)
+        return evaluator.dialect.logical(keyword, left, _giving(value))
     return value
 
 
@@ -99,9 +99,37 @@ def _contains(evaluator: Evaluator, syntax: ast.AST, item: Any, container: Any) 
 
 @rule(ast.IfExp)
 def _conditional(evaluator: Evaluator, syntax: ast.IfExp) -> Any:
-    condition = evaluator.evaluate(syntax.test)
+    while not isinstance(condition := evaluator.evaluate(syntax.test), Node):
+        evaluator.syntax = syntax
+        chosen = syntax.body if condition else syntax.orelse
+        if not isinstance(chosen, ast.IfExp):
+            return evaluator.evaluate(chosen)
+        syntax = chosen
     evaluator.syntax = syntax
-    if isinstance(condition, Node):
-        then, otherwise = later(evaluator, syntax.body), later(evaluator, syntax.orelse)
-        return evaluator.dialect.choose(condition, then, otherwise)
-    return evaluator.evaluate(syntax.body if condition else syntax.orelse)
+    otherwise = later(evaluator, syntax.orelse)
+    if evaluator.dialect.scopes_blocks:
+        otherwise = partial(_in_place, evaluator, partial(_rest_of_chain, evaluator, syntax.orelse))
+    return evaluator.dialect.choose(condition, later(evaluator, syntax.body), otherwise)
+
+
+def _rest_of_chain(evaluator: Evaluator, syntax: ast.expr) -> Any:
+    """`a if p else b if q else ...` without a stack frame for each link.
+
+    The links are evaluated and then joined, so it is only for expressions that emit nothing.
+    """
+    links = []
+    while isinstance(syntax, ast.IfExp):
+        condition = evaluator.evaluate(syntax.test)
+        evaluator.syntax = syntax
+        if isinstance(condition, Node):
+            links.append((syntax, condition, evaluator.evaluate(syntax.body)))
+        syntax = syntax.orelse if isinstance(condition, Node) or not condition else syntax.body
+    value = evaluator.evaluate(syntax)
+    for link, condition, then in reversed(links):
+        evaluator.syntax = link
+        value = evaluator.dialect.choose(condition, _giving(then), _giving(value))
+    return value
+
+
+def _giving(value: Any) -> Callable[[], Any]:
+    return lambda: value

@@ -42,13 +42,18 @@ def _closure(evaluator: Evaluator, syntax: Any) -> Closure:
     return closure
 
 
+def _default(evaluator: Evaluator, syntax: ast.expr) -> Any:
+    value = evaluator.evaluate(syntax)
+    return evaluator.dialect.hold(value) if isinstance(value, Node) else value
+
+
 def _evaluate_defaults(evaluator: Evaluator, closure: Closure) -> None:
     arguments = closure.tree.args
     if arguments.defaults or arguments.kw_defaults:
         named = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
         closure.set_defaults(
-            [evaluator.evaluate(default) for default in arguments.defaults],
-            {argument.arg: evaluator.evaluate(default) for argument, default in named if default},
+            [_default(evaluator, default) for default in arguments.defaults],
+            {argument.arg: _default(evaluator, default) for argument, default in named if default},
         )
 
 
@@ -123,10 +128,16 @@ def _class(evaluator: Evaluator, syntax: ast.ClassDef) -> None:
     evaluator.scope.bind(syntax.name, value)
 
 
-def parse_text(source: Source, outer: Scope, policy: Policy, tracked: bool = True) -> Any:
-    """Run the top level of a text, and give its last definition."""
+def parse_text(
+    source: Source,
+    outer: Scope,
+    policy: Policy,
+    tracked: bool = True,
+    names: dict[str, Any] | None = None,
+) -> Any:
+    """Run the top level of a text, and give its last definition. `names` gets what it binds."""
     tree = parse_tree(source)
-    scope = Scope(outer)
+    scope = Scope(outer, names)
     start = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=1)
     evaluator = host_evaluator(start, TextOrigin(source, tracked=tracked), scope, policy)
     evaluator.attempt(lambda: evaluator.run(tree.body))

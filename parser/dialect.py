@@ -32,6 +32,8 @@ class Dialect:
     """Whether a name ends with the block that bound it, or lasts as in Python."""
     reads_annotations: ClassVar[bool] = True
     """Whether the annotation of a local is evaluated, or ignored as in Python."""
+    independent_codes: ClassVar[tuple[str, ...]] = ()
+    """What `verify` may report even of a function from which failed statements were dropped."""
     quoted_dtype: ClassVar[PrimType] = INT64
     """The type of a dimension that is declared by quoting its name."""
 
@@ -181,7 +183,10 @@ class Dialect:
         return self.symbol(value.__name__) if type(value) is TypeVar else value
 
     def attribute(self, owner: Any, name: str) -> Any:
-        return self._parser.policy.attribute(owner, name)
+        member = self._parser.policy.attribute(owner, name)
+        if name == "get" and isinstance(owner, dict):  # It would miss a key known only at run time.
+            return lambda key, *rest: member(_as_key(owner, key), *rest)
+        return member
 
     def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
         """An operator with a run-time operand. By default, the operand's type has the rule.
@@ -196,6 +201,8 @@ class Dialect:
             return left.ty.operators[symbol](left, right)
         if isinstance(right, Expr) and symbol != "[]":
             return right.ty.operators[symbol](left, right)
+        if symbol == "[]":
+            right = _as_key(left, right)
         return self._parser.policy.operator(symbol, left, right)
 
     def identical(self, left: Any, right: Any) -> Any:
@@ -212,3 +219,10 @@ class Dialect:
     def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
         """`then() if condition else otherwise()`, for a run-time condition."""
         raise self.unsupported("a conditional expression on a run-time value")
+
+
+def _as_key(container: Any, key: Any) -> Any:
+    """What to look up in a Python container. A run-time value is refused, unless it is a key."""
+    if not isinstance(key, Expr) or (isinstance(container, dict) and key in container):
+        return key
+    return key.__index__() if hasattr(container, "__len__") else key

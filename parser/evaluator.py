@@ -73,18 +73,10 @@ class Evaluator(Cursor):
     """
 
     __slots__ = (
-        *(
-            "class_constants",
-            "class_settings",
-            "depth",
-            "diagnostics",
-            "dialect",
-            "expanding",
-            "failures",
-            "loops",
-        ),
-        *("late_parameters", "names", "policy", "scope", "statement", "stopped"),
-    )
+        "class_constants", "class_settings", "depth", "diagnostics", "dialect", "expanding",
+        "failures", "late_parameters", "loops", "names", "policy", "scope", "statement", "stopped",
+        "strings",
+    )  # fmt: skip
     origin: TextOrigin
     dialect: Dialect
 
@@ -103,6 +95,8 @@ class Evaluator(Cursor):
         self.class_constants: Collection[str] = ()
         self.late_parameters: dict[str, Callable[[], None]] = {}
         """Declares a parameter out of turn, because a dimension before it names it."""
+        self.strings: tuple[Any, dict[Any, Any]] = (None, {})
+        """The syntax last searched for a quoted expression, and its literals by value."""
         self.loops: list[OpenLoop] = []
         self.diagnostics: list[Diagnostic] = []
         self.failures = 0
@@ -211,11 +205,12 @@ class Evaluator(Cursor):
 class OpenLoop:
     """A loop whose body is being parsed, and the block depth outside it."""
 
-    __slots__ = ("_first_reads", "depth", "syntax")
+    __slots__ = ("_first_reads", "depth", "is_unrolled", "syntax")
 
     def __init__(self, syntax: ast.For | ast.While, depth: int) -> None:
         self.syntax = syntax
         self.depth = depth
+        self.is_unrolled = False
         self._first_reads: Mapping[str, ast.Name] | None = None
 
     def first_read(self, name: str) -> ast.Name | None:

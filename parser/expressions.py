@@ -86,6 +86,7 @@ def _list(evaluator: Evaluator, syntax: ast.List) -> Any:
 def _set(evaluator: Evaluator, syntax: ast.Set) -> Any:
     members = evaluate_all(evaluator, syntax.elts)
     evaluator.syntax = syntax
+    evaluator.policy.keyed(len(members))
     return set(evaluator.policy.sized(members))
 
 
@@ -98,8 +99,13 @@ def _dict(evaluator: Evaluator, syntax: ast.Dict) -> Any:
         evaluator.syntax = key_syntax or value_syntax
         if key_syntax is None:
             result |= {**evaluator.policy.sized(value)}
+            evaluator.policy.keyed(len(result))
+        elif type(key) is str:
+            result[key] = value
         else:
-            result[key if type(key) is str else evaluator.policy.sized(key)] = value
+            result[evaluator.policy.sized(key)] = value
+            if len(result) % 100 == 0:
+                evaluator.policy.keyed(len(result))
     return result
 
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 from ..ir.diagnostics import NOTHING, DiagnosticError, error
 from .body import Body
 from .closure import Closure
-from .deferred import resolved
+from .deferred import Deferred, resolved
 from .dialect import Dialect
 from .evaluator import Evaluator
 from .quoted import quoted_tree
-from .reporting import narrow
+from .reporting import call_error, narrow
 from .scope import POISON, Scope
 
 if TYPE_CHECKING:
@@ -120,6 +120,7 @@ class FunctionParse:
             raise self.dialect.unsupported(
                 "`lambda`" if isinstance(tree, ast.Lambda) else "`async def`"
             )
+        evaluator.policy.revisit(tree)
         arguments = tree.args
         listed = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
         constants = self.declared.constants
@@ -151,11 +152,21 @@ class FunctionParse:
             return NOTHING
         evaluator, known = self.evaluator, self.closure.annotations
         evaluator.syntax = syntax
-        value = resolved(known[name]) if name in known else evaluator.evaluate(syntax)
+        value = self._reused(known[name], syntax) if name in known else evaluator.evaluate(syntax)
         if isinstance(value, str):
             evaluator.syntax = syntax
             value = evaluator.evaluate(quoted_tree(evaluator, value))
         return value
+
+    def _reused(self, value: Any, syntax: ast.expr) -> Any:
+        try:
+            return resolved(value)
+        except TypeError:
+            if isinstance(value, Deferred) and isinstance(syntax, ast.Call):
+                call = value.function, value.args, value.kwargs
+                if mismatch := call_error(*call, syntax, self.evaluator.origin):
+                    raise mismatch from None
+            raise
 
     def _returns(self, tree: ast.FunctionDef) -> Any:
         try:
@@ -201,12 +212,19 @@ class FunctionParse:
     def verify(self) -> None:
         evaluator = self.evaluator
         wanted = VERIFYING.get() and self.declared.options.get("check_well_formed", True)
-        if wanted and not evaluator.failures:
+        if wanted and self.result is not None:
             evaluator.attempt(self._verify)
 
     def _verify(self) -> None:
+        evaluator = self.evaluator
+        independent = self.dialect.independent_codes
+        if evaluator.failures and not independent:
+            return
         found = self.dialect.verify(self.result)
-        if diagnostics := [d for each in found for d in getattr(each, "diagnostics", [each])]:
+        diagnostics = [d for each in found for d in getattr(each, "diagnostics", [each])]
+        if evaluator.failures:
+            evaluator.diagnostics += [each for each in diagnostics if each.code in independent]
+        elif diagnostics:
             raise DiagnosticError(diagnostics)
 
     def release(self) -> None:

@@ -23,10 +23,8 @@ class Host(Dialect):
         return value
 
     def store(self, target: Any, index: Any, value: Any) -> None:
-        if isinstance(target, Node):
-            problem = error("misplaced", "a plain Python function cannot store to a buffer")
-            raise problem.help("decorate it with `@T.inline`")
-        self._parser.policy.permit("changing a container")
+        if not isinstance(target, Node):
+            self._parser.policy.permit("changing a container")
         target[index] = value
 
     def discard(self, value: Any) -> None:
@@ -42,25 +40,11 @@ class Host(Dialect):
                 body()
                 return
 
-    def _turn(self, body: Body, *values: Any) -> bool:
-        """Run a loop's body once, and say whether the loop goes on."""
-        failures = self._parser.failures
-        try:
-            body(*values)
-        except Unwind as jump:
-            if jump.keyword == "return":
-                raise
-            return jump.keyword == "continue"
-        return self._parser.failures == failures
-
     def for_(self, iterable: Any, body: Body) -> None:
-        for item in self._parser.policy.iterate(iterable):
-            if not self._turn(body, item):
-                return
+        body.unroll(self._parser.policy.iterate(iterable))
 
     def while_(self, condition: Callable[[], Any], body: Body) -> None:
-        while condition() and self._turn(body):
-            pass
+        body.unroll(iter(lambda: bool(condition()), False))
 
     def jump(self, keyword: str) -> None:
         raise Unwind(keyword)

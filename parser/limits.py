@@ -10,6 +10,8 @@ STEPS = 400_000
 INTEGER_BITS = 4096
 SEQUENCE_ITEMS = 100_000
 """Of a computed container, counting what is nested in it. A character is a tenth of an item."""
+KEYS = 2000
+"""Of one dict or set. Keys can be chosen to collide, which makes the cost quadratic."""
 EXPANSION_DEPTH = 48
 """Of calls to inline and script functions. It holds for trusted code too."""
 DIAGNOSTICS = 100

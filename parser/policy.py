@@ -71,6 +71,15 @@ class Policy:
     def repeat(self, syntax: ast.AST) -> None:
         """Account for evaluating `syntax` once more."""
 
+    def charge(self, steps: int) -> None:
+        """Account for work that no syntax stands for."""
+
+    def revisit(self, definition: ast.AST) -> None:
+        """Account for parsing a function, which is free the first time."""
+
+    def keyed(self, count: int) -> None:
+        """Account for a dict or a set with this many keys."""
+
     def sized(self, value: Any) -> Any:
         """Account for a computed container or string."""
         return value

@@ -22,8 +22,12 @@ if TYPE_CHECKING:
 def quoted_tree(evaluator: Evaluator, text: str) -> ast.expr:
     """The syntax of `text`, placed inside its string if that is in the syntax being parsed."""
     around = evaluator.syntax
-    strings = (n for n in ast.walk(around) if isinstance(n, ast.Constant) and n.value == text)
-    literal: Any = next(strings, around)
+    if evaluator.strings[0] is not around:  # One call may hold thousands of them.
+        constants = (node for node in ast.walk(around) if isinstance(node, ast.Constant))
+        evaluator.strings = around, {node.value: node for node in reversed(list(constants))}
+    literal = evaluator.strings[1].get(text, around)
+    if literal is around:  # It was computed, so the size of the text does not account for it.
+        evaluator.policy.charge(3 * len(text))
     try:
         (statement,) = parse_tree(Source("<string>", f"({text}\n)")).body
         tree: ast.expr = statement.value  # type: ignore[attr-defined]

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..ir.diagnostics import NOTHING, Diagnostic, DiagnosticError, Fix, error
 from ..ir.expr import describe
+from ..ir.node import NODE_CLASSES
 from ..ir.site import Mark, Origin, code_place, is_own_module
 from ..ir.span import Span
 from .namespace import MissingName
@@ -125,11 +126,19 @@ def diagnose(failure: Exception) -> list[Diagnostic]:
         return error("too-deep", "this is nested too deeply to evaluate").diagnostics
     elif isinstance(failure, MissingName):
         problem = failure.problem()
+    elif isinstance(failure, TypeError) and _names_a_node(str(failure)):
+        problem = error("run-time-value", "this Python code cannot take a run-time value")
+        problem.help("use the language's own function, such as `T.exp` for `np.exp`")
     else:
         problem = error("python-error", f"{type(failure).__name__}: {str(failure)[:500]}")
     if (helper := _innermost_user_frame(failure)) is not None:
         problem.note("raised in this Python code", at=helper)
     return problem.diagnostics
+
+
+def _names_a_node(message: str) -> bool:
+    quoted = set(re.findall(r"'(\w+)'", message))
+    return any(cls.__name__ in quoted for cls in NODE_CLASSES.values())
 
 
 def _innermost_user_frame(failure: Exception) -> Mark | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from types import ModuleType
@@ -21,6 +22,7 @@ from .scope import Binding
 _CONTAINERS = (tuple, list, dict, set, frozenset)
 _ITEMS_PER_STEP = 4
 _CALL_STEPS = 20
+_FUNCTION_STEPS = 100
 _LIGHT = 32
 _PURE_METHODS: dict[type, tuple[str, ...]] = {
     str: (
@@ -62,10 +64,20 @@ def _weight(value: Any, cap: int) -> int:
         elif isinstance(item, (str, bytes)):
             total += len(item) // 10
         elif isinstance(item, range):
-            total += max((item.stop - item.start) // item.step, 0)
+            bits = max(item.start.bit_length(), item.stop.bit_length())
+            total += max((item.stop - item.start) // item.step, 0) * (1 + bits // 64)
+        elif isinstance(item, slice):
+            total += 3
+            stack += item.start, item.stop, item.step
         elif isinstance(item, int):
             total += item.bit_length() // 64
     return total
+
+
+def _cost(node: ast.AST) -> int:
+    """A string may be a quoted expression, with about a node for each character."""
+    is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
+    return 1 + len(node.value) if is_text else bool(node._fields)  # type: ignore[attr-defined]
 
 
 @cache
@@ -79,9 +91,13 @@ class Restricted(Policy):
 
     trusted = False
 
-    def __init__(self, modules: Mapping[str, Any]) -> None:
+    def __init__(self, modules: Mapping[str, Any], given: Iterable[Any] = ()) -> None:
         self.modules = modules
-        self.builtins = _BUILTINS
+        self.builtins = BUILTINS
+        self._given = {id(value): value for value in given}
+        """What the user passed in, and what text has read from that."""
+        self._held: dict[int, tuple[Any, int]] = {}
+        self._parsed: set[ast.AST] = set()
         self._steps = 0
         self._costs: dict[ast.AST, int] = {}
 
@@ -92,8 +108,19 @@ class Restricted(Policy):
 
     def repeat(self, syntax: ast.AST) -> None:
         if syntax not in self._costs:
-            self._costs[syntax] = sum(1 for node in ast.walk(syntax) if node._fields)
+            self._costs[syntax] = sum(map(_cost, ast.walk(syntax)))
         self.charge(self._costs[syntax] + (_CALL_STEPS if hasattr(syntax, "args") else 2))
+
+    def revisit(self, definition: ast.AST) -> None:
+        if definition in self._parsed:
+            self.repeat(definition)
+            self.charge(_FUNCTION_STEPS)
+        self._parsed.add(definition)
+
+    def keyed(self, count: int) -> None:
+        if count > limits.KEYS:
+            raise limits.exceeded("the number of keys", limits.KEYS)
+        self.charge(count * count // 1000)
 
     def sized(self, value: Any) -> Any:
         if isinstance(value, int):
@@ -112,15 +139,15 @@ class Restricted(Policy):
             raise limits.exceeded("the number of bits in this integer", limits.INTEGER_BITS)
 
     def held(self, value: Any) -> Any:
-        if not isinstance(value, (*_CONTAINERS, str, bytes, range)):
+        if not isinstance(value, (*_CONTAINERS, str, bytes, range, slice)):
             return value
         weight = _weight(value, limits.TEXT_CHARACTERS)
         if weight <= _LIGHT:
             return value
+        self._held[id(value)] = value, weight
 
         def read() -> Any:
-            # A flat container is usually indexed, and what copies it pays for the copy.
-            self.charge(weight // (_ITEMS_PER_STEP if weight > 2 * len(value) else 16 * _LIGHT))
+            self.charge(weight)
             return value
 
         return Binding(read)
@@ -151,31 +178,43 @@ class Restricted(Policy):
             return getattr(owner, name)
         if name in _PURE_METHODS.get(type(owner), ()):
             return self._method(owner, name)
-        ours = any(is_own_module(base.__module__) for base in kind.__mro__)
-        if ours or name == "mro" or (kind.__module__ == "builtins" and kind is not ModuleType):
-            if not hasattr(kind, name) and name not in getattr(owner, "__dict__", ()):
+        if name == "mro" or not self._is_users(owner, kind):
+            original = getattr(owner, "__wrapped__", kind)
+            if not hasattr(original, name) and name not in getattr(owner, "__dict__", ()):
                 raise AttributeError(name=name, obj=owner)
             raise _forbidden(f"the attribute `{name}` of {describe(owner)}")
-        value = getattr(owner, name)  # Of something that the user passed in.
+        value = getattr(owner, name)
         prefix = f"{owner.__name__}." if isinstance(owner, ModuleType) else None
         if isinstance(value, ModuleType) and not (prefix and value.__name__.startswith(prefix)):
             raise _forbidden(f"reaching the module `{value.__name__}` through an attribute")
+        self._given[id(value)] = value
         return value
+
+    def _is_users(self, owner: Any, kind: type) -> bool:
+        """Whether `owner` came from `extra_vars`. Text can also make Python's objects and ours."""
+        if any(is_own_module(base.__module__) for base in kind.__mro__):
+            return False
+        home = kind.__module__.partition(".")[0]
+        if id(owner) in self._given:
+            return home != "builtins" or kind is ModuleType
+        return bool(self._given) and home not in sys.stdlib_module_names
 
     def _method(self, owner: Any, name: str) -> Any:
         member = getattr(owner, name)
         if not callable(member):
             return member
 
-        def call(*args: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
             args = tuple(self.materialised(arg) for arg in args)
             if name == "join" and args:
                 self._fit(len(owner) * len(args[0]) // 10)
             elif name == "replace" and len(args) > 1:
                 self._fit((owner.count(args[0]) + 1) * len(args[1]) // 10)
+            elif name.endswith("strip") and args and args[0]:
+                self.charge(len(owner) * len(args[0]) // 1000)
             if name != "get":
                 self.sized(owner)
-            result = member(*args)
+            result = member(*args, **self.sized(kwargs))
             return self.sized(list(result) if name in ("items", "keys", "values") else result)
 
         return call
@@ -188,6 +227,10 @@ class Restricted(Policy):
         left, right = operands[0], operands[-1]
         if symbol == "[]":
             result = left[self.sized(right)]
+            if id(left) in self._held:  # Reading its name was charged as a use of all of it.
+                self._steps -= self._held[id(left)][1]
+            if id(left) in self._given:
+                self._given[id(result)] = result
             return self.sized(result) if isinstance(result, (*_CONTAINERS, str)) else result
         if isinstance(left, int) and isinstance(right, int):
             self._fit_integer(max(left.bit_length(), right.bit_length()))
@@ -258,6 +301,17 @@ def _isinstance(value: Any, kinds: Any) -> bool:
     return isinstance(value, tuple(getattr(kind, "__wrapped__", kind) for kind in kinds))
 
 
+def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is not None:
+        raise _forbidden("`pow` with a modulus")
+    return _active().operator("**", base, exp)
+
+
+def _dict(pairs: Any = (), /, **more: Any) -> dict[Any, Any]:
+    _active().keyed(len(pairs))
+    return dict(pairs, **more)
+
+
 def _round(number: Any, ndigits: int | None = None) -> Any:
     if ndigits is not None and abs(ndigits) > 999:
         raise limits.exceeded("the number of digits", 999)
@@ -268,12 +322,13 @@ def _text(value: Any = "") -> str:
     return str(value)  # The other forms of `str` decode, which imports codecs by name.
 
 
-_PLAIN = (abs, all, any, bool, dict, divmod, enumerate, filter, float, int, list, map, max, min)
-_BUILTINS: dict[str, Any] = {
+_PLAIN = (abs, all, any, bool, divmod, enumerate, filter, float, int, list, map, max, min)
+BUILTINS: dict[str, Any] = {
     **{f.__name__: _bounded(f) for f in (*_PLAIN, range, reversed, slice, sorted, tuple, zip)},
+    "dict": _bounded(dict, _dict),
     "isinstance": _isinstance,
     "len": len,
-    "pow": _bounded(pow, lambda base, exp: _active().operator("**", base, exp)),
+    "pow": _bounded(pow, _pow),
     "round": _bounded(round, _round),
     "str": _bounded(str, _text),
     "sum": _bounded(sum, _sum),

@@ -15,7 +15,7 @@ from .dialect import Dialect
 from .evaluator import EXPRESSIONS, Evaluator, OpenLoop, Unwind, rule, unsupported
 from .expressions import call_with
 from .reporting import narrow
-from .scope import Binding, Poisoned
+from .scope import POISON, Binding, Poisoned
 
 
 def _conclude(
@@ -32,14 +32,6 @@ def _conclude(
             scope.retire(body.bound, place)
     for name, value in carried.items() if carried else ():
         scope.bind(name, value)
-
-
-def _abandon(evaluator: Evaluator, failure: Exception, failures: int, *bodies: Body) -> Poisoned:
-    """Report a compound statement's failure, and look for independent errors in its bodies."""
-    evaluator.report(failure, follows_on=evaluator.failures > failures)
-    for body in bodies:
-        body.check()
-    return Poisoned()
 
 
 def _elif(statement: ast.If) -> ast.If | None:
@@ -76,12 +68,34 @@ def _test_or_abandon(evaluator: Evaluator, clause: ast.If) -> Any:
         # branches are looked for only if it plainly reads a run-time value.
         names = (node.id for node in ast.walk(clause.test) if isinstance(node, ast.Name))
         entries = (evaluator.scope.find(name) for name in names)
-        dynamic = any(isinstance(e, Node) or (type(e) is Binding and e.target) for e in entries)
-        blocks = [clause.body, [] if _elif(clause) else clause.orelse] if dynamic else []
-        bodies = [Body(evaluator, clause, block) for block in blocks]
-        raise _abandon(evaluator, failure, evaluator.failures, *bodies) from None
+        dynamic = any(map(_is_run_time, entries))
+        evaluator.report(failure)
+        if dynamic:
+            _check_branches(evaluator, clause)
+        raise Poisoned from None
     evaluator.syntax = clause
     return condition
+
+
+def _is_run_time(entry: Any) -> bool:
+    if type(entry) is Binding:
+        return entry is POISON or entry.target is not None
+    return isinstance(entry, Node)
+
+
+def _check_branches(evaluator: Evaluator, clause: ast.If) -> None:
+    Body(evaluator, clause, clause.body).check()
+    while (following := _elif(clause)) is not None:
+        clause, condition = following, None
+        try:
+            condition = _test(evaluator, clause)
+        except Exception as failure:
+            evaluator.report(failure)
+        if condition is not False:
+            Body(evaluator, clause, clause.body).check()
+        if condition is True:
+            return
+    Body(evaluator, clause, clause.orelse).check()
 
 
 def _branches(
@@ -102,7 +116,7 @@ def _branches(
         try:
             condition = _test_or_abandon(evaluator, clause)
         except Poisoned:
-            condition = False
+            return
 
 
 def _iterable(evaluator: Evaluator, syntax: ast.expr) -> Any:
@@ -135,7 +149,9 @@ def _loop(evaluator: Evaluator, statement: ast.For | ast.While) -> None:
     except Exception as failure:
         if isinstance(failure, DiagnosticError) and isinstance(statement, ast.For):
             narrow(failure, evaluator.origin, [(statement.iter, iterable)])
-        raise _abandon(evaluator, failure, failures, body) from None
+        evaluator.report(failure, follows_on=evaluator.failures > failures)
+        body.check()
+        raise Poisoned from None
     finally:
         evaluator.loops.pop()
     _conclude(evaluator, statement, (body,))
@@ -147,14 +163,23 @@ def _with(evaluator: Evaluator, statement: ast.With) -> None:
     block: Sequence[ast.stmt] = statement.body
     if rest:
         block = [ast.copy_location(ast.With(rest, statement.body), statement)]
-    context = evaluator.evaluate(item.context_expr)
     body = Body(evaluator, statement, block, item.optional_vars)
-    evaluator.syntax = statement
+    failures = evaluator.failures
+    context = None
     try:
+        context = evaluator.evaluate(item.context_expr)
+        evaluator.syntax = statement
         carried = evaluator.dialect.with_(context, body)
-    except DiagnosticError as problem:
-        narrow(problem, evaluator.origin, [(item.context_expr, context)])
-        raise
+    except Exception as failure:
+        if isinstance(failure, DiagnosticError):
+            narrow(failure, evaluator.origin, [(item.context_expr, context)])
+        evaluator.report(failure, follows_on=evaluator.failures > failures)
+        known = len(evaluator.diagnostics)
+        body.check()
+        # Without the context, what belongs in it would be blamed for being outside it.
+        found = evaluator.diagnostics[known:]
+        evaluator.diagnostics[known:] = [each for each in found if each.code != "misplaced"]
+        raise Poisoned from None
     _conclude(evaluator, statement, (body,), carried)
 
 
@@ -222,6 +247,8 @@ def _pass(evaluator: Evaluator, statement: ast.Pass) -> None:
 def _nonlocal(evaluator: Evaluator, statement: ast.Nonlocal) -> None:
     """Assignment updates an enclosing function's variable anyway, so this only has to be true."""
     evaluator.syntax = statement
+    if not evaluator.dialect.scopes_blocks:
+        raise evaluator.dialect.unsupported("`nonlocal`").help("use an inline function")
     for name in statement.names:
         entry = evaluator.scope.find(name)
         if type(entry) is not Binding or entry.target is None or name in evaluator.scope.depths:

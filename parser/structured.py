@@ -87,8 +87,7 @@ class Structured(Dialect):
 
     def for_(self, iterable: Any, body: Body) -> None:
         """A loop over Python values is unrolled."""
-        for item in self._parser.policy.iterate(iter(iterable)):
-            body(item)
+        body.unroll(self._parser.policy.iterate(iter(iterable)))
 
     def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
         return (scalar.And if keyword == "and" else scalar.Or)(truth(left), truth(right()), BOOL)

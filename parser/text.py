@@ -10,6 +10,7 @@ import warnings
 from _thread import RLock
 from typing import Any
 
+from ..ir.collector import collector_paused
 from ..ir.diagnostics import error
 from ..ir.span import Source, Span
 
@@ -98,7 +99,7 @@ def _character(source: Source, index: int) -> Span:
 
 def compile_quietly(text: str | ast.Module, flags: int) -> Any:
     """`compile` in "exec" mode, without warnings and safe under threads."""
-    with _compiling:
+    with _compiling, collector_paused():
         filters = _warning_filters()
         filters.insert(0, _QUIET_FILTER)
         try:

@@ -40,6 +40,8 @@ def dims(
             raise error("bad-dims", message)
         count = len(given)
     names, unpacked = _names(sys._getframe(1), count)
+    if policy := getattr(current(), "policy", None):
+        policy.charge(len(names))
     made = tuple(
         Var(name, ty) if size is None else NamedInt(size, ty, name)
         for name, size in zip(names, given or [None] * len(names), strict=True)

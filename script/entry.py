@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from ..ir.collector import collector_paused
 from ..ir.diagnostics import DiagnosticError
 from ..ir.node import Node
 from ..ir.site import CURSOR, TextOrigin
@@ -24,6 +25,8 @@ from ..parser.text import read_source
 from . import tirx
 from .environment import PACKAGES, PREDEFINED
 from .ir import ir_module
+
+_LARGE_TEXT = 4000
 
 
 def parse(
@@ -47,8 +50,11 @@ def parse(
         if isinstance(source, str | bytes | os.PathLike):
             outer = Scope(None, PREDEFINED)
             outer = Scope(outer, dict(extra_vars)) if extra_vars else outer
-            policy = Policy(PACKAGES) if trusted else Restricted(PACKAGES)
-            return parse_text(_read(source, filename, trusted), outer, policy, track_span)
+            given = extra_vars.values() if extra_vars else ()
+            policy = Policy(PACKAGES) if trusted else Restricted(PACKAGES, given)
+            text = _read(source, filename, trusted)
+            with collector_paused(len(text.text) > _LARGE_TEXT):
+                return parse_text(text, outer, policy, track_span)
         return _parse_object(source, dict(extra_vars or {}), track_span)
     except DiagnosticError as problem:
         raise problem.with_traceback(None) from None  # Our frames say nothing about the program.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from operator import attrgetter
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..data import NO_ATTRS, Attrs
 from ..diagnostics import error
@@ -52,6 +52,10 @@ class Buffer(Var):
         *("access_ptr", "ptr_to", "offset_of", "elem_offset_of", "byte_offset", "byte_offset_of"),
         *("get_flattened_buffer", "tile", "chunk", "with_dtype", "with_allocated_addr"),
     )
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        problem = error("misplaced", "a plain Python function cannot store to a buffer")
+        raise problem.help("decorate it with `@T.inline`")
 
     @property
     def shape(self) -> tuple[Expr, ...]:
@@ -149,6 +153,10 @@ class Buffer(Var):
     @property
     def byte_offset(self) -> Any:
         return self.elem_offset * self.ty.dtype.bits // 8
+
+    if TYPE_CHECKING:  # The parser gives a store its meaning.
+
+        def __setitem__(self, indices: Any, value: Any) -> None: ...
 
     tile, chunk = _unsupported("tile"), _unsupported("chunk")
     with_dtype = _unsupported("with_dtype")

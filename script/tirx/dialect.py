@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import builtins
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
-from typing import Any
+from types import GeneratorType
+from typing import TYPE_CHECKING, Any
 
 from ...ir import arith, scalar
 from ...ir.convert import as_prim
@@ -22,12 +21,14 @@ from ...ir.traversal import substitute, walk
 from ...ir.types import BOOL, VOID, OpaqueType, PointerType, PrimType
 from ...parser import Body
 from ...parser.deferred import resolved
+from ...parser.evaluator import Unwind
 from ..meta import MetaVar
 from . import statements
 from .blocks import with_root_block
 from .builder import Frame
 from .dtypes import as_type
 from .loops import Loop, python_range
+from .python_builtins import FOR_RUN_TIME_VALUES
 from .variables import Variables, is_number
 
 KERNEL = OpaqueType("PrimFunc")
@@ -45,25 +46,18 @@ class OptionalParameter:
         self.annotation = annotation
 
 
-def _extreme(builtin: Callable[..., Any], combine: arith.Rule) -> Callable[..., Any]:
-    def choose(*args: Any, **kwargs: Any) -> Any:
-        items = list(args[0]) if len(args) == 1 else args
-        if kwargs or not any(isinstance(item, Expr) for item in items):
-            return builtin(items, **kwargs)
-        return reduce(combine, items)
-
-    return choose
-
-
 class Tirx(Variables):
     """Parses one `prim_func`."""
+
+    independent_codes = ("block-needs-s-tir", "loop-variable-in-block")
 
     def start(self) -> None:
         super().start()
         self.ret_type: Any = None
         self.signature: Sequence[Var] = ()
         self._expansions: Counter[str] | None = None
-        self._unrolling = False
+        self._unrolled_at: int | None = None
+        """The nesting of the innermost loop, if that is being unrolled."""
 
     # The function
 
@@ -174,7 +168,8 @@ class Tirx(Variables):
         return python_range(*args, **kwargs)
 
     def for_(self, iterable: Any, body: Body) -> None:
-        unrolling, self._unrolling = self._unrolling, type(iterable) is not Loop
+        outer = self._unrolled_at
+        self._unrolled_at = None if type(iterable) is Loop else self.nesting
         try:
             if type(iterable) is Loop:
                 variables = iterable.begin(self, body.variables(iterable.variable_types()))
@@ -182,20 +177,21 @@ class Tirx(Variables):
             else:
                 self._unroll(iterable, body)
         finally:
-            self._unrolling = unrolling
+            self._unrolled_at = outer
 
     def _unroll(self, iterable: Any, body: Body) -> None:
         if isinstance(iterable, Node) or not isinstance(iterable, Iterable):
             problem = error("bad-loop", f"cannot loop over {describe(iterable)}").about(iterable)
             raise problem.help("loop over indices, with `range`, `T.grid` or `T.serial`")
-        for item in self._parser.policy.iterate(iterable):
-            body(item)
+        items = map(self.snapshot, self._parser.policy.iterate(iterable))
+        # As in Python, only a generator reads memory after the loop has begun.
+        body.unroll(items if isinstance(iterable, GeneratorType) else list(items))
 
     def while_(self, condition: Callable[[], Any], body: Body) -> None:
         test = statements.as_condition(self.without_statements(condition, "a `while` condition"))
-        unrolling, self._unrolling = self._unrolling, False
+        outer, self._unrolled_at = self._unrolled_at, None
         self.emit(nodes.While(test, self._parsed(body)))
-        self._unrolling = unrolling
+        self._unrolled_at = outer
 
     def with_(self, context: Any, body: Body) -> None:
         if isinstance(context, Frame):
@@ -219,8 +215,10 @@ class Tirx(Variables):
         statements.Assert(condition, "assertion failed" if message is None else message, kind)
 
     def jump(self, keyword: str) -> None:
-        if self._unrolling:
-            raise self.unsupported(f"`{keyword}` in a loop over a Python sequence")
+        if self._unrolled_at == self.nesting:
+            raise Unwind(keyword)
+        if self._unrolled_at is not None:
+            raise self.unsupported(f"a run-time `{keyword}` in a loop over a Python sequence")
         self.emit(nodes.Evaluate((ops.BREAK_LOOP if keyword == "break" else ops.CONTINUE_LOOP)()))
 
     def return_(self, value: Any) -> None:
@@ -244,11 +242,6 @@ class Tirx(Variables):
     # Expressions
 
     def capture(self, name: str, value: Any) -> Any:
-        builtin = getattr(value, "__wrapped__", value) if name in ("min", "max") else value
-        if builtin is builtins.min:
-            return _extreme(value, arith.minimum)
-        if builtin is builtins.max:
-            return _extreme(value, arith.maximum)
         return value.value if type(value) is MetaVar else super().capture(name, value)
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -259,6 +252,7 @@ class Tirx(Variables):
             raise problem.help(
                 "call it as `Module.name(...)` in one module, or make it `@T.inline`"
             )
+        callee = FOR_RUN_TIME_VALUES.get(id(callee), callee)
         return callee(*args, **kwargs) if kwargs else callee(*args)
 
     def _call_in_module(self, callee: GlobalVar, args: Sequence[Any], kwargs: Any) -> Call:
@@ -315,12 +309,15 @@ def _refuse_effects(name: str, emitted: list[Stmt]) -> None:
         if isinstance(part, nodes.Evaluate) or (
             isinstance(part, nodes.BufferStore) and id(part.buffer) not in own
         ):
-            problem = error(
-                "unsupported", f"`{name}` has effects, so it cannot be part of an expression"
-            )
+            problem = error("unsupported", f"`{name}` has effects, so must be called alone")
             problem.note("the effect is here", at=part)
             raise problem.help(f"call it in a statement of its own: `x = {name}(...)`")
 
 
-class constexpr:
-    """Annotates a parameter of a `@T.jit` function that `.specialize()` fixes to a Python value."""
+if TYPE_CHECKING:  # As a class, it would constrain what it annotates.
+    constexpr: Any
+    """Annotates a parameter of a `@T.jit` function that `.specialize()` fixes."""
+else:
+
+    class constexpr:
+        """Annotates a parameter of a `@T.jit` function that `.specialize()` fixes to a Python value."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from ...ir import arith
 from ...ir.convert import as_integer, as_prim, python_number
@@ -26,6 +26,7 @@ __all__ = [
     "sblock_alloc_buffer", "shared_scalar", "smem",
 ]  # fmt: skip
 
+_MOST_DIMENSIONS = 64
 _PARTITIONED_SCOPES = ("trn.sbuf", "trn.psum")
 
 
@@ -40,6 +41,8 @@ def _extent(builder: Builder, given: Any) -> Expr:
 def _shape(builder: Builder, shape: Any) -> tuple[Expr, ...]:
     if not isinstance(shape, (tuple, list)):
         return (_extent(builder, shape),)
+    if len(shape) > _MOST_DIMENSIONS:
+        raise error("too-large", f"a buffer has at most {_MOST_DIMENSIONS} dimensions").about(shape)
     return tuple([n if type(n) is IntImm and n.value >= 0 else _extent(builder, n) for n in shape])
 
 
@@ -137,18 +140,22 @@ def buffer(
     return buffer_type(active("`T.Buffer`"), shape, dtype, *rest)
 
 
-class Buffer:
-    """`T.Buffer(shape, dtype)` annotates a buffer parameter. See `buffer` for the arguments."""
+if TYPE_CHECKING:  # As a class, it would constrain what it annotates.
+    Buffer = buffer
+else:
 
-    __wrapped__ = buffer
+    class Buffer:
+        """`T.Buffer(shape, dtype)` annotates a buffer parameter. See `buffer` for the arguments."""
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-        return buffer(*args, **kwargs)
+        __wrapped__ = buffer
 
-    def __class_getitem__(cls, key: Any) -> Any:
-        """The older `T.Buffer[shape, dtype]`."""
-        has_dtype = isinstance(key, tuple) and len(key) >= 2 and isinstance(key[1], str)
-        return buffer(*key) if has_dtype else buffer(key)
+        def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+            return buffer(*args, **kwargs)
+
+        def __class_getitem__(cls, key: Any) -> Any:
+            """The older `T.Buffer[shape, dtype]`."""
+            has_dtype = isinstance(key, tuple) and len(key) >= 2 and isinstance(key[1], str)
+            return buffer(*key) if has_dtype else buffer(key)
 
 
 def match_buffer(
@@ -244,14 +251,35 @@ def alloc_buffer(
     return allocated
 
 
-def alloc_local(shape: Any, dtype: Any = "float32", *args: Any, **options: Any) -> nodes.Buffer:
+class _Allocation(TypedDict, total=False):
+    """The keywords of `alloc_buffer`."""
+
+    data: Any
+    strides: Any
+    elem_offset: Any
+    byte_offset: Any
+    scope: str
+    align: int
+    offset_factor: int
+    layout: Any
+    allocated_addr: Any
+    annotations: dict[str, Any] | None
+
+
+def alloc_local(
+    shape: Any, dtype: Any = "float32", *args: Any, **options: Unpack[_Allocation]
+) -> nodes.Buffer:
     """`alloc_buffer` in the "local" scope."""
-    return alloc_buffer(shape, dtype, *args, **{"scope": "local", **options})
+    options.setdefault("scope", "local")
+    return alloc_buffer(shape, dtype, *args, **options)
 
 
-def alloc_shared(shape: Any, dtype: Any = "float32", *args: Any, **options: Any) -> nodes.Buffer:
+def alloc_shared(
+    shape: Any, dtype: Any = "float32", *args: Any, **options: Unpack[_Allocation]
+) -> nodes.Buffer:
     """`alloc_buffer` in the "shared" scope."""
-    return alloc_buffer(shape, dtype, *args, **{"scope": "shared", **options})
+    options.setdefault("scope", "shared")
+    return alloc_buffer(shape, dtype, *args, **options)
 
 
 smem = alloc_shared

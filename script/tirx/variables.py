@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from functools import partial
 from typing import Any, TypeVar
 
@@ -39,6 +40,10 @@ def _cell_of(entry: Any) -> Buffer | None:
     return None
 
 
+def _reads_memory(value: Any) -> bool:
+    return any(type(part) is TensorLoad for part in walk(value))
+
+
 def _variable(cell: Buffer) -> Binding:
     return Binding(partial(read_scalar, cell), cell)
 
@@ -49,7 +54,7 @@ class Variables(Builder):
     def start(self) -> None:
         super().start()
         self._guessed: set[int] = set()
-        """The scalars that took their type from a Python integer."""
+        """The scalars that took their type from their first value."""
 
     def bind(self, name: str, value: Any, previous: Any) -> Any:
         cell = None if previous is None else _cell_of(previous)
@@ -101,15 +106,17 @@ class Variables(Builder):
             raise error("bad-operand", "this call returns nothing to assign").about(value)
         cell = new_scalar(self, initial.ty, name=name)
         self.emit(store(cell, 0, initial))
-        if type(value) is int:
-            self._guessed.add(id(cell))
+        self._guessed.add(id(cell))
         return _variable(cell)
 
     def _update(self, cell: Buffer, value: Any) -> None:
-        if id(cell) in self._guessed and as_prim(value).ty.is_float:
-            message = f"`{cell.name}` is {cell.ty.dtype}, so this float is rounded towards zero"
-            caution = warning("lossy-update", message).note("it took its type here", at=cell)
-            caution.help(f"start it as a float: `{cell.name} = 0.0`").issue()
+        kept = cell.ty.dtype
+        if not kept.is_float and id(cell) in self._guessed:
+            given = as_prim(value).ty
+            if given.is_float or (kept.kind == "bool" and given.is_integer):
+                message = f"`{cell.name}` is {kept}, so this {given} value is cut down to that"
+                caution = warning("lossy-update", message).note("it took its type here", at=cell)
+                caution.help(f"declare it: `{cell.name}: T.{given} = ...`").issue()
         self.emit(store(cell, 0, value))
 
     def _bind_other(self, name: str, value: Any) -> Any:
@@ -119,7 +126,10 @@ class Variables(Builder):
                 christen(entered, name)
             return entered
         if type(value) in (tuple, list):
-            return type(value)(self._member(f"{name}_{k}", item) for k, item in enumerate(value))
+            members = [self._member(f"{name}_{k}", item) for k, item in enumerate(value)]
+            return value if all(map(operator.is_, members, value)) else type(value)(members)
+        if isinstance(value, dict | tuple):
+            return self.snapshot(value)
         if isinstance(value, BufferType):
             return Buffer(name, value)
         if isinstance(value, Expr) and not isinstance(value, TensorRegion):
@@ -134,10 +144,11 @@ class Variables(Builder):
 
         An expression that reads memory might have changed by then, so that one uses its scalar.
         """
+        self._parser.policy.charge(5)
         bound = self.bind(name, item, None)
         if type(bound) is not Binding:
             return bound
-        return bound.read() if any(type(part) is TensorLoad for part in walk(item)) else item
+        return bound.read() if _reads_memory(item) else item
 
     def bind_annotated(self, name: str, annotation: Any, value: Any) -> Any:
         if annotation is let or type(annotation) is let:
@@ -162,6 +173,18 @@ class Variables(Builder):
         if is_number(value) and not isinstance(value, Var | IntImm | FloatImm):
             return bind_value(self, value, None, "held")
         return value
+
+    def snapshot(self, value: Any) -> Any:
+        """A Python container, or a member of one, with what it reads from memory read now."""
+        if not _reads_memory(value):
+            return value
+        if type(value) is dict:
+            return {key: self.snapshot(item) for key, item in value.items()}
+        if type(value) in (tuple, list):
+            return type(value)(map(self.snapshot, value))
+        if hasattr(value, "_make"):  # A named tuple.
+            return value._make(map(self.snapshot, value))
+        return self.hold(value)
 
     def store(self, target: Any, index: Any, value: Any) -> None:
         if type(target) is not Buffer:

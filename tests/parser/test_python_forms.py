@@ -34,6 +34,14 @@ from irloom.script import tirx as T
             "for i in range(A[0], A[0] - 2, -1):\n    A[0] = i",
             "first: T.let = A[0]\nfor k in range(2):\n    i: T.let = first - k\n    A[0] = i",
         ),
+        ("A[0] = len(A) + divmod(n, 3)[1]", "A[0] = 8 + n % 3"),
+        ("A[0] = int(F[0]) + round(n)", "A[0] = T.int64(F[0]) + n"),
+        ("F[0] = max(F[1], 1.0)", "F[0] = T.max(1.0, F[1])"),
+        ("A[0] = any(A[k] > 0 for k in (1, 2))", "A[0] = A[1] > 0 or A[2] > 0"),
+        (
+            "A[0] = 1 if n > 0 else nope if False else 2 if n < 0 else 3 if True else nope",
+            "A[0] = T.if_then_else(n > 0, 1, T.if_then_else(n < 0, 2, 3))",
+        ),
         ("a = b = 0\nA[0] = a + b", "a = 0\nb = 0\nA[0] = a + b"),
         ("A[0] = A[1] = A[0] + 1", "x: T.let = A[0] + 1\nA[0] = x\nA[1] = x"),
         (
@@ -151,6 +159,8 @@ def test_each_expansion_of_a_block_has_its_own_name(kernel):
     ("body", "code"),
     [
         ("s = 0\ns += F[0]", "lossy-update"),
+        ("s = A[0]\ns = s * 0.5", "lossy-update"),
+        ("A[0] = (n > 0) + (n > 1)", "boolean-arithmetic"),
         ("A[8] = 1", "index-out-of-range"),
         ("A[0] == 1", "unused-comparison"),
     ],
@@ -169,10 +179,11 @@ def test_a_likely_mistake_warns_at_its_line(kernel, body, code):
         "if n == 0:\n    A[0] = 0\n"
         + "".join(f"elif n == {k}:\n    A[0] = {k}\n" for k in range(500)),
         "A[0] += 1\n" * 10_000,
+        "A[0] = " + "".join(f"{k} if n == {k} else " for k in range(500)) + "0",
         "if " + " and ".join(f"n > {k}" for k in range(2000)) + ":\n    A[0] = 1",
         "".join(f"{' ' * k}for i{k} in range(2):\n" for k in range(90)) + " " * 90 + "A[0] = 1",
     ],
-    ids=["sum", "elifs", "statements", "conjunction", "nest"],
+    ids=["sum", "elifs", "statements", "conditionals", "conjunction", "nest"],
 )
 def test_long_programs_parse_print_and_compare_without_recursing(kernel, body):
     function = kernel(body)

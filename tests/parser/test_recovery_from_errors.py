@@ -34,6 +34,30 @@ def test_a_bad_block_header_causes_no_errors_about_its_axes(errors):
     assert found == [("undefined-name", "nope")]
 
 
+def test_the_body_under_a_bad_with_is_still_checked(errors):
+    found = errors("with T.block('b'):\n    v = T.axis.S(1, 0)\n    A[v] = 1\n    A[0] = nope")
+    assert found == [("old-spelling", "T.block"), ("undefined-name", "nope")]
+
+
+def test_every_branch_after_a_bad_test_is_checked(errors):
+    found = errors("if n > a1:\n    pass\nelif n > a2:\n    A[0] = a3\nelse:\n    A[0] = a4")
+    assert [text for _, text in found] == ["a1", "a2", "a3", "a4"]
+
+
+def test_a_failed_statement_does_not_hide_an_independent_error_of_the_verifier(errors):
+    block = "with T.sblock():\n  v = T.axis.S(2, i)\n  A[i] = 1\n  A[v] = nope"
+    codes = [code for code, _ in errors(f"for i in range(2):\n {block}")]
+    assert codes == ["loop-variable-in-block", "undefined-name"]
+
+
+def test_a_wrong_keyword_in_an_evaluated_annotation_gets_a_suggestion():
+    with pytest.raises(DiagnosticError, match="did you mean `dtype`"):
+
+        @T.prim_func
+        def main(A: T.Buffer((4,), dtyp="int32")):
+            pass
+
+
 def test_a_bad_update_leaves_its_variable_usable(errors):
     assert errors("s = 0\ns = nope\nA[s, s] = 1") == [
         ("undefined-name", "nope"),

@@ -1,5 +1,6 @@
 """A name never silently means another binding than it would in Python."""
 
+import numpy as np
 import pytest
 
 
@@ -22,6 +23,47 @@ def test_a_sibling_branch_still_sees_the_outer_name(same):
 @pytest.mark.parametrize("update", ["n = n - 1", "n -= 1", "g += 1"])
 def test_an_update_that_the_next_turn_would_not_see_is_refused(errors, update):
     assert errors(f"for i in range(4):\n    {update}", {"g": 0}) == [("lost-update", update)]
+
+
+@pytest.mark.parametrize(
+    ("before", "update", "blamed"),
+    [
+        ("x = A", "x = F", "x = F"),
+        ("x = 0", "x: T.int32 = x + 1", "x: T.int32 = x + 1"),
+        ("x = 0", "for x in range(2): pass", "x"),
+    ],
+)
+def test_no_kind_of_rebinding_is_lost_between_turns(errors, before, update, blamed):
+    found = errors(f"{before}\nfor i in range(4):\n    T.call_extern('void', 'f', x)\n    {update}")
+    assert found == [("lost-update", blamed)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for v in (A[0], 2):\n    A[0] = 5\n    A[1] = v\n    break",
+        "d = {'k': A[0]}\nA[0] = 5\nA[1] = d['k']",
+        "f = lambda v=A[0]: v\nA[0] = 5\nA[1] = f()",
+    ],
+)
+def test_a_python_value_keeps_what_memory_held_when_it_was_made(same, body):
+    same(body, "v: T.let = A[0]\nA[0] = 5\nA[1] = v")
+
+
+@pytest.mark.parametrize(
+    "value", ["{3: 5}.get(n, 7)", "{3: 5}[n]", "np.ones(3)[n]", "np.exp(F[0])"]
+)
+def test_python_is_not_given_a_run_time_value_to_misread(errors, value):
+    assert [code for code, _ in errors(f"A[0] = {value}", {"np": np})] == ["run-time-value"]
+
+
+def test_an_unrolled_loop_is_its_turns_written_out(same):
+    same("t = T.meta_var(0)\nfor k in (1, 2):\n    t = T.meta_var(t + k)\nA[k] = t", "A[2] = 3")
+
+
+def test_a_plain_function_cannot_update_a_variable_of_the_kernel(errors):
+    found = errors("x = 1\ndef f():\n    nonlocal x\n    x = 5\nf()")
+    assert found == [("unsupported", "nonlocal x")]
 
 
 def test_a_while_condition_counts_as_a_read(errors):
@@ -74,5 +116,5 @@ def test_an_inline_function_cannot_break_its_callers_loop(errors):
 
 
 def test_an_unrolled_loop_cannot_break_the_loop_around_it(errors):
-    body = "for i in range(2):\n    for k in (0, 1):\n        break"
+    body = "for i in range(2):\n    for k in (0, 1):\n        if n > 0:\n            break"
     assert errors(body) == [("unsupported", "break")]

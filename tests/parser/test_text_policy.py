@@ -39,6 +39,8 @@ def codes(text, extra_vars=None):
         "[].append(1)",
         "(lambda: 1).scope",
         "helper.os",
+        "T.prim_func(s_tir=True).func",
+        "dict.fromkeys",
     ],
 )
 def test_text_cannot_reach_beyond_the_language(errors, expression):
@@ -58,6 +60,15 @@ def test_a_namespace_offers_only_its_public_names(errors, expression):
 @pytest.mark.parametrize("line", ["import os", "from os import path", "import irloom.runtime"])
 def test_text_cannot_import(line):
     assert codes(f"{line}\n{KERNEL.format(1)}") == {"not-allowed"}
+
+
+def test_what_text_makes_of_the_standard_library_is_as_closed_as_the_rest():
+    text = f"x = TypeVar('x', bound='1')\nx.evaluate_bound(1).evaluate()\n{KERNEL.format(1)}"
+    assert codes(text, {"math": math}) <= {"not-allowed", "unknown-attribute"}
+
+
+def test_a_list_that_doubles_in_a_kernel_is_refused(errors):
+    assert [code for code, _ in errors("x = (1,)\n" + "x = (x, x)\n" * 60)] == ["limit-exceeded"]
 
 
 def test_text_cannot_change_what_it_is_given():
@@ -113,6 +124,9 @@ def test_trusted_text_has_all_of_python():
         "len(('x' * 10**5).join(['y'] * 10**4))",
         "len(sum([[0] * 1000] * 90, []) * 1000)",
         "round(1, -(10**9))",
+        "len({k * (2**61 - 1) for k in range(20000)})",
+        "len(('a' * 400000).strip('b' * 400000))",
+        "[T.alloc_buffer((d,)) for d in ['+'.join('n' * 300)] * 1000 for _ in 'abcd']",
         "int('1' * 10**5, 2)",
     ],
 )
@@ -126,6 +140,8 @@ def test_a_computation_past_a_limit_is_refused(expression):
         "while True:\n    pass",
         "x = [0]\nfor _ in range(200):\n    x = [x, x]",
         "x = 'ab'\nfor _ in range(200):\n    x = x + x",
+        "x = slice(1)\nfor _ in range(200):\n    x = slice(x, x, x)",
+        "def g():\n    pass\n[T.prim_func(g) for _ in range(9000)]",
         "x = 3\nfor _ in range(200):\n    x = x * x",
         "def f(k):\n    return 1 if k == 0 else f(k - 1) + f(k - 1)\nf(40)",
     ],

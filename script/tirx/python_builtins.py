@@ -1,0 +1,83 @@
+"""What Python's builtins mean for run-time values. On Python values they stay as they are."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+from ...ir import arith, scalar
+from ...ir.convert import as_prim, cast, unify
+from ...ir.expr import Expr, FloatImm, IntImm
+from ...ir.tirx.nodes import Buffer
+from ...ir.types import BOOL, FLOAT64, INT32, INT64
+from ...parser.restricted import BUILTINS
+from .math import nearbyint
+
+Builtin = Callable[..., Any]
+
+
+def _is_run_time(value: object) -> bool:
+    return isinstance(value, Expr) and not isinstance(value, IntImm | FloatImm)
+
+
+def _extreme(combine: arith.Rule, builtin: Builtin, *args: Any, **kwargs: Any) -> Any:
+    items = list(args[0]) if len(args) == 1 else args
+    if kwargs or not any(isinstance(item, Expr) for item in items):
+        return builtin(items, **kwargs)
+
+    def pick(first: Any, second: Any) -> Expr:
+        a, b = unify(first, second)
+        # Given a NaN, Python keeps its first operand and the node its second.
+        return combine(b, a) if a.ty.is_float else combine(a, b)
+
+    return reduce(pick, items)
+
+
+def _quantifier(node: type[scalar.Binary], builtin: Builtin, values: Any) -> Any:
+    items = list(values)
+    if not any(map(_is_run_time, items)):
+        return builtin(items)
+    return reduce(lambda a, b: node(a, b, BOOL), map(arith.truth, items))
+
+
+def _length(builtin: Builtin, value: Any) -> Any:
+    if isinstance(value, Buffer) and value.shape:
+        extent = value.shape[0]
+        return extent.value if isinstance(extent, IntImm) else extent
+    return builtin(value)
+
+
+def _integer(value: Expr) -> Expr:
+    return value if value.ty.is_integer else cast(value, INT64 if value.ty.is_float else INT32)
+
+
+def _conversion(convert: Callable[[Expr], Any], builtin: Builtin, *args: Any, **kwargs: Any) -> Any:
+    if len(args) == 1 and not kwargs and _is_run_time(args[0]):
+        return convert(as_prim(args[0]))
+    return builtin(*args, **kwargs)
+
+
+def _divmod(builtin: Builtin, a: Any, b: Any) -> Any:
+    return (a // b, a % b) if isinstance(a, Expr) or isinstance(b, Expr) else builtin(a, b)
+
+
+_RULES: dict[str, Builtin] = {
+    "all": partial(_quantifier, scalar.And),
+    "any": partial(_quantifier, scalar.Or),
+    "bool": partial(_conversion, arith.truth),
+    "divmod": _divmod,
+    "float": partial(_conversion, lambda x: x if x.ty.is_float else cast(x, FLOAT64)),
+    "int": partial(_conversion, _integer),
+    "len": _length,
+    "max": partial(_extreme, arith.maximum),
+    "min": partial(_extreme, arith.minimum),
+    "round": partial(_conversion, lambda x: _integer(nearbyint(x) if x.ty.is_float else x)),
+}
+FOR_RUN_TIME_VALUES = {
+    id(builtin): partial(rule, builtin)
+    for name, rule in _RULES.items()
+    for builtin in (getattr(builtins, name), BUILTINS[name])
+}
+"""By the `id` of a builtin, or of the bounded one that text gets, what to call in its place."""
