@@ -22,7 +22,7 @@ from ..script.environment import PREDEFINED
 from ..script.tirx.decorators import Specializable
 from .cells import MaskedCell, has_other_language
 from .documents import Document, files_under
-from .static_names import Placed, StaticScope, Unknown
+from .static_names import Placed, StaticScope, Unknown, binds_unseen_names
 
 _IRLOOM_MAGIC = re.compile(r"\s*%%irloom.*")
 _DECORATOR_LINE = re.compile(r"^[ \t\f]*@", re.MULTILINE)
@@ -117,7 +117,7 @@ class Reading:
         # A print that was saved as a file has its imports in comments.
         bare = bare or not any(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes)
         top = StaticScope(block, PREDEFINED if bare else {}, volatile=volatile)
-        top.is_open |= is_open
+        top.is_open |= is_open or any(map(binds_unseen_names, nodes))
         pending = [(top, iter(top.statements))]
         while pending:
             scope, statements = pending[-1]
@@ -136,10 +136,13 @@ class Reading:
             self._report_old_import(scope, placed)
         if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             return False
-        if not statement.decorator_list or not _is_ours(
-            scope, placed, statement.decorator_list[-1]
-        ):
-            return True
+        decorators = statement.decorator_list
+        if not decorators or not _is_ours(scope, placed, decorators[-1]):
+            # A language that cannot be traced to its import, or one that is given another
+            # decorator's result: it must not seem that there is nothing here to check.
+            out_of_reach = any(map(_is_spelt_like_ours, decorators))
+            self.report.skipped += [placed.origin.span(statement)] * out_of_reach
+            return not out_of_reach
         alone: Any = type(statement)(**dict(ast.iter_fields(statement)))
         alone.decorator_list = statement.decorator_list[-1:]  # The others only get the result.
         ast.copy_location(alone, statement)
@@ -212,6 +215,11 @@ def _is_ours(scope: StaticScope, placed: Placed, decorator: ast.expr) -> bool:
         except DiagnosticError:
             return syntax is not root
     return not isinstance(value, Inline) and getattr(value, "__name__", "") != "meta_class"
+
+
+def _is_spelt_like_ours(decorator: ast.expr) -> bool:
+    head = decorator.func if isinstance(decorator, ast.Call) else decorator
+    return getattr(head, "attr", getattr(head, "id", None)) in ("prim_func", "ir_module")
 
 
 def _diagnostics_of(caught: list[warnings.WarningMessage]) -> Iterator[Diagnostic]:

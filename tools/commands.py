@@ -145,13 +145,13 @@ def upgrade(options: Namespace) -> int:
     return status
 
 
-def _programs(path: str) -> list[Any]:
-    """The definitions in a file or an archive. Those that cannot be read are named on stderr."""
+def _programs(path: str) -> tuple[list[Any], int]:
+    """The definitions in a file or an archive, and how many were skipped, as stderr says."""
     if path != STANDARD_INPUT and is_archive(path):
         load_installed()
         stored = load(path)
         members = stored.values() if isinstance(stored, dict) else stored
-        return [stored] if isinstance(stored, Node) else list(members)
+        return [stored] if isinstance(stored, Node) else list(members), 0
     document = Document(path)
     reading = Reading(document)
     report = reading.report
@@ -161,12 +161,12 @@ def _programs(path: str) -> list[Any]:
         print(f"{span}: skipped, as it needs values from running the file", file=sys.stderr)
     if not reading.programs:
         raise Trouble(f"{document.name} has no definition that can be read without running it")
-    return reading.programs
+    return reading.programs, len(report.skipped)
 
 
 def print_(options: Namespace) -> int:
     try:
-        programs = _programs(options.path)
+        programs, _ = _programs(options.path)
     except DiagnosticError as problem:
         complain(problem)
         return FINDINGS
@@ -177,11 +177,13 @@ def print_(options: Namespace) -> int:
 
 
 def diff(options: Namespace) -> int:
-    left, right = _programs(options.a), _programs(options.b)
+    (left, skipped_left), (right, skipped_right) = _programs(options.a), _programs(options.b)
     for a, b in zip(left, right, strict=False):
         if (difference := first_difference(a, b)) is not None:
             print(difference.diagnostic().render(_colour()))
             return FINDINGS
+    if skipped_left or skipped_right:
+        raise Trouble("no difference was found, but the skipped definitions were not compared")
     if len(left) != len(right):
         print(f"{options.a} has {plural(len(left), 'definition')}, and {options.b} {len(right)}")
         return FINDINGS

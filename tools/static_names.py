@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from ..ir.data import Data
@@ -22,6 +23,8 @@ from ..script.meta import MetaVar
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _SCOPES = (*_FUNCTIONS, ast.ClassDef)
+_MOST_IMPORTS = 20
+"""Of one name, that are compared at each of its uses."""
 
 
 class Unknown(BaseException):
@@ -130,11 +133,21 @@ class StaticScope:
             return UNKNOWN if found is default and self.is_open else found
         if position is not None and all(binder.is_direct for binder in binders):
             binders = [binder for binder in binders if binder.position < position][-1:]
-        if len({ast.dump(binder.statement) for binder in binders[:20]}) > 1 or len(binders) > 20:
+        if len(binders) == 1:
+            return Binding(lambda: self._value(binders[0], name))
+        if not 0 < len(binders) <= _MOST_IMPORTS:
             return UNKNOWN
-        if len(binders) > 1 and not isinstance(binders[0].statement, ast.Import | ast.ImportFrom):
+        if not all(isinstance(each.statement, ast.Import | ast.ImportFrom) for each in binders):
             return UNKNOWN
-        return Binding(lambda: self._value(binders[0], name)) if binders else UNKNOWN
+        return Binding(lambda: self._agreed(binders, name))
+
+    def _agreed(self, imports: list[Placed], name: str) -> Any:
+        """What every import gives, as when one of TVM is the fallback for one of irloom."""
+        different = {ast.dump(binder.statement): binder for binder in imports}
+        first, *others = (self._value(binder, name) for binder in different.values())
+        if any(other is not first for other in others):
+            raise Unknown
+        return first
 
     def _value(self, binder: Placed, name: str) -> Any:
         key = binder.position, name
@@ -208,4 +221,17 @@ def _is_constant(value: Any) -> bool:
     if isinstance(value, MetaVar):
         return _is_constant(value.value)
     fixed = (int, float, str, range, TypeVar, Node, Data, Deferred, Inline, Namespace, type)
-    return value is None or isinstance(value, fixed) or hasattr(value, "__name__")
+    return value is None or isinstance(value, (*fixed, partial)) or hasattr(value, "__name__")
+
+
+def binds_unseen_names(node: ast.AST) -> bool:
+    """Whether this is `exec(...)`, `globals()[...] = ...` or `globals().update`."""
+    if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+        return _calls(node.value, "globals", "locals", "vars")
+    if isinstance(node, ast.Attribute) and node.attr in ("update", "setdefault"):
+        return _calls(node.value, "globals", "locals", "vars")
+    return _calls(node, "exec")
+
+
+def _calls(node: ast.AST, *names: str) -> bool:
+    return isinstance(node, ast.Call) and getattr(node.func, "id", None) in names

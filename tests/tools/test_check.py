@@ -31,6 +31,11 @@ def outcome(path):
         f"import tvm.testing\nT = tvm.script.tirx\nSHAPE = (2, 2)\n{KERNEL}",
         f"def test():\n    from tvm.script import tirx as T\n    SHAPE = 2, 2\n{indented(KERNEL)}",
         KERNEL.replace("SHAPE", "(2, 2)"),
+        f"try:\n    {HEAD}except ImportError:\n    {HEAD.replace('irloom', 'tvm')}"
+        f"SHAPE = 2, 2\n{KERNEL}",
+        f"{HEAD}SHAPE = 2, 2\nkernel = T.prim_func(s_tir=True)\n"
+        + KERNEL.replace("T.prim_func", "kernel"),
+        pytest.param(f"{HEAD}SHAPE = {'0 + ' * 1000}2, 2\n{KERNEL}", id="long constant"),
     ],
 )
 def test_a_mistake_is_found_through_constants_and_any_import(write, text):
@@ -43,6 +48,11 @@ def test_a_mistake_is_found_through_constants_and_any_import(write, text):
         f"{HEAD}SHAPE = (2, 2)\ndef make(SHAPE):\n{indented(KERNEL)}",
         f"{HEAD}from config import SHAPE\n{KERNEL}",
         f"{HEAD}from config import *\n{KERNEL}",
+        f"{HEAD}globals()['SHAPE'] = (2,)\n{KERNEL}",
+        f"{HEAD}globals().update(SHAPE=(2,))\n{KERNEL}",
+        f"{HEAD}exec('SHAPE = (2,)')\n{KERNEL}",
+        f"try:\n    {HEAD}except ImportError:\n    T = None\nSHAPE = 2, 2\n{KERNEL}",
+        f"{HEAD}from tracing import log\nSHAPE = 2, 2\n" + KERNEL.replace("def", "@log\ndef"),
         f"{HEAD}SHAPE = [2, 2]\nSHAPE.pop()\n{KERNEL}",
         f"{HEAD}SHAPE = (2, 2)\nif input():\n    SHAPE = (2,)\n{KERNEL}",
         f"{HEAD}SHAPE = (2, 2)\nfor SHAPE in [(2,)]:\n{indented(KERNEL)}",

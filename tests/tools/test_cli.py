@@ -143,3 +143,11 @@ def test_diff_shows_both_places(irloom, write):
     assert "b.tvmscript:3:19" in result.out
     assert irloom("diff", "a.py", write("bad.py", HEAD + BAD)).status == 2
     assert irloom("diff", "a.py", write("twice.py", HEAD + GOOD * 2)).status == 1
+
+
+def test_diff_does_not_call_files_equal_if_it_skipped_a_definition(irloom, write):
+    unknown = HEAD + GOOD + "from config import N\n" + GOOD.replace("(4,)", "(N,)")
+    write("a.py", unknown)
+    result = irloom("diff", "a.py", write("b.py", unknown.replace("(N,)", "(N + 1,)")).name)
+    assert result.status == 2
+    assert "not compared" in result.err
