@@ -266,8 +266,9 @@ class _Verifier:
 
     def not_in_scope(self, var: Var, parent: Node) -> None:
         place, name = _narrowed(parent, var), f"`{var.name}`" if var.name else "a variable"
-        block = next((block for block, loops in self.hidden if var in set(loops)), None)
-        if block is not None:
+        cause: object = var
+        if any(var in set(loops) for _, loops in self.hidden):
+            cause = var, place.line  # Each line needs an edit of its own.
             message = f"the loop variable {name} is used inside a block that has axes"
             problem = error("loop-variable-in-block", message, at=place)
             axis = f"v{var.name} = T.axis.spatial(extent, {var.name})"
@@ -280,7 +281,7 @@ class _Verifier:
         else:
             problem = error("undefined-variable", f"{name} has no value here", at=place)
             problem.help("make it a parameter, or a dimension of a parameter's buffer")
-        self.report(var, problem.note("declared here", at=var))
+        self.report(cause, problem.note("declared here", at=var))
 
     def report(self, cause: object, problem: DiagnosticError) -> None:
         if cause not in self.reported:

@@ -106,3 +106,8 @@ def test_a_large_expression_is_checked_again_outside_its_loop():
     large = Evaluate(sum([loop.loop_var] * 500))
     escaped = function.replace(body=SeqStmt((loop.replace(body=large), large)))
     assert [found.code for found in verify(escaped)] == ["out-of-scope"]
+
+
+def test_each_line_that_uses_a_loop_variable_in_a_block_is_reported():
+    found = problems(kernel(in_block("with T.init():\n    X[j] = 0\nX[j] += X[j]")))
+    assert [(each.span.line, each.span.text) for each in found] == [(7, "j"), (8, "j")]
