@@ -118,6 +118,15 @@ class Expr(Node):
         members: list[Expr] = rule(self)
         return iter(members)
 
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        raise _needed_now(self, "a number").help("use `T.round` or `T.nearbyint`")
+
     def __bool__(self) -> bool:
         raise _needed_now(self, "a truth value").help(
             "only parsed code can branch on it: use `@T.inline` for a helper, or `T.if_then_else`"

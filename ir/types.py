@@ -163,6 +163,10 @@ class OpaqueType(Data, Type, tag="ir.OpaqueType"):
     def __init__(self, name: str) -> None:
         self.name = name
 
+    @property
+    def operators(self) -> Operators:  # type: ignore[override]
+        return Operators(f"a {self.name}")
+
 
 HANDLE = PointerType()
 STRING = StringType()
