@@ -16,6 +16,7 @@ from .texts import NAMED_SCOPES, Path, Scope, Text, first_line
 _SEPARATORS = bytes(byte if chr(byte).isalnum() or byte == 95 else 32 for byte in range(256))
 # Only what is surely a comment, and not the tail of a string.
 _COMMENT = re.compile(r"#[^\n'\"{]*$", re.MULTILINE)
+_OWN_NAME = re.compile(r"(?:def|class)[\s\\]+[^\s\\(\[:]+")
 
 
 class Visible(NamedTuple):
@@ -76,7 +77,7 @@ def _mentioned(text: Text, node: Scope) -> frozenset[str]:
     if words is None:
         segment = text.segment(node.lineno, node.end_lineno or node.lineno)
         if not isinstance(node, ast.Lambda):
-            segment = segment.replace(f" {node.name}", " ", 1)
+            segment = _OWN_NAME.sub("", segment, count=1)
         words = text.memo["words", node] = _words(segment)
     return words
 

@@ -174,3 +174,9 @@ def test_locating_keeps_no_local_alive_even_in_the_running_frame():
         assert f.names == {"size": size}
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("gap", [" ", "\t", " \\\n"])
+def test_a_name_that_starts_with_the_functions_own_is_seen(load, gap):
+    module = load(f"f_size = 4\n@locate\ndef{gap}f(a):\n    return f_size\n")
+    assert module.f.names == {"f_size": 4}
