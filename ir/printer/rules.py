@@ -61,7 +61,8 @@ def generic_expression(p: object, value: Any) -> Doc:
     if (doc := literal(value)) is not None:
         return doc
     if hasattr(value, "node_fields"):
-        return call(type(value).__name__, **_fields(value))
+        in_language = value.tag.partition(".")[0] in IMPORTS
+        return call(value.tag if in_language else type(value).__name__, **_fields(value))
     if hasattr(value, "from_parts"):
         return call(type(value).__name__, *value.parts())
     return code(" ".join(repr(value).split()))
