@@ -18,7 +18,7 @@ from .bytecode import call_operands, last_line, read_locals, written_name
 from .site import Site, calling_frames
 from .texts import UNREADABLE
 
-_EXECUTED = r"<(string|console|stdin|timed .*|magic-.*)>"
+_EXECUTED = r"<(string|console|input|stdin|timed .*|magic-.*)>"
 _PROMPTED = r"<(stdin|console)>"
 _STARTS_DEFINITION = r"\s*(@|def\b|async\b|class\b)|.*\blambda\b"
 _MAX_ITEMS = 1000  # Looked at in each list, tuple or dict that a caller holds.

@@ -65,6 +65,15 @@ def test_a_console(host):
     assert shown == ["3: return 1", "3: return 2"]
 
 
+def test_an_interpreter_with_its_default_file_name(host):
+    host.write("typed.txt", IMPORT + kernel(1))
+    shown = host.run("""\
+        import code
+        code.InteractiveInterpreter().runsource(open("typed.txt").read(), symbol="exec")
+    """)
+    assert shown == ["4: return 1"]
+
+
 def test_exec_of_a_file_or_of_dedented_text(host):
     host.write("job.py", IMPORT + kernel(1))
     shown = host.run("""\
