@@ -97,6 +97,7 @@ __all__ = [  # noqa: RUF022
     "CommReducer", "DeclBuffer", "Evaluate", "For", "IfThenElse", "IndexMap", "IterVar",
     "MatchBufferRegion", "PrimFunc", "Return", "SBlock", "SBlockRealize", "SeqStmt", "Stmt",
     "TensorLoad", "TensorRegion", "While",
+    "LambdaExpr", "ScopeIdDefStmt", "TilePrimitiveCall",
     # Nodes of Relax
     "BindingBlock", "Constant", "DataflowBlock", "DataflowVar", "ExternFunc", "FuncType",
     "Function", "If", "MatchCast", "PyFunc", "SeqExpr", "ShapeExpr", "ShapeType", "TensorType",
@@ -119,11 +120,13 @@ if TYPE_CHECKING:
         VarBinding,
     )
     from .relax.types import FuncType, ShapeExpr, ShapeType, TensorType
+    from .tirx.device.nodes import LambdaExpr, ScopeIdDefStmt, TilePrimitiveCall
 else:
 
     def __getattr__(name: str) -> Any:
         """Parsing a kernel should not wait for Relax, or for the archive's `zipfile` and `json`."""
-        homes = (".pyfunc", ".relax.types", ".relax.nodes") if name in __all__ else ()
+        lazy = ".pyfunc", ".relax.types", ".relax.nodes", ".tirx.device.nodes"
+        homes = lazy if name in __all__ else ()
         for home in (".archive",) if name in ("ArchiveError", "load", "save") else homes:
             if value := getattr(importlib.import_module(home, __name__), name, None):
                 globals()[name] = value

@@ -26,6 +26,17 @@ class TileLayout(Node):
     strides: tuple[Expr, ...]
 
 
+@node("tirx.ComposeLayout")
+class ComposeLayout(Node):
+    """`tile_layout`, with the bits of each offset swizzled to spread accesses over memory banks."""
+
+    per_element: int
+    swizzle_len: int
+    atom_len: int
+    tile_layout: TileLayout
+    swizzle_inner: bool = True
+
+
 def product(factors: Sequence[Expr]) -> Expr:
     return reduce(multiply, factors) if factors else IntImm(1, INT32)
 
@@ -44,6 +55,8 @@ def row_major(shape: Sequence[Expr]) -> Steps:
 def steps_of(layout: Any, shape: Sequence[Expr]) -> Steps:
     if isinstance(layout, TileLayout):
         return list(zip(layout.extents, layout.strides, strict=True))
+    if isinstance(layout, ComposeLayout):
+        raise error("not-implemented", "irloom does not support views with a swizzled layout")
     return row_major(shape)
 
 

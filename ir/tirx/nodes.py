@@ -14,6 +14,8 @@ from ..types import OpaqueType, Operators, PrimType, Type
 DEFAULT_LAYOUT = "default"
 """Row-major. Outside `s_tir` functions a buffer has it unless it says `layout=None`."""
 DEFAULT_ALIGNMENT = 64
+DEVICE_ENTRY = "tirx.device_entry"
+"""The key of the `AttrStmt` around code that runs on a device."""
 REGION = OpaqueType("region")
 
 
@@ -51,6 +53,7 @@ class Buffer(Var):
         *("scope", "view", "local", "permute", "rearrange", "sub", "vload", "vstore"),
         *("access_ptr", "ptr_to", "offset_of", "elem_offset_of", "byte_offset", "byte_offset_of"),
         *("get_flattened_buffer", "tile", "chunk", "with_dtype", "with_allocated_addr"),
+        "is_scalar",
     )
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -85,6 +88,10 @@ class Buffer(Var):
     def scope(self) -> str:
         """Where the buffer is stored, such as "global" or "shared"."""
         return str(self.ty.storage_scope)
+
+    def is_scalar(self, alloc_or_decl: bool = True) -> bool:
+        """Whether it has one dimension, of one element."""
+        return [getattr(size, "value", None) for size in self.shape] == [1]
 
     def _do(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """The methods are in `views` and `addresses`, which need this module."""

@@ -18,6 +18,7 @@ from ..site import span_of
 from ..span import Span
 from ..traversal import walk
 from .nodes import (
+    DEVICE_ENTRY,
     AttrStmt,
     Buffer,
     BufferStore,
@@ -69,6 +70,7 @@ class _Verifier:
         self.explained: set[int] = set()
         """Large expressions that need no second look while `relied_on` stays in scope."""
         self.relied_on: set[Var] = set()
+        self.device_code: set[int] = set()
 
     def run(self) -> None:
         for param in self.function.params:
@@ -240,6 +242,11 @@ class _Verifier:
     def attribute(self, item: AttrStmt) -> None:
         subject = item.node
         self.uses([item.value, subject if isinstance(subject, Expr) else None], item)
+        is_new_entry = item.attr_key == DEVICE_ENTRY and id(item) not in self.device_code
+        if is_new_entry and "s_tir" not in self.function.attrs:
+            from .device.verify import verify_scopes  # Most kernels never need it.
+
+            self.found += verify_scopes(item, self.device_code)
         launches = type(subject) is IterVar and item.attr_key in _THREAD_KEYS
         if launches and subject.var not in self.scope:
             self.ever.discard(subject.var)  # A thread may be launched any number of times.

@@ -45,6 +45,6 @@ def _rules(caller: str) -> Any:
     found = str(getattr(tvm, "__version__", "unknown"))
     if found.split(".")[:2] != _RELEASE.split("."):
         raise ImportError(f"`{caller}` needs Apache TVM {_RELEASE}, not {found}; {_INSTALL}")
-    for dialect in ("shared", "tirx", "relax"):
+    for dialect in ("shared", "tirx", "device", "relax"):
         importlib.import_module(f".{dialect}", __name__)
     return importlib.import_module(".engine", __name__)

@@ -118,6 +118,8 @@ def _assert(context: Context, node: nodes.AssertStmt) -> Task[None]:
 
 
 def _attribute(context: Context, node: nodes.AttrStmt) -> Task[None]:
+    if node.attr_key == nodes.DEVICE_ENTRY:
+        raise cannot_run("`T.device_entry`", node)
     if node.attr_key in _THREAD_KEYS:
         raise cannot_run("a launch of GPU threads", node)
     yield context.statement(node.body)

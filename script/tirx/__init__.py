@@ -15,6 +15,7 @@ from . import (
     external,
     intrinsics,
     layouts,
+    lazy,
     loops,
     math,
     memory,
@@ -44,15 +45,21 @@ __all__ += dtypes.__all__
 __all__ += external.__all__
 __all__ += intrinsics.__all__
 __all__ += layouts.__all__
+__all__ += lazy.__all__
 __all__ += loops.__all__
 __all__ += math.__all__
 __all__ += memory.__all__
 __all__ += statements.__all__
 __all__ += warps.__all__
 
-if not TYPE_CHECKING:  # With a `__getattr__` in sight, type checkers would accept any misspelling.
+if TYPE_CHECKING:
+    from .dtype_names import *
+    from .lazy import *
+else:  # With a `__getattr__` in sight, type checkers would accept any misspelling.
 
     def __getattr__(name: str) -> Any:
+        if name in lazy.__all__:
+            return globals().setdefault(name, lazy.load(name))
         if constructor := dtypes.rare_dtype(name):
             return constructor
         raise missing_name(

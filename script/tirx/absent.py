@@ -31,9 +31,10 @@ REMOVED = {
     ),
 }
 UNSUPPORTED = (
-    *("ComposeLayout", "Iter", "Layout", "R", "SMEMPool", "TMEMPool", "tmem"),
+    *("Iter", "Layout", "R", "SMEMPool", "TMEMPool", "tmem"),
     *("alloc_cast_frag", "alloc_tcgen05_ldst_frag", "wg_reg_tile", "ExecScope", "ScopeIdDef"),
-    *("If", "Then", "Else", "While", "add_to_parent", "arg", "func_name", "func_ret"),
+    *("add_to_parent", "arg", "func_name", "func_ret"),
     *("CommReducer", "IterVar", "Reduce", "CallEffectKind", "call_kernel"),
     *("block_name_suffix_context", "register_script_namespace", "scalar_wrapper"),
+    *("DtypeConstructor", "LetAnnotation", "LocalVectorAnnotation", "builder", "parser"),
 )

@@ -14,6 +14,7 @@ from ...ir.tirx.nodes import Buffer
 from ...ir.tirx.ops import value_type
 from ...ir.types import prim_type
 from .dtype_first import dtype_first
+from .lazy import load_operators
 
 __all__ = [
     "TVMBackendAllocWorkspace", "TVMBackendFreeWorkspace", "anylist_getitem", "anylist_resetitem",
@@ -53,6 +54,8 @@ def call_pure_extern(dtype: Any, func_name: Any, *args: Any) -> Expr:
 def call_intrin(dtype: Any, func_name: Any, *args: Any, attrs: Any = None) -> Expr:
     """Call the intrinsic with a name such as "tirx.exp", and fold or convert nothing."""
     name = func_name.name if isinstance(func_name, Op) else _name(func_name, "an intrinsic's name")
+    if name not in OPS:
+        load_operators()
     if name not in OPS or name.startswith("relax."):
         problem = error("unknown-intrinsic", f"there is no intrinsic called `{name[:80]}`")
         raise problem.about(func_name).suggest(name, OPS)

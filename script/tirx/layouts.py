@@ -9,7 +9,7 @@ from ...ir.diagnostics import error
 from ...ir.expr import Expr, describe
 from ...ir.tirx import addresses, layout, views  # noqa: F401  (they give buffers their methods)
 
-__all__ = ["S", "TileLayout"]
+__all__ = ["ComposeLayout", "S", "TileLayout"]
 
 
 class _Shard(NamedTuple):
@@ -46,3 +46,19 @@ def TileLayout(spec: Any) -> layout.TileLayout:
         problem = error("not-implemented", f"irloom does not support a layout of {describe(spec)}")
         raise problem.about(spec).help("it supports `T.TileLayout(T.S[extents:strides])`")
     return layout.TileLayout(*spec)
+
+
+def ComposeLayout(
+    per_element: int, swizzle_len: int, atom_len: int, tile_layout: Any, swizzle_inner: bool = True
+) -> layout.ComposeLayout:
+    """A swizzled `T.TileLayout`. The three numbers count bits of an element's offset."""
+    for bits in (per_element, swizzle_len, atom_len):
+        if type(bits) is not int or not 0 <= bits < 31:
+            raise error("bad-argument", "expected a number of bits, from 0 to 30").about(bits)
+    if swizzle_len > atom_len:
+        raise error("bad-argument", "`swizzle_len` cannot exceed `atom_len`").about(swizzle_len)
+    if not isinstance(tile_layout, layout.TileLayout):
+        message = f"expected a `T.TileLayout`, found {describe(tile_layout)}"
+        raise error("bad-argument", message).about(tile_layout)
+    inner = bool(swizzle_inner)
+    return layout.ComposeLayout(per_element, swizzle_len, atom_len, tile_layout, inner)

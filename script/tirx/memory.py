@@ -12,7 +12,7 @@ from ...ir.expr import Expr, IntImm, Var, describe
 from ...ir.simplify import provably_different
 from ...ir.tirx import nodes
 from ...ir.tirx.buffers import as_region, make_buffer_type, store
-from ...ir.tirx.layout import TileLayout, layout_of, steps_of
+from ...ir.tirx.layout import ComposeLayout, TileLayout, layout_of, steps_of
 from ...ir.tirx.nodes import DEFAULT_LAYOUT, BufferType, TensorLoad, TensorRegion
 from ...ir.types import INT32, PointerType, PrimType, prim_type
 from ...parser.deferred import deferred
@@ -65,8 +65,8 @@ def _count(value: Any, role: str) -> int:
 
 
 def _layout(builder: Builder, layout: Any, scope: str, shape: tuple[Expr, ...]) -> Any:
-    if layout is None:
-        return None
+    if layout is None or type(layout) is ComposeLayout:
+        return layout
     if isinstance(layout, str) and layout == "default":
         return None if builder.s_tir or scope in _PARTITIONED_SCOPES else DEFAULT_LAYOUT
     if isinstance(layout, str) and scope in _PARTITIONED_SCOPES:

@@ -8,8 +8,8 @@ from typing import Any
 from ...expr import Var
 from ...printer import Doc, Printer, call, code, expression, lambda_, statement, unless
 from ...printing import explicit
-from ...types import INT64
-from ..nodes import AttrStmt, CommReducer, IndexMap, IterVar, Stmt
+from ...types import BOOL, INT64
+from ..nodes import DEVICE_ENTRY, AttrStmt, CommReducer, IndexMap, IterVar, Stmt
 from .ranges import is_constant
 from .uses import uses
 
@@ -46,6 +46,9 @@ def _opening(p: Printer, node: AttrStmt) -> tuple[Doc, Var | None]:
             facts.threads[id(variable)] = subject
         if id(variable) in facts.threads:
             return call("T.launch_thread", variable, value), None
+    is_entry = node.attr_key == DEVICE_ENTRY and value.ty is BOOL and is_constant(value, 1)
+    if is_entry and type(subject) is int and not subject and p.context.get(FOLLOWED) is not node:
+        return call("T.device_entry"), None
     if node.attr_key == "tirx_hint" and isinstance(subject, dict) and is_constant(value, 1):
         return call("T.hint", **explicit(subject)), None
     return call("T.attr", explicit(subject), node.attr_key, value), None

@@ -11,7 +11,7 @@ from ...printing import annotation, binary, explicit, has_constructor
 from ...scalar import Max, Min
 from ...traversal import walk
 from ...types import FLOAT32, INT32, INT64
-from ..layout import TileLayout
+from ..layout import ComposeLayout, TileLayout
 from ..nodes import (
     DEFAULT_ALIGNMENT,
     DEFAULT_LAYOUT,
@@ -76,6 +76,13 @@ def declare(p: Printer, buffer: Buffer, function: str, *before: Any, **more: Any
 @expression(BufferType)
 def _buffer_type(p: Printer, ty: BufferType) -> Doc:
     return buffer_call(p, "T.Buffer", ty)
+
+
+@expression(ComposeLayout)
+def _swizzled_layout(p: Printer, layout: ComposeLayout) -> Doc:
+    bits = layout.per_element, layout.swizzle_len, layout.atom_len
+    inner = unless(layout.swizzle_inner, True)
+    return call("T.ComposeLayout", *bits, layout.tile_layout, swizzle_inner=inner)
 
 
 @expression(TileLayout)

@@ -1,0 +1,199 @@
+"""The PTX instructions that irloom knows.
+
+TVM's call for an instruction has its operands, then one string for each modifier that the
+instruction could have, in a fixed order. So a row gives the name of the operator, its modifiers
+and its operands. In the modifiers, `a|b` is a choice and `?` marks one that can be left out.
+An operand is written as one of these, where a type may be `T` for the instruction's own, `U` for
+the one before that, or `W` for one twice as wide as `T`:
+
+    u32    a register that is read          >u32   a register that is written
+    ~T     or a wider register              T*2    two of them; `*v` for as many as `.v4` says
+    @      an address, in the space that    &      a pointer
+           follows or that a modifier says  #      an immediate
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+Row = tuple[str, str, str]
+
+_INT = "u16|u32|u64|s16|s32|s64"
+_BITS = "b16|b32|b64"
+_HALF = "f16|f16x2|bf16|bf16x2"
+_REAL = "f32|f64"
+_ANY = f"{_BITS}|{_INT}|{_REAL}"
+_STORED = f"b8|u8|s8|{_ANY}"
+_CONVERTED = f"u8|s8|f16|bf16|{_INT}|{_REAL}"
+_ROUND = "rn|rz|rm|rp"
+_SCOPE = "cta|cluster|gpu|sys"
+_OWN_SHARED = "shared|shared::cta"
+_SHARED = f"{_OWN_SHARED}|shared::cluster"
+_SPACE = f"const|global|local|param|param::entry|{_SHARED}"
+_HINT = "L2::cache_hint?"
+_AHEAD = "L2::64B|L2::128B|L2::256B?"
+_EVICT = "L1::evict_first|L1::evict_last|L1::evict_normal|L1::evict_unchanged|L1::no_allocate?"
+_COMPARE = "eq|ne|lt|le|gt|ge|equ|neu|ltu|leu|gtu|geu|num|nan"
+_LOGIC = "and|or|xor"
+_ONE, _TWO, _THREE = ">T T", ">T T T", ">T T T T"
+
+
+def _arithmetic() -> Iterator[Row]:
+    floats = f"ftz? sat? {_REAL}|f32x2"
+    for name in ("add", "sub"):
+        yield f"{name}_int", f"sat? {_INT}" + "|u16x2|s16x2" * (name == "add"), _TWO
+        yield name, f"{_ROUND}? {floats} -", _TWO
+    for name in ("add", "sub", "mul"):
+        yield f"{name}_half", f"rn? ftz? sat? {_HALF}", _TWO
+    yield "mul", f"{_ROUND}? {floats}", _TWO
+    yield "mul_int", f"hi|lo {_INT}", _TWO
+    yield "mul_wide", "wide u16|u32|s16|s32", ">W T T"
+    yield "fma", f"{_ROUND} {floats} -", _THREE
+    yield "fma_half", f"rn ftz? sat? oob? relu? {_HALF}", _THREE
+    yield "mad_int", f"hi|lo sat? {_INT}", _THREE
+    yield "mad_wide", "wide u16|u32|s16|s32", ">W T T W"
+    yield "mad_f", f"{_ROUND} ftz? sat? {_REAL}", _THREE
+    yield "div", _INT, _TWO
+    yield "div_f", f"approx|full|{_ROUND} ftz? {_REAL}", _TWO
+    yield "rem", _INT, _TWO
+    for signed, real in (("abs", "abs_f"), ("neg_int", "neg")):
+        yield signed, "s16|s32|s64", _ONE
+        yield real, f"ftz? {_REAL}", _ONE
+        yield f"{real[:3]}_half", f"ftz? {_HALF}", _ONE
+    for name in ("min", "max"):
+        yield name, f"ftz? NaN? xorsign? abs? relu? {_REAL}|{_HALF}|{_INT}|u16x2|s16x2", _TWO
+        yield f"{name}3", "ftz? NaN? abs? f32", _THREE
+    yield from ((name, f"approx|{_ROUND} ftz? {_REAL}", _ONE) for name in ("rcp", "sqrt"))
+    yield from ((name, "approx ftz? f32", _ONE) for name in ("sin", "cos", "lg2", "ex2"))
+    yield "rsqrt", f"approx ftz? {_REAL}", _ONE
+    yield "ex2_half", f"approx ftz? {_HALF}", _ONE
+    yield "tanh", "approx f32", _ONE
+    yield "tanh_half", f"approx {_HALF}", _ONE
+    yield "copysign", _REAL, _TWO
+    rounding = f"{_ROUND}|rni|rzi|rmi|rpi? relu? satfinite? ftz? sat?"
+    yield "cvt", f"{rounding} {_CONVERTED} {_CONVERTED}", ">~U ~T"
+
+
+def _logic() -> Iterator[Row]:
+    yield from ((name, f"pred|{_BITS}", _TWO) for name in _LOGIC.split("|"))
+    yield "not", f"pred|{_BITS}", _ONE
+    yield "cnot", _BITS, _ONE
+    yield "lop3", "b32", f"{_THREE} #"
+    yield "lop3_bool", "and|or b32", ">T >pred T T T # pred"
+    yield "shf", "l|r clamp|wrap b32", f"{_TWO} u32"
+    yield "shl", _BITS, ">T T u32"
+    yield "shr", f"{_BITS}|{_INT}", ">T T u32"
+    yield from ((name, "b32|b64", ">u32 T") for name in ("popc", "clz"))
+    yield "brev", "b32|b64", _ONE
+    yield "bfe", "u32|u64|s32|s64", ">T T u32 u32"
+    yield "bfi", "b32|b64", f"{_TWO} u32 u32"
+    yield "fns", "b32", f"{_TWO} s32"
+    yield "prmt", "b32 f4e|b4e|rc8|rc16|ecl|ecr?", _THREE
+    yield "testp", f"finite|infinite|normal|subnormal|number|notanumber {_REAL}", ">pred T"
+    yield "selp", _ANY, f"{_TWO} pred"
+    yield "slct", f"ftz? {_ANY} s32|f32", ">~U ~U ~U T"
+    for suffix, combine, other in (("", "", ""), ("_bool", _LOGIC, "pred")):
+        whole, half = f"{_COMPARE}|lo|ls|hi|hs {combine} ftz? {_ANY}", f"{_COMPARE} {combine} ftz?"
+        yield f"setp{suffix}", whole, f">pred T T {other}"
+        yield f"setp{suffix}_pq", whole, f">pred >pred T T {other}"
+        yield f"setp_half{suffix}", f"{half} f16|bf16", f">pred T T {other}"
+        yield f"setp_half{suffix}_pq", f"{half} f16x2|bf16x2", f">pred >pred T T {other}"
+
+
+def _memory() -> Iterator[Row]:
+    where = f"{_SCOPE}? global|local|{_SHARED}?"
+    load = f"weak|relaxed|volatile|acquire? {where} ca|cg|cs|lu|cv? nc? {_EVICT} {_HINT} {_AHEAD}"
+    store = f"weak|relaxed|volatile|release? {where} wb|cg|cs|wt? {_EVICT} {_HINT}"
+    for name, first, modifiers, operands in (
+        ("ld", "mmio?", load, ">~T*v @"),
+        ("st", "mmio?", store, "@ ~T*v"),
+        ("ldu", "", "global?", ">~T*v @"),
+    ):
+        yield name, f"{first} {modifiers} {_STORED}|b128", operands
+        yield f"{name}_vec", f"{modifiers} v2|v4 {_STORED}", operands
+    yield "mov", f"pred|{_ANY}", _ONE
+    for bits, count in ((16, 2), (32, 2), (16, 4), (64, 2), (32, 4)):
+        yield f"mov_pack_b{bits}x{count}", f"b{bits * count}", f">T b{bits}*{count}"
+        yield f"mov_unpack_b{bits}x{count}", f"b{bits * count}", f">b{bits}*{count} T"
+    yield "cvta", f"to {_SPACE} u64", ">T &"
+    yield "cvta_generic", f"{_SPACE} u64", _ONE
+    yield "isspacep", _SPACE, ">pred &"
+    yield "mapa", "shared::cluster? u64", ">T & u32"
+    yield "mapa_u64_raw", "u64", ">T T u32"
+    yield "mapa_u64_shared", "shared::cluster u64", ">T T u32"
+    yield "mapa_u32", "shared::cluster u32", ">T T u32"
+    yield (
+        "prefetch",
+        "const|global|local|param? L1|L2? L2::evict_last|L2::evict_normal? tensormap?",
+        "@",
+    )
+    yield "prefetchu", "L1", "@"
+    yield "discard", "global? L2", "@"
+    where = f"{_SCOPE}? global|{_SHARED}?"
+    updates = {
+        "": (f"{_LOGIC}|add|inc|dec|min|max {_HINT} b32|b64|u32|u64|s32|s64|{_REAL}", "@ T"),
+        "_half": (f"add noftz {_HINT} {_HALF}", "@ T"),
+        "_exch": (f"exch {_HINT} b32|b64|b128", "@ T"),
+        "_cas": (f"cas {_BITS}|b128", "@ T T"),
+    }
+    for suffix, (modifiers, operands) in updates.items():
+        ordered = f"relaxed|release|acquire|acq_rel? {where} {modifiers}"
+        yield f"atom{suffix}", ordered, f">T {operands}"
+        yield f"atom{suffix}_bitbucket", ordered, operands
+        if suffix in ("", "_half"):
+            yield f"red{suffix}", f"relaxed|release? {where} {modifiers}", operands
+    for level in ("ca", "cg"):
+        modifiers = f"async {level} {_OWN_SHARED} global {_HINT} {_AHEAD}"
+        for suffix, more in (("", ""), ("_src_size", "u32"), ("_ignore_src", "pred")):
+            yield f"cp_async_{level}{suffix}", modifiers, f"@shared @global # {more}"
+    matrices = f"sync aligned m8n8 x1|x2|x4 trans? {_OWN_SHARED}? b16"
+    yield "ldmatrix", matrices, ">b32*v @"
+    yield "stmatrix", matrices, "@ b32*v"
+    inputs = "f16|bf16|tf32|e4m3|e5m2"
+    product = f"m16n8k4|m16n8k8|m16n8k16|m16n8k32 row|col row|col f32 {inputs} {inputs} f32"
+    yield "mma", f"sync aligned {product}", ">f32*4 u32*a u32*b f32*4"
+
+
+def _synchronization() -> Iterator[Row]:
+    for name, aligned in (("bar", ""), ("barrier", "aligned?")):
+        yield f"{name}_arrive", f"cta? arrive {aligned}", "u32 u32"
+        for suffix, barrier in (("", "u32"), ("_count", "u32 u32")):
+            yield f"{name}_sync{suffix}", f"cta? sync {aligned}", barrier
+            yield f"{name}_red_popc{suffix}", f"cta? red popc {aligned} u32", f">T {barrier} pred"
+            yield f"{name}_red_pred{suffix}", f"cta? red and|or {aligned} pred", f">T {barrier} T"
+    yield "bar_warp_sync", "warp sync", "u32"
+    yield "barrier_cluster_arrive", "cluster arrive release|relaxed? aligned?", ""
+    yield "barrier_cluster_wait", "cluster wait acquire? aligned?", ""
+    yield "fence", f"sc|acq_rel|acquire|release? {_SCOPE}", ""
+    yield "fence_mbarrier_init", "mbarrier_init release cluster", ""
+    yield "fence_proxy", "proxy alias|async global|shared::cta|shared::cluster?", ""
+    yield "fence_proxy_tensormap_release", f"proxy tensormap::generic release {_SCOPE}", ""
+    yield "fence_proxy_tensormap_acquire", f"proxy tensormap::generic acquire {_SCOPE}", "@"
+    yield "griddepcontrol", "launch_dependents|wait", ""
+    yield "setmaxnreg", "inc|dec sync aligned u32", "#"
+    yield "cp_async_commit_group", "async commit_group", ""
+    yield "cp_async_wait_group", "async wait_group", "#"
+    yield "cp_async_wait_all", "async wait_all", ""
+    yield "cp_async_bulk_commit_group", "async bulk commit_group", ""
+    yield "cp_async_bulk_wait_group", "async bulk wait_group read?", "#"
+    for step, operands in (("fence", ""), ("commit_group", ""), ("wait_group", "#")):
+        yield f"wgmma_{step}", f"{step} sync aligned", operands
+    arrival = f"release|relaxed? cta|cluster? {_SHARED}? b64"
+    yield "mbarrier_init", f"init layout::v0|layout::v1? {_OWN_SHARED}? b64", "@ u32"
+    yield "mbarrier_inval", f"inval {_OWN_SHARED}? b64", "@"
+    yield "mbarrier_arrive_nocount", f"arrive {arrival}", "@"
+    yield "mbarrier_arrive", f"arrive {arrival}", "@ u32"
+    yield "mbarrier_arrive_expect_tx", f"arrive expect_tx {arrival}", "@ u32"
+    yield "activemask", "b32", ">T"
+    yield "elect_sync", "", ">b32 >pred u32"
+    yield "shfl_sync", "up|down|bfly|idx b32", ">T T u32 u32 u32"
+    yield "shfl_sync_p", "up|down|bfly|idx b32", ">T >pred T u32 u32 u32"
+    yield "vote_sync", "all|any|uni pred", ">T T u32"
+    yield "vote_sync_ballot", "ballot b32", ">T pred u32"
+    yield "redux_sync", "add|min|max u32|s32", ">T T u32"
+    yield "redux_sync_bitwise", f"{_LOGIC} b32", ">T T u32"
+    yield "redux_sync_f32", "min|max abs? NaN? f32", ">T T u32"
+
+
+ROWS = (*_arithmetic(), *_logic(), *_memory(), *_synchronization())
+"""A modifier written `-` is one that irloom does not support, and so always leaves out."""

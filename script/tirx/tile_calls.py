@@ -1,0 +1,303 @@
+"""The signatures of the tile primitives, and the statements that they make."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ...ir.convert import as_prim
+from ...ir.data import Attrs
+from ...ir.diagnostics import error
+from ...ir.expr import Expr, Var, describe
+from ...ir.simplify import provably_equal
+from ...ir.tirx.buffers import as_region
+from ...ir.tirx.device.nodes import TILE_OPS, LambdaExpr, TileOp, TilePrimitiveCall
+from ...ir.tirx.nodes import Buffer, TensorRegion
+from ...ir.types import INT32
+from ...parser.namespace import Namespace, missing_name
+from ..meta import as_attribute, as_attrs, as_text
+from .builder import active
+
+
+def _tile(value: Any) -> TensorRegion:
+    if isinstance(value, Buffer | TensorRegion):
+        return as_region(value)
+    problem = error("bad-operand", f"expected a buffer or a region, found {describe(value)}")
+    raise problem.about(value).help("a region has a slice, as in `A[i, 0:4]` or `A[i : i + 1]`")
+
+
+def _operand(value: Any) -> Any:
+    """As in TVM, a float becomes a constant while other Python values stay as they are."""
+    if isinstance(value, Buffer):
+        return as_region(value)
+    held = as_attribute(value)
+    return as_prim(held) if type(held) is float else held
+
+
+def _axes(given: Any) -> tuple[Any, ...]:
+    return tuple(given) if isinstance(given, tuple | list) else (given,)
+
+
+def _step(given: Any) -> TileOp:
+    """One of the operations that a fused primitive is made of."""
+    if isinstance(given, TileOp):
+        return given
+    if as_text(given, "an operation") not in TILE_OPS:
+        problem = error("bad-argument", f"there is no tile primitive called {given[:40]!r}")
+        raise problem.about(given).suggest(given, TILE_OPS)
+    return TILE_OPS[given]
+
+
+def _predicate(function: Any) -> LambdaExpr:
+    if not callable(function) or isinstance(function, Expr):
+        problem = error("bad-argument", f"expected a function, found {describe(function)}")
+        raise problem.about(function).help("give a condition on the indices: `lambda i, j: i < j`")
+    indices = tuple(Var(name, INT32) for name in inspect.signature(function).parameters)
+    return LambdaExpr(indices, as_prim(function(*indices)))
+
+
+def _same_shape(dst: TensorRegion, src: TensorRegion) -> None:
+    """Axes of one element do not count."""
+    shapes = [[part.extent for part in tile.region] for tile in (dst, src)]
+    a, b = ([size for size in shape if not provably_equal(size, 1)] for shape in shapes)
+    if len(a) != len(b) or not all(map(provably_equal, a, b)):
+        to, of = (", ".join(map(str, shape)) for shape in shapes)
+        problem = error("shape-mismatch", f"cannot copy a region of ({of}) to one of ({to})")
+        raise problem.help("give one of them the other's shape, with `view`")
+
+
+def _emit(
+    scope: Scope,
+    name: str,
+    args: tuple[Any, ...],
+    workspace: Any = None,
+    dispatch: Any = None,
+    /,
+    **config: Any,
+) -> None:
+    builder = active(f"`Tx.{name}`")
+    buffers = as_attrs(config.pop("workspace", workspace) or {})
+    for buffer in buffers.values():
+        if not isinstance(buffer, Buffer):
+            raise error("bad-argument", f"a workspace holds buffers, not {describe(buffer)}")
+    if "scope" in config:
+        problem = error("bad-argument", "the scope is part of the name").about(config["scope"])
+        raise problem.help(f"write, for example, `Tx.cta.{name}(...)`")
+    dispatch = config.pop("dispatch", dispatch)
+    chosen = None if dispatch is None else as_text(dispatch, "`dispatch`")
+    options: Attrs = as_attrs(config)
+    operands = tuple(map(_operand, args))
+    builder.emit(TilePrimitiveCall(TILE_OPS[name], operands, scope._name, buffers, options, chosen))
+
+
+def _named(name: str, function: Any) -> None:
+    function.__name__ = function.__qualname__ = name
+
+
+def _moving(name: str) -> Callable[..., None]:
+    def move(self: Scope, dst: Any, src: Any, *how: Any, **config: Any) -> None:
+        """Set `dst` from the matching elements of `src`."""
+        tiles = _tile(dst), _tile(src)
+        if name.startswith("copy"):
+            _same_shape(*tiles)
+        _emit(self, name, tiles, *how, **config)
+
+    _named(name, move)
+    return move
+
+
+def _filling(name: str) -> Callable[..., None]:
+    def fill(self: Scope, dst: Any, value: Any, *how: Any, **config: Any) -> None:
+        """Set every element of `dst`."""
+        _emit(self, name, (_tile(dst), value), *how, **config)
+
+    _named(name, fill)
+    return fill
+
+
+def _unary(name: str) -> Callable[..., None]:
+    def apply(self: Scope, dst: Any, src: Any = None, *how: Any, **config: Any) -> None:
+        """Without `src`, this works in place."""
+        _emit(self, name, (_tile(dst), _tile(dst if src is None else src)), *how, **config)
+
+    _named(name, apply)
+    return apply
+
+
+def _scaled(name: str) -> Callable[..., None]:
+    def apply(
+        self: Scope,
+        dst: Any,
+        src: Any = None,
+        bias: Any = None,
+        scale: Any = None,
+        *how: Any,
+        **config: Any,
+    ) -> None:
+        """Apply the function to `src * scale + bias`. Without `src`, this works in place."""
+        source = _tile(dst if src is None else src)
+        _emit(self, name, (_tile(dst), source, bias, scale), *how, **config)
+
+    _named(name, apply)
+    return apply
+
+
+def _binary(name: str) -> Callable[..., None]:
+    def combine(self: Scope, dst: Any, src1: Any, src2: Any, *how: Any, **config: Any) -> None:
+        """Combine two tiles, or a tile and a number."""
+        first = _tile(src1) if name == "fdiv" else src1
+        _emit(self, name, (_tile(dst), first, src2), *how, **config)
+
+    _named(name, combine)
+    return combine
+
+
+def _reducing(name: str) -> Callable[..., None]:
+    def reduce(
+        self: Scope,
+        dst: Any,
+        src: Any,
+        axes: Any = -1,
+        accum: Any = False,
+        *how: Any,
+        **config: Any,
+    ) -> None:
+        """Reduce `src` along `axes`. With `accum`, what `dst` holds is included."""
+        _emit(self, name, (_tile(dst), _tile(src), _axes(axes), accum), *how, **config)
+
+    _named(name, reduce)
+    return reduce
+
+
+class Scope(Namespace):
+    """The tile primitives, done together by the threads of one cluster, block or warp."""
+
+    __slots__ = ("_name",)
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    copy, copy_async, permute_layout = map(_moving, ("copy", "copy_async", "permute_layout"))
+    cast, silu = map(_moving, ("cast", "silu"))
+    fill, memset = map(_filling, ("fill", "memset"))
+    zero, reciprocal = map(_unary, ("zero", "reciprocal"))
+    exp, exp2, log2, sqrt = map(_scaled, ("exp", "exp2", "log2", "sqrt"))
+    add, sub, mul, fdiv = map(_binary, ("add", "sub", "mul", "fdiv"))
+    maximum, minimum = map(_binary, ("maximum", "minimum"))
+    sum, max, min = map(_reducing, ("sum", "max", "min"))
+
+    def fma(self, dst: Any, src: Any, scale: Any, bias: Any, *how: Any, **config: Any) -> None:
+        """`dst = src * scale + bias`."""
+        _emit(self, "fma", (_tile(dst), _tile(src), scale, bias), *how, **config)
+
+    def select(self, dst: Any, true_value: Any, false_value: Any, pred: Any) -> None:
+        """Choose each element by `pred`, a function of its indices."""
+        _emit(self, "select", (_tile(dst), true_value, false_value, _predicate(pred)))
+
+    def gemm(
+        self,
+        D: Any,
+        A: Any,
+        B: Any,
+        C: Any,
+        transpose_A: Any = False,
+        transpose_B: Any = False,
+        alpha: Any = 1.0,
+        beta: Any = 0.0,
+        *how: Any,
+        **config: Any,
+    ) -> None:
+        """`D = alpha * A @ B + beta * C`."""
+        args = *map(_tile, (D, A, B, C)), transpose_A, transpose_B, alpha, beta
+        _emit(self, "gemm", args, *how, **config)
+
+    def gemm_async(
+        self,
+        C: Any,
+        A: Any,
+        B: Any,
+        SFA: Any = None,
+        SFB: Any = None,
+        transA: Any = False,
+        transB: Any = False,
+        accum: Any = False,
+        *how: Any,
+        **config: Any,
+    ) -> None:
+        """Start `C = A @ B`, perhaps with scale factors for blocks of each."""
+        if (SFA is None) != (SFB is None):
+            raise error("bad-argument", "give both `SFA` and `SFB`, or neither")
+        tiles = (C, A, B) if SFA is None else (C, A, B, SFA, SFB)
+        _emit(self, "gemm_async", (*map(_tile, tiles), transA, transB, accum), *how, **config)
+
+    def binary_chain(
+        self,
+        output: Any,
+        data: Any,
+        operand0: Any,
+        operand1: Any,
+        op0: Any,
+        op1: Any,
+        reverse1: Any = False,
+        *how: Any,
+        **config: Any,
+    ) -> None:
+        """`output = op1(op0(data, operand0), operand1)`; `reverse1` swaps the operands of `op1`."""
+        args = _tile(output), _tile(data), operand0, operand1, _step(op0), _step(op1), reverse1
+        _emit(self, "binary_chain", args, *how, **config)
+
+    def binary_reduce(
+        self,
+        binary_output: Any,
+        reduce_output: Any,
+        binary_input1: Any,
+        binary_input2: Any,
+        binary_op: Any,
+        reduce_op: Any,
+        reduce_axes: Any = -1,
+        *how: Any,
+        **config: Any,
+    ) -> None:
+        """Combine two operands, and also reduce the result."""
+        operands = _tile(binary_output), _tile(reduce_output), binary_input1, binary_input2
+        steps = _step(binary_op), _step(reduce_op), _axes(reduce_axes)
+        _emit(self, "binary_reduce", (*operands, *steps), *how, **config)
+
+    def unary_reduce(
+        self,
+        unary_output: Any,
+        reduce_output: Any,
+        unary_input: Any,
+        unary_op: Any,
+        reduce_op: Any,
+        bias: Any = None,
+        scale: Any = None,
+        reduce_axes: Any = -1,
+        *how: Any,
+        **config: Any,
+    ) -> None:
+        """Apply a function, and also reduce the result."""
+        tiles = map(_tile, (unary_output, reduce_output, unary_input))
+        args = *tiles, _step(unary_op), _step(reduce_op), bias, scale, _axes(reduce_axes)
+        _emit(self, "unary_reduce", args, *how, **config)
+
+    def reduce_negate(
+        self,
+        output: Any,
+        input: Any,
+        reduce_op: Any,
+        reduce_axes: Any = -1,
+        accum: Any = False,
+        *how: Any,
+        **config: Any,
+    ) -> None:
+        """Reduce, and negate the result."""
+        args = _tile(output), _tile(input), _axes(reduce_axes), accum, _step(reduce_op)
+        _emit(self, "reduce_negate", args, *how, **config)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            scope = "" if name.startswith("_") else self._name
+            raise missing_name(f"Tx.{scope}", name, TILE_OPS)
