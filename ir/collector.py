@@ -12,13 +12,10 @@ class collector_paused:
     time for a large program, and make it grow faster than the program does.
     """
 
-    __slots__ = ("_paused", "_wanted")
-
-    def __init__(self, wanted: bool = True) -> None:
-        self._wanted = wanted
+    __slots__ = ("_paused",)
 
     def __enter__(self) -> None:
-        self._paused = self._wanted and gc.isenabled()
+        self._paused = gc.isenabled()
         if self._paused:
             gc.disable()
 

@@ -21,8 +21,8 @@ from .text import parse_tree
 
 
 def _with_type_parameters(scope: Scope, syntax: ast.AST) -> Scope:
-    names = [parameter.name for parameter in getattr(syntax, "type_params", ())]
-    return Scope(scope, {name: TypeVar(name) for name in names}) if names else scope
+    listed = syntax.__dict__.get("type_params")  # Python 3.11 has none.
+    return Scope(scope, {each.name: TypeVar(each.name) for each in listed}) if listed else scope
 
 
 def _closure(evaluator: Evaluator, syntax: Any) -> Closure:

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from ..ir.diagnostics import NOTHING, Diagnostic, DiagnosticError, error
 from ..ir.expr import Expr, Var, christen, describe
+from ..ir.node import Node
 from ..ir.site import current
 from ..ir.types import INT64, PrimType
 from .deferred import Deferred
+from .evaluator import Unwind
 from .quoted import evaluate_quoted
 
 if TYPE_CHECKING:
@@ -147,8 +149,13 @@ class Dialect:
         return self._parser.policy.builtins["range"](*args, **kwargs)
 
     def for_(self, iterable: Any, body: Body) -> None:
-        """`body(*values)` binds the loop's targets and parses its statements."""
-        raise self.unsupported("`for`")
+        """`body(*values)` binds the loop's targets and parses its statements.
+
+        By default, a loop over Python values is written out, and any other is refused.
+        """
+        if isinstance(iterable, Node) or not isinstance(iterable, Iterable):
+            raise error("bad-loop", f"cannot loop over {describe(iterable)}").about(iterable)
+        body.unroll(self._parser.policy.iterate(iterable))
 
     def while_(self, condition: Callable[[], Any], body: Body) -> None:
         raise self.unsupported("`while`")
@@ -158,14 +165,23 @@ class Dialect:
         raise self.unsupported("`with`")
 
     def assert_(self, condition: Any, message: Any) -> None:
-        raise self.unsupported("`assert`")
+        """By default, a Python value is checked now, and a run-time one is refused."""
+        if isinstance(condition, Expr) and self.scopes_blocks:
+            raise self.unsupported("`assert` on a run-time value")
+        if not condition:
+            reason = "" if message is None else f": {self._parser.policy.sized(message)}"
+            raise error("assertion-failed", f"this assertion failed{reason}")
 
     def raise_(self, exception: Any) -> None:
         raise self.unsupported("`raise`")
 
     def jump(self, keyword: str) -> None:
-        """`keyword` is "break" or "continue"."""
-        raise self.unsupported(f"`{keyword}`")
+        """`keyword` is "break" or "continue". By default, it can end a turn that is written out."""
+        cursor: Any = current()
+        loop = cursor.loops[-1]
+        if not loop.is_unrolled or loop.depth != cursor.scope.depth:
+            raise self.unsupported(f"a run-time `{keyword}`")
+        raise Unwind(keyword)
 
     def return_(self, value: Any) -> None:
         raise self.unsupported("`return`")

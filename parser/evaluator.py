@@ -52,12 +52,13 @@ def unsupported(evaluator: Evaluator, syntax: ast.AST) -> NoReturn:
 
 
 Rule = Callable[["Evaluator", Any], Any]
+_Rule = TypeVar("_Rule", bound=Rule)
 EXPRESSIONS: dict[type, Rule] = dict.fromkeys(ast.expr.__subclasses__(), unsupported)
 STATEMENTS: dict[type, Rule] = dict.fromkeys(ast.stmt.__subclasses__(), unsupported)
 
 
-def rule(*kinds: type) -> Callable[[Rule], Rule]:
-    def register(function: Rule) -> Rule:
+def rule(*kinds: type) -> Callable[[_Rule], _Rule]:
+    def register(function: _Rule) -> _Rule:
         for kind in kinds:
             (EXPRESSIONS if issubclass(kind, ast.expr) else STATEMENTS)[kind] = function
         return function

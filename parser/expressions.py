@@ -220,12 +220,11 @@ def _subscript(evaluator: Evaluator, syntax: ast.Subscript) -> Any:
 
 
 @rule(ast.Call)
-def _call(evaluator: Evaluator, syntax: ast.Call) -> Any:
-    function = syntax.func
-    return call_with(evaluator, syntax, EXPRESSIONS[type(function)](evaluator, function))
-
-
-def call_with(evaluator: Evaluator, syntax: ast.Call, callee: Any) -> Any:
+def call_with(evaluator: Evaluator, syntax: ast.Call, callee: Any = UNBOUND) -> Any:
+    """Make the call, of `callee` if that is given in place of what the text names."""
+    if callee is UNBOUND:
+        function = syntax.func
+        callee = EXPRESSIONS[type(function)](evaluator, function)
     args = evaluate_all(evaluator, syntax.args)
     kwargs = _keywords(evaluator, syntax.keywords) if syntax.keywords else _NO_KEYWORDS
     evaluator.syntax = syntax
@@ -245,8 +244,9 @@ def call_with(evaluator: Evaluator, syntax: ast.Call, callee: Any) -> Any:
 def _keywords(evaluator: Evaluator, keywords: list[ast.keyword]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for keyword in keywords:
-        source = keyword.value
-        value = EXPRESSIONS[type(source)](evaluator, source)
+        source: Any = keyword.value
+        kind = type(source)
+        value = source.value if kind is _Constant else EXPRESSIONS[kind](evaluator, source)
         if keyword.arg is not None and keyword.arg not in result:
             result[keyword.arg] = value
             continue

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..ir.diagnostics import error
 from ..ir.node import Node
 from .body import Body
 from .dialect import Dialect
-from .evaluator import Unwind
 
 
 class Host(Dialect):
@@ -40,19 +38,8 @@ class Host(Dialect):
                 body()
                 return
 
-    def for_(self, iterable: Any, body: Body) -> None:
-        body.unroll(self._parser.policy.iterate(iterable))
-
     def while_(self, condition: Callable[[], Any], body: Body) -> None:
         body.unroll(iter(lambda: bool(condition()), False))
-
-    def jump(self, keyword: str) -> None:
-        raise Unwind(keyword)
-
-    def assert_(self, condition: Any, message: Any) -> None:
-        if not condition:
-            reason = "" if message is None else f": {self._parser.policy.sized(message)}"
-            raise error("assertion-failed", f"this assertion failed{reason}")
 
     def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
         builder = self._parser.builder

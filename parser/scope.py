@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, NoReturn, final
 
 from ..ir.diagnostics import error
-from ..ir.site import Place
+from ..ir.site import Place, here, span_of
 
 
 class Poisoned(Exception):
@@ -35,17 +36,15 @@ UNBOUND = Binding(_read_poison)
 POISON = Binding(_read_poison)
 
 
-def _ended(name: str, block: Place, shadowing: bool) -> Binding:
-    def read() -> NoReturn:
-        if shadowing:
-            problem = error("out-of-scope", f"`{name}` was bound again in a block that has ended")
-            problem.help("give the inner one a name of its own")
-        else:
-            problem = error("out-of-scope", f"`{name}` belongs to a block that has ended")
-            problem.help(f"to carry a value out, assign to `{name}` before the block")
-        raise problem.note("the block is here", at=block)
-
-    return Binding(read)
+def _read_ended(block: Place, shadowing: bool) -> NoReturn:
+    name = span_of(here()).text
+    if shadowing:
+        problem = error("out-of-scope", f"`{name}` was bound again in a block that has ended")
+        problem.help("give the inner one a name of its own")
+    else:
+        problem = error("out-of-scope", f"`{name}` belongs to a block that has ended")
+        problem.help(f"to carry a value out, assign to `{name}` before the block")
+    raise problem.note("the block is here", at=block)
 
 
 class Scope:
@@ -124,9 +123,10 @@ class Scope:
 
     def retire(self, bound: Mapping[str, Any], block: Place) -> None:
         """Refuse further reads of an ended block's names, which Python would have carried out."""
+        ended = Binding(partial(_read_ended, block, False))
         for name, value in bound.items():
-            ended = POISON if value is POISON else _ended(name, block, name in self.depths)
-            if name in self.depths:
-                self.bind(name, ended)
+            if name not in self.depths:
+                self.names[name] = POISON if value is POISON else ended
             else:
-                self.names[name] = ended
+                hidden = Binding(partial(_read_ended, block, True))
+                self.bind(name, POISON if value is POISON else hidden)

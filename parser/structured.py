@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any, ClassVar
+from functools import cache, partial
+from types import UnionType
+from typing import Any, ClassVar, Union, cast, get_args, get_origin, get_type_hints
 
 from ..ir import printer, printing, scalar
 from ..ir.arith import truth
 from ..ir.convert import as_prim
+from ..ir.data import Data
 from ..ir.diagnostics import NOTHING, error
 from ..ir.expr import Expr, Var, describe
 from ..ir.node import NODE_CLASSES, Node
@@ -20,13 +22,7 @@ from .dialect import Dialect
 from .function import decorate
 from .languages import LANGUAGES, Members
 
-_FIELD_TYPES: dict[str, tuple[type, ...]] = {
-    "bool": (bool,),
-    "float": (float, int),
-    "int": (int,),
-    "str": (str,),
-    "Var": (Var,),
-}
+_STORABLE = (Node, Data, int, float, str, bytes, type(None))
 
 
 class Structured(Dialect):
@@ -85,47 +81,52 @@ class Structured(Dialect):
             raise error("bad-operand", f"{describe(context)} cannot have a body").about(context)
         self.emit(context.replace(body=self.block(body), at=here()))
 
-    def for_(self, iterable: Any, body: Body) -> None:
-        """A loop over Python values is unrolled."""
-        body.unroll(self._parser.policy.iterate(iter(iterable)))
-
     def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
         return (scalar.And if keyword == "and" else scalar.Or)(truth(left), truth(right()), BOOL)
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if not (isinstance(callee, type) and issubclass(callee, Node)):
             return callee(*args, **kwargs)
-        if "at" in kwargs or "body" in kwargs:
-            raise error("bad-call", "write the statements under `with`")
         made = callee(*args, **kwargs)
+        if "at" in kwargs or callee is self.function or getattr(made, "body", ()) != ():
+            raise error("bad-call", "write the statements under `with`, or in a decorated function")
+        hints = _field_types(cast(Any, callee))
         given = {name: getattr(made, name) for name, _, _ in made.node_fields}
-        fields = {name: _checked(made, name, value) for name, value in given.items()}
-        return made.replace(**fields)
+        return made.replace(**{k: _checked(k, hints.get(k, Any), v) for k, v in given.items()})
 
 
 def _is_statement(value: object) -> bool:
     return isinstance(value, Node) and not isinstance(value, Expr | Type)
 
 
-def _checked(owner: Node, name: str, value: Any) -> Any:
-    """`value` as the field's annotation wants it."""
-    annotations = (getattr(base, "__annotations__", {}) for base in type(owner).__mro__)
-    annotation = next(each[name] for each in annotations if name in each)
-    wanted = getattr(annotation, "__name__", str(annotation))
-    if wanted == "Expr":
-        return value if isinstance(value, Expr) else as_prim(value)
-    if wanted in _FIELD_TYPES and not isinstance(value, _FIELD_TYPES[wanted]):
-        message = f"`{name}` must be of type {wanted}, not {describe(value)}"
-        raise error("bad-argument", message).about(value)
-    return float(value) if wanted == "float" else _frozen(value)
+@cache
+def _field_types(cls: Any) -> dict[str, Any]:
+    try:
+        return get_type_hints(cls)
+    except NameError:  # They name something that is not at hand, so are not checked.
+        return {}
 
 
-def _frozen(value: Any) -> Any:
-    if isinstance(value, tuple | list):
-        return tuple(map(_frozen, value))
-    if value is None or isinstance(value, Node | Type | bool | int | float | str):
-        return value
-    raise error("bad-argument", f"a node cannot hold {describe(value)}").about(value)
+def _checked(name: str, hint: Any, value: Any) -> Any:
+    """`value` as a field with this annotation holds it."""
+    is_union = get_origin(hint) in (Union, UnionType)
+    options = get_args(hint) if is_union else (hint,)
+    for option in options:
+        cls, arguments = get_origin(option) or option, get_args(option)
+        if isinstance(value, tuple | list) and cls in (tuple, Any):
+            item = arguments[0] if arguments[1:] == (...,) else Any
+            return tuple(_checked(name, item, member) for member in value)
+        if isinstance(value, _STORABLE) and (cls is Any or not isinstance(cls, type)):
+            return value
+        if cls is not Any and isinstance(cls, type) and isinstance(value, cls):
+            return value
+    if float in options and isinstance(value, int):
+        return float(value)
+    if Expr in options:
+        return as_prim(value)
+    wanted = " or ".join(getattr(option, "__name__", str(option)) for option in options)
+    problem = error("bad-argument", f"`{name}` takes {wanted}, not {describe(value)}")
+    raise problem.about(value)
 
 
 def _print_statement(p: printer.Printer, statement: Any) -> Iterator[Node]:

@@ -26,8 +26,6 @@ from . import tirx
 from .environment import PACKAGES, PREDEFINED
 from .ir import ir_module
 
-_LARGE_TEXT = 4000
-
 
 def parse(
     source: Any,
@@ -53,7 +51,7 @@ def parse(
             given = extra_vars.values() if extra_vars else ()
             policy = Policy(PACKAGES) if trusted else Restricted(PACKAGES, given)
             text = _read(source, filename, trusted)
-            with collector_paused(len(text.text) > _LARGE_TEXT):
+            with collector_paused():
                 return parse_text(text, outer, policy, track_span)
         return _parse_object(source, dict(extra_vars or {}), track_span)
     except DiagnosticError as problem:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from ..ir import expr
 from ..ir.diagnostics import DiagnosticError, error
@@ -33,12 +33,31 @@ _UNSUPPORTED = (
 )
 
 
+if TYPE_CHECKING:
+    from .pymodule import BasePyModule
+
+    _Runnable = TypeVar("_Runnable", bound=BasePyModule)
+
+    class _Module(IRModule):
+        """In its own functions, a module's name reaches the others as attributes."""
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    class _Decorator(Protocol):
+        @overload
+        def __call__(self, mod: type[_Runnable], /) -> type[_Runnable]: ...
+        @overload
+        def __call__(self, mod: Callable[..., Any], /) -> _Module: ...
+
+
 @overload
-def ir_module(mod: type, /) -> IRModule: ...
+def ir_module(mod: type[_Runnable], /) -> type[_Runnable]: ...
+@overload
+def ir_module(mod: Callable[..., Any], /) -> _Module: ...
 @overload
 def ir_module(
     mod: None = None, check_well_formed: bool = True, s_tir: bool = False
-) -> Callable[[type], IRModule]: ...
+) -> _Decorator: ...
 def ir_module(mod: Any = None, check_well_formed: bool = True, s_tir: bool = False) -> Any:
     """Parse a class into a module. As in TVM, `s_tir` counts only on each `prim_func`."""
     if mod is None:
@@ -48,7 +67,7 @@ def ir_module(mod: Any = None, check_well_formed: bool = True, s_tir: bool = Fal
         module = parse_module(body, check_well_formed)
     except DiagnosticError as problem:
         raise problem.with_traceback(None) from None  # Our frames say nothing about the program.
-    if all(base is object for base in body.bases):
+    if body.bases in ([], (object,)):
         return module
     from .pymodule import BasePyModule, module_class
 

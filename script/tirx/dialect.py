@@ -320,4 +320,4 @@ if TYPE_CHECKING:  # As a class, it would constrain what it annotates.
 else:
 
     class constexpr:
-        """Annotates a parameter of a `@T.jit` function that `.specialize()` fixes to a Python value."""
+        """Annotates a parameter of a `@T.jit` function that `.specialize()` fixes."""

@@ -59,15 +59,10 @@ def _conversion(convert: Callable[[Expr], Any], builtin: Builtin, *args: Any, **
     return builtin(*args, **kwargs)
 
 
-def _divmod(builtin: Builtin, a: Any, b: Any) -> Any:
-    return (a // b, a % b) if isinstance(a, Expr) or isinstance(b, Expr) else builtin(a, b)
-
-
 _RULES: dict[str, Builtin] = {
     "all": partial(_quantifier, scalar.And),
     "any": partial(_quantifier, scalar.Or),
     "bool": partial(_conversion, arith.truth),
-    "divmod": _divmod,
     "float": partial(_conversion, lambda x: x if x.ty.is_float else cast(x, FLOAT64)),
     "int": partial(_conversion, _integer),
     "len": _length,

@@ -88,6 +88,12 @@ def test_it_shares_a_module_with_kernels(example):
             [("unsupported", None), ("undefined-name", "nada")],
         ),
         ("pass", "count, count = 1, count + 1", [("unsupported", None)]),
+        ("pass", "fsm.When(True, (1,))", [("bad-call", None)]),
+        (
+            "pass",
+            "for k in (1, 2):\n                if count > k: break",
+            [("unsupported", "break")],
+        ),
         ("fsm.On", "fsm.on", [("unknown-attribute", "fsm.on")]),
         ("pass", "fsm.Goto.replace", [("not-allowed", None)]),
     ],

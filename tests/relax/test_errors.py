@@ -37,7 +37,7 @@ WRONG = [
     ("y = R.memory.view(k, [7])", "out-of-range", "R.memory.view(k, [7])"),
     ('R.func_attr({"a": 1}) ; R.func_attr({"a": 2})', "duplicate", '"a"'),
     ("return x ; y = x", "misplaced", "y = x"),
-    ("for i in range(2): pass", "unsupported", None),
+    ("for i in x: pass", "bad-loop", "x"),
     ("if c: y = x", "bad-branch", "if c: y = x"),
     ("if c: y = x ; else: z = x", "bad-branch", "z = x"),
     ("if t: y = x ; else: y = x", "bad-condition", None),

@@ -202,3 +202,11 @@ def test_relax_is_loaded_only_on_demand_and_needs_no_numpy():
         "assert 'numpy' not in sys.modules\n"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_loop_over_python_values_is_written_out():
+    header = '@R.function\ndef main(x: R.Tensor((2,), "float32")):\n'
+    looped = parse(f"{header}    for _ in range(2):\n        x = R.exp(x)\n    return x\n")
+    assert_structural_equal(
+        looped, parse(f"{header}    a = R.exp(x)\n    b = R.exp(a)\n    return b\n")
+    )
