@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from .render import render, use_colour
 from .site import Place, here, span_of
 from .span import Span
+from .tracebacks import with_cell_names
 
 NOTHING: Any = object()
 
@@ -100,7 +101,8 @@ class DiagnosticError(_Report):
     def _render_traceback_(self) -> list[str]:
         """IPython shows this in place of the stack, which says nothing about the program."""
         colour = use_colour(terminal=True)
-        return [f"{diagnostic.render(colour)}\n" for diagnostic in self.diagnostics]
+        texts = [f"{with_cell_names(each.render(colour))}\n" for each in self.diagnostics]
+        return [*texts, *getattr(self, "__notes__", ())]
 
 
 class DiagnosticWarning(_Report, UserWarning):

@@ -44,6 +44,8 @@ def ignored(*, default: Any = REQUIRED) -> Any:
 if TYPE_CHECKING:
     from dataclasses import dataclass, field
 
+    from .display import Exploration
+
     @dataclass(frozen=True, eq=False)
     class _Constructed:
         at: Place | None = field(default=None, kw_only=True)
@@ -87,6 +89,20 @@ class Node(_Constructed):
     def show(self) -> None:
         """Print `script()`, in colour on a terminal."""
         show(script(self))
+
+    def explore(self) -> Exploration:
+        """Source and IR side by side, for a notebook to display or to `.save(path)` as HTML."""
+        from .display import Exploration
+
+        return Exploration(self)
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        from .display import representations
+
+        return representations(self)
+
+    def _repr_html_(self) -> str:
+        return self._repr_mimebundle_()["text/html"]
 
     def __str__(self) -> str:
         return script(self)

@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TypeVar
 
 from ..ir.diagnostics import DiagnosticError, error
 from ..ir.render import render_excerpt
 from ..ir.site import Place, span_of
+from ..ir.tracebacks import brief_traceback
 
 _E = TypeVar("_E", bound=BaseException)
 _MOST_CALLERS = 6
@@ -27,7 +29,8 @@ def excerpt(at: Place) -> str:
 def located(kind: type[_E], message: str, at: Place) -> _E:
     """An exception to raise. Its `.span` is the place."""
     problem = kind(f"{message}\n{excerpt(at)}")
-    vars(problem)["span"] = span_of(at)
+    brief = partial(brief_traceback, kind.__name__, problem.args[0])
+    vars(problem).update(span=span_of(at), _render_traceback_=brief)
     return problem
 
 

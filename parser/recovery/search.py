@@ -9,6 +9,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from ...ir.span import Source
+from ...ir.tracebacks import brief_traceback
 from .bytecode import family, written_name
 from .check import agrees, compiles_to, is_rewritten, unverifiable
 from .freshness import load_of
@@ -20,6 +21,9 @@ from .texts import UNREADABLE, Path, Text, parsed
 
 class SourceUnavailableError(OSError):
     """No text can be found that is known to be the source of a definition."""
+
+    def _render_traceback_(self) -> list[str]:
+        return brief_traceback(type(self).__name__, str(self))
 
 
 class _Origin(NamedTuple):
