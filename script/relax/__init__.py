@@ -1,7 +1,5 @@
 """Relax, as scripts write it: `from irloom.script import relax as R`."""
 
-from __future__ import annotations
-
 import typing as _typing
 
 from ...ir.relax import structural as _structural
@@ -31,10 +29,11 @@ from ...ir.relax.structural import (
     tensor_to_shape,
 )
 from ...parser.namespace import missing_name as _missing_name
+from . import annotations as _annotations
 from . import builtin, ccl, dist, grad, image, memory, nn, vision, vm
 from . import forms as _forms
 from . import operators as _operators
-from .annotations import Any, Callable, DTensor, Prim, Shape, Tensor, Tuple
+from .annotations import DTensor, Prim
 from .forms import (
     call_packed,
     call_tir_with_grad,
@@ -52,6 +51,12 @@ from .forms import (
 )
 from .operators import *
 
+# Type checkers let a variable stand alone as an annotation, but not a function.
+Any = _annotations.Any
+Callable = _annotations.Callable
+Shape = _annotations.Shape
+Tensor = _annotations.Tensor
+Tuple = _annotations.Tuple
 ExternFunc = _forms.extern_func
 Object = Any
 ShapeExpr = _forms.shape_expr

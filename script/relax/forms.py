@@ -42,7 +42,7 @@ def dataflow() -> Any:
     return DATAFLOW
 
 
-def output(*vars: Expr) -> None:
+def output(*vars: Any) -> None:
     """End a dataflow block, naming the variables that are used after it."""
     RelaxDialect.active("`R.output`").output(vars)
 
@@ -143,7 +143,7 @@ def dtype(value: Any) -> Constant:
     return Constant(as_dtype("" if value is None else value), ANY)
 
 
-def extern_func(global_symbol: str) -> ExternFunc:
+def extern_func(global_symbol: str) -> Any:
     """A function that is looked up by name when the program runs."""
     return ExternFunc(string(global_symbol).value)
 

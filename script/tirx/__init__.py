@@ -53,7 +53,10 @@ __all__ += statements.__all__
 __all__ += warps.__all__
 
 if TYPE_CHECKING:
+    from . import dtype_names
     from .dtype_names import *
+
+    __all__ += dtype_names.__all__
     from .lazy import *
 else:  # With a `__getattr__` in sight, type checkers would accept any misspelling.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...ir.arith import subtract
 from ...ir.convert import as_integer, cast
@@ -105,5 +105,7 @@ def remap(kinds: str, bindings: Any, dtype: Any = "int32") -> Any:
     return variables[0] if len(variables) == 1 else variables
 
 
-def __getattr__(name: str) -> Any:
-    raise missing_name("T.axis", name, __all__)
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        raise missing_name("T.axis", name, __all__)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...ir.arith import to_type
 from ...ir.convert import const
@@ -63,20 +63,38 @@ class Scalar:
 
 
 # fmt: off
-class bool(Scalar): ...
-class void(Scalar): ...
-class int8(Scalar): ...
-class int16(Scalar): ...
-class int32(Scalar): ...
-class int64(Scalar): ...
-class uint8(Scalar): ...
-class uint16(Scalar): ...
-class uint32(Scalar): ...
-class uint64(Scalar): ...
-class bfloat16(Scalar): ...
-class float16(Scalar): ...
-class float32(Scalar): ...
-class float64(Scalar): ...
+if TYPE_CHECKING:
+    from .dtype_names import (
+        bfloat16,
+        bool,
+        float16,
+        float32,
+        float64,
+        int8,
+        int16,
+        int32,
+        int64,
+        uint8,
+        uint16,
+        uint32,
+        uint64,
+        void,
+    )
+else:
+    class bool(Scalar): ...
+    class void(Scalar): ...
+    class int8(Scalar): ...
+    class int16(Scalar): ...
+    class int32(Scalar): ...
+    class int64(Scalar): ...
+    class uint8(Scalar): ...
+    class uint16(Scalar): ...
+    class uint32(Scalar): ...
+    class uint64(Scalar): ...
+    class bfloat16(Scalar): ...
+    class float16(Scalar): ...
+    class float32(Scalar): ...
+    class float64(Scalar): ...
 # fmt: on
 
 
@@ -93,25 +111,33 @@ def rare_dtype(name: str) -> type[Scalar] | None:
     element, _, lanes = name.rpartition("x")
     if lanes not in _VECTOR_LANES:
         element = name
-    usual = getattr(globals().get(element), "dtype", None) == element != "void"
+    usual = getattr(globals().get(element), "dtype", None) == element not in ("void", "handle")
     if not usual and element not in NARROW_FLOATS:
         return None
     return _made.get(name) or _made.setdefault(name, type(name, (Scalar,), {}))
 
 
-class handle:
+def _pointer(dtype: Any = None, storage_scope: str = "global") -> Any:
     """A pointer: untyped as the annotation `T.handle`, typed as `T.handle("float32")`."""
+    if dtype in ("TensorMap", "tensormap", "CUtensorMap", "cuTensorMap"):
+        return TensorMap()
+    element = VOID if dtype is None else prim_type(dtype)
+    return Var("", PointerType(element, as_text(storage_scope, "a scope")))
 
-    dtype = "handle"
 
-    def __new__(cls, dtype: Any = None, storage_scope: str = "global") -> Any:
-        if dtype in ("TensorMap", "tensormap", "CUtensorMap", "cuTensorMap"):
-            return TensorMap()
-        element = VOID if dtype is None else prim_type(dtype)
-        return Var("", PointerType(element, as_text(storage_scope, "a scope")))
+if TYPE_CHECKING:
+    handle = _pointer
+else:
 
-    def __class_getitem__(cls, arguments: Any) -> Any:
-        return cls(*arguments) if isinstance(arguments, tuple) else cls(arguments)
+    class handle:
+        __doc__ = _pointer.__doc__
+        dtype = "handle"
+
+        def __new__(cls, dtype=None, storage_scope="global"):
+            return _pointer(dtype, storage_scope)
+
+        def __class_getitem__(cls, arguments):
+            return cls(*arguments) if isinstance(arguments, tuple) else cls(arguments)
 
 
 Ptr = ptr = buffer_var = handle

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...ir.arith import to_type, truth
 from ...ir.convert import as_integer, as_prim
@@ -150,19 +150,24 @@ def bind(value: Any, type_annotation: Any = None, *, var: Var | None = None) -> 
 Bind = bind
 
 
-class let:
-    """`x: T.let = value` binds an immutable variable, and `T.let[T.int32]` also states its type."""
+if TYPE_CHECKING:  # As a class, it would constrain what it annotates.
+    let: Any
+    """`x: T.let = value` binds an immutable variable."""
+else:
 
-    __slots__ = ("annotation",)
+    class let:
+        """`x: T.let = value` binds an immutable variable. `T.let[T.int32]` states its type."""
 
-    def __init__(self, annotation: Any = None, *old_arguments: Any) -> None:
-        if old_arguments:
-            problem = error("old-spelling", "`T.let(...)` is an old spelling")
-            raise problem.help("write `x: T.let = value`, or `T.Let(body, where={x: value})`")
-        self.annotation = annotation
+        __slots__ = ("annotation",)
 
-    def __class_getitem__(cls, annotation: Any) -> Any:
-        return cls(annotation)
+        def __init__(self, annotation: Any = None, *old_arguments: Any) -> None:
+            if old_arguments:
+                problem = error("old-spelling", "`T.let(...)` is an old spelling")
+                raise problem.help("write `x: T.let = value`, or `T.Let(body, where={x: value})`")
+            self.annotation = annotation
+
+        def __class_getitem__(cls, annotation: Any) -> Any:
+            return cls(annotation)
 
 
 class _Nothing(Frame):
