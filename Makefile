@@ -20,8 +20,8 @@ lint: .venv/group-lint .venv/group-test
 	$(BIN)/mypy --strict --config-file irloom/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" \
 		$(addprefix irloom/,$(SOURCE)); status=$$?; rm -r "$$folder"; exit $$status
 
-docs: .venv/group-docs .venv/group-test
-	PATH="$(BIN):$$PATH" $(BIN)/sphinx-build -q -W --keep-going docs docs/_build
+docs: .venv/group-docs
+	PATH="$(BIN):$$PATH" $(BIN)/sphinx-build -q -W --keep-going docs docs/_build/html
 
 bench: .venv/group-bench
 	for name in $(or $(ONLY),parsing decorating scaling archive kernels jit checkpoint); do \
