@@ -22,7 +22,7 @@ from .checks import checked_reader, make_data, measure
 from .container import VERSION, ArchiveError, Members, shown
 from .encoding import COLUMNS, TYPECODES
 
-_OWN_DIALECTS = ("tirx", "relax", "jit")
+_OWN_DIALECTS = ("tirx", "relax", "jit", "tirx.device")
 _CONSTANT_TYPES = frozenset({type(None), bool, int, float, str})
 _MOST_CALLERS = 200
 _FARTHEST_WITHOUT_TEXT = 1 << 20
@@ -233,5 +233,5 @@ def _require(registry: Mapping[str, Any], name: str, what: str) -> None:
 
 def _import_dialect(name: str) -> None:
     package = importlib.import_module(f"..{name}", __package__)
-    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
         importlib.import_module(module.name)

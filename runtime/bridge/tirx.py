@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import tvm
 import tvm.s_tir
 from tvm import tirx as theirs
+from tvm_ffi import structural_equal
 
 from ...ir.data import NO_ATTRS, Attrs
 from ...ir.expr import Call, IntImm, TupleType
@@ -18,6 +21,7 @@ _LOOP_KINDS = ("serial", "parallel", "vectorized", "unroll", "thread_binding")
 _AXIS_KINDS = ("spatial", "thread", "reduce", "scan", "opaque")
 """Both are in the order of TVM's enumerations."""
 _MEMORY_AXIS = "m"
+_MOST_PARTITIONED_AXES = 8
 _ATTRS_CLASSES = {
     ops.CALL_FFI_KERNEL.name: "tirx.CallFFIKernelAttr",
     ops.TENSORMAP_ENCODE_TILED.name: "tirx.TensorMapEncodeTiledAttr",
@@ -72,8 +76,10 @@ def _import_sequence(into: Importer, sequence: Any) -> Steps:
 @exports(nodes.BufferType)
 def _export_buffer_type(out: Exporter, ty: nodes.BufferType) -> Steps:
     shape, strides, offset, address = yield ty.shape, ty.strides, ty.elem_offset, ty.allocated_addr
-    if isinstance(ty.layout, str):
+    if ty.layout == nodes.DEFAULT_LAYOUT:
         arrangement = theirs.layout.TileLayout(theirs.layout.S[tuple(shape)])
+    elif isinstance(ty.layout, str):
+        arrangement = _partitioned(ty.layout, shape, ty.storage_scope)
     else:
         arrangement = yield ty.layout
     return tvm.get_global_func("tirx.BufferType")(
@@ -82,11 +88,26 @@ def _export_buffer_type(out: Exporter, ty: nodes.BufferType) -> Steps:
     )
 
 
+def _partitioned(letters: str, shape: Any, scope: str) -> Any:
+    """The layout that has "P" for each axis across Trainium's partitions, and "F" for the rest."""
+    return theirs.layout.TileLayout.trainium(letters, tuple(shape), is_psum=scope == "trn.psum")
+
+
+def _partition_letters(ty: Any) -> str | None:
+    """TVM keeps only the layout that the letters gave, so each spelling is tried."""
+    is_partitioned = ty.storage_scope.startswith("trn.") and ty.layout is not None
+    if is_partitioned and len(ty.shape) <= _MOST_PARTITIONED_AXES:
+        for letters in map("".join, product("FP", repeat=len(ty.shape))):
+            with suppress(AssertionError, ValueError):  # These letters do not suit the shape.
+                if structural_equal(_partitioned(letters, ty.shape, ty.storage_scope), ty.layout):
+                    return letters
+    return None
+
+
 @imports(theirs.buffer.BufferType)
 def _import_buffer_type(into: Importer, ty: Any) -> Steps:
-    fields = {}
-    for field in nodes.BufferType.node_fields:
-        fields[field.name] = yield getattr(ty, field.name)
+    given = {field.name: getattr(ty, field.name) for field in nodes.BufferType.node_fields}
+    fields = dict((yield {**given, "layout": _partition_letters(ty) or ty.layout}))
     if type(fields["layout"]) is layout.TileLayout:
         steps = layout.steps_of(fields["layout"], fields["shape"])
         fields["layout"] = layout.layout_of(steps, fields["shape"])
