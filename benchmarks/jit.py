@@ -1,5 +1,6 @@
 """`irloom.jit` against `numba.njit`: run time, first call, and the overhead of a cached call."""
 
+import gc
 import time
 from functools import partial
 from statistics import geometric_mean
@@ -39,6 +40,7 @@ def compare_runs():
         compiled["symbolic"] = compilers["irloom"](fresh(function))
         for scale in (5, 10):
             compiled["symbolic"](*next(a for f, a in cases(scale).items() if f is function))
+        gc.freeze()
         expected = np.copy(function(*args))
         for name in ("irloom", "symbolic"):
             np.testing.assert_array_equal(compiled[name](*args), expected, strict=True)
@@ -99,5 +101,6 @@ def compare_overhead():
 if __name__ == "__main__":
     for decorator in (irloom.jit, numba.njit):  # Neither pays for its start-up in the figures.
         decorator(fresh(squares))(np.ones(4))
+    gc.freeze()  # Timing collects often, and Numba has many objects.
     compare_runs()
     compare_overhead()

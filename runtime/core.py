@@ -33,7 +33,8 @@ OTHER_OPS = ("not", "if", "select", "cast", "bitcast")
 """`not` takes a bool. `if(c, a, b)` evaluates only the operand chosen; `select` may evaluate both.
 `cast` wraps integers, gives `x != 0` for bool and rounds to the nearest float. From a float to an
 integer it truncates and saturates, and gives 0 for a NaN. `bitcast` is between an integer and a
-float of one width."""
+float of one width. Only the LLVM back end takes C's `fma`, `cbrt` and `erfc`, and
+NumPy's float functions as "numpy.exp" and so on."""
 MATH_OPS = {
     **dict.fromkeys(("exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p"), 1),
     **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan", "erf", "sqrt", "fabs"), 1),
@@ -89,7 +90,7 @@ class Apply:
     """One of the operators above. Operands that are combined have one type.
 
     `exact` is a proved fact that a back end may use: `add`, `sub`, `mul` or an integer `cast` does
-    not wrap, or a division or remainder has `a >= 0` and `b > 0`.
+    not wrap or saturate, or a division or remainder has `a >= 0` and `b > 0`.
     """
 
     op: str
@@ -157,7 +158,7 @@ OBJECT = PrimType("object", "object", 64, 1, None)
 
 @dataclass(slots=True, eq=False)
 class Owner:
-    """Has an allocation made by `make(shape, dtype)`, such as `np.zeros`, so that it can be returned.
+    """Has `make(shape, dtype)`, such as `np.zeros`, do an allocation, so that it can be returned.
 
     It is in no loop, and lasts until the entry returns, whose every `Return` must give `handle`.
     Only the LLVM back end takes one.
@@ -221,6 +222,8 @@ class If(Stmt):
     condition: Expr
     then: Block
     otherwise: Block
+    likely: bool = field(default=False, kw_only=True)
+    """A hint that `condition` nearly always holds."""
 
 
 @dataclass(slots=True, eq=False)

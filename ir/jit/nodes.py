@@ -34,7 +34,7 @@ class Load(Expr):
 
 @node("jit.Ask")
 class Ask(Expr):
-    """A rare case that Python works out: "divide", or "convert" from one NumPy type to `ty`."""
+    """A rare case for Python to work out: "divide", "hypot", or "convert" to the type `ty`."""
 
     question: str
     args: tuple[Expr, ...]

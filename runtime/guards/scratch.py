@@ -39,7 +39,7 @@ def skip_zeroing(function: core.Function, extents: set[Local]) -> None:
         for allocation in block:
             if type(allocation) is core.Allocate and allocation.memory in first_use:
                 nest = block[bisect(starts, first_use[allocation.memory]) - 1]
-                allocation.zeroed = not survey.fills(nest, allocation)
+                allocation.zeroed &= not survey.fills(nest, allocation)
 
 
 def _uses(statement: core.Stmt) -> Iterator[Memory]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ...ir.types import FLOAT64, INT64, PrimType
 from ..core import MATH_OPS, Apply, Const
 from ..scalars import bitcast
-from . import halves
+from . import halves, ufuncs
 from .elementary import INLINE
 from .text import Function, Value
 
@@ -56,6 +56,8 @@ def cast(value: Value, source: PrimType, target: PrimType, exact: bool = False) 
         return value.compare("une" if source.is_float else "ne", 0)
     if source.is_float and target.is_float:
         return value.convert("fpext" if element == "double" else "fptrunc", element)
+    if source.is_float and exact:
+        return value.convert("fptosi" if signed else "fptoui", element)
     if source.is_float:
         result = value.function.constant(element, 0, value.lanes)
         name = f"llvm.fpto{'s' if signed else 'u'}i.sat.{result.suffix}.{value.suffix}"
@@ -78,6 +80,8 @@ def apply(node: Apply, operands: list[Value], libm: bool) -> Value:
     """`node` on evaluated operands. With `libm`, the C library does all elementary functions."""
     if rule := _RULES.get(node.op):
         return rule(node, *operands)
+    if node.op.startswith(ufuncs.PREFIX):
+        return ufuncs.call(node.op, operands)
     first = operands[0]
     if node.op in _INTRINSICS:
         return first.intrinsic(node.op, *operands[1:])
@@ -175,6 +179,8 @@ _FAMILIES: dict[str, Callable[..., Value]] = {
     "eq ne lt le": lambda node, a, b: _compare(node.op, node.args[0].ty, a, b),
     "if select": lambda node, test, a, b: b.replaced(test, a),
     "fmuladd": lambda node, a, b, c: a.intrinsic("fmuladd", b, c),
+    "cbrt erfc": lambda node, a: _call_libm(node.op, a),
+    "fma": lambda node, a, b, c: a.intrinsic("fma", b, c),
     "not": lambda node, a: a.binary("xor", 1),
     "cast": lambda node, a: cast(a, node.args[0].ty, node.ty, node.exact),
     "bitcast": lambda node, a: a.convert("bitcast", element_of(node.ty)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -13,7 +14,7 @@ from ...ir.jit.nodes import Ask, Assign, If, Jump, Repeat
 from ...ir.types import BOOL, FLOAT64, INT64, PrimType, prim_type
 from ...parser.policy import OPERATORS
 from ...runtime.terms import RING_OPS
-from .builder import Builder
+from .builder import Block, Builder
 from .conversions import TOO_LARGE, converted
 from .terms import cast, constant, is_finite, known, op, pick
 from .values import TYPES, Scalar, kind_name, number, refusal
@@ -68,6 +69,8 @@ def binary(symbol: str, b: Builder, x: Scalar, y: Scalar) -> Any:
         return _int_power(b, b.let(left), b.let(right))
     if kind is int:
         return Scalar(int, _python_int(symbol, b, left, right))
+    if ty.is_float and symbol == "**" and kind not in (x.kind, y.kind):
+        return Scalar(kind, b.let(op("numpy.power", left, right)))  # NumPy's scalars pass this on.
     if ty.is_float:
         return Scalar(kind, _float(symbol, b, left, right, kind is float))
     return Scalar(kind, _machine_int(symbol, b, left, right))
@@ -169,9 +172,9 @@ def _power(b: Builder, x: Expr, y: Expr, times: Callable[[Expr, Expr], Expr]) ->
         return product
     result, base, rest = Var("power", x.ty), Var("base", x.ty), Var("exponent", y.ty)
     b.emit([Assign(constant(1, x.ty), result), Assign(x, base), Assign(y, rest)])
-    with b.inside(odd := []):
+    with b.inside(odd := Block()):
         b.emit(Assign(times(result, base), result))
-    with b.inside(body := []):
+    with b.inside(body := Block()):
         b.emit(If(op("ne", op("and", rest, 1), 0), tuple(odd), ()))
         b.emit(Assign(op("shr", rest, 1), rest))
         b.emit(If(op("eq", rest, 0), (Jump("break"),), ()))
@@ -202,7 +205,7 @@ def _machine_int(symbol: str, b: Builder, x: Expr, y: Expr) -> Expr:
 
 def _float(symbol: str, b: Builder, x: Expr, y: Expr, python: bool) -> Expr:
     if symbol == "**":
-        return _float_power(b, b.let(x), b.let(y)) if python else op("pow", x, y)
+        return _float_power(b, b.let(x), b.let(y)) if python else _pow(b, x, y)
     if python and symbol in ("/", "//", "%"):
         action = {"/": "division", "//": "floor division", "%": "modulo"}[symbol]
         b.check(op("ne", y, 0), "ZeroDivisionError", f"float {action} by zero")
@@ -220,6 +223,28 @@ def _float(symbol: str, b: Builder, x: Expr, y: Expr, python: bool) -> Expr:
     return pick(op("eq", y, 0), plain, pick(op("eq", near, 0), op("copysign", 0, plain), whole))
 
 
+def _pow(b: Builder, x: Expr, y: Expr) -> Expr:
+    """C's `pow`. For a square it is `x * x`, except that it may round the other way near a tie."""
+    if known(y) != 2 or x.ty is not FLOAT64 or not _has_accurate_pow():
+        return op("pow", x, y)
+    x = b.let(x)
+    square = b.let(op("mul", x, x))
+    error = op("fma", x, x, op("sub", -0.0, square))
+    is_clear = op("eq", op("add", square, op("mul", error, 1.03)), square)
+    is_moderate = op("and", op("lt", 2.0**-64, square), op("lt", square, 2.0**64))
+    return pick(op("and", is_clear, is_moderate), square, op("pow", x, y))
+
+
+@cache
+def _has_accurate_pow() -> bool:
+    """From glibc 2.28, the error in a result between 2**-64 and 2**64 is under 0.514 ulp."""
+    try:
+        name, version = (os.confstr("CS_GNU_LIBC_VERSION") or "").split()
+        return name == "glibc" and [*map(int, version.split(".")[:2])] >= [2, 28]
+    except (AttributeError, OSError, ValueError):
+        return False
+
+
 def _float_power(b: Builder, x: Expr, y: Expr, integral: bool = False) -> Expr:
     exponent = known(y)
     finite = op("and", is_finite(x), is_finite(y))
@@ -229,7 +254,7 @@ def _float_power(b: Builder, x: Expr, y: Expr, integral: bool = False) -> Expr:
     if not integral and (exponent is None or not exponent.is_integer()):
         fraction = op("and", finite, op("ne", op("floor", y), y))
         b.check(op("not", op("and", op("lt", x, 0), fraction)), "", "a power is complex")
-    result = b.let(op("pow", x, y))
+    result = b.let(_pow(b, x, y))
     overflows = op("and", op("not", is_finite(result)), finite)
     b.check(op("not", overflows), "OverflowError", "Numerical result out of range")
     return result

@@ -14,7 +14,7 @@ from ...ir.site import here
 from ...ir.types import INT64, PointerType
 from ...runtime.core import LARGEST_EXTENT
 from .arithmetic import int_operator
-from .builder import Builder, Draft
+from .builder import Block, Builder, Draft
 from .conversions import element, index
 from .terms import constant, known, op, pick
 from .values import (
@@ -142,7 +142,7 @@ def like(b: Builder, model: Any, dtype: Any = None, zeroed: bool = False) -> Arr
 
 def _each(b: Builder, count: Expr, turn: Callable[[Expr], None]) -> None:
     position = Var("k", INT64)
-    with b.inside(body := []):
+    with b.inside(body := Block()):
         turn(position)
     b.emit(Draft(For, (constant(0), count, position), (body,), here()))
 

@@ -97,7 +97,8 @@ class Builder:
         if not isinstance(value, Number):
             return value
         done: dict[int, Any] = {}
-        for part in (*value.parts.values(), value.tag):
+        parts: list[Any] = [*value.parts.values(), value.tag]
+        for part in parts:
             if id(part) not in done:
                 large = type(part) is Apply and size_of(part) > largest
                 label = f"{name}_kind" if part is value.tag else name
@@ -128,7 +129,7 @@ class Builder:
             self.block = outer
 
     def edge(self, value: Any = None) -> Edge:
-        self.emit(place := [])
+        self.emit(place := Block())
         return Edge(place, dict(self.names), value)
 
     def fork(self, arms: Iterable[Arm]) -> Any:
@@ -146,7 +147,7 @@ class Builder:
                         taken.append((None, self.block, edges[-1].value))
                         break
                     then: Block = []
-                    self.emit(Draft(If, (condition,), (then, otherwise := []), here()))
+                    self.emit(Draft(If, (condition,), (then, otherwise := Block()), here()))
                     before, self.block = dict(self.names), then
                     try:
                         edges.append(self.edge(action()))

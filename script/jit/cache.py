@@ -13,7 +13,7 @@ import numpy as np
 
 from ...ir.diagnostics import Diagnostic, error
 from ...ir.equality import structural_equal
-from .guards import Guard
+from .guards import Guard, loosened
 from .inputs import History
 from .lowering import StartAgain
 from .region import Captured, Region
@@ -163,6 +163,8 @@ class Cache:
         inlined = list(captured.capture.inlined)
         variant = Variant(number, [reason], captured.guards, inlined, captured.problems)
         if captured.lowered is None:
+            if self.evicted:  # A string that keeps changing is seldom why capture fails.
+                variant.guards = [*map(loosened, variant.guards)]
             self.refresh(variant)
             return variant
         runner = variant.runner = back_end().Runner(

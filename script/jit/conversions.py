@@ -70,13 +70,14 @@ def truncated(b: Builder, value: Expr, ty: PrimType = INT64) -> Expr:
     x = b.let(cast(value, FLOAT64))
     too_large = TOO_LARGE if ty is INT64 else f"Python integer {{:.0f}} out of bounds for {ty}"
 
-    def refuse() -> None:
+    def look_closer() -> None:
         b.check(op("not", is_nan(x)), "ValueError", "cannot convert float NaN to integer")
         b.check(is_finite(x), "OverflowError", "cannot convert float infinity to integer")
-        b.check(constant(False, BOOL), "OverflowError", too_large, op("trunc", x))
+        b.check(_in_range(x, ty), "OverflowError", too_large, op("trunc", x))
 
-    b.fork([(op("not", _in_range(x, ty)), refuse)])
-    return cast(x, ty)
+    surely = op("lt", op("fabs", x), 1 << ty.bits - 1) if ty.kind == "int" else _in_range(x, ty)
+    b.fork([(op("not", surely), look_closer)])
+    return cast(x, ty, exact=True)
 
 
 def by_value(b: Builder, x: Scalar, ty: PrimType) -> Expr:
@@ -95,7 +96,7 @@ def converted(b: Builder, x: Scalar, ty: PrimType) -> Expr:
     value, kind = b.let(x.expr), NUMPY_KINDS[ty]
     result = b.either(  # Out of range, the result depends on the processor and on NumPy's build.
         _in_range(cast(value, FLOAT64), ty),
-        lambda: number(kind, cast(value, ty)),
+        lambda: number(kind, cast(value, ty, exact=True)),
         lambda: number(kind, b.let(Ask("convert", (value,), ty))),
     )
     return only(result)  # type: ignore[no-any-return]

@@ -344,7 +344,7 @@ class PlainPython(Dialect):
             shared, callee.owner, text, (*self._callers, self.code, self.evaluator.syntax)
         )
         shared.inlined[f"`{code.co_qualname}` at line {span_of(here()).line}"] = None
-        with self.b.inside(block := []):
+        with self.b.inside(block := Block()):
             inner.run(text.body, lambda: values, partial(inner.return_, None))
         return inner._conclude(block)
 

@@ -14,7 +14,7 @@ from ...ir.diagnostics import plural
 from ...ir.expr import Var, describe
 from ...ir.jit.nodes import Function
 from ...parser import SourceUnavailableError
-from ...parser.deferred import resolved
+from ...parser.deferred import Deferred
 from ...runtime.direct import Direct
 from .engine import Engine
 from .guards import Inlinable
@@ -79,8 +79,8 @@ class JitFunction(Inlinable, _Forwarder, Generic[_P, _R]):  # type: ignore[misc]
 
     @cached_property
     def _portable(self) -> FunctionType:
-        """A twin of the plain function that pickle can find by name, which this object has taken."""
-        plain = self.__wrapped__
+        """A twin of the plain function for pickle to find: this object has taken its name."""
+        plain: Any = self.__wrapped__
         twin = FunctionType(
             plain.__code__, plain.__globals__, None, plain.__defaults__, plain.__closure__
         )
@@ -132,7 +132,7 @@ def _declared(code: CodeType, signature: Signature | None) -> dict[str, Sequence
         return {}
     if isinstance(signature, tuple | list):
         if len(signature) > len(names):
-            counts = f"{plural(len(signature), 'entry', 'entries')} for {plural(len(names), 'parameter')}"
+            counts = f"{len(signature)} shapes for {plural(len(names), 'parameter')}"
             raise TypeError(f"the signature of `{code.co_qualname}` has {counts}")
         signature = dict(zip(names, signature, strict=False))
     if not isinstance(signature, Mapping):
@@ -147,11 +147,11 @@ def _declared(code: CodeType, signature: Signature | None) -> dict[str, Sequence
 
 
 def _shape(name: str, entry: Any) -> Sequence[Any]:
-    entry = resolved(entry)
+    if isinstance(entry, Deferred):  # `T.Buffer(shape, ...)` or its like.
+        entry = entry.args[0] if entry.args else entry.kwargs.get("shape")
     if entry is None or isinstance(entry, type):
         return ()
-    shape = getattr(getattr(entry, "ty", entry), "shape", entry)  # A `T.Buffer` has one.
-    extents = shape if isinstance(shape, tuple | list) else [shape]
+    extents = entry if isinstance(entry, tuple | list) else [entry]
     for extent in extents:
         if not (extent is None or isinstance(extent, Var) or hasattr(extent, "__index__")):
             message = f"the shape of `{name}` must hold ints and `dims()`, not {describe(extent)}"

@@ -6,7 +6,14 @@ import struct
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,11 +136,12 @@ class Guard:
         return bool(self.probe(self.source.fetch(args)) == self.expected)
 
     def change(self, args: Sequence[Any]) -> str:
-        return f"`{self.source.name}` was {self.claim}, and is now {self.words(self.source.fetch(args))}"
+        now = self.words(self.source.fetch(args))
+        return f"`{self.source.name}` was {self.claim}, and is now {now}"
 
 
 def value_key(value: Any) -> Any:
-    """Equal only for constants of one type and value: 1, 1.0 and True differ, as do 0.0 and -0.0."""
+    """Equal for constants of one type and value: 1, 1.0 and True differ, as do 0.0 and -0.0."""
     kind = type(value)
     if kind is tuple:
         return tuple(map(value_key, value))
@@ -207,6 +215,13 @@ same_access = partial(
     lambda array: array.flags.writeable,
     lambda array: "writable" if array.flags.writeable else "read-only",
 )
+
+
+def loosened(guard: Guard) -> Guard:
+    """For an argument that is a string or a builtin's method, a guard on its type alone."""
+    if guard.source.static or type(guard.sample) not in (str, bytes, BuiltinFunctionType):
+        return guard
+    return same_form(guard.source, guard.sample)
 
 
 def same_shape(source: Source, array: Any, pattern: Sequence[int | str]) -> Guard:

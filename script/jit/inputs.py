@@ -20,7 +20,7 @@ from . import guards
 from .arrays import compact_strides
 from .guards import MISSING, Guard, Inlinable, Source
 from .library import RULES
-from .terms import constant
+from .terms import constant, known
 from .values import TYPES, Array, Callee, Opaque, described, fits, is_constant, number, refusal
 
 MOST_CHANGES = 32
@@ -41,7 +41,7 @@ class History:
         return replace(self, shapes={key: [*shape] for key, shape in self.shapes.items()})
 
     def pattern(self, source: Source, shape: tuple[int, ...]) -> list[int | None]:
-        """The extents to compile in. One that has changed is None, and after two resizes all are."""
+        """The extents to compile in: None for one that has changed, and after two resizes."""
         seen = self.shapes.setdefault((source.key, len(shape)), [*shape])
         seen[:] = [
             n if n == m and self.resizes < 2 else None for n, m in zip(seen, shape, strict=True)
@@ -148,7 +148,7 @@ class Inputs:
                 shape.append(Var(f"{name}_{axis}", INT64))
             else:
                 shape.append(constant(size))
-        pattern = [getattr(extent, "name", None) or int(extent) for extent in shape]  # type: ignore[call-overload]
+        pattern = [extent.name if type(extent) is Var else known(extent) for extent in shape]
         if rank:
             self.require(guards.same_shape(source, value, pattern))
         memory, extents = Var(name, PointerType(TYPES[value.dtype.type])), tuple(shape)
@@ -178,10 +178,11 @@ class Inputs:
         if type(owner) is ModuleType:
             value = self.take(guards.entry(f"{owner.__name__}.{name}", vars(owner), name))
         elif isinstance(owner, Opaque) or type(owner) is type:
-            is_class = type(owner) is type
-            holder = guards.fixed(owner.__name__, owner) if is_class else owner.source
+            holder = (
+                owner.source if isinstance(owner, Opaque) else guards.fixed(owner.__name__, owner)
+            )
             source = guards.derived(f"{holder.name}.{name}", holder, guards.plain_attribute, name)
-            value = self.take(source, varies=not is_class)
+            value = self.take(source, varies=isinstance(owner, Opaque))
         elif isinstance(owner, np.dtype | np.iinfo | np.finfo) and name[0] != "_":
             value = getattr(owner, name)
             value = (
@@ -226,8 +227,8 @@ class OuterNames:
         else:
             if not owner.static:
                 inputs.fixed(guards.field(f"{owner.name}.__globals__", owner, "__globals__"))
-            if type(function.__globals__) is not dict:
-                raise refusal("a name from a namespace that is not a plain dict")
+            if type(function.__globals__) is not dict or name not in function.__code__.co_names:
+                raise refusal(f"`{name}`, which its host looks up in a way of its own,")
             value = inputs.take(guards.entry(name, function.__globals__, name))
             if value is MISSING:
                 value = inputs.take(guards.entry(name, function.__builtins__, name))

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.expr import Expr
+from ...ir.expr import Expr, Var
+from ...ir.jit.nodes import Ask, Assign, If, Jump, Repeat
 from ...ir.types import BOOL, FLOAT64, INT64
 from . import arrays
 from .arithmetic import binary, compare, result_kind, signed, unary
 from .builder import Builder
-from .conversions import by_value, converted, truncated, truth
+from .conversions import by_value, converted, index, truncated, truth
 from .terms import cast, constant, is_finite, is_nan, op, pick
 from .values import (
     NUMPY_KINDS,
@@ -36,6 +37,10 @@ RULES: dict[int, Rule] = {}
 FOLDED: set[int] = {id(function) for function in (np.dtype, np.iinfo, np.finfo)}
 """The functions that are simply called if their arguments are constants."""
 _DOMAIN = "math domain error"
+_NEVER_OUT_OF_RANGE = (
+    *("sqrt", "cbrt", "fabs", "copysign", "nextafter"),
+    *("atan", "atan2", "tanh", "asinh", "erf", "erfc"),
+)
 
 
 def _on_numbers(function: Any, count: int, rule: Rule) -> None:
@@ -59,7 +64,7 @@ def _math(name: str, b: Builder, *args: Scalar) -> Scalar:
     if name == "sqrt":
         b.check(op("not", op("lt", x, 0)), "ValueError", _DOMAIN)
     result = op("mod" if name == "fmod" else name, *operands)
-    if name in ("sqrt", "fabs", "copysign", "atan", "atan2", "tanh", "asinh", "erf", "hypot"):
+    if name in _NEVER_OUT_OF_RANGE:
         return Scalar(float, result)
     result = b.let(result)
 
@@ -92,6 +97,48 @@ def _rounded(function: Any, name: str, b: Builder, x: Scalar) -> Scalar:
     return Scalar(int, by_value(b, x, INT64))
 
 
+def _hypot(b: Builder, *args: Scalar) -> Any:
+    """Python's is correctly rounded, which the C library's is not. One Newton step gets there."""
+    x, y = (b.let(op("fabs", cast(arg.expr, FLOAT64))) for arg in args)
+    big, small = b.let(op("max", x, y)), b.let(op("min", x, y))
+
+    def refined() -> Number:
+        root = b.let(op("sqrt", op("fma", big, big, op("mul", small, small))))
+        whole, part = b.let(op("mul", root, root)), b.let(op("mul", big, big))
+        excess = op("fma", op("mul", small, -1), small, op("sub", whole, part))
+        excess = op("add", excess, op("fma", root, root, op("mul", whole, -1)))
+        excess = op("sub", excess, op("fma", big, big, op("mul", part, -1)))
+        step = op("div", b.let(excess), op("mul", root, 2))
+        return number(float, pick(op("eq", big, 0), big, op("sub", root, step)))
+
+    total = b.let(op("add", x, y))
+    sizeable = op("or", op("lt", 2.0**-400, total), op("eq", total, 0))
+    squares_fit = op("and", sizeable, op("lt", total, 2.0**400))
+    return b.either(
+        squares_fit, refined, lambda: number(float, b.let(Ask("hypot", (x, y), FLOAT64)))
+    )
+
+
+def _whole(b: Builder, x: Scalar) -> Expr:
+    return b.let(index(b, number(*x), "a bound"))
+
+
+def _gcd(b: Builder, x: Scalar, y: Scalar) -> Scalar:
+    first, second, rest = (Var(name, INT64) for name in ("first", "second", "rest"))
+    b.emit([Assign(_whole(b, x), first), Assign(_whole(b, y), second)])
+    done = If(op("eq", second, 0), (Jump("break"),), ())
+    step = Assign(op("floormod", first, second), rest), Assign(second, first), Assign(rest, second)
+    b.emit(Repeat((done, *step)))
+    return Scalar(int, signed("abs", b, first, checked=True))
+
+
+def _isqrt(b: Builder, x: Scalar) -> Scalar:
+    value = _whole(b, x)
+    b.check(op("le", 0, value), "ValueError", "isqrt() argument must be nonnegative")
+    root = b.let(cast(op("sqrt", cast(value, FLOAT64)), INT64))  # Rounding may make it 1 too large.
+    return Scalar(int, op("sub", root, cast(op("lt", value, op("mul", root, root)), INT64)))
+
+
 def _scaled(factor: float, b: Builder, x: Scalar) -> Scalar:
     return Scalar(float, op("mul", cast(x.expr, FLOAT64), factor))
 
@@ -106,7 +153,9 @@ def _ufunc(function: Any, rule: Rule, b: Builder, *args: Scalar) -> Scalar:
 
 
 def _elementary(name: str, b: Builder, *args: Expr) -> Expr:
-    return op(name, *args) if args[0].ty.is_float else args[0]  # Only rounding gives integers.
+    return (
+        b.let(op(name, *args)) if args[0].ty.is_float else args[0]
+    )  # Only rounding gives integers.
 
 
 def _extreme_ufunc(name: str, b: Builder, x: Expr, y: Expr) -> Expr:
@@ -184,15 +233,24 @@ def _cast(kind: type, b: Builder, x: Scalar) -> Scalar:
 
 def _declare_numbers() -> None:
     circular = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
-    shared = (*circular, "sqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "fabs")
-    inverse = [f"a{name}" for name in (*circular, "tan2")]
-    for name in (*shared, *inverse, "erf", "pow", "fmod", "hypot", "copysign"):
-        count = 2 if name in ("atan2", "pow", "fmod", "hypot", "copysign") else 1
+    shared = (*circular, "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt")
+    inverse = (*circular, "tan2")
+    exact = ("sqrt", "fabs", "copysign", "nextafter")
+    for name in (*shared, *exact, *(f"a{name}" for name in inverse), "erf", "erfc", "pow", "fmod"):
+        count = 2 if name in ("atan2", "pow", "fmod", "copysign", "nextafter") else 1
         _on_numbers(getattr(math, name), count, partial(_math, name))
     rules: dict[Any, Rule] = {
-        getattr(np, name): partial(_elementary, name)
-        for name in (*shared, *inverse, "floor", "ceil", "trunc", "hypot", "copysign")
+        getattr(np, name): partial(_elementary, name) for name in (*exact, "floor", "ceil", "trunc")
     }
+    for name in (
+        *shared,
+        *(f"arc{name}" for name in inverse),
+        "hypot",
+        "logaddexp",
+        "radians",
+        "degrees",
+    ):
+        rules[getattr(np, name)] = partial(_elementary, f"numpy.{name}")
     rules |= {
         np.rint: partial(_elementary, "nearbyint"),
         np.absolute: partial(signed, "abs"),
@@ -220,6 +278,9 @@ def _declare_numbers() -> None:
     _on_numbers(round, 1, partial(_rounded, round, "nearbyint"))
     _on_numbers(math.radians, 1, partial(_scaled, math.pi / 180))
     _on_numbers(math.degrees, 1, partial(_scaled, 180 / math.pi))
+    _on_numbers(math.hypot, 2, _hypot)
+    _on_numbers(math.gcd, 2, _gcd)
+    _on_numbers(math.isqrt, 1, _isqrt)
     _on_numbers(abs, 1, partial(unary, "abs"))
     _on_numbers(pow, 2, partial(binary, "**"))
     for kind in (int, float, *NUMPY_KINDS.values()):
@@ -227,6 +288,8 @@ def _declare_numbers() -> None:
 
 
 def _as_operator(symbol: str, b: Builder, x: Expr, y: Expr) -> Any:
+    if symbol == "**" and x.ty.is_float:
+        return _elementary("numpy.power", b, x, y)
     kind = NUMPY_KINDS[x.ty]
     return binary(symbol, b, Scalar(kind, x), Scalar(kind, y)).expr
 

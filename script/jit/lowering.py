@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import math
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -105,7 +106,7 @@ class Lowered:
         if id(variable) not in self._names:
             ty = variable.ty
             self._names[id(variable)] = (
-                core.Memory(variable.name, ty.element_type)
+                core.Memory(variable.name, variable.ty.element_type)
                 if isinstance(ty, PointerType)
                 else core.Local(variable.name, ty)
             )
@@ -140,13 +141,13 @@ class Lowered:
         if type(expr) is not nodes.Apply:
             return terms.constant(expr.value, expr.ty)  # type: ignore[attr-defined]
         name, args = expr.op, [*map(self._term, expr.args)]
-        if name == "cast":
+        if name == "cast" and not expr.exact:
             return terms.cast(args[0], expr.ty)
         if name == "if":
             return terms.choose(*args)  # type: ignore[arg-type]
         if name in (*core.ARITHMETIC_OPS, *core.INTEGER_OPS, *core.COMPARISONS):
             return terms.binary(name, args[0], args[1], expr.exact)
-        return core.apply(name, expr.ty, *args)
+        return core.apply(name, expr.ty, *args, exact=expr.exact)
 
     def _block(self, block: Sequence[nodes.Stmt]) -> Task[Block]:
         result: Block = []
@@ -161,7 +162,7 @@ class Lowered:
         target, value = self._name(node.target), node.value
         if type(value) is not nodes.Ask:
             return core.Assign(node, target, self._term(value))
-        answer: Callable[..., Any] = operator.truediv
+        answer: Callable[..., Any] = math.hypot if value.question == "hypot" else operator.truediv
         if value.question == "convert":
             answer = partial(_convert, NUMPY_KINDS[value.args[0].ty], NUMPY_KINDS[value.ty])
         return core.CallPython(node, target, answer, tuple(map(self._term, value.args)))

@@ -14,7 +14,7 @@ from .guards import MISSING, Guard
 from .lowering import Lowered
 from .polling import add_polls
 from .region import Captured
-from .tuning import tune
+from .tuning import streamline, trust_counters
 
 Dispatcher = llvm.Dispatcher
 REFUSED: Any = object()
@@ -26,8 +26,9 @@ class Code:
     def __init__(self, lowered: Lowered) -> None:
         self.lowered = lowered
         entry = lowered.entry
+        trust_counters(entry.function)
         optimize(core.Program({entry.name: entry.function}, {entry.name: entry}))
-        tune(entry.function)
+        streamline(entry.function)
         self.is_long = add_polls(entry.function)
         self.may_start_again = any(
             isinstance(statement, core.Guard) and not statement.claim

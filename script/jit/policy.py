@@ -26,6 +26,8 @@ class Constants(Policy):
                 return OPERATORS[symbol](*operands)
             if symbol in ("==", "!=") and not is_constant(operands):
                 return _dialect().compare_tuples(symbol, left, right)
+        if symbol == "[]" and type(left) is type:
+            raise refusal("indexing a class")
         for operand in operands:
             if not is_constant(operand):
                 raise refusal(f"`{symbol}` on {described(operand)}")

@@ -9,7 +9,8 @@ from ...runtime import core, terms
 from ...runtime.core import Block, Task
 from ...runtime.terms import binary, constant
 
-_TURNS_BETWEEN_POLLS = constant(1 << 25)
+_FULL_TANK = constant(1 << 24)
+"""The turns between two polls."""
 _FEW_TURNS = 1 << 12
 
 
@@ -73,19 +74,14 @@ def add_polls(function: core.Function) -> bool:
             elif isinstance(statement, core.Loop | core.While):
                 at, repeats = statement.at, _repeats(statement)
                 polled |= repeats
-                poll = [
-                    core.CallPython(at, None, _poll, ()),
-                    core.Assign(at, fuel, _TURNS_BETWEEN_POLLS),
-                ]
-                head = [
-                    spend(statement, terms.ONE),
-                    core.If(at, binary("lt", fuel, terms.ZERO), poll, []),
-                ]
+                poll = [core.CallPython(at, None, _poll, ()), core.Assign(at, fuel, _FULL_TANK)]
+                test = core.If(at, binary("le", terms.ZERO, fuel), [], poll, likely=True)
+                head = [spend(statement, terms.ONE), test]
                 body = yield rebuilt(statement.body, inside or repeats)
                 statement = replace(statement, body=head * repeats + body)
             result.append(statement)
         return result
 
     body = core.run(rebuilt(function.body, False))
-    function.body = [core.Assign(function.at, fuel, _TURNS_BETWEEN_POLLS), *body]
+    function.body = [core.Assign(function.at, fuel, _FULL_TANK), *body]
     return polled

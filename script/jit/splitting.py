@@ -6,10 +6,12 @@ import __future__
 import ast
 from collections.abc import Callable, Sequence
 from copy import copy
+from itertools import pairwise
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from ...parser.evaluator import bound_names
+from ...parser.recovery.bytecode import family
 from .cache import IN_PYTHON
 from .region import Region
 from .source import Written, exposed, local_names, mentioned, parameters
@@ -121,7 +123,7 @@ def _placed(text: str, at: Any) -> list[Any]:
 def _enclosing_class(code: CodeType) -> str | None:
     """The innermost class around the function, whose name Python puts in private names."""
     parts = code.co_qualname.split(".")
-    pairs = list(zip(parts, parts[1:], strict=False))[::-1]
+    pairs = list(pairwise(parts))[::-1]
     return next((name for name, inner in pairs if "<locals>" not in (name, inner)), None)
 
 
@@ -138,9 +140,15 @@ def split(
     splitter = _Splitter(function, text, enter)
     try:
         body = splitter.block(text.body, set(), set())
-        return _compiled(function, text, body, splitter.helpers) if splitter.helpers else None
+        twin = _compiled(function, text, body, splitter.helpers) if splitter.helpers else None
     except (RecursionError, SyntaxError):  # The copy nests a little deeper than the original.
         return None
+    # A host may have renamed things on the way from the text to the code, as marimo does.
+    return twin if twin and _names(twin.__code__) <= {"__class__", *_names(code)} else None
+
+
+def _names(code: CodeType) -> set[str]:
+    return {name for inner in family(code) for name in inner.co_names}
 
 
 def _compiled(

@@ -69,13 +69,14 @@ def pick(condition: Expr, then: Any, otherwise: Any) -> Expr:
     return first if same(first, second) else _apply("if", (condition, first, second), ty)
 
 
-def cast(expr: Expr, ty: PrimType) -> Expr:
+def cast(expr: Expr, ty: PrimType, exact: bool = False) -> Expr:
+    """An `exact` cast is of a float that is known to be in the range of an integer type."""
     if expr.ty is ty:
         return expr
     value = known(expr)
     if value is not None and (ty.is_float if expr.ty.is_float else abs(value) < 1 << 53):
         return constant(value, ty)
-    return _apply("cast", (expr,), ty)
+    return _apply("cast", (expr,), ty, exact)
 
 
 def same(a: Expr, b: Expr) -> bool:

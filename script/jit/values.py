@@ -35,7 +35,8 @@ NUMPY_KINDS: dict[PrimType, type] = {
 }
 PYTHON_KINDS: dict[type, PrimType] = {bool: BOOL, int: INT64, float: FLOAT64}
 TYPES: dict[type, PrimType] = PYTHON_KINDS | {kind: ty for ty, kind in NUMPY_KINDS.items()}
-TAGS: dict[type, int] = {kind: tag for tag, kind in enumerate([Unset, NoneType, *TYPES])}
+_KINDS: list[type] = [Unset, NoneType, *TYPES]
+TAGS = {kind: tag for tag, kind in enumerate(_KINDS)}
 _IMMUTABLE = frozenset((
     *(NoneType, str, bytes, type, type(...), ModuleType, BuiltinFunctionType),
     *(np.ufunc, type(np.zeros_like), np.iinfo, np.finfo, *TYPES),
@@ -49,11 +50,14 @@ class Scalar(NamedTuple):
     expr: Expr
 
 
-class Value(Node):
+_Node: Any = object if TYPE_CHECKING else Node  # Type checkers take every node to be frozen.
+
+
+class Value(_Node):  # type: ignore[misc]
     """Something that only a call knows. Being a node is what makes the parser ask the dialect."""
 
     __slots__ = ()
-    __setattr__ = object.__setattr__
+    __setattr__, __delattr__ = object.__setattr__, object.__delattr__
     __repr__ = __str__ = object.__repr__
 
 
