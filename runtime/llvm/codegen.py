@@ -185,7 +185,9 @@ class Writer:
     def _if(self, statement: core.If) -> Task[None]:
         f, hoisted = self.f, isinstance(statement, core.Versioned)
         otherwise, after = f.label(), f.label()
-        f.require(self.names.value(statement.condition), otherwise, likely=hoisted or statement.likely)
+        f.require(
+            self.names.value(statement.condition), otherwise, likely=hoisted or statement.likely
+        )
         yield self.block(statement.then)
         f.jump(after, otherwise)
         if hoisted and self.host.summaries.of(statement.otherwise).self_contained:

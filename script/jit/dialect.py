@@ -19,7 +19,7 @@ from ...ir.types import BOOL, INT64
 from ...parser import Body, Dialect, SourceUnavailableError
 from ...parser.evaluator import Evaluator, bound_names
 from ...parser.scope import Scope
-from . import arrays, guards
+from . import arrays, complexes, guards
 from .arithmetic import binary, unary
 from .builder import Block, Builder, Draft, Edge, Unreachable, content
 from .calling import binder
@@ -49,6 +49,7 @@ from .values import (
 
 _DEEPEST_CALL = 16
 _MOST_CALLS = 2000
+_OF_CONSTANTS = (IndexError, OverflowError, ValueError, ZeroDivisionError)
 _SINGLETONS = ((None, type(None)), (True, bool), (False, bool))
 
 
@@ -239,6 +240,8 @@ class PlainPython(Dialect):
     def attribute(self, owner: Any, name: str) -> Any:
         if isinstance(owner, Array):
             return arrays.attribute(self.b, owner, name)
+        if complexes.is_complex(owner):
+            return complexes.attribute(owner, name)
         return self.inputs.attribute(owner, name)
 
     def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
@@ -247,6 +250,8 @@ class PlainPython(Dialect):
             return number(bool, op("not", truth(left)))
         if symbol == "[]":
             return self._subscript(left, right)
+        if complexes.is_complex(left) or complexes.is_complex(right):
+            return complexes.operator(b, symbol, left, right)
         if right is NOTHING:
             return b.across(partial(unary, symbol), left)
         if symbol == "@":
@@ -299,7 +304,7 @@ class PlainPython(Dialect):
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if id(callee) in FOLDED and is_constant((*args, *kwargs.values())):
-            return callee(*args, **kwargs)
+            return self.fold(partial(callee, *args, **kwargs))
         if isinstance(callee, Callee):
             return self._inline(callee, (*callee.bound, *args), kwargs)
         if isinstance(callee, Method) or id(callee) in RULES:
@@ -315,6 +320,16 @@ class PlainPython(Dialect):
         if plain and not kwargs and (not args or ([*map(type, args)] == [str] and args[0])):
             return Raised(name, "".join(args))
         raise refusal(f"the call of `{self._called()}`")
+
+    def fold(self, compute: Callable[[], Any]) -> Any:
+        """Work on constants now. An error is raised only by a call that gets this far."""
+        try:
+            return compute()
+        except _OF_CONSTANTS as problem:
+            kind, message = type(problem), str(problem)
+            if kind not in _OF_CONSTANTS:
+                raise
+        self.b.fail(kind.__name__, _literal(message))
 
     def _called(self) -> str:
         syntax = self.evaluator.syntax

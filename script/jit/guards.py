@@ -145,8 +145,8 @@ def value_key(value: Any) -> Any:
     kind = type(value)
     if kind is tuple:
         return tuple(map(value_key, value))
-    if kind in TYPES and TYPES[kind].is_float:
-        return kind, struct.pack("d", value)
+    if kind is complex or (kind in TYPES and TYPES[kind].is_float):
+        return kind, struct.pack("dd", value.real, value.imag)
     if kind in TYPES or kind in (str, bytes):
         return kind, value
     return id(value)
@@ -161,7 +161,7 @@ def shown(value: Any) -> str:
         return f"the module `{value.__name__}`"
     if type(value) is type or (callable(value) and isinstance(getattr(value, "__name__", 0), str)):
         return f"`{value.__name__}`"
-    if type(value) in (*TYPES, str, bytes, type(None)) or isinstance(value, np.dtype):
+    if type(value) in (*TYPES, complex, str, bytes, type(None)) or isinstance(value, np.dtype):
         text = repr(value) if fits(value) or type(value) is not int else "a very large int"
     elif type(value) is tuple:
         text = f"({', '.join(map(shown, value[:_LONGEST_TEXT]))})"

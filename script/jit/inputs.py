@@ -18,10 +18,22 @@ from ...parser.scope import UNBOUND
 from ...runtime.core import LARGEST_EXTENT
 from . import guards
 from .arrays import compact_strides
+from .conversions import only
 from .guards import MISSING, Guard, Inlinable, Source
 from .library import RULES
 from .terms import constant, known
-from .values import TYPES, Array, Callee, Opaque, described, fits, is_constant, number, refusal
+from .values import (
+    TYPES,
+    Array,
+    Callee,
+    Complex,
+    Opaque,
+    described,
+    fits,
+    is_constant,
+    number,
+    refusal,
+)
 
 MOST_CHANGES = 32
 """A global number that has caused this many recompilations is passed as an argument instead."""
@@ -96,7 +108,7 @@ class Inputs:
 
     def _take(self, source: Source, value: Any, varies: bool) -> Any:
         kind = type(value)
-        changing = varies and (kind in TYPES or kind is tuple)
+        changing = varies and (kind in TYPES or kind in (tuple, complex))
         if value is MISSING or (is_constant(value) and not changing) or id(value) in RULES:
             return self.fixed(source)
         is_function = kind is FunctionType or issubclass(kind, Inlinable)
@@ -114,6 +126,11 @@ class Inputs:
             self._pass(source, variable := Var(source.name, TYPES[kind]))
             self.kinds[self.positions[-1]] = kind
             return number(kind, variable)
+        if kind is complex:
+            parts = (
+                guards.field(f"{source.name}.{part}", source, part) for part in ("real", "imag")
+            )
+            return Complex(*(only(self.take(part, varies)) for part in parts))
         if kind is tuple and len(value) <= _LONGEST_TUPLE:
             return tuple(
                 self.take(guards.derived(f"{source.name}[{k}]", source, guards.item, k), varies)

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from ...ir.expr import Expr, Var
 from ...ir.jit.nodes import Assign
 from ...ir.traversal import walk
-from ...ir.types import INT64, PrimType
+from ...ir.types import FLOAT64, INT64, PrimType
 from .terms import constant, pick
-from .values import TAGS, TYPES, Number, Unset, as_number, is_numeric
+from .values import TAGS, TYPES, Complex, Number, Unset, as_complex, as_number, is_numeric
 
 
 class Clash:
@@ -26,11 +26,13 @@ class _Fixed(NamedTuple):
 
 
 def outline(value: Any) -> Any:
-    """What slots must hold for `value`: a set of kinds, a list of outlines, or one object."""
+    """What slots must hold: a set of kinds, a list of outlines, `Complex`, or one object."""
     if is_numeric(value):
         return frozenset(as_number(value).parts)
     if type(value) is tuple:
         return [outline(item) for item in value]
+    if type(value) in (Complex, complex):
+        return Complex
     return Clash if value is Clash else _Fixed(id(value))
 
 
@@ -47,6 +49,8 @@ def slots(shape: Any, name: str, sample: Any) -> Any:
     """A value of this outline that lives in new variables. `sample` has its fixed parts."""
     if type(shape) is list:
         return tuple(slots(part, name, item) for part, item in zip(shape, sample, strict=True))
+    if shape is Complex:
+        return Complex(Var(f"{name}_real", FLOAT64), Var(f"{name}_imag", FLOAT64))
     if type(shape) is not frozenset:
         return Clash if shape is Clash else sample
     kinds = sorted(shape, key=TAGS.__getitem__)
@@ -78,6 +82,9 @@ def _moves(slot: Any, value: Any) -> Iterator[tuple[Any, Expr]]:
     if type(slot) is tuple:
         for pair in zip(slot, value, strict=True):
             yield from _moves(*pair)
+    elif isinstance(slot, Complex):
+        yield slot.real, as_complex(value).real
+        yield slot.imag, as_complex(value).imag
     elif isinstance(slot, Number):
         given = as_number(value)
         if slot.tag is not None:

@@ -12,7 +12,7 @@ import numpy as np
 from ...ir.expr import Expr, Var
 from ...ir.jit.nodes import Ask, Assign, If, Jump, Repeat
 from ...ir.types import BOOL, FLOAT64, INT64
-from . import arrays
+from . import arrays, complexes
 from .arithmetic import binary, compare, result_kind, signed, unary
 from .builder import Builder
 from .conversions import by_value, converted, index, truncated, truth
@@ -21,6 +21,7 @@ from .values import (
     NUMPY_KINDS,
     TYPES,
     Array,
+    Complex,
     Number,
     Opaque,
     Scalar,
@@ -183,6 +184,12 @@ def _extreme(name: str, b: Builder, *args: Any) -> Any:
     return reduce(partial(b.across, partial(_better, name)), values)
 
 
+def _abs(b: Builder, value: Any, /) -> Any:
+    if isinstance(value, Complex):
+        return complexes.magnitude(b, value)
+    return b.across(partial(unary, "abs"), value)
+
+
 def _len(b: Builder, value: Any, /) -> Any:
     if isinstance(value, Array) and value.shape:
         return arrays.as_int(value.shape[0])
@@ -194,8 +201,8 @@ def _len(b: Builder, value: Any, /) -> Any:
 def _classes(value: Any) -> list[type]:
     if isinstance(value, Number):
         return list(value.parts)
-    if isinstance(value, Array):
-        return [np.ndarray]
+    if isinstance(value, Array | Complex):
+        return [np.ndarray if isinstance(value, Array) else complex]
     if isinstance(value, Opaque) and value.sample.__class__ is type(value.sample):
         return [type(value.sample)]
     if isinstance(value, Value):
@@ -281,7 +288,6 @@ def _declare_numbers() -> None:
     _on_numbers(math.hypot, 2, _hypot)
     _on_numbers(math.gcd, 2, _gcd)
     _on_numbers(math.isqrt, 1, _isqrt)
-    _on_numbers(abs, 1, partial(unary, "abs"))
     _on_numbers(pow, 2, partial(binary, "**"))
     for kind in (int, float, *NUMPY_KINDS.values()):
         _on_numbers(kind, 1, partial(_cast, kind))
@@ -301,6 +307,8 @@ _OTHERS: dict[Any, Rule] = {
     divmod: _divmod,
     min: partial(_extreme, "min"),
     max: partial(_extreme, "max"),
+    abs: _abs,
+    complex: complexes.make,
     len: _len,
     isinstance: _isinstance,
     type: _type,
@@ -317,4 +325,4 @@ _OTHERS: dict[Any, Rule] = {
     np.ones_like: lambda b, a, dtype=None: arrays.filled(b, arrays.like(b, a, dtype), 1),
 }
 RULES |= {id(function): rule for function, rule in _OTHERS.items()}
-FOLDED |= {id(function) for function in (bool, divmod, min, max)}
+FOLDED |= {id(function) for function in (abs, bool, complex, divmod, min, max)}

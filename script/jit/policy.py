@@ -20,7 +20,7 @@ class Constants(Policy):
         if symbol == "[]" and type(left) is tuple:
             bounds = (right.start, right.stop, right.step) if type(right) is slice else right
             if is_constant(bounds):
-                return left[right]
+                return _dialect().fold(lambda: left[right])
         elif type(left) is tuple and type(right) is tuple:
             if symbol in ("+", "not"):
                 return OPERATORS[symbol](*operands)
@@ -33,7 +33,7 @@ class Constants(Policy):
                 raise refusal(f"`{symbol}` on {described(operand)}")
         if symbol in ("**", "<<") and type(right) is int and right > _LARGEST_EXPONENT:
             raise refusal("an int of more than 64 bits")
-        return OPERATORS[symbol](*operands)
+        return _dialect().fold(lambda: OPERATORS[symbol](*operands))
 
     def iterate(self, iterable: Any) -> Iterable[Any]:
         if type(iterable) in (tuple, list, set):

@@ -14,6 +14,7 @@ from .values import (
     TAGS,
     Array,
     Callee,
+    Complex,
     Number,
     Opaque,
     Unset,
@@ -48,6 +49,8 @@ class Exits:
 
         if type(value) is tuple:
             return f"({''.join(f'{self._text(item, values)}, ' for item in value)})"
+        if isinstance(value, Complex):
+            return f"complex({passed(value.real)}, {passed(value.imag)})"
         if isinstance(value, Number):
             text = ""
             for kind, part in value.parts.items():

@@ -38,7 +38,7 @@ TYPES: dict[type, PrimType] = PYTHON_KINDS | {kind: ty for ty, kind in NUMPY_KIN
 _KINDS: list[type] = [Unset, NoneType, *TYPES]
 TAGS = {kind: tag for tag, kind in enumerate(_KINDS)}
 _IMMUTABLE = frozenset((
-    *(NoneType, str, bytes, type, type(...), ModuleType, BuiltinFunctionType),
+    *(NoneType, complex, str, bytes, type, type(...), ModuleType, BuiltinFunctionType),
     *(np.ufunc, type(np.zeros_like), np.iinfo, np.finfo, *TYPES),
 ))  # fmt: skip
 
@@ -81,6 +81,14 @@ class Number(Value):
         for kind in chosen if len(chosen) < len(self.parts) else ():
             test = op("or", test, op("eq", self.tag_expr(), constant(TAGS[kind])))
         return test
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Complex(Value):
+    """A Python complex. Each part is a variable or a constant."""
+
+    real: Expr
+    imag: Expr
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -170,7 +178,7 @@ def is_holdable(value: object) -> bool:
     """Whether a name may stand for `value`. A list or an iterator could change behind it."""
     if type(value) is tuple:
         return all(map(is_holdable, value))
-    return isinstance(value, Number | Array | Opaque | Callee) or is_constant(value)
+    return isinstance(value, Number | Complex | Array | Opaque | Callee) or is_constant(value)
 
 
 def is_numeric(value: object) -> bool:
@@ -191,6 +199,12 @@ def as_number(value: Any) -> Number:
     return number(type(value), constant(value, TYPES[type(value)]))
 
 
+def as_complex(value: Complex | complex) -> Complex:
+    if isinstance(value, Complex):
+        return value
+    return Complex(constant(value.real, FLOAT64), constant(value.imag, FLOAT64))
+
+
 def kind_name(kind: type) -> str:
     return f"np.{kind.__name__}" if issubclass(kind, np.generic) else kind.__name__
 
@@ -200,6 +214,8 @@ def described(value: object) -> str:
         return " or ".join(f"`{kind_name(kind)}`" for kind in value.parts)
     if isinstance(value, Array):
         return "a whole array"
+    if isinstance(value, Complex):
+        return "a complex number"
     if isinstance(value, Items):
         return "an iterator"
     if isinstance(value, Callee | Method):

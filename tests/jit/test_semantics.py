@@ -113,6 +113,43 @@ def test_integer_functions_of_math(load, agree):
         assert agree(f, k, x, y)
 
 
+def test_pythons_complex_numbers(load, agree):
+    expressions = ["x + y", "y - x", "x * y", "y * x", "-x", "x ** 2", "abs(x)", "x * x + 1j"]
+    f = chooser(load, [*expressions, "complex(x.imag, x.real)"])
+    numbers = [0j, complex(-0.0, 2.5), 0.3 - 1.7j, 1e150 + 1j]
+    for k, x, y in itertools.product(range(len(expressions) + 1), numbers, (-2, -0.0, 0.1 + 2j)):
+        agree(f, k, x, y)
+
+    @strict
+    def escape(x, y):
+        z, c = 0j, complex(x, y)
+        for turn in range(30):
+            z = z * z + c
+            if abs(z) > 2:
+                return turn, z
+        return -1, z
+
+    for x in (-0.1, 0.4, 3.0):
+        agree(escape, np.float64(x), 0.3)
+
+
+def test_an_error_in_constants_waits_until_it_is_reached(agree):
+    @strict
+    def f(values, k):
+        return 0 if k == 0 else 1 / len(values) if k == 1 else values.shape[1]
+
+    for k in range(3):
+        agree(f, np.ones(0), k)
+
+
+def test_long_functions_are_captured(load, agree):
+    arms = "".join(f"    elif x == {k}: y = {k} * 0.5\n" for k in range(1, 300))
+    text = f"@jit(strict=True)\ndef f(x):\n    if x == 0: y = 1\n{arms}    return y{' + x' * 500}\n"
+    f = load(text).f
+    for x in (0, 299, 300):
+        agree(f, x)
+
+
 def test_powers_and_shifts(agree):
     @strict
     def power(x, y):
