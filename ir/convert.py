@@ -88,6 +88,8 @@ def as_prim(value: Any) -> Expr:
         return FloatImm(value, FLOAT64 if too_large else FLOAT32)
     elif (number := python_number(value)) is not None:
         return as_prim(number)
+    if isinstance(value, Expr) and "number" in value.ty.operators:
+        raise value.ty.operators["number"](value)
     problem = error("bad-operand", f"expected a number, found {_found(value)}").about(value)
     if value is None:
         problem.help("a Python function without a `return` gives `None`")
@@ -178,7 +180,9 @@ def unify(a: Any, b: Any) -> tuple[Expr, Expr]:
         if type(b) is int:
             if (ty is INT32 or ty is INT64) and -0x80000000 <= b <= 0x7FFFFFFF:
                 return a, IntImm(b, ty)
-        elif isinstance(b, Expr) and b.ty is ty and type(ty) is PrimType and type(b) is not NamedInt:
+        elif (
+            isinstance(b, Expr) and b.ty is ty and type(ty) is PrimType and type(b) is not NamedInt
+        ):
             return a, b
     a, b = as_prim(a), as_prim(b)
     if a.ty is b.ty:

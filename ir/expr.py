@@ -75,7 +75,7 @@ class Expr(Node):
     """A run-time value of type `ty`. Python's operators build what `ty.operators` says."""
 
     __slots__ = ()
-    exposed: ClassVar[tuple[str, ...]] = ("astype", "dtype", "ty")
+    exposed: ClassVar[tuple[str, ...]] = ("astype", "dtype", "equal", "ty")
     __array_ufunc__ = None  # So that a NumPy scalar on the left defers to the reflected operator.
     if TYPE_CHECKING:
         ty: Any
@@ -89,6 +89,10 @@ class Expr(Node):
     def astype(self, dtype: Any) -> Any:
         """The value converted to another dtype."""
         return self.ty.operators["astype"](self, dtype)
+
+    def equal(self, other: Any) -> Any:
+        """`self == other`."""
+        return self.ty.operators["=="](self, other)
 
     __add__, __radd__ = _forward("+"), _reflected("+")
     __sub__, __rsub__ = _forward("-"), _reflected("-")

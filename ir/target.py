@@ -179,3 +179,14 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_as_json(item) for item in value]
     return value.spelling() if isinstance(value, Target) else value
+
+
+def find_vdevice(global_infos: Mapping[str, Any], name: str) -> VDevice:
+    """The virtual device called "llvm", "cuda:1" or "vdevice:2" among a module's global infos."""
+    kind, index = [*name.split(":"), "0"][:2]
+    listed = [item for item in global_infos.get("vdevice", ()) if isinstance(item, VDevice)]
+    matching = [item for item in listed if kind in ("vdevice", item.target.kind)]
+    if not index.isdecimal() or int(index[:9]) >= len(matching):
+        problem = error("bad-device", f"the module has no virtual device `{name[:60]}`").about(name)
+        raise problem.help('list it in `I.module_global_infos({"vdevice": [I.vdevice(...)]})`')
+    return matching[int(index)]

@@ -14,7 +14,8 @@ class Operators(dict[str, Callable[..., Any]]):
     """What Python's operators build for values of one kind of type.
 
     The keys are the binary operators as written, "[]", and "neg", "pos", "~" and "abs". A rule
-    takes the operands in the order written, and either may be a Python value.
+    takes the operands in the order written, and either may be a Python value. The rule "number",
+    if there is one, gives the error for a value that is used as a number.
     """
 
     def __init__(self, kind: str) -> None:
@@ -159,13 +160,14 @@ class OpaqueType(Data, Type, tag="ir.OpaqueType"):
     """The type of something that is not a value in its own right, such as a region."""
 
     __slots__ = ("name",)
+    operators_by_name: ClassVar[dict[str, Operators]] = {}
 
     def __init__(self, name: str) -> None:
         self.name = name
 
     @property
     def operators(self) -> Operators:  # type: ignore[override]
-        return Operators(f"a {self.name}")
+        return self.operators_by_name.get(self.name) or Operators(f"a {self.name}")
 
 
 HANDLE = PointerType()

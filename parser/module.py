@@ -69,14 +69,19 @@ def _is_bookkeeping(name: str, value: object) -> bool:
 
 def add_setting(field: str, values: Mapping[str, Any], what: str) -> None:
     """Add to the `attrs` or `global_infos` of the class whose body called our caller."""
-    frame = sys._getframe(2)
+    class_settings(what, 3).append((field, values))
+
+
+def class_settings(what: str, depth: int = 2) -> list[tuple[str, Mapping[str, Any]]]:
+    """What has been set so far in the class whose body is `depth` calls up."""
+    frame = sys._getframe(depth)
     cursor = current()
     if "__qualname__" in frame.f_locals and frame.f_locals is not frame.f_globals:
-        frame.f_locals.setdefault(_SETTINGS, []).append((field, values))
-    elif isinstance(cursor, Evaluator) and cursor.class_settings is not None:
-        cursor.class_settings.append((field, values))
-    else:
-        raise error("misplaced", f"{what} belongs directly in the body of a module's class")
+        settings: list[Any] = frame.f_locals.setdefault(_SETTINGS, [])
+        return settings
+    if isinstance(cursor, Evaluator) and cursor.class_settings is not None:
+        return cursor.class_settings
+    raise error("misplaced", f"{what} belongs directly in the body of a module's class")
 
 
 class ModuleReference(Namespace):

@@ -32,7 +32,11 @@ class Package(Namespace):
 
     def __getattr__(self, name: str) -> Any:
         if name not in self._members:
-            raise missing_name(self._name, name, self._members, renamed={"tir": "tirx"})
+            lacking = () if self._members else (name,)
+            renamed = {"tir": "tirx"}
+            raise missing_name(
+                self._name, name, self._members, renamed=renamed, unsupported=lacking
+            )
         return self._members[name]()
 
 

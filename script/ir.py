@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 from ..ir import expr
 from ..ir.diagnostics import DiagnosticError, error
 from ..ir.module import IRModule
-from ..ir.target import DummyGlobalInfo, VDevice
-from ..parser.module import ClassBody, add_setting, parse_module
+from ..ir.site import current
+from ..ir.target import DummyGlobalInfo, VDevice, find_vdevice
+from ..parser.module import ClassBody, add_setting, class_settings, parse_module
 from ..parser.namespace import missing_name
 from .meta import as_attrs, as_text, meta_var
 from .tirx.descriptions import Range
@@ -20,16 +21,19 @@ __all__ = [
     "StringImm",
     "dummy_global_info",
     "ir_module",
+    "lookup_vdevice",
     "meta_var",
     "module_attrs",
+    "module_get_attr",
     "module_global_infos",
+    "module_set_attr",
     "pyfunc",
     "vdevice",
 ]
 
 _UNSUPPORTED = (
     *("GenericConst", "StringType", "decl_function", "def_function", "lookup_name"),
-    *("lookup_vdevice", "module_get_attr", "module_set_attr"),
+    *("IRModuleFrame", "entry", "frame", "ir", "parser"),
 )
 
 
@@ -78,6 +82,36 @@ def ir_module(mod: Any = None, check_well_formed: bool = True, s_tir: bool = Fal
 def module_attrs(attrs: dict[str, Any]) -> None:
     """In a module's class, add attributes to the module."""
     add_setting("attrs", as_attrs(attrs), "`I.module_attrs`")
+
+
+def module_get_attr(attr_key: str) -> Any:
+    """In a module's class, an attribute that has been set above, or None."""
+    return _so_far(class_settings("`I.module_get_attr`"), "attrs").get(as_text(attr_key, "a key"))
+
+
+def module_set_attr(attr_key: str, attr_value: Any, allow_overwrite: bool = False) -> None:
+    """In a module's class, set one attribute. None sets nothing."""
+    settings, added = class_settings("`I.module_set_attr`"), as_attrs({attr_key: attr_value})
+    if allow_overwrite:
+        for position, (field, values) in enumerate(settings):
+            if field == "attrs" and attr_key in values:
+                settings[position] = field, {k: v for k, v in values.items() if k != attr_key}
+    if attr_value is not None:
+        settings.append(("attrs", added))
+
+
+def lookup_vdevice(target_kind: str | None = None, device_index: int = -1) -> VDevice:
+    """One of the module's virtual devices of a kind such as "cuda"; of any, for "vdevice"."""
+    cursor = current()
+    builder = cursor and cursor.builder
+    module = getattr(builder, "enclosing_module", None) or getattr(builder, "module", None)
+    what = "`I.lookup_vdevice`"
+    infos = module.global_infos if module else _so_far(class_settings(what), "global_infos")
+    return find_vdevice(infos, f"{target_kind}:{device_index}")
+
+
+def _so_far(settings: Sequence[Any], wanted: str) -> dict[str, Any]:
+    return {k: v for field, values in settings if field == wanted for k, v in values.items()}
 
 
 def module_global_infos(global_infos: dict[str, Sequence[Any]]) -> None:

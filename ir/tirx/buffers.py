@@ -11,8 +11,19 @@ from ..diagnostics import DiagnosticError, error, plural, warning
 from ..expr import Expr, IntImm, Range, Var, describe
 from ..scalar import VSCALE, Mul, Ramp
 from ..simplify import extent_between, simplify
-from ..types import INT32, INT64, PrimType
-from .nodes import DEFAULT_ALIGNMENT, Buffer, BufferStore, BufferType, TensorLoad, TensorRegion
+from ..types import INT32, INT64, OpaqueType, Operators, PrimType
+from .nodes import (
+    DEFAULT_ALIGNMENT,
+    REGION,
+    Buffer,
+    BufferStore,
+    BufferType,
+    TensorLoad,
+    TensorRegion,
+)
+
+_WRITTEN_WITH: dict[int, OpaqueType] = {}
+"""By a number of indices that was too few: a copy of `REGION`, by which a region remembers it."""
 
 
 def make_buffer_type(
@@ -56,11 +67,11 @@ def _listed(buffer: Buffer, index: Any) -> Sequence[Any]:
     return indices
 
 
-def _wrong_rank(buffer: Buffer, given: int) -> DiagnosticError:
+def _wrong_rank(buffer: Buffer, given: int, at: Expr | None = None) -> DiagnosticError:
     rank = len(buffer.ty.shape)
     message = f"{describe(buffer)} has rank {rank} but is given {plural(given, 'index', 'indices')}"
     example = ", ".join("ijkl"[:rank]) if 0 < rank <= 4 else "..." if rank else "()"
-    problem = error("wrong-rank", message).note("declared here", at=buffer)
+    problem = error("wrong-rank", message, at=at).note("declared here", at=buffer)
     return problem.help(f"give one index per dimension: `{buffer.name or 'A'}[{example}]`")
 
 
@@ -105,8 +116,10 @@ def load(buffer: Buffer, index: Any) -> TensorLoad:
 
 
 def subscript(buffer: Any, index: Any) -> Expr:
-    """`buffer[index]`: an element, or a region if there is a slice."""
-    indices = _listed(buffer, index)
+    """`buffer[index]`: an element, or a region if there is a slice or too few indices."""
+    indices = index if type(index) is tuple or isinstance(index, (tuple, list)) else (index,)
+    if len(indices) != len(buffer.ty.shape):
+        return _rows(buffer, indices)
     for item in indices:
         if type(item) is slice:
             return region(buffer, indices)
@@ -114,21 +127,60 @@ def subscript(buffer: Any, index: Any) -> Expr:
     return TensorLoad(buffer, checked, ty)
 
 
+def _rows(buffer: Buffer, indices: Sequence[Any]) -> TensorRegion:
+    """The axes without an index are taken whole."""
+    missing = len(buffer.ty.shape) - len(indices)
+    if missing < 0:
+        raise _wrong_rank(buffer, len(indices))
+    rows = region(buffer, (*indices, *[slice(None)] * missing))
+    if any(type(index) is slice for index in indices):
+        return rows
+    return rows.replace(ty=_WRITTEN_WITH.setdefault(len(indices), OpaqueType(REGION.name)))
+
+
+def too_few_indices(value: TensorRegion) -> DiagnosticError | None:
+    """The error for a region that was written like an element, and is being used as one."""
+    counts = (count for count, ty in _WRITTEN_WITH.items() if ty is value.ty)
+    return next((_wrong_rank(value.source, count, value) for count in counts), None)
+
+
+def not_a_value(value: TensorRegion) -> DiagnosticError:
+    """The error for a region where a number or an operand is needed."""
+    problem = error("bad-operand", "a region of a buffer is not a value").about(value)
+    problem.help("use one element, or several with an index such as `T.Ramp(start, 1, lanes)`")
+    return too_few_indices(value) or problem
+
+
+def _part_of_region(whole: TensorRegion, index: Any) -> TensorRegion:
+    """As in TVM, the indices count from the region's corner, and none of its axes is gone."""
+    if mistake := too_few_indices(whole):
+        raise mistake
+    indices = list(index) if isinstance(index, tuple | list) else [index]
+    if len(indices) > len(whole.region):
+        raise _wrong_rank(whole.source, len(indices))
+    ranges = list(whole.region)
+    for axis, item in enumerate(indices):
+        if len(indices) < len(ranges) and _is_one(ranges[axis].extent):
+            problem = error("bad-index", f"this would index axis {axis}, which has one element")
+            raise problem.help(f"a region keeps all its axes: give {len(ranges)} indices")
+        part = _range(item, ranges[axis].extent)
+        ranges[axis] = Range(arith.add(ranges[axis].min, part.min), part.extent)
+    return TensorRegion(whole.source, tuple(ranges))
+
+
 def region(buffer: Buffer, indices: Sequence[Any]) -> TensorRegion:
-    ranges = []
-    for extent, index in zip(buffer.ty.shape, _listed(buffer, indices), strict=True):
-        if type(index) is not slice:
-            start = as_integer(index)
-            ranges.append(Range(start, IntImm(1, start.ty.element)))
-            continue
-        if index.step is not None and not _is_one(index.step):
-            problem = error("bad-index", "a region cannot have a step").about(index.step)
-            raise problem.help(
-                "to load every few elements, index with `T.Ramp(start, step, lanes)`"
-            )
-        start, stop = _bounds(index, extent)
-        ranges.append(Range(start, extent_between(start, stop)))
-    return TensorRegion(buffer, tuple(ranges))
+    return TensorRegion(buffer, tuple(map(_range, _listed(buffer, indices), buffer.ty.shape)))
+
+
+def _range(index: Any, extent: Expr) -> Range:
+    if type(index) is not slice:
+        start = as_integer(index)
+        return Range(start, IntImm(1, start.ty.element))
+    if index.step is not None and not _is_one(index.step):
+        problem = error("bad-index", "a region cannot have a step").about(index.step)
+        raise problem.help("to load every few elements, index with `T.Ramp(start, step, lanes)`")
+    start, stop = _bounds(index, extent)
+    return Range(start, extent_between(start, stop))
 
 
 def _is_one(value: Any) -> bool:
@@ -210,3 +262,6 @@ def store(buffer: Buffer, index: Any, value: Any) -> BufferStore:
 
 
 BufferType.operators["[]"] = subscript
+_ON_REGIONS = OpaqueType.operators_by_name[REGION.name] = Operators("a region")
+# Arithmetic gets as far as asking for a number, and so reports why this is not one.
+_ON_REGIONS.update(PrimType.operators | {"[]": _part_of_region, "number": not_a_value})

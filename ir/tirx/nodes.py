@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..data import NO_ATTRS, Attrs
 from ..diagnostics import error
-from ..expr import Expr, Range, StringImm, Var
+from ..expr import Expr, IntImm, Range, StringImm, Var
 from ..node import Node, data, definition, ignored, node
 from ..types import OpaqueType, Operators, PrimType, Type
 
@@ -90,8 +90,13 @@ class Buffer(Var):
         return str(self.ty.storage_scope)
 
     def is_scalar(self, alloc_or_decl: bool = True) -> bool:
-        """Whether it has one dimension, of one element."""
-        return [getattr(size, "value", None) for size in self.shape] == [1]
+        """Whether it is one plain element; at offset 0, unless `alloc_or_decl` is false."""
+        ty = self.ty
+        sizes = [*ty.shape, ty.elem_offset] if alloc_or_decl else ty.shape
+        values = [size.value if isinstance(size, IntImm) else None for size in sizes]
+        details = ty.strides, ty.allocated_addr, ty.layout, ty.data_alignment, ty.offset_factor
+        is_plain = details == ((), (), DEFAULT_LAYOUT, DEFAULT_ALIGNMENT, 1)
+        return is_plain and values == ([1, 0] if alloc_or_decl else [1])
 
     def _do(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """The methods are in `views` and `addresses`, which need this module."""

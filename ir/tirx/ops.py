@@ -95,10 +95,7 @@ def as_operand(value: Any) -> Expr:
     """`value` as an operand of an intrinsic: a number, string, pointer or buffer."""
     if isinstance(value, str):
         return StringImm(str(value))
-    if isinstance(value, TensorRegion):
-        problem = error("bad-operand", "a region of a buffer is not a value").about(value)
-        raise problem.help("pass an element, or its address: `T.address_of(A[i])`")
-    if isinstance(value, Expr) and not isinstance(value.ty, PrimType):
+    if isinstance(value, Expr) and not (type(value.ty) is PrimType or type(value) is TensorRegion):
         return value
     return as_prim(value)
 
@@ -361,7 +358,7 @@ for _name in (
     *("atomic_add", "prefetch", "nd_mem_alloc_with_scope", "texture2d_load", "texture2d_store"),
     *("dma_copy", "dma_wait", "dma_start_group", "dma_end_group", "buffer_offset"),
     *("tvm_call_trace_packed", "tvm_call_trace_packed_lowered", "call_spirv_pure_glsl450"),
-    *("tvm_context_id", "tvm_static_handle"),
+    *("tvm_context_id", "tvm_static_handle", "ctpop", "isfinite", "isinf"),
     *("TVMBackendAnyListSetPackedArg", "TVMBackendAnyListMoveFromPackedReturn"),
 ):
     _tirx(_name, written="")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import typing
 from collections.abc import Sequence
 
+from ...ir import target
 from ...ir.diagnostics import error
 from ...ir.expr import Expr, IntImm, TupleType, Var, describe
 from ...ir.relax.distributed import DeviceMesh, checked_placement
@@ -69,13 +70,7 @@ def find_vdevice(name: _Value) -> VDevice:
     if not isinstance(name, str):
         message = f"expected a virtual device or its name, found {describe(name)}"
         raise error("bad-device", message).about(name)
-    kind, index = [*name.split(":"), "0"][:2]
-    listed = [item for item in _global_infos("vdevice") if isinstance(item, VDevice)]
-    matching = [item for item in listed if kind in ("vdevice", item.target.kind)]
-    if not index.isdecimal() or int(index[:9]) >= len(matching):
-        problem = error("bad-device", f"the module has no virtual device `{name[:60]}`").about(name)
-        raise problem.help('list it in `I.module_global_infos({"vdevice": [I.vdevice(...)]})`')
-    return matching[int(index)]
+    return target.find_vdevice({"vdevice": _global_infos("vdevice")}, name)
 
 
 def find_mesh(name: _Value) -> DeviceMesh:

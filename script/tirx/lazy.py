@@ -7,11 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import tile
-    from .frames import *
-    from .instructions import *
-    from .scopes import *
+    from .frames import Else, If, Then, While
+    from .instructions import ptx
+    from .scopes import (
+        cluster_id,
+        cta_id,
+        cta_id_in_cluster,
+        cta_id_in_pair,
+        device_entry,
+        lane_id,
+        scope_id,
+        thread_id,
+        thread_id_in_wg,
+        warp_id,
+        warp_id_in_wg,
+        warpgroup_id,
+    )
     from .tile import cluster, cta, thread, warp, warpgroup, wg
-    from .vendors import *
+    from .vendors import cuda, metal, nki, nvshmem, ptx_legacy, s_tir, webgpu
 
 __all__ = [
     "Else", "If", "Then", "While", "cluster", "cluster_id", "cta", "cta_id", "cta_id_in_cluster",

@@ -11,7 +11,7 @@ from ...ir.diagnostics import error
 from ...ir.expr import Expr, IntImm, Var, describe
 from ...ir.simplify import provably_different
 from ...ir.tirx import nodes
-from ...ir.tirx.buffers import as_region, make_buffer_type, store
+from ...ir.tirx.buffers import as_region, make_buffer_type, store, too_few_indices
 from ...ir.tirx.layout import ComposeLayout, TileLayout, layout_of, steps_of
 from ...ir.tirx.nodes import DEFAULT_LAYOUT, BufferType, TensorLoad, TensorRegion
 from ...ir.types import INT32, PointerType, PrimType, prim_type
@@ -70,6 +70,9 @@ def _layout(builder: Builder, layout: Any, scope: str, shape: tuple[Expr, ...]) 
     if isinstance(layout, str) and layout == "default":
         return None if builder.s_tir or scope in _PARTITIONED_SCOPES else DEFAULT_LAYOUT
     if isinstance(layout, str) and scope in _PARTITIONED_SCOPES:
+        if len(layout) != len(shape) or layout.strip("PF"):
+            message = 'this layout needs one letter for each dimension, "P" or "F"'
+            raise error("bad-argument", message).about(layout)
         return layout
     if isinstance(layout, TileLayout):
         return layout_of(steps_of(layout, shape), shape)
@@ -390,6 +393,8 @@ def buffer_store(buffer: Any, value: Any, indices: Any) -> None:
 
 
 def not_a_buffer(target: Any) -> Exception:
+    if isinstance(target, TensorRegion) and (mistake := too_few_indices(target)):
+        return mistake
     problem = error("bad-operand", f"{describe(target)} is not a buffer, so it cannot be stored to")
     if isinstance(target, Var) and isinstance(target.ty, PointerType):
         problem.help(f"give it a shape first: `A = T.match_buffer({target.name}, shape, dtype)`")

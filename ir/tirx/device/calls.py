@@ -133,7 +133,7 @@ _BINARY = "operand0 operand1 opcode"
 _rows(
     "nki",
     VOID,
-    **dict.fromkeys(("load", "store", "tensor_copy"), "res data"),  # type: ignore[arg-type]
+    **dict.fromkeys(("load", "store", "tensor_copy"), "res data"),
     memset="result value",
     identity="result size",
     reciprocal="result data",
@@ -173,7 +173,8 @@ MMA = Intrinsic(
     builds=lambda args: len(args) == 13,
 )
 
-# TVM's passes make these. They have no function of their own.
+# TVM has these operators too, but no function that makes a call of them.
+Intrinsic("tirx.cuda.sm100_2sm_leader_smem_addr", written="")
 for _name in ("activemask", "shfl_sync", "shfl_up_sync", "shfl_down_sync", "shfl_xor_sync"):
     Intrinsic(f"tirx.cuda.__{_name}", written="")
 

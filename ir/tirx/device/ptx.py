@@ -203,7 +203,8 @@ def _converted(wanted: _Operand, given: Any) -> Expr:
 
 def _call(form: Form, modifiers: list[str], wanted: list[_Operand], given: Instruction) -> Call:
     """The last string lists what is special about the operands."""
-    args, predicates, sinks = [], [], []
+    args, predicates = [], []
+    sinks: list[str] = []
     results = sum(operand.written for operand in wanted)
     for position, (operand, value) in enumerate(zip(wanted, given.operands, strict=True)):
         if value is SINK and operand.written and len(sinks) + 1 < results:

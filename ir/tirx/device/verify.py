@@ -17,6 +17,7 @@ from ..nodes import AttrStmt
 from .nodes import SCOPE_IDS, ScopeIdDefStmt
 
 _WARP = 32
+_BY_WARP = {pair for pair in SCOPE_IDS if "warp" in pair or pair[1] == "warpgroup"}
 Pair = tuple[str, str]
 
 
@@ -53,7 +54,7 @@ def _check(definitions: list[ScopeIdDefStmt]) -> None:
             for pair, count in list(_implied(counts)):
                 _record(counts, pair, count)
     threads = counts.get(("cta", "thread"))
-    warps = next((item for pair, item in first.items() if "warp" in "".join(pair)), None)
+    warps = next((item for pair, item in first.items() if pair in _BY_WARP), None)
     if warps and threads and isinstance(threads.value, IntImm) and threads.value.value % _WARP:
         message = f"{threads.value.value} threads are not a whole number of warps of {_WARP}"
         raise error("scope-mismatch", message, at=threads.origin).note("warps are used", at=warps)
