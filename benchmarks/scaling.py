@@ -11,7 +11,7 @@ from irloom.ir import save, structural_equal
 from irloom.runtime import build
 from irloom.script import parse
 
-SMALL = 300
+SMALL = 1000
 KERNEL = '@T.prim_func\ndef main(A: T.Buffer((4,), "int32")):\n'
 
 
@@ -55,7 +55,7 @@ def peak_bytes(operation):
 
 
 def growth(small, large):
-    times = best_times({"small": small, "large": large})
+    times = best_times({"small": small, "large": large}, rounds=3)
     return f"{times['large'] / times['small']:.1f} / {peak_bytes(large) / peak_bytes(small):.1f}"
 
 

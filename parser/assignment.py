@@ -95,7 +95,7 @@ def assign_name(evaluator: Evaluator, statement: ast.AST, name: str, value: Any)
             return
         if not declares:
             refuse_lost_update(evaluator, evaluator.loops, statement, name)
-    scope.bind(name, bound if isinstance(bound, Node) else evaluator.policy.held(bound))
+    scope.bind(name, bound if isinstance(bound, Var) else evaluator.policy.held(bound))
 
 
 def refuse_lost_update(

@@ -45,6 +45,7 @@ class Closure:
         ),
         "tree",
     )
+    is_interpreted = True
 
     def __init__(self, tree: Any, origin: TextOrigin, scope: Scope, policy: Policy) -> None:
         self.tree = tree
@@ -209,6 +210,7 @@ class Inline:
     """
 
     __slots__ = ("_closure", "_hygienic")
+    is_interpreted = True
 
     def __init__(self, function: object, hygienic: bool = True) -> None:
         closure = self._closure = Closure.of(function)

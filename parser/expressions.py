@@ -228,6 +228,8 @@ def call_with(evaluator: Evaluator, syntax: ast.Call, callee: Any = UNBOUND) -> 
     args = evaluate_all(evaluator, syntax.args)
     kwargs = _keywords(evaluator, syntax.keywords) if syntax.keywords else _NO_KEYWORDS
     evaluator.syntax = syntax
+    if evaluator.policy.holds_large_values:
+        evaluator.policy.passed(callee, args, kwargs)
     try:
         return evaluator.dialect.call(callee, args, kwargs)
     except DiagnosticError as problem:

@@ -45,6 +45,7 @@ class Policy:
     """
 
     trusted = True
+    holds_large_values = False
     builtins: Mapping[str, Any] = vars(builtins)
 
     def __init__(self, modules: Mapping[str, Any] | None = None) -> None:
@@ -79,6 +80,9 @@ class Policy:
 
     def keyed(self, count: int) -> None:
         """Account for a dict or a set with this many keys."""
+
+    def passed(self, callee: Any, args: Any, kwargs: Any) -> None:
+        """Account for a call's arguments. It is needed only once it `holds_large_values`."""
 
     def sized(self, value: Any) -> Any:
         """Account for a computed container or string."""

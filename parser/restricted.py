@@ -7,11 +7,13 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
+from itertools import chain, repeat
 from types import ModuleType
 from typing import Any
 
 from ..ir.diagnostics import DiagnosticError, error
-from ..ir.expr import describe
+from ..ir.expr import Expr, Var, describe
+from ..ir.node import Node
 from ..ir.site import current, is_own_module
 from . import limits
 from .languages import languages_in
@@ -20,6 +22,8 @@ from .policy import OPERATORS, Policy
 from .scope import Binding
 
 _CONTAINERS = (tuple, list, dict, set, frozenset)
+_WEIGHED = (*_CONTAINERS, str, bytes, range, slice, Expr)
+_Held = dict[int, tuple[Any, int]]
 _ITEMS_PER_STEP = 4
 _CALL_STEPS = 20
 _FUNCTION_STEPS = 100
@@ -46,13 +50,21 @@ def _forbidden(action: str) -> DiagnosticError:
     )
 
 
-def _weight(value: Any, cap: int) -> int:
-    """How many items `value` holds, shared ones each time; counting stops past `cap`."""
-    total = 0
+def _weight(value: Any, cap: int, held: _Held | None = None) -> tuple[int, int]:
+    """How many items `value` holds, shared ones each time, and how many had to be counted.
+
+    Counting stops past `cap`. Given the weights that are `held`, it also counts in expressions.
+    """
+    total = known = 0
     stack = [value]
     while stack and total <= cap:
         item = stack.pop()
-        if isinstance(item, _CONTAINERS):
+        if held is not None and id(item) in held:
+            known += held[id(item)][1]
+        elif held is not None and isinstance(item, Expr) and not isinstance(item, Var):
+            total += 1
+            stack += type(item).children_reversed(item)
+        elif isinstance(item, _CONTAINERS):
             total += len(item)
             kinds = set(map(type, item))  # A flat list of numbers is weighed without a Python loop.
             if kinds == {int}:
@@ -71,13 +83,18 @@ def _weight(value: Any, cap: int) -> int:
             stack += item.start, item.stop, item.step
         elif isinstance(item, int):
             total += item.bit_length() // 64
-    return total
+    return total + known, total
+
+
+def _is_function(value: object) -> bool:
+    return getattr(value, "is_function", False)
 
 
 def _cost(node: ast.AST) -> int:
-    """A string may be a quoted expression, with about a node for each character."""
-    is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
-    return 1 + len(node.value) if is_text else bool(node._fields)  # type: ignore[attr-defined]
+    """A string among a call's arguments may be a quoted expression, which is evaluated too."""
+    parts = node.args if isinstance(node, ast.Call) else getattr(node, "elts", ())
+    texts = (part.value for part in parts if isinstance(part, ast.Constant))
+    return bool(node._fields) + sum(len(text) for text in texts if isinstance(text, str))
 
 
 @cache
@@ -96,7 +113,8 @@ class Restricted(Policy):
         self.builtins = BUILTINS
         self._given = {id(value): value for value in given}
         """What the user passed in, and what text has read from that."""
-        self._held: dict[int, tuple[Any, int]] = {}
+        self._held: _Held = {}
+        """The large values that names are bound to, with their weights."""
         self._parsed: set[ast.AST] = set()
         self._steps = 0
         self._costs: dict[ast.AST, int] = {}
@@ -126,7 +144,7 @@ class Restricted(Policy):
         if isinstance(value, int):
             self._fit_integer(value.bit_length())
         else:
-            self._fit(_weight(value, limits.SEQUENCE_ITEMS))
+            self._fit(_weight(value, limits.SEQUENCE_ITEMS)[0])
         return value
 
     def _fit(self, items: int) -> None:
@@ -139,18 +157,30 @@ class Restricted(Policy):
             raise limits.exceeded("the number of bits in this integer", limits.INTEGER_BITS)
 
     def held(self, value: Any) -> Any:
-        if not isinstance(value, (*_CONTAINERS, str, bytes, range, slice)):
+        if not isinstance(value, _WEIGHED) or isinstance(value, Var) or _is_function(value):
             return value
-        weight = _weight(value, limits.TEXT_CHARACTERS)
-        if weight <= _LIGHT:
-            return value
-        self._held[id(value)] = value, weight
+        if id(value) not in self._held:
+            weight, fresh = _weight(value, limits.STEPS * _ITEMS_PER_STEP, self._held)
+            if weight <= _LIGHT:
+                return value
+            self.charge(fresh // _ITEMS_PER_STEP)
+            self._held[id(value)] = value, weight
+            self.holds_large_values = True
+
+        # A container is mostly indexed or passed on, and a call that takes all of it is charged
+        # apart. An expression may be walked at each use, of which the first is paid for already.
+        weight = self._held[id(value)][1]
+        costs = chain([0], repeat(weight)) if isinstance(value, Expr) else repeat(weight // _LIGHT)
 
         def read() -> Any:
-            self.charge(weight)
+            self.charge(next(costs))
             return value
 
         return Binding(read)
+
+    def passed(self, callee: Any, args: Any, kwargs: Any) -> None:
+        if callee is not len and not getattr(callee, "is_interpreted", False):
+            self.charge(_weight((args, kwargs), limits.STEPS * 2)[0] // 2)
 
     def iterate(self, iterable: Any) -> Iterator[Any]:
         for count, item in enumerate(iterable):
@@ -227,8 +257,6 @@ class Restricted(Policy):
         left, right = operands[0], operands[-1]
         if symbol == "[]":
             result = left[self.sized(right)]
-            if id(left) in self._held:  # Reading its name was charged as a use of all of it.
-                self._steps -= self._held[id(left)][1]
             if id(left) in self._given:
                 self._given[id(result)] = result
             return self.sized(result) if isinstance(result, (*_CONTAINERS, str)) else result
@@ -248,14 +276,15 @@ class Restricted(Policy):
                 text = left if isinstance(left, str) else left.decode("latin-1")
                 for spec in re.findall(r"%(?:\([^%]*?\))?([-+ #*.\d]*)|%\(", text):
                     self._fit_format(spec)
-                if isinstance(right, dict):
-                    self.permit("formatting with `%` and a dict")
+                values = right if isinstance(right, tuple) else (right,)
+                if any(isinstance(each, dict | Node) for each in values):
+                    self.permit("formatting a dict or IR with `%`")
         return self.sized(OPERATORS[symbol](*operands))
 
     def _fit_repetition(self, sequence: Any, count: Any) -> None:
         if isinstance(sequence, (tuple, list, str, bytes)) and isinstance(count, int):
             text = isinstance(sequence, (str, bytes))
-            items = len(sequence) if text else _weight(sequence, limits.SEQUENCE_ITEMS)
+            items = len(sequence) if text else _weight(sequence, limits.SEQUENCE_ITEMS)[0]
             self._fit(max(count, 0) * items // (10 if text else 1))
 
     def _fit_format(self, spec: str) -> None:
@@ -319,6 +348,8 @@ def _round(number: Any, ndigits: int | None = None) -> Any:
 
 
 def _text(value: Any = "") -> str:
+    if isinstance(value, Node) and not isinstance(value, Var):
+        raise _forbidden("printing IR")
     return str(value)  # The other forms of `str` decode, which imports codecs by name.
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from types import GeneratorType
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any
 
 from ...ir import arith, scalar
@@ -184,8 +183,8 @@ class Tirx(Variables):
             problem = error("bad-loop", f"cannot loop over {describe(iterable)}").about(iterable)
             raise problem.help("loop over indices, with `range`, `T.grid` or `T.serial`")
         items = map(self.snapshot, self._parser.policy.iterate(iterable))
-        # As in Python, only a generator reads memory after the loop has begun.
-        body.unroll(items if isinstance(iterable, GeneratorType) else list(items))
+        # These were built before the loop, so what they read from memory is read before it too.
+        body.unroll(list(items) if _is_finished(iterable) else items)
 
     def while_(self, condition: Callable[[], Any], body: Body) -> None:
         test = statements.as_condition(self.without_statements(condition, "a `while` condition"))
@@ -244,6 +243,12 @@ class Tirx(Variables):
     def capture(self, name: str, value: Any) -> Any:
         return value.value if type(value) is MetaVar else super().capture(name, value)
 
+    def attribute(self, owner: Any, name: str) -> Any:
+        member = super().attribute(owner, name)
+        if type(owner) is list and name in ("append", "extend", "insert"):
+            return lambda *args: member(*map(self.snapshot, args))
+        return member
+
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if type(callee) is GlobalVar:
             return self._call_in_module(callee, args, kwargs)
@@ -299,6 +304,13 @@ class Tirx(Variables):
         ):
             return values[not condition]
         return arith.if_then_else(condition, *values)
+
+
+def _is_finished(iterable: Any) -> bool:
+    """Whether it runs over containers, and not over something that is computed on demand."""
+    if type(iterable) in (enumerate, zip, reversed):
+        return all(type(part) is int or _is_finished(part) for part in iterable.__reduce__()[1])
+    return isinstance(iterable, Sized) or hasattr(iterable, "__length_hint__")
 
 
 def _refuse_effects(name: str, emitted: list[Stmt]) -> None:

@@ -1,7 +1,11 @@
 """A name never silently means another binding than it would in Python."""
 
+import itertools
+
 import numpy as np
 import pytest
+
+from irloom.ir import assert_structural_equal
 
 
 def test_a_global_does_not_stand_in_for_a_finished_loops_variable(errors):
@@ -55,6 +59,16 @@ def test_a_python_value_keeps_what_memory_held_when_it_was_made(same, body):
 )
 def test_python_is_not_given_a_run_time_value_to_misread(errors, value):
     assert [code for code, _ in errors(f"A[0] = {value}", {"np": np})] == ["run-time-value"]
+
+
+def test_a_list_that_is_appended_to_keeps_what_memory_held(kernel):
+    gathered = kernel("l = []\nl.append(A[0])\nA[0] = 5\nA[1] = l[0]", trusted=True)
+    assert_structural_equal(gathered, kernel("v: T.let = A[0]\nA[0] = 5\nA[1] = v"))
+
+
+def test_an_endless_iterator_is_unrolled_only_up_to_its_break(same):
+    body = "for k, _ in enumerate(count()):\n    if k == 2:\n        break\n    A[k] = 1"
+    same(body, "A[0] = 1\nA[1] = 1", {"count": itertools.count, "enumerate": enumerate})
 
 
 def test_an_unrolled_loop_is_its_turns_written_out(same):

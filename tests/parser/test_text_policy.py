@@ -138,6 +138,7 @@ def test_a_computation_past_a_limit_is_refused(expression):
     "preamble",
     [
         "while True:\n    pass",
+        "b = [0] * 1000\nl = [b]\nwhile True:\n    x = l[0][0]",
         "x = [0]\nfor _ in range(200):\n    x = [x, x]",
         "x = 'ab'\nfor _ in range(200):\n    x = x + x",
         "x = slice(1)\nfor _ in range(200):\n    x = slice(x, x, x)",
@@ -158,12 +159,17 @@ def test_endless_expansion_is_refused(trusted):
     assert [diagnostic.code for diagnostic in caught.value.diagnostics] == ["too-deep"]
 
 
-def test_an_expression_that_doubles_at_each_step_parses_quickly(kernel):
-    doubling = "x = T.meta_var(x + x)\n" * 200
-    function = kernel(
-        f"x = T.meta_var(A[0])\n{doubling}for i in range(x):\n with T.sblock():\n  A[1] = x"
-    )
-    assert function.body.block.body.extent.dtype == "int32"
+def test_an_expression_that_doubles_at_each_step_is_refused_or_parses_quickly(kernel):
+    body = "x = T.meta_var(A[0])\n" + "x = T.meta_var(x + x)\n" * 200
+    body += "for i in range(x):\n with T.sblock():\n  A[1] = x"
+    assert kernel(body, trusted=True).body.block.body.extent.dtype == "int32"
+    with pytest.raises(DiagnosticError, match="limit-exceeded"):
+        kernel(body)
+
+
+def test_a_large_expression_is_charged_at_each_use(errors):
+    found = errors("x = T.meta_var(sum([n] * 5000))\n" + "z = [x]\n" * 1500)
+    assert [code for code, _ in found] == ["limit-exceeded"]
 
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
@@ -174,5 +180,8 @@ def test_an_oversized_file_is_refused_unread(tmp_path):
 
 
 def test_a_table_of_constants_can_be_used_freely(kernel):
-    body = "t = T.meta_var([k * k for k in range(1000)])\nA[0] = sum([t[k] for k in range(1000)])"
+    body = (
+        "t = T.meta_var([k * k for k in range(1000)])\nA[0] = sum([g(t, k) for k in range(len(t))])"
+    )
+    body = "g = lambda table, k: table[k % len(table)]\n" + body
     assert kernel(body).body.value.value == sum(k * k for k in range(1000))

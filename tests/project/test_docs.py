@@ -1,6 +1,7 @@
 """Every Python snippet in the documentation runs, and its links lead somewhere."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -37,3 +38,19 @@ def test_links_between_files_are_not_broken():
     ]
     assert links
     assert [(p.name, target) for p, target in links if not (p.parent / target).exists()] == []
+
+
+def test_the_table_of_names_is_up_to_date():
+    page = runpy.run_path(str(ROOT / "docs" / "support.py"))["page"]()
+    assert page == (ROOT / "docs" / "support.md").read_text(encoding="utf-8")
+
+
+def test_the_page_of_errors_has_exactly_the_codes_that_the_source_has():
+    folders = ("ir", "parser", "runtime", "script", "tools")
+    source = "".join(
+        p.read_text(encoding="utf-8") for f in folders for p in (ROOT / f).rglob("*.py")
+    )
+    raised = set(re.findall(r'\b(?:error|warning|MissingName|Diagnostic)\(\s*"([a-z-]+)"', source))
+    tables = (ROOT / "docs" / "errors.md").read_text(encoding="utf-8").partition("\n## ")[2]
+    first_cells = " ".join(re.findall(r"^\| (`.*?`) \|", tables, re.M))
+    assert set(re.findall(r"`([a-z-]+)`", first_cells)) == raised

@@ -61,7 +61,7 @@ WRONG = [
     ("@R.function ; def g(): y = x", "missing-return", None),
     ("@T.prim_func ; def g(): T.evaluate(0)", "misplaced", None),
     (" ; ".join(["t = (t, t)"] * 40), "limit-exceeded", "t = (t, t)"),
-    ("t = I.meta_var(R.tuple(t, t)) ; " * 40 + "return t", "limit-exceeded", "return t"),
+    ("t = I.meta_var(R.tuple(t, t)) ; " * 40 + "return t", "limit-exceeded", None),
     ("y: R.Tensor = [x, x]", "type-mismatch", "y: R.Tensor = [x, x]"),
     ("y: R.Tensor((None, 4)) = x", "bad-shape", "None"),
     ('y = R.emit_with_ty("relax.sum", x)', "bad-call", None),

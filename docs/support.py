@@ -1,0 +1,45 @@
+"""Writes support.md, the table of names, from the namespaces themselves."""
+
+from pathlib import Path
+from types import ModuleType
+
+from irloom.script import ir, relax, tirx
+from irloom.script.tirx import tile
+
+HEADER = """\
+# Supported names
+
+<!-- Written by support.py. -->
+
+A name under "Not implemented" is one that TVM 0.27 has; using it gives the error `not-implemented`.
+Every dtype is also a name, with or without lanes, as in `T.float8_e4m3fn` and `T.float32x4`.
+"""
+
+
+def listed(names):
+    return ", ".join(f"`{name}`" for name in sorted(names, key=lambda name: (name.lower(), name)))
+
+
+def sections(prefix, module):
+    members = {name: getattr(module, name) for name in module.__all__}
+    inner = {name: value for name, value in members.items() if isinstance(value, ModuleType)}
+    rows = [f"| Supported | {listed(members.keys() - inner.keys())} |"]
+    if absent := [name for name in lacking(module) if name not in members]:
+        rows.append(f"| Not implemented | {listed(absent)} |")
+    yield "\n".join([f"## `{prefix}`\n", "| Status | Names |", "|---|---|", *rows, ""])
+    for name, value in sorted(inner.items()):
+        yield from sections(f"{prefix}.{name}", value)
+
+
+def lacking(module):
+    holder = vars(module).get("absent", module)
+    return vars(holder).get("UNSUPPORTED") or vars(holder).get("_UNSUPPORTED") or ()
+
+
+def page():
+    namespaces = {"I": ir, "T": tirx, "Tx": tile, "R": relax}
+    return "\n".join([HEADER, *(part for item in namespaces.items() for part in sections(*item))])
+
+
+if __name__ == "__main__":
+    Path(__file__).with_suffix(".md").write_text(page(), encoding="utf-8")
