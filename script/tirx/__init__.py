@@ -55,9 +55,9 @@ __all__ += warps.__all__
 if TYPE_CHECKING:
     from . import dtype_names
     from .dtype_names import *
+    from .lazy import *
 
     __all__ += dtype_names.__all__
-    from .lazy import *
 else:  # With a `__getattr__` in sight, type checkers would accept any misspelling.
 
     def __getattr__(name: str) -> Any:

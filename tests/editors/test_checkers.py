@@ -80,5 +80,5 @@ def test_checkers_know_exactly_the_dtypes_that_exist():
     lanes = ["", *(f"x{count}" for count in range(129))]
     spellings = {element + suffix for element in (*usual, *NARROW_FLOATS) for suffix in lanes}
     existing = {name for name in spellings if hasattr(T, name)} - {"handle"}
-    assert set(dtype_names.__annotations__) == existing
+    assert {name for name in vars(dtype_names) if name[0].islower()} == existing
     assert set(dtype_names.__all__) == existing - set(usual)
