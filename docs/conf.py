@@ -1,13 +1,20 @@
 """The documentation site. `make docs` runs every example, and treats warnings as errors."""
 
+import logging
 import os
 import shutil
 from pathlib import Path
+
+from sphinx_gallery.sorting import ExplicitOrder
 
 import irloom
 
 DOCS = Path(__file__).parent
 EXAMPLES = DOCS.parent / "examples"
+
+# The theme's Pygments styles would otherwise print every library's INFO messages.
+logging.basicConfig()
+logging.getLogger().handlers[0].setLevel(logging.WARNING)
 
 project = html_title = "irloom"
 release = irloom.__version__
@@ -20,7 +27,7 @@ sphinx_gallery_conf = {
     "examples_dirs": str(EXAMPLES),
     "gallery_dirs": "gallery",
     "ignore_pattern": r"(^|[\\/])(?!plot_)[^\\/]*$",
-    "within_subsection_order": "FileNameSortKey",
+    "within_subsection_order": ExplicitOrder(["plot_tour.py", "plot_graph.py", "*"]),
     "run_stale_examples": True,
     "abort_on_example_error": True,
     "image_scrapers": (),

@@ -17,7 +17,7 @@ FLAGS = [
 # The middle of the first character of `text`, in the row of the pane that holds `row`.
 POSITION = """(pane, [row, text]) => {
   const element = [...pane.querySelectorAll(".ir-row")].find((r) => r.textContent.includes(row));
-  element.scrollIntoView({ block: "center" });
+  element.scrollIntoView({ block: "center", behavior: "instant" });
   let rest = element.textContent.indexOf(text, element.textContent.indexOf(row));
   const texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
   while (rest >= texts.nextNode().length) rest -= texts.currentNode.length;
