@@ -14,11 +14,9 @@ from ..meta import as_text
 __all__ = ["ptx"]
 
 _LACKING = (
-    *("applypriority", "bfind", "bmsk", "clmad", "clusterlaunchcontrol", "createpolicy"),
-    *("cvt_pack", "dp2a", "dp4a", "fabric", "getctarank", "mad24", "match", "movmatrix", "mul24"),
-    *(f"multimem_{name}" for name in ("cp", "ld_reduce", "red", "red_async", "st", "st_async")),
-    *("red_async", "sad", "set", "spcompress", "spdecompress", "st_async", "st_bulk", "szext"),
-    *("tcgen05", "tensormap_cp_fenceproxy", "tensormap_replace"),
+    *("clmad", "clusterlaunchcontrol", "fabric", "getctarank", "red_async", "st_async"),
+    *("multimem_cp", "multimem_red_async", "multimem_st_async", "spcompress", "spdecompress"),
+    *("tensormap_cp_fenceproxy", "tensormap_replace"),
 )
 _MOST_MODIFIERS = 24
 

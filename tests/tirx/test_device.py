@@ -18,7 +18,8 @@ from irloom.script import tirx as T
 HEADER = """@T.prim_func
 def f(A: T.Buffer((4, 4)), B: T.Buffer((4, 4)), W: T.Buffer((T.int64(4), T.int64(4))),
       x: T.Buffer((4,)), u: T.Buffer((4,), "uint32"), q: T.Buffer((4,), "uint64"),
-      S: T.Buffer((4,), "uint32", scope="shared"), n: T.int32, h: T.handle):
+      S: T.Buffer((4,), "uint32", scope="shared"), n: T.int32, h: T.handle,
+      i: T.Buffer((4,), "int32")):
 """
 
 
@@ -107,6 +108,10 @@ PROGRAMS = {
         T.ptx.cp.async_.cg.shared.global_(S.data, h, 16, n > 0); T.ptx.cp.async_.wait_group(n)
         T.ptx.lop3.or_.b32(u[0], u[1], 1, 2, 3, 128, n > 0)
         T.ptx.fence.mbarrier_init.release.cluster(pred=n > 0)
+        T.ptx.ld.global_.v4.b64(q[0], q[1], q[2], q[3], h); T.ptx.st.v8.f32(h, *[1.0] * 8)
+        T.ptx.setmaxnreg.inc.sync.aligned.u32(232); T.ptx.dp4a.u32.s32(i[0], u[0], i[1], 0)
+        T.ptx.mma.sync.aligned.m16n8k32.row.col.f16.e4m3.e4m3.f16(*[u[0]] * 10)
+        T.ptx.mma.sync.aligned.m16n8k64.row.col.s32.u4.s4.s32(*[u[0]] * 14)
         product = T.meta_var((x[0], x[1], x[2], x[3], *[u[0]] * 6, 0.0, 0.0, 0.0, 0.0))
         T.ptx.mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32(*product)
         T.ptx.mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32(*product)
@@ -169,8 +174,13 @@ def instruction(form):
 def test_every_form_of_instruction_builds_tvms_call(tvm):
     dtypes = "uint8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "uint128"
     buffers = [f'{name} = T.alloc_local((2,), "{name}")' for name in (*dtypes, "float32")]
-    with_own_rules = {"tirx.ptx.mma", "tirx.ptx.prefetch", "tirx.ptx.setmaxnreg"}
-    forms = [f for forms in ptx.FAMILIES.values() for f in forms if f.name not in with_own_rules]
+    with_own_rules = ("mma", "prefetch", "setmaxnreg", "ld_vec256", "st_vec256")
+    forms = [
+        f
+        for forms in ptx.FAMILIES.values()
+        for f in forms
+        if not f.name[9:].startswith(with_own_rules)
+    ]
     ours, _ = agrees(tvm, kernel("\n".join([*buffers, *map(instruction, forms)])))
     assert [statement.value.op for statement in ours.body.seq[len(buffers) :]] == forms
     assert "call_intrin" not in ours.script()
@@ -241,9 +251,9 @@ def test_extents_must_agree_where_tvm_says_so(tvm, ids):
         ("T.ptx.ld.b32(n, h)", "bad-operand", "n"),
         ("T.ptx.ld.global_.b32(u[0], S.data)", "bad-operand", "S.data"),
         ("T.ptx.selp.f32(x[0], 1, 2, u[1])", "dtype-mismatch", "u[1]"),
-        ("T.ptx.tcgen05.fence()", "not-implemented", "T.ptx.tcgen05"),
-        ('T.ptx["tcgen05.fence"]()', "not-implemented", '"tcgen05.fence"'),
-        ("T.ptx.ld.v4.b64(*[q[0]] * 4, h)", "not-implemented", "T.ptx.ld.v4.b64(*[q[0]] * 4, h)"),
+        ("T.ptx.fabric.wait()", "not-implemented", "T.ptx.fabric"),
+        ('T.ptx["fabric.wait"]()', "not-implemented", '"fabric.wait"'),
+        ("T.ptx.tcgen05.ld(u[0])", "not-implemented", "T.ptx.tcgen05.ld(u[0])"),
         ("T.ptx.add.f32.f16(x[0], 1, 1)", "not-implemented", "T.ptx.add.f32.f16(x[0], 1, 1)"),
         ("with T.Then():\n  x[0] = 1", "misplaced", "with T.Then():\n      x[0] = 1"),
         ("with T.If(n):\n  x[0] = 1", "misplaced", "x[0] = 1"),

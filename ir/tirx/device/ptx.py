@@ -22,7 +22,10 @@ from .ptx_forms import ROWS
 ADDRESS = Intrinsic("tirx.ptx.addr", "base offset", lambda args: args[0].ty, "pure", written="")
 _TYPE = re.compile(r"pred|(b|u|s|f|bf)(\d+)(?:x(\d))?")
 _OPERAND = re.compile(r"(>?)(~?)([@&#]?)(\w*)\*?(\w*)")
-_WIDEST_VECTOR = 128
+_FAMILY = re.compile(
+    r"^((?:shfl|vote|redux|elect)_sync|cvt_pack|st_bulk|multimem_\w+|m(?:in|ax)|[^_]+)"
+)
+_PARTLY_KNOWN = ("cp", "cvt", "mbarrier", "tcgen05")
 
 
 class Address:
@@ -80,7 +83,7 @@ class Form(Intrinsic):
 
     def __init__(self, name: str, modifiers: str, operands: str) -> None:
         super().__init__(f"tirx.ptx.{name}", result=VOID, written="")
-        self.family = re.split(r"(?<=m..)3|_(?!sync)|(?<=bar)_|(?<=barrier)_|(?<=sync)_", name)[0]
+        self.family = _FAMILY.findall(name)[0]
         self.places = [
             {*place.rstrip("?").split("|"), *[""] * (place[-1] in "?-")} - {"-"}
             for place in modifiers.split()
@@ -101,14 +104,16 @@ class Form(Intrinsic):
         """The operands, given the modifiers in their order; None if TVM has another form."""
         *_, previous, own = "", "", *filter(_TYPE.fullmatch, modifiers)
         named = {"T": own, "U": previous, "W": own and own[0] + str(2 * _dtypes(own)[0].bits)}
+        named["S"] = min(own, previous)
         counts = {"": 1, "2": 2, "4": 4, "v": 1}
         for modifier in modifiers:
             if re.fullmatch(r"[vx]\d", modifier):
                 counts["v"] = int(modifier[1])
-                if counts["v"] * _dtypes(own)[0].bits > _WIDEST_VECTOR:
+                size = counts["v"] * _dtypes(own)[0].bits
+                if size > 256 or (size == 256) != self.name.endswith("256"):
                     return None
             elif modifier.startswith("m16n8k"):  # The 32 threads of a warp share each matrix.
-                bits = next(_INPUT_BITS[name] for name in modifiers if name in _INPUT_BITS)
+                bits = min(_INPUT_BITS[name] for name in modifiers if name in _INPUT_BITS)
                 counts["b"] = int(modifier[6:]) * bits // 128
                 counts["a"] = 2 * counts["b"]
         space = next((name for name in modifiers if name.startswith("shared")), "")
@@ -121,6 +126,7 @@ class Form(Intrinsic):
 
 
 _INPUT_BITS = {"f16": 16, "bf16": 16, "tf32": 32, "e4m3": 8, "e5m2": 8}
+_INPUT_BITS |= {"u8": 8, "s8": 8, "u4": 4, "s4": 4}
 FAMILIES: dict[str, list[Form]] = {}
 for _row in ROWS:
     _form = Form(*_row)
@@ -240,7 +246,7 @@ def build(given: Instruction) -> Call:
                 refusals.append(problem)
     if refusals:
         raise refusals[0]
-    if counts and given.family not in ("mbarrier", "cvt", "cp"):  # Of these, irloom has only some.
+    if counts and given.family not in _PARTLY_KNOWN:
         *fewer, most = sorted(counts)
         takes = " or ".join([*map(str, fewer), plural(most, "operand")])
         raise error("bad-arguments", f"`{given.text}` takes {takes}, not {len(given.operands)}")

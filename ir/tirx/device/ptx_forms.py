@@ -4,7 +4,7 @@ TVM's call for an instruction has its operands, then one string for each modifie
 instruction could have, in a fixed order. So a row gives the name of the operator, its modifiers
 and its operands. In the modifiers, `a|b` is a choice and `?` marks one that can be left out.
 An operand is written as one of these, where a type may be `T` for the instruction's own, `U` for
-the one before that, or `W` for one twice as wide as `T`:
+the one before that, `W` for one twice as wide as `T`, or `S` for whichever of the two is signed:
 
     u32    a register that is read          >u32   a register that is written
     ~T     or a wider register              T*2    two of them; `*v` for as many as `.v4` says
@@ -33,6 +33,7 @@ _SPACE = f"const|global|local|param|param::entry|{_SHARED}"
 _HINT = "L2::cache_hint?"
 _AHEAD = "L2::64B|L2::128B|L2::256B?"
 _EVICT = "L1::evict_first|L1::evict_last|L1::evict_normal|L1::evict_unchanged|L1::no_allocate?"
+_PRIORITY = "L2::evict_last|L2::evict_normal"
 _COMPARE = "eq|ne|lt|le|gt|ge|equ|neu|ltu|leu|gtu|geu|num|nan"
 _LOGIC = "and|or|xor"
 _ONE, _TWO, _THREE = ">T T", ">T T T", ">T T T T"
@@ -72,6 +73,16 @@ def _arithmetic() -> Iterator[Row]:
     yield "copysign", _REAL, _TWO
     rounding = f"{_ROUND}|rni|rzi|rmi|rpi? relu? satfinite? ftz? sat?"
     yield "cvt", f"{rounding} {_CONVERTED} {_CONVERTED}", ">~U ~T"
+    for pair in ("f16x2", "bf16x2"):
+        yield f"cvt_{pair}_f32", f"rn|rz relu? satfinite? {pair} f32", ">U T T"
+    yield "cvt_tf32_f32", "rna|rn|rz satfinite? relu? tf32 f32", ">u32 T"
+    yield "cvt_pack", "sat u16|s16 s32", ">u32 T T"
+    yield "cvt_pack_c", "sat u2|u4|u8|s2|s4|s8 s32 b32", ">u32 U U T"
+    yield "mul24", "hi|lo u32|s32", _TWO
+    yield "mad24", "hi|lo sat? u32|s32", _THREE
+    yield "sad", _INT, _THREE
+    yield "dp4a", "u32|s32 u32|s32", ">S U T S"
+    yield "dp2a", "lo|hi u32|s32 u32|s32", ">S U T S"
 
 
 def _logic() -> Iterator[Row]:
@@ -87,6 +98,9 @@ def _logic() -> Iterator[Row]:
     yield "brev", "b32|b64", _ONE
     yield "bfe", "u32|u64|s32|s64", ">T T u32 u32"
     yield "bfi", "b32|b64", f"{_TWO} u32 u32"
+    yield "bfind", "shiftamt? u32|u64|s32|s64", ">u32 T"
+    yield "szext", "clamp|wrap u32|s32", ">T T u32"
+    yield "bmsk", "clamp|wrap b32", _TWO
     yield "fns", "b32", f"{_TWO} s32"
     yield "prmt", "b32 f4e|b4e|rc8|rc16|ecl|ecr?", _THREE
     yield "testp", f"finite|infinite|normal|subnormal|number|notanumber {_REAL}", ">pred T"
@@ -94,6 +108,7 @@ def _logic() -> Iterator[Row]:
     yield "slct", f"ftz? {_ANY} s32|f32", ">~U ~U ~U T"
     for suffix, combine, other in (("", "", ""), ("_bool", _LOGIC, "pred")):
         whole, half = f"{_COMPARE}|lo|ls|hi|hs {combine} ftz? {_ANY}", f"{_COMPARE} {combine} ftz?"
+        yield f"set{suffix}", whole.replace("ftz?", "ftz? u32|s32|f32"), f">U T T {other}"
         yield f"setp{suffix}", whole, f">pred T T {other}"
         yield f"setp{suffix}_pq", whole, f">pred >pred T T {other}"
         yield f"setp_half{suffix}", f"{half} f16|bf16", f">pred T T {other}"
@@ -111,6 +126,10 @@ def _memory() -> Iterator[Row]:
     ):
         yield name, f"{first} {modifiers} {_STORED}|b128", operands
         yield f"{name}_vec", f"{modifiers} v2|v4 {_STORED}", operands
+    for name, modifiers, operands in (("ld", load, ">T*v @"), ("st", store, "@ T*v")):
+        modifiers = modifiers.replace(where, f"{_SCOPE}? global?")
+        modifiers = modifiers.replace(_HINT, f"{_PRIORITY}|L2::evict_first? {_HINT}")
+        yield f"{name}_vec256", f"{modifiers} v4|v8 b32|b64|u32|u64|s32|s64|{_REAL}", operands
     yield "mov", f"pred|{_ANY}", _ONE
     for bits, count in ((16, 2), (32, 2), (16, 4), (64, 2), (32, 4)):
         yield f"mov_pack_b{bits}x{count}", f"b{bits * count}", f">T b{bits}*{count}"
@@ -124,7 +143,7 @@ def _memory() -> Iterator[Row]:
     yield "mapa_u32", "shared::cluster u32", ">T T u32"
     yield (
         "prefetch",
-        "const|global|local|param? L1|L2? L2::evict_last|L2::evict_normal? tensormap?",
+        f"const|global|local|param? L1|L2? {_PRIORITY}? tensormap?",
         "@",
     )
     yield "prefetchu", "L1", "@"
@@ -146,12 +165,54 @@ def _memory() -> Iterator[Row]:
         modifiers = f"async {level} {_OWN_SHARED} global {_HINT} {_AHEAD}"
         for suffix, more in (("", ""), ("_src_size", "u32"), ("_ignore_src", "pred")):
             yield f"cp_async_{level}{suffix}", modifiers, f"@shared @global # {more}"
+    yield "cp_async_mbarrier_arrive", f"async mbarrier arrive noinc? {_OWN_SHARED}? b64", "@"
+
+
+def _bulk() -> Iterator[Row]:
+    copy, signal = "async bulk weak|relaxed?", "mbarrier::complete_tx::bytes"
+    start, inwards = f"{copy} {_SCOPE}?", "@shared @global u32 @shared"
+    for name, modifiers, operands in (
+        ("g2s_cta", f"{start} shared::cta global {signal} {_HINT} -", inwards),
+        ("g2s_cluster", f"{start} shared::cluster global {signal} - {_HINT}", inwards),
+        ("s2g", f"{start} global shared::cta bulk_group {_HINT} -", "@global @shared u32"),
+        ("s2c", f"{copy} cta|cluster? shared::cluster shared::cta {signal}", "@ @ u32 @"),
+    ):
+        yield f"cp_async_bulk_{name}", f"{modifiers} b128?", operands
+    yield "st_bulk", "weak? shared::cta?", "@ ~u64"
+    where, types = f"{_SCOPE}? global?", "b32|b64|u32|u64|s32|s64"
+    update = f"{where} {_LOGIC}|add|min|max {types}"
+    yield "multimem_ld_reduce", f"weak|relaxed|acquire? {update}", ">T @"
+    yield "multimem_red", f"relaxed|release? {update}", "@ T"
+    yield "multimem_st", f"weak|relaxed|release? {where} {types}", "@ T"
+    second = "L2::evict_first|L2::evict_unchanged"
+    policy = f"{_PRIORITY}|{second} {second}? b64"
+    yield "createpolicy_range", f"range global? {policy}", ">u64 @ u32 u32"
+    yield "createpolicy_fractional", f"fractional {policy}", ">u64"
+    yield "createpolicy_fraction", f"fractional {policy}", ">u64 f32"
+    yield "createpolicy_cvt", "cvt L2 b64", ">u64 u64"
+    yield "applypriority", "global? L2::evict_normal", "@"
+
+
+def _matrices() -> Iterator[Row]:
     matrices = f"sync aligned m8n8 x1|x2|x4 trans? {_OWN_SHARED}? b16"
     yield "ldmatrix", matrices, ">b32*v @"
     yield "stmatrix", matrices, "@ b32*v"
-    inputs = "f16|bf16|tf32|e4m3|e5m2"
-    product = f"m16n8k4|m16n8k8|m16n8k16|m16n8k32 row|col row|col f32 {inputs} {inputs} f32"
-    yield "mma", f"sync aligned {product}", ">f32*4 u32*a u32*b f32*4"
+    yield "movmatrix", "sync aligned m8n8 trans b16", ">b32 b32"
+    shapes, orders = "sync aligned m16n8k8|m16n8k16|m16n8k32", "row|col row|col"
+    small, wide, whole = "f16|e4m3|e5m2", "f16|e4m3|e5m2|bf16|tf32", "u8|s8|u4|s4"
+    yield "mma", f"{shapes}|m16n8k4 {orders} f32 {wide} {wide} f32", ">f32*4 u32*a u32*b f32*4"
+    yield "mma_f16acc", f"{shapes} {orders} f16 {small} {small} f16", ">u32*2 u32*a u32*b u32*2"
+    shapes = "sync aligned m16n8k16|m16n8k32|m16n8k64 row col"
+    yield "mma_int", f"{shapes} satfinite? s32 {whole} {whole} s32 - -", ">u32*4 u32*a u32*b u32*4"
+    group = "cta_group::1|cta_group::2"
+    commit = f"commit {group} mbarrier::arrive::one shared::cluster?"
+    yield "tcgen05_alloc", f"alloc {group} sync aligned shared::cta? b32", "@ u32"
+    yield "tcgen05_dealloc", f"dealloc {group} sync aligned b32", "u32 u32"
+    yield "tcgen05_relinquish_alloc_permit", f"relinquish_alloc_permit {group} sync aligned", ""
+    yield "tcgen05_wait", "wait::ld|wait::st sync aligned", ""
+    yield "tcgen05_fence", "fence::before_thread_sync|fence::after_thread_sync", ""
+    yield "tcgen05_commit", f"{commit} b64", "@"
+    yield "tcgen05_commit_multicast", f"{commit} multicast::cluster b64", "@ u16"
 
 
 def _synchronization() -> Iterator[Row]:
@@ -184,6 +245,20 @@ def _synchronization() -> Iterator[Row]:
     yield "mbarrier_arrive_nocount", f"arrive {arrival}", "@"
     yield "mbarrier_arrive", f"arrive {arrival}", "@ u32"
     yield "mbarrier_arrive_expect_tx", f"arrive expect_tx {arrival}", "@ u32"
+    for name in ("expect_tx", "complete_tx"):
+        yield f"mbarrier_{name}", f"{name} relaxed? cta|cluster? {_SHARED}? b64", "@ u32"
+    waiting = f"acquire|relaxed? cta|cluster? {_OWN_SHARED}? b64"
+    by_phase = f"parity phase_type::primary|phase_type::conditional? {waiting}"
+    by_state = f"phase_type::primary? {waiting}"
+    yield "mbarrier_test_wait_parity", f"test_wait {by_phase}", ">pred @ u32"
+    yield "mbarrier_try_wait_parity_no_hint", f"try_wait {by_phase}", ">pred @ u32"
+    yield "mbarrier_try_wait_parity", f"try_wait {by_phase}", ">pred @ u32 u32"
+    yield "mbarrier_test_wait", f"test_wait {by_state}", ">pred @ T"
+    yield "mbarrier_try_wait", f"try_wait {by_state}", ">pred @ T"
+    yield "mbarrier_try_wait_hint", f"try_wait {by_state}", ">pred @ T u32"
+    yield "match_any_sync", "any sync b32|b64", ">b32 T u32"
+    yield "match_all_sync", "all sync b32|b64", ">b32 T u32"
+    yield "match_all_sync_p", "all sync b32|b64", ">b32 >pred T u32"
     yield "activemask", "b32", ">T"
     yield "elect_sync", "", ">b32 >pred u32"
     yield "shfl_sync", "up|down|bfly|idx b32", ">T T u32 u32 u32"
@@ -195,5 +270,5 @@ def _synchronization() -> Iterator[Row]:
     yield "redux_sync_f32", "min|max abs? NaN? f32", ">T T u32"
 
 
-ROWS = (*_arithmetic(), *_logic(), *_memory(), *_synchronization())
+ROWS = (*_arithmetic(), *_logic(), *_memory(), *_bulk(), *_matrices(), *_synchronization())
 """A modifier written `-` is one that irloom does not support, and so always leaves out."""
