@@ -26,6 +26,11 @@ def _with_type_parameters(scope: Scope, syntax: ast.AST) -> Scope:
 
 
 def _closure(evaluator: Evaluator, syntax: Any) -> Closure:
+    arguments = syntax.args
+    names = [each.arg for each in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)]
+    if len(set(names)) < len(names):  # `ast` leaves this to the compiler.
+        evaluator.syntax = syntax
+        raise error("syntax-error", "two parameters have the same name")
     scope = evaluator.scope
     in_class = evaluator.class_settings is not None and not isinstance(syntax, ast.Lambda)
     outer = scope.parent if in_class and scope.parent else scope

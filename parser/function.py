@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..ir.diagnostics import NOTHING, DiagnosticError, error
+from ..ir.diagnostics import NOTHING, DiagnosticError
 from .body import Body
 from .closure import Closure
 from .deferred import Deferred, resolved
@@ -139,9 +139,6 @@ class FunctionParse:
             evaluator.syntax = argument
             evaluator.report(self.dialect.unsupported("a starred parameter"))
             evaluator.scope.bind(argument.arg, POISON)
-        if len({argument.arg for argument in listed}) < len(listed):
-            evaluator.syntax = tree
-            raise error("syntax-error", "two parameters have the same name")
         returns = self._returns(tree)
         evaluator.syntax = tree
         parameters = [self._parameters[a.arg] for a in listed if a.arg in self._parameters]

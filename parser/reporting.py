@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -146,7 +147,8 @@ def _innermost_user_frame(failure: Exception) -> Mark | None:
     entry = failure.__traceback__
     while entry is not None:
         frame = entry.tb_frame
-        if not is_own_module(frame.f_globals.get("__name__")):
+        module = str(frame.f_globals.get("__name__"))
+        if not is_own_module(module) and module.partition(".")[0] not in sys.stdlib_module_names:
             found = frame.f_code, entry.tb_lasti, frame.f_globals
         entry = entry.tb_next
     return Mark(*code_place(*found)) if found else None

@@ -10,6 +10,7 @@ from ..ir.data import Attrs, Data
 from ..ir.diagnostics import error
 from ..ir.expr import NamedInt, describe
 from ..ir.node import Node
+from ..ir.types import PrimType
 from ..parser.deferred import Deferred
 
 _Value = TypeVar("_Value")
@@ -47,6 +48,8 @@ def as_attrs(given: Any) -> Attrs:
 def as_attribute(value: Any) -> Any:
     if value is None or type(value) in (bool, int, float, str):
         return value
+    if isinstance(value, PrimType):  # It could be written only as its name.
+        return value.dtype
     if isinstance(value, Node | Data):
         return as_prim(value) if isinstance(value, NamedInt) else value
     if isinstance(value, tuple | list):

@@ -3,6 +3,7 @@
 import re
 import warnings
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -65,7 +66,7 @@ def outcome_is_sound(text):
         except DiagnosticError as error:
             assert error.diagnostics
             assert all(diagnostic.span.line >= 1 for diagnostic in error.diagnostics)
-            assert str(error)
+            assert not re.search("python-error.: (Attribute|Assertion|Name|Value)Error", str(error))
         else:
             assert all(node.span.text for node in walk(program))
             assert_structural_equal(parse(program.script()), program)
@@ -73,6 +74,18 @@ def outcome_is_sound(text):
 
 def test_the_program_that_is_mutated_is_valid():
     assert list(parse(PROGRAM)) == ["scale", "count", "main"]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "R.layout_transform(x, lambda c, c: (c,))",
+        "R.layout_transform(4, lambda c: (c,), pad_value=0.0)",
+        "R.call_packed('f', kind=R.Prim('int32'))",
+    ],
+)
+def test_what_fuzzing_once_found(value):
+    outcome_is_sound(f"@R.function(pure=False)\ndef f(x: R.Tensor()):\n    return {value}\n")
 
 
 @settings(max_examples=400)

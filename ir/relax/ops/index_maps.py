@@ -114,7 +114,7 @@ def layout_transform(x: Expr, index_map: IndexMap, pad_value: Scalar | None = No
     """Move each element to where `index_map` sends it. The gaps hold `pad_value`."""
     if not isinstance(index_map, IndexMap):
         raise bad_argument("index_map", "a function such as `lambda i, j: (j, i)`", index_map)
-    dtype = getattr(as_expr(x).ty, "dtype", None)
+    dtype = ty.dtype if type(ty := as_expr(x).ty) is TensorType else None
     if type(pad_value) in (int, float) and dtype and (dtype.is_float or type(pad_value) is int):
         pad_value = to_type(pad_value, dtype)
     padding = None if pad_value is None else scalar(pad_value, "pad_value")
