@@ -23,6 +23,7 @@ from .values import (
     Items,
     Method,
     as_number,
+    compact_strides,
     described,
     is_constant,
     number,
@@ -32,13 +33,6 @@ from .values import (
 
 def as_int(expr: Expr) -> Any:
     return number(int, expr) if known(expr) is None else known(expr)
-
-
-def compact_strides(shape: tuple[Expr, ...]) -> tuple[Expr, ...]:
-    strides = [constant(1)] * bool(shape)
-    for extent in shape[:0:-1]:
-        strides.insert(0, op("mul", extent, strides[0], exact=True))
-    return tuple(strides)
 
 
 def _size(array: Array) -> Expr:
@@ -128,6 +122,7 @@ def new(b: Builder, shape: Any, dtype: Any = None, zeroed: bool = False) -> Arra
         b.check(op("mul_fits", size, factor), "ValueError", "array is too big")
         size = b.let(op("mul", size, factor, exact=True), "size")
     array = Array(Var("", PointerType(ty)), extents, compact_strides(extents), constant(0))
+    b.arrays = array.serial = b.arrays + 1
     room = op("le", _size(array), LARGEST_EXTENT)
     b.check(room, "MemoryError", "Unable to allocate {} bytes", size)
     b.emit(Allocate(extents, zeroed, array.memory))

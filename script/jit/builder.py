@@ -15,7 +15,7 @@ from ...ir.jit.nodes import Apply, Assign, Check, For, If, Jump, Repeat
 from ...ir.site import Mark, here
 from ...ir.types import BOOL
 from ...parser.scope import POISON, Binding
-from .joins import Clash, copies, meet, outline, selection, slots, widen
+from .joins import Clash, copies, meet, outline, outliving, selection, slots, widen
 from .terms import constant, known, op, size_of
 from .values import Number, Scalar, Unset, as_number, is_numeric, number, refusal
 
@@ -56,7 +56,7 @@ class _Unsure:
     def __call__(self) -> Any:
         name, value = self.name, self.value
         if value is Clash:
-            raise refusal(f"`{name}`, which is not a number and depends on the path taken,")
+            raise refusal(f"`{name}`, which is another object on another path or turn,")
         value = as_number(value)
         message = f"cannot access local variable '{name}' where it is not associated with a value"
         self.builder.check(op("not", value.is_a([Unset])), "UnboundLocalError", message)
@@ -79,6 +79,8 @@ class Builder:
         self.block: Block = []
         self.names: dict[str, Any] = {}
         self.loops: list[list[Edge]] = []
+        self.arrays = 0
+        """How many have been made."""
 
     def emit(self, statement: Any) -> None:
         self.block.append(statement)
@@ -200,7 +202,7 @@ class Builder:
         for edge, moves in zip(edges, pairs, strict=True):
             edge.block.extend(copies(moves))
         if result is Clash:
-            raise refusal("a result that is not a number and depends on the path taken")
+            raise refusal("a result that is another object on another path")
         return result
 
     def loop(
@@ -215,7 +217,7 @@ class Builder:
         `outlines` has a key for each name that the body assigns. The body is captured again until
         they hold all that it leaves there.
         """
-        at, before = here(), dict(self.names)
+        at, before, newest = here(), dict(self.names), self.arrays
         entry = {name: content(before[name]) for name in outlines}
         for name, value in entry.items():
             start, hint = outline(value), outlines[name]
@@ -236,7 +238,8 @@ class Builder:
                 self.loops.pop()
             settled = dict(outlines)
             for edge, name in product(edges, outlines):
-                outlines[name] = widen(outlines[name], outline(content(edge.names[name])))
+                carried = outliving(outline(content(edge.names[name])), newest)
+                outlines[name] = widen(outlines[name], carried)
             if has_failed():
                 self._resume(before, head)
                 self.names.update({name: POISON for name in head if entry[name] is Unset})

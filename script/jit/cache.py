@@ -14,7 +14,7 @@ import numpy as np
 from ...ir.diagnostics import Diagnostic, error
 from ...ir.equality import structural_equal
 from .guards import Guard, loosened
-from .inputs import History
+from .inputs import MOST_RESIZES, History
 from .lowering import StartAgain
 from .region import Captured, Region
 
@@ -74,7 +74,10 @@ class Cache:
         self.evicted = self._checked_calls = 0
         self.native_calls = 0
         """Those that no Python code saw, as of the last `refresh`."""
-        self.history = History(owner.declared)
+        # A function may have many parts, so each takes any sizes from the start.
+        self.history = History(
+            owner.declared, resizes=0 if region.outputs is None else MOST_RESIZES
+        )
         self._dispatcher = back_end().Dispatcher(miss or self.run)
         self.entry: Callable[..., Any] = self._dispatcher.function
 

@@ -9,8 +9,6 @@ from functools import partial
 from inspect import CO_VARKEYWORDS
 from typing import Any, NoReturn
 
-import numpy as np
-
 from ...ir.diagnostics import NOTHING, DiagnosticError
 from ...ir.expr import Var, christen
 from ...ir.jit.nodes import Assign, If, Jump, Repeat
@@ -30,7 +28,7 @@ from .joins import Clash
 from .library import FOLDED, RULES
 from .policy import CONSTANTS
 from .results import Exits
-from .source import SUSPENDS, Written, local_names, parameters, written
+from .source import SUSPENDS, Written, is_library, local_names, parameters, written
 from .terms import constant, op, pick
 from .values import (
     Array,
@@ -154,7 +152,7 @@ class PlainPython(Dialect):
     def store(self, target: Any, index: Any, value: Any) -> None:
         if not isinstance(target, Array):
             raise refusal(f"assignment to an item of {described(target)}")
-        if (source := (target.base or target).source) is not None:
+        for source in (root.source for root in target.roots() if root.source is not None):
             guard = guards.same_access(source, source.fetch(self.inputs.args))
             self.inputs.require(guard)
             if not guard.expected:
@@ -285,7 +283,8 @@ class PlainPython(Dialect):
                     return _is_singleton(value, singleton, kind)
         if type(left) is type and type(right) is type:
             return left is right
-        if isinstance(left, Array | Opaque) and isinstance(right, Array | Opaque):
+        settled = not any(isinstance(side, Array) and side.choices for side in (left, right))
+        if settled and isinstance(left, Array | Opaque) and isinstance(right, Array | Opaque):
             if left.source is None or right.source is None:
                 return left is right
             guard = guards.relation(left.source, right.source, _is, "is", self.inputs.args)
@@ -338,9 +337,8 @@ class PlainPython(Dialect):
     def _inline(self, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         shared, function, name = self.shared, callee.function, self._called()
         code = self.inputs.fixed(guards.field(f"{name}.__code__", callee.owner, "__code__"))
-        package = str(function.__globals__.get("__name__")).partition(".")[0]
         shared.calls += 1
-        if package == np.__name__ or package in sys.stdlib_module_names - {"test"}:
+        if is_library(function):
             raise refusal(f"the call of `{name}`")
         if code is self.code or any(code is caller for caller in self._callers):
             raise refusal(f"the recursive call of `{name}`")

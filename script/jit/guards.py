@@ -159,8 +159,10 @@ def shown(value: Any) -> str:
         return f"the code of `{value.co_qualname}` at line {value.co_firstlineno}"
     if type(value) is ModuleType:
         return f"the module `{value.__name__}`"
-    if type(value) is type or (callable(value) and isinstance(getattr(value, "__name__", 0), str)):
-        return f"`{value.__name__}`"
+    if type(value) is FunctionType:
+        return f"the function `{value.__qualname__}` at line {value.__code__.co_firstlineno}"
+    if callable(value) and isinstance(getattr(value, "__name__", None), str):
+        return f"the {'class' if isinstance(value, type) else 'function'} `{value.__name__}`"
     if type(value) in (*TYPES, complex, str, bytes, type(None)) or isinstance(value, np.dtype):
         text = repr(value) if fits(value) or type(value) is not int else "a very large int"
     elif type(value) is tuple:

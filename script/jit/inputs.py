@@ -17,7 +17,6 @@ from ...ir.types import INT64, PointerType
 from ...parser.scope import UNBOUND
 from ...runtime.core import LARGEST_EXTENT
 from . import guards
-from .arrays import compact_strides
 from .conversions import only
 from .guards import MISSING, Guard, Inlinable, Source
 from .library import RULES
@@ -28,6 +27,7 @@ from .values import (
     Callee,
     Complex,
     Opaque,
+    compact_strides,
     described,
     fits,
     is_constant,
@@ -35,6 +35,7 @@ from .values import (
     refusal,
 )
 
+MOST_RESIZES = 2
 MOST_CHANGES = 32
 """A global number that has caused this many recompilations is passed as an argument instead."""
 _LONGEST_TUPLE = 64
@@ -56,7 +57,8 @@ class History:
         """The extents to compile in: None for one that has changed, and after two resizes."""
         seen = self.shapes.setdefault((source.key, len(shape)), [*shape])
         seen[:] = [
-            n if n == m and self.resizes < 2 else None for n, m in zip(seen, shape, strict=True)
+            n if n == m and self.resizes < MOST_RESIZES else None
+            for n, m in zip(seen, shape, strict=True)
         ]
         return seen
 
@@ -171,7 +173,8 @@ class Inputs:
         memory, extents = Var(name, PointerType(TYPES[value.dtype.type])), tuple(shape)
         if value.flags.c_contiguous:
             self._pass(source, ArrayParam(memory, extents, ()))
-            return Array(memory, extents, compact_strides(extents), constant(0), True, source)
+            steps, serial = compact_strides(extents), -len(self.params)
+            return Array(memory, extents, steps, constant(0), True, source, serial=serial)
         origin = Var(f"{name}_origin", INT64)
         strides = tuple(Var(f"{name}_stride{axis}", INT64) for axis in range(rank))
         self._pass(source, ArrayParam(memory, extents, (origin, *strides)))

@@ -13,8 +13,19 @@ from ...ir.expr import Expr, Var
 from ...ir.jit.nodes import Assign
 from ...ir.traversal import walk
 from ...ir.types import FLOAT64, INT64, PrimType
-from .terms import constant, pick
-from .values import TAGS, TYPES, Complex, Number, Unset, as_complex, as_number, is_numeric
+from .terms import constant, known, pick, same
+from .values import (
+    TAGS,
+    TYPES,
+    Array,
+    Complex,
+    Number,
+    Unset,
+    as_complex,
+    as_number,
+    compact_strides,
+    is_numeric,
+)
 
 
 class Clash:
@@ -25,14 +36,25 @@ class _Fixed(NamedTuple):
     identity: int
 
 
+class _Arrays(NamedTuple):
+    """Whole C-contiguous arrays of one dtype and rank. An extent that they differ in is None."""
+
+    ty: Any
+    roots: frozenset[Array]
+    extents: tuple[Any, ...]
+
+
 def outline(value: Any) -> Any:
-    """What slots must hold: a set of kinds, a list of outlines, `Complex`, or one object."""
+    """What slots must hold: a set of kinds, a list of outlines, or one of the classes above."""
     if is_numeric(value):
         return frozenset(as_number(value).parts)
     if type(value) is tuple:
         return [outline(item) for item in value]
     if type(value) in (Complex, complex):
         return Complex
+    if isinstance(value, Array) and value.contiguous and value.base is None:
+        extents = (_Fixed(id(n)) if known(n) is None else known(n) for n in value.shape)
+        return _Arrays(value.memory.ty, frozenset(value.roots()), tuple(extents))
     return Clash if value is Clash else _Fixed(id(value))
 
 
@@ -42,13 +64,37 @@ def widen(a: Any, b: Any) -> Any:
     if type(a) is list and type(b) is list and len(a) == len(b):
         items = list(map(widen, a, b))
         return Clash if Clash in items else items
+    if type(a) is type(b) is _Arrays and a.ty == b.ty and len(a.extents) == len(b.extents):
+        extents = (n if n == m else None for n, m in zip(a.extents, b.extents, strict=True))
+        return _Arrays(a.ty, a.roots | b.roots, tuple(extents))
     return a if a == b else Clash
+
+
+def outliving(shape: Any, newest: int) -> Any:
+    """An array that is made inside a loop, and so is newer than `newest`, ends with its turn."""
+    if type(shape) is list:
+        return Clash if any(outliving(part, newest) is Clash for part in shape) else shape
+    is_new = type(shape) is _Arrays and any(root.serial > newest for root in shape.roots)
+    return Clash if is_new else shape
+
+
+def _array_slots(shape: _Arrays, name: str, sample: Array) -> Array:
+    extents = tuple(
+        Var(f"{name}_{axis}", INT64) if shape.extents[axis] is None else extent
+        for axis, extent in enumerate(sample.shape)
+    )
+    array = Array(Var(name, shape.ty), extents, compact_strides(extents), constant(0))
+    array.choices = tuple(sorted(shape.roots, key=lambda root: root.serial))
+    array.which = Var(f"{name}_which", INT64)
+    return array
 
 
 def slots(shape: Any, name: str, sample: Any) -> Any:
     """A value of this outline that lives in new variables. `sample` has its fixed parts."""
     if type(shape) is list:
         return tuple(slots(part, name, item) for part, item in zip(shape, sample, strict=True))
+    if type(shape) is _Arrays and len(shape.roots) > 1:
+        return _array_slots(shape, name, sample)
     if shape is Complex:
         return Complex(Var(f"{name}_real", FLOAT64), Var(f"{name}_imag", FLOAT64))
     if type(shape) is not frozenset:
@@ -82,6 +128,10 @@ def _moves(slot: Any, value: Any) -> Iterator[tuple[Any, Expr]]:
     if type(slot) is tuple:
         for pair in zip(slot, value, strict=True):
             yield from _moves(*pair)
+    elif isinstance(slot, Array):
+        yield slot.memory, value.memory
+        yield slot.which, constant(value.serial) if value.which is None else value.which
+        yield from (pair for pair in zip(slot.shape, value.shape, strict=True) if not same(*pair))
     elif isinstance(slot, Complex):
         yield slot.real, as_complex(value).real
         yield slot.imag, as_complex(value).imag

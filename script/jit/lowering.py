@@ -60,7 +60,11 @@ class Lowered:
             found[type(part)].append(part)
         self._checks = found[nodes.Check]
         self._plan_results(found[nodes.Return])
-        stored = {id(store.array) for store in found[nodes.Store]}
+        self._copied: dict[int, list[Var]] = defaultdict(list)
+        for assignment in found[nodes.Assign]:
+            if isinstance(assignment.target.ty, PointerType):
+                self._copied[id(assignment.target)].append(assignment.value)
+        stored = self._roots(*(store.array for store in found[nodes.Store]))
         params = tuple(self._param(param, stored) for param in function.params)
         self.written = [k for k, param in enumerate(params) if getattr(param, "written", False)]
         inputs = tuple(self._names.values())
@@ -125,8 +129,17 @@ class Lowered:
         written = id(array) in stored
         return core.ArrayParam(array.name, param, self._name(array), shape, written, strided)
 
+    def _roots(self, *arrays: Var) -> set[int]:
+        """The parameters and allocations that these variables may point to, by `id`."""
+        seen, pending = set(), [*arrays]
+        while pending:
+            if (key := id(pending.pop())) not in seen:
+                seen.add(key)
+                pending += self._copied.get(key, ())
+        return seen - self._copied.keys()
+
     def _memory(self, array: Var, at: Place) -> core.Memory:
-        if id(array) not in self._live:
+        if not self._roots(array) <= self._live:
             message = "an array that outlives the block that made it cannot be captured"
             raise error("not-captured", message, at=at)
         memory: core.Memory = self._name(array)
@@ -160,6 +173,8 @@ class Lowered:
 
     def _assign(self, node: nodes.Assign) -> core.Stmt:
         target, value = self._name(node.target), node.value
+        if type(value) is Var and isinstance(value.ty, PointerType):
+            return core.View(node, target, self._name(value), terms.ZERO)
         if type(value) is not nodes.Ask:
             return core.Assign(node, target, self._term(value))
         answer: Callable[..., Any] = math.hypot if value.question == "hypot" else operator.truediv

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from ...ir.site import current
 from ...parser.policy import OPERATORS, Policy
-from .terms import known
+from .terms import op
 from .values import Array, described, is_constant, refusal
 
 _LARGEST_EXPONENT = 4096
-_MOST_UNPACKED = 64
 
 
 class Constants(Policy):
@@ -38,10 +38,16 @@ class Constants(Policy):
     def iterate(self, iterable: Any) -> Iterable[Any]:
         if type(iterable) in (tuple, list, set):
             return iterable  # type: ignore[no-any-return]
-        count = known(iterable.shape[0]) if isinstance(iterable, Array) and iterable.shape else None
-        if count is None or count > _MOST_UNPACKED:
+        dialect = _dialect()
+        target = dialect.evaluator.syntax
+        names = target.elts if isinstance(target, ast.Tuple | ast.List) else None
+        unpacks = names is not None and not any(isinstance(name, ast.Starred) for name in names)
+        if not (unpacks and isinstance(iterable, Array) and iterable.shape):
             raise refusal(f"unpacking or searching {described(iterable)}")
-        return [_dialect().operator("[]", iterable, position) for position in range(count)]
+        count, extent = len(target.elts), iterable.shape[0]
+        message = f"cannot unpack {{}} values into {count} names"
+        dialect.b.check(op("eq", extent, count), "ValueError", message, extent)
+        return [dialect.operator("[]", iterable, position) for position in range(count)]
 
     def format(self, value: Any, conversion: Callable[[Any], str] | None, spec: str) -> str:
         if not is_constant(value):

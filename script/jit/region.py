@@ -1,4 +1,4 @@
-"""A run of statements that is captured as one: a function's body, or one of its loops."""
+"""A run of statements that is captured as one: a function's body, or a part of it."""
 
 from __future__ import annotations
 
@@ -50,6 +50,12 @@ class Region:
     def place(self) -> Mark:
         syntax = self.text.tree if self.outputs is None else self.statements[0]
         return Mark(syntax, TextOrigin(self.text.source))
+
+    @property
+    def title(self) -> str:
+        first = self.statements[0]
+        part = "loop" if isinstance(first, ast.For | ast.While) else "statement"
+        return "whole function" if self.outputs is None else f"{part} at line {first.lineno}"
 
     def capture(self, args: Sequence[Any], history: History) -> Captured:
         inputs = Inputs(args, history)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...ir.diagnostics import Diagnostic, plural
-from ...ir.site import span_of
 from ...ir.span import Span
 from .cache import Cache, Variant
 from .guards import MISSING
@@ -59,12 +58,7 @@ def explain(name: str, stats: Stats, caches: Sequence[Cache], breaks: Sequence[D
     lines += [f"break at {_break(problem)}" for problem in breaks]
     for cache in caches:
         if cache.variants:
-            whole = cache.region.outputs is None
-            title = (
-                "whole function" if whole else f"loop at line {span_of(cache.region.place).line}"
-            )
-            lines.append(
-                title + f" ({plural(cache.evicted, 'variant')} evicted)" * bool(cache.evicted)
-            )
+            evicted = f" ({plural(cache.evicted, 'variant')} evicted)" * bool(cache.evicted)
+            lines.append(cache.region.title + evicted)
             lines += [line for variant in cache.variants for line in _variant(variant)]
     return "\n".join(lines)

@@ -12,6 +12,7 @@ from .inputs import Inputs
 from .values import (
     PYTHON_KINDS,
     TAGS,
+    TYPES,
     Array,
     Callee,
     Complex,
@@ -41,6 +42,14 @@ class Exits:
         self._constants[name := f"c{len(self._constants)}"] = value
         return name
 
+    def _boxed(self, kind: type, word: str) -> str:
+        """An operator makes a NumPy scalar in half the time that its class takes."""
+        if kind in PYTHON_KINDS:
+            return word
+        if TYPES[kind].is_float:
+            return f"{self._constant(kind(1))} * {word}"
+        return f"{self._constant(kind(0))} | {word}"
+
     def _text(self, value: Any, values: list[Expr]) -> str:
         def passed(expr: Expr) -> str:
             if all(expr is not other for other in values):
@@ -57,12 +66,17 @@ class Exits:
                 if kind in (NoneType, Unset):
                     case = "None" if kind is NoneType else self._constant(Unset)
                 else:
-                    maker = "" if kind in PYTHON_KINDS else self._constant(kind)
-                    case = f"{maker}({passed(part)})"
+                    case = self._boxed(kind, passed(part))
                 if text:
                     case += f" if {passed(value.tag_expr())} == {TAGS[kind]} else {text}"
                 text = case
             return f"({text})"
+        if isinstance(value, Array) and value.which is not None:
+            *others, last = value.choices
+            cases = [
+                f"{self._text(x, values)} if {passed(value.which)} == {x.serial}" for x in others
+            ]
+            return f"({' else '.join([*cases, self._text(last, values)])})"
         if isinstance(value, Array) and value.source is None:
             if value.base is not None:
                 raise refusal("giving back a view of an array")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import os
+import sys
 from collections.abc import Iterable, Sequence
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, CO_VARARGS, CO_VARKEYWORDS
 from types import CodeType, FunctionType
@@ -15,6 +17,7 @@ from ...parser.recovery.search import find_source
 from ...parser.recovery.site import Site
 
 SUSPENDS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
+_STDLIB = (os.path.dirname(ast.__file__), "<frozen")
 
 
 class Written(NamedTuple):
@@ -40,6 +43,13 @@ def written(function: FunctionType) -> Written:
         return known
     text, path = find_source(Site(code, function.__globals__, function))
     return KNOWN.put(code, Written(path[-1], text.source))
+
+
+def is_library(function: FunctionType) -> bool:
+    """Whether it is NumPy's or the standard library's, which are not worth trying to inline."""
+    package = str(function.__globals__.get("__name__")).partition(".")[0]
+    path = function.__code__.co_filename
+    return package == "numpy" or (package in sys.stdlib_module_names and path.startswith(_STDLIB))
 
 
 def parameters(code: CodeType) -> tuple[str, ...]:

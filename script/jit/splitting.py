@@ -1,20 +1,25 @@
-"""Graph breaks: a Python copy of a function, in which each loop first tries to run natively."""
+"""Graph breaks: a Python copy of a function, in which each loop first tries to run natively.
+
+So does each simple statement that calls a function with a loop.
+"""
 
 from __future__ import annotations
 import __future__
 
 import ast
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import copy
 from itertools import pairwise
-from types import CellType, CodeType, FunctionType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
+from ...parser import SourceUnavailableError
 from ...parser.evaluator import bound_names
 from ...parser.recovery.bytecode import family
 from .cache import IN_PYTHON
 from .region import Region
-from .source import Written, exposed, local_names, mentioned, parameters
+from .source import Written, exposed, is_library, local_names, mentioned, parameters, written
 from .values import Unset
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
@@ -28,6 +33,7 @@ _SEES_THE_FRAME = {
     "_getframe",
     "currentframe",
 }
+_TRIED = (ast.For, ast.While, ast.Assign, ast.AugAssign, ast.Expr, ast.Return)
 _PREFIX = "_irloom_"
 
 
@@ -47,15 +53,20 @@ class _Splitter:
         """`later` may be read after the block, and `watched` even if it raises."""
         result: list[ast.stmt] = []
         for position, statement in enumerate(block):
-            has_loop = any(isinstance(node, ast.For | ast.While) for node in ast.walk(statement))
-            if not has_loop or isinstance(statement, _SCOPES):
+            if isinstance(statement, _SCOPES) or not any(map(self._loops, ast.walk(statement))):
                 result.append(statement)
                 continue
             after = later | exposed(block[position + 1 :])
             python = self._within(statement, after, watched)
-            is_loop = isinstance(statement, ast.For | ast.While)
+            is_loop = isinstance(statement, _TRIED)
             result += self._attempt(statement, python, after, watched) if is_loop else [python]
         return result
+
+    def _loops(self, node: ast.AST) -> bool:
+        """Whether this is a loop, or seems to call a function that has one."""
+        if isinstance(node, ast.Call):
+            return _has_loop(_named(self._function, node.func), set())
+        return isinstance(node, ast.For | ast.While)
 
     def _within(self, statement: Any, later: set[str], watched: set[str]) -> Any:
         if isinstance(statement, ast.For | ast.While):
@@ -111,6 +122,31 @@ class _Splitter:
         return statements
 
 
+def _named(function: FunctionType, syntax: ast.expr) -> Any:
+    """What a name or a module's attribute means now, as a guess that runs no code of the user's."""
+    if isinstance(syntax, ast.Attribute):
+        owner = _named(function, syntax.value)
+        return vars(owner).get(syntax.attr) if type(owner) is ModuleType else None
+    name, free = getattr(syntax, "id", ""), function.__code__.co_freevars
+    with suppress(ValueError):  # The name is not free, or its cell is empty.
+        return dict(enumerate(function.__closure__ or ()))[free.index(name)].cell_contents
+    return function.__globals__.get(name)
+
+
+def _has_loop(function: Any, seen: set[FunctionType]) -> bool:
+    if type(function) is not FunctionType or function in seen or is_library(function):
+        return False
+    seen.add(function)
+    try:
+        nodes = list(ast.walk(written(function).tree))
+    except SourceUnavailableError:
+        return False
+    callees = (_named(function, node.func) for node in nodes if isinstance(node, ast.Call))
+    return any(isinstance(node, ast.For | ast.While) for node in nodes) or any(
+        _has_loop(callee, seen) for callee in callees
+    )
+
+
 def _placed(text: str, at: Any) -> list[Any]:
     statements = ast.parse(text).body
     for node in (node for statement in statements for node in ast.walk(statement)):
@@ -159,7 +195,7 @@ def _compiled(
     values = helpers | {_PREFIX + name: value for name, value in fixed.items()}
     cells = {name: CellType(value) for name, value in values.items()}
     cells.update(zip(code.co_freevars, function.__closure__ or (), strict=True))
-    name, owner = text.tree.name, _enclosing_class(code)
+    name, owner = getattr(text.tree, "name", "_lambda"), _enclosing_class(code)
     (definition,) = _placed(f"def {name}({', '.join(parameters(code))}): pass", text.tree)
     definition.body = body
     lines = [f"def outer({', '.join(cells)}):"]

@@ -5,6 +5,7 @@ A number's kind is its Python class, such as `int` or `np.float32`.
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType, ModuleType, NoneType
@@ -43,6 +44,9 @@ _IMMUTABLE = frozenset((
 ))  # fmt: skip
 
 
+_NUMBER_CLASSES = {id(getattr(numbers, name)) for name in numbers.__all__}
+
+
 class Scalar(NamedTuple):
     """A number of one kind."""
 
@@ -59,6 +63,13 @@ class Value(_Node):  # type: ignore[misc]
     __slots__ = ()
     __setattr__, __delattr__ = object.__setattr__, object.__delattr__
     __repr__ = __str__ = object.__repr__
+
+    def __iter__(self) -> Iterator[Any]:
+        """The parser unpacks only what has this, but leaves the work to the policy."""
+        raise refusal(f"a comprehension over {described(self)}")
+
+    def __index__(self) -> int:
+        raise refusal(f"formatting {described(self)}")
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -95,7 +106,8 @@ class Complex(Value):
 class Array(Value):
     """Offsets count elements of `memory`. `source` is where the caller has it, unless it is new.
 
-    `base` is set for a view, such as a row.
+    `base` is set for a view, such as a row. Where a name may stand for any of several `choices`,
+    `which` is the `serial` of the one that it is. New arrays count up, and the caller's down.
     """
 
     memory: Var
@@ -105,14 +117,18 @@ class Array(Value):
     contiguous: bool = True
     source: Source | None = None
     base: Array | None = None
+    serial: int = 0
+    choices: tuple[Array, ...] = ()
+    which: Expr | None = None
+
+    def roots(self) -> tuple[Array, ...]:
+        """The whole arrays that this may be, or be a part of."""
+        whole = self.base or self
+        return whole.choices or (whole,)
 
     @property
     def kind(self) -> type:
         return NUMPY_KINDS[self.memory.ty.element_type]
-
-    def __iter__(self) -> Iterator[Any]:
-        """Only tells the parser that an array may be unpacked. The policy does that."""
-        raise refusal("iterating over an array here")
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -171,7 +187,11 @@ def is_constant(value: object) -> bool:
     """Whether using `value` has no effects and gives the same every time."""
     if type(value) is tuple:
         return all(map(is_constant, value))
-    return type(value) in _IMMUTABLE or issubclass(type(value), np.dtype)
+    return (
+        type(value) in _IMMUTABLE
+        or id(value) in _NUMBER_CLASSES
+        or issubclass(type(value), np.dtype)
+    )
 
 
 def is_holdable(value: object) -> bool:
@@ -197,6 +217,13 @@ def as_number(value: Any) -> Number:
     if not fits(value):
         raise refusal(f"arithmetic on {described(value)}")
     return number(type(value), constant(value, TYPES[type(value)]))
+
+
+def compact_strides(shape: tuple[Expr, ...]) -> tuple[Expr, ...]:
+    strides = [constant(1)] * bool(shape)
+    for extent in shape[:0:-1]:
+        strides.insert(0, op("mul", extent, strides[0], exact=True))
+    return tuple(strides)
 
 
 def as_complex(value: Complex | complex) -> Complex:

@@ -74,17 +74,21 @@ def test_a_global_changed_by_a_break_is_seen_by_the_next_loop(load, agree, nativ
 
 
 @quiet
-def test_arrays_swapped_by_an_outer_loop_leave_the_inner_one_native(agree, native):
-    @jit
-    def smooth(a, b, steps):
-        for _ in range(steps):
-            for i in range(1, len(a) - 1):
-                b[i] = (a[i - 1] + a[i + 1]) / 2
-            a, b = b, a
-        return a
+def test_the_loops_of_callees_run_natively_around_a_break(agree, native):
+    def rolled(a):
+        out = np.empty_like(a)
+        for i in range(len(a)):
+            out[i] = a[i - 1]
+        return out
 
-    agree(smooth, np.arange(6.0) ** 2, np.zeros(6), 3)
-    assert smooth.stats.fallbacks == 0
+    @jit
+    def f(a, steps):
+        for _ in range(steps):
+            a = rolled(a)
+        return rolled(a)
+
+    agree(f, np.arange(6.0), 3)
+    assert f.stats.fallbacks == 0 and "variant 1, native, 3 calls" in f.explain()
 
 
 @quiet

@@ -117,6 +117,8 @@ class Writer:
             return [f"if {self.condition(0)}:", f"    {self.choose(jumps)}"]
         if self.breaks and kind > 0.82:
             return [self.choose([f"seen.append({self.value(1)})", "x = {0: y}[0]"])]
+        if 0.73 < kind <= 0.76:
+            return ["t, u = u, t"]
         target = self.choose([*NAMES, self.element(), self.element()])
         if kind > 0.76:
             return [f"x, {target} = {self.value(1)}, x"]
@@ -124,8 +126,8 @@ class Writer:
 
     def function(self):
         start = [f"t = np.zeros(6, np.{self.choose(DTYPES)})", f"y = {self.choose(['0', '1.0'])}"]
-        start += ["z = 1"] * (self.random.random() < 0.8)
-        lines = [*start, *self.loop(3), *self.statement(2), "return x, y, z, t"]
+        start += ["u = np.ones(5, t.dtype)"] + ["z = 1"] * (self.random.random() < 0.8)
+        lines = [*start, *self.loop(3), *self.statement(2), "return x, y, z, t, u"]
         return "@jit\ndef f(a, b, m, x, n):\n" + "".join(f"    {line}\n" for line in lines)
 
 

@@ -104,6 +104,17 @@ def test_a_global_that_never_settles_stops_causing_compilations(load):
     assert module.f.stats.compiles <= 34
 
 
+@pytest.mark.filterwarnings("ignore:.*runs in Python")
+def test_a_split_function_compiles_each_loop_once_for_all_sizes():
+    @jit
+    def f(values, label):
+        label.upper()
+        return total(values)
+
+    assert [f(np.ones(n), str(n)) for n in range(1, 30)] == [*range(1, 30)]
+    assert f.stats == (29, 1, 1, 0)
+
+
 def test_a_hundred_sizes_take_three_compilations_at_most():
     @jit(strict=True)
     def corner(a, b):

@@ -281,7 +281,8 @@ def test_rows_transposes_and_iterators(agree):
                 total += i * step * x + y * weight + matrix.T[1][0] + matrix.shape[step]
         return total, matrix.shape == (3, 2), matrix.size, matrix.dtype
 
-    agree(f, np.arange(6).reshape(3, 2), np.arange(4.0))
+    for shape in ((3, 2), (2, 3), (4, 2)):
+        agree(f, np.arange(np.prod(shape)).reshape(shape), np.arange(4.0))
     agree(f, make=lambda: (np.asfortranarray(np.arange(6).reshape(3, 2)), np.arange(4.0)))
 
 
@@ -336,6 +337,23 @@ def test_a_callee_returns_from_inside_its_loops(agree):
 
     for n in (0, 5, 7):
         agree(f, np.arange(6).reshape(2, 3), n)
+
+
+def test_names_may_trade_arrays(agree):
+    @strict
+    def smooth(a, b, steps):
+        spare = np.zeros(len(a))
+        for _ in range(steps):
+            for i in range(len(a)):
+                b[i] += (a[i - 1] + a[i]) / 2
+            a, b, spare = b, spare, a
+        return a, b if steps % 2 else spare
+
+    for steps, size in itertools.product(range(5), (5, 6, 7)):
+        agree(smooth, np.arange(6.0) ** 2, np.zeros(size), steps)
+    agree(smooth, make=lambda: (*[np.arange(6.0)] * 2, 4))
+    given = np.ones(6)
+    assert smooth(np.ones(6), given, 1)[0] is given
 
 
 def test_assert_and_raise(agree):
