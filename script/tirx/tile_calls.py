@@ -67,24 +67,22 @@ def _same_shape(dst: TensorRegion, src: TensorRegion) -> None:
         raise problem.help("give one of them the other's shape, with `view`")
 
 
-def _emit(
-    scope: Scope,
-    name: str,
-    args: tuple[Any, ...],
-    workspace: Any = None,
-    dispatch: Any = None,
-    /,
-    **config: Any,
-) -> None:
+def _emit(scope: Scope, name: str, args: tuple[Any, ...], /, *how: Any, **config: Any) -> None:
     builder = active(f"`Tx.{name}`")
-    buffers = as_attrs(config.pop("workspace", workspace) or {})
+    keywords = ("workspace", "dispatch")[: len(how)]
+    if len(how) > 2 or any(keyword in config for keyword in keywords):
+        problem = error("bad-call", f"`Tx.{name}` is given too many positional arguments")
+        raise problem.help("after the operands come only `workspace` and `dispatch`")
+    config.update(zip(keywords, how, strict=True))
+    workspace = config.pop("workspace", None)
+    buffers = as_attrs({} if workspace is None else workspace)
     for buffer in buffers.values():
         if not isinstance(buffer, Buffer):
             raise error("bad-argument", f"a workspace holds buffers, not {describe(buffer)}")
     if "scope" in config:
         problem = error("bad-argument", "the scope is part of the name").about(config["scope"])
         raise problem.help(f"write, for example, `Tx.cta.{name}(...)`")
-    dispatch = config.pop("dispatch", dispatch)
+    dispatch = config.pop("dispatch", None)
     chosen = None if dispatch is None else as_text(dispatch, "`dispatch`")
     options: Attrs = as_attrs(config)
     operands = tuple(map(_operand, args))

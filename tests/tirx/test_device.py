@@ -241,6 +241,7 @@ def test_extents_must_agree_where_tvm_says_so(tvm, ids):
         ('T.cta_id([2], dtype="int64")', "bad-argument", '"int64"'),
         ("Tx.copy(A[0, 1], B)", "bad-operand", "A[0, 1]"),
         ("Tx.copy(A, x)", "shape-mismatch", "Tx.copy(A, x)"),
+        ("Tx.zero(A, A, {}, None, 1)", "bad-call", "Tx.zero(A, A, {}, None, 1)"),
         ("Tx.cta.cpy(A, B)", "unknown-attribute", "Tx.cta.cpy"),
         ('Tx.reduce_negate(x, A, "summ")', "bad-argument", '"summ"'),
         ("T.cuda.any_sync(1)", "bad-call", "T.cuda.any_sync(1)"),

@@ -68,7 +68,7 @@ def _tile_call(p: Printer, node: TilePrimitiveCall) -> None:
         args.insert(2, args.pop())
     elif name == "gemm_async" and len(args) == 6:
         args[3:3] = None, None
-    while args and args[-1] is None:
+    while name in ("exp", "exp2", "log2", "sqrt") and args and args[-1] is None:
         args.pop()
     keywords = {"workspace": unless(node.workspace, {}), "dispatch": unless(node.dispatch, None)}
     keywords |= {key: explicit(value) for key, value in node.config.items()}
