@@ -46,7 +46,7 @@ def solve_arguments(callee: Expr, params: Sequence[Any], args: Args) -> dict[int
         found = fit(param, arg.ty, solved)
         if found < Fit.UNPROVEN:
             problem = error(
-                "argument-mismatch",
+                "type-mismatch",
                 f"argument {position} of {callee_name(callee)} must be {type_text(param)}, "
                 f"but is {type_text(arg.ty)}",
             ).about(arg)
@@ -63,7 +63,7 @@ def apply_function(callee: Expr, ty: Any, args: Args, ty_args: Args = ()) -> Any
     if type(ty) is not FuncType:
         message = f"{describe(callee)} is {type_text(ty)}, which cannot be called"
         raise (
-            error("not-callable", message)
+            error("bad-call", message)
             .about(callee)
             .help("call a closure with `R.invoke_closure`" if ty is ANY else None)
         )
@@ -72,7 +72,7 @@ def apply_function(callee: Expr, ty: Any, args: Args, ty_args: Args = ()) -> Any
     if len(args) != len(ty.params):
         takes = plural(len(ty.params), "argument")
         message = f"{callee_name(callee)} takes {takes}, but is given {len(args)}"
-        raise error("argument-count", message).note("its signature is here", at=ty)
+        raise error("bad-call", message).note("its signature is here", at=ty)
     return restrict(ty.ret, solve_arguments(callee, ty.params, args))
 
 

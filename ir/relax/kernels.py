@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..convert import cast
-from ..diagnostics import error, plural
+from ..diagnostics import error, plural, warning
 from ..expr import Call, Expr, TupleType
 from ..site import placed_at
 from ..tirx.nodes import AllocBuffer, BufferStore, BufferType, PrimFunc, SBlock
@@ -70,18 +70,23 @@ def check_kernel_call(call: Any) -> None:
             f"{callee_name(kernel)} has {plural(len(params), 'parameter')}, but is given "
             f"{plural(len(inputs), 'input')} and {plural(len(outputs), 'output')}"
         )
-        problem = error("argument-count", message).note("it is defined here", at=signature)
+        problem = error("bad-call", message).note("it is defined here", at=signature)
         raise problem.help("a kernel takes its inputs, then one buffer for each new output")
     if any(type(ty) is DTensorType for ty in (*outputs, *[arg.ty for arg in inputs])):
         return
     solved = solve_arguments(kernel, params, inputs)
     for position, (param, stated) in enumerate(zip(params[len(inputs) :], outputs, strict=True), 1):
         written = restrict(param, solved)
-        if fit(written, stated) is not Fit.ALWAYS or fit(param, stated, solved) is Fit.NEVER:
+        # TVM checks only a shape that the inputs determine.
+        accepted = fit(written, stated) is Fit.ALWAYS
+        if not accepted or fit(param, stated, solved) is Fit.NEVER:
             message = (
                 f"output {position} is said to be {type_text(stated)}, "
-                f"but {callee_name(kernel)} writes {type_text(written)}"
+                f"but {callee_name(kernel)} writes {type_text(param if accepted else written)}"
             )
-            problem = error("argument-mismatch", message)
+            problem = (warning if accepted else error)("type-mismatch", message)
             at = param if type(param) is TensorType else signature
-            raise with_operands(problem.note("its parameter is here", at=at), inputs)
+            with_operands(problem.note("its parameter is here", at=at), inputs)
+            if not accepted:
+                raise problem
+            problem.issue()

@@ -73,7 +73,7 @@ class Intrinsic(Op):
         if not self.takes(count):
             needed = plural(len(self.signature) - self.is_variadic, "operand")
             message = f"`{self.name}` takes {'at least ' * self.is_variadic}{needed}, not {count}"
-            raise error("bad-arguments", message).help(f"they are ({', '.join(self.signature)})")
+            raise error("bad-call", message).help(f"they are ({', '.join(self.signature)})")
 
     def result_type(self, operands: Operands) -> Any:
         """None if the type is not implied by the operands."""

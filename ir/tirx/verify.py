@@ -269,7 +269,7 @@ class _Verifier:
 
     def jump(self, item: Any) -> None:
         if word := _JUMPS.get(getattr(item.value.op, "name", "")):
-            self.report(id(item), error("jump-outside-loop", f"`{word}` is not in a loop", at=item))
+            self.report(id(item), error("misplaced", f"`{word}` is not in a loop", at=item))
 
     def not_in_scope(self, var: Var, parent: Node) -> None:
         place, name = _narrowed(parent, var), f"`{var.name}`" if var.name else "a variable"

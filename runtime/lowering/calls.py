@@ -45,7 +45,7 @@ def call_kernel(context: Context, node: Call, name: str, args: Sequence[Any]) ->
         )
     if len(args) != len(callee.params):
         wanted = plural(len(callee.params), "argument")
-        raise error("bad-arguments", f"`{name}` takes {wanted}, not {len(args)}", at=node)
+        raise error("bad-call", f"`{name}` takes {wanted}, not {len(args)}", at=node)
     values = yield from context.operands(args)
     fail = failure(RecursionError, node, f"kernels call each other over {DEEPEST_CALL} deep")
     shallow = binary("lt", context.depth, constant(DEEPEST_CALL))

@@ -262,7 +262,7 @@ _strict("tirx.masked_store")(
 @_strict("tirx.break_loop", "tirx.continue_loop")
 def _jump(context: Context, node: Call) -> None:
     if not context.loops:
-        raise error("outside-loop", "there is no loop here to leave or continue", at=node)
+        raise error("misplaced", "there is no loop here to leave or continue", at=node)
     if node.op.name == "tirx.break_loop":  # type: ignore[union-attr]
         context.serialise(len(context.loops) - 1)
         context.emit(core.Break(node))

@@ -63,7 +63,7 @@ def call_intrin(dtype: Any, func_name: Any, *args: Any, attrs: Any = None) -> Ex
     if isinstance(op, ops.Intrinsic):
         op.check_count(len(args))
     elif len(args) != (count := 3 if op is IF_THEN_ELSE else 0 if op is VSCALE else len(args)):
-        raise error("bad-arguments", f"`{name}` takes {count} operands, not {len(args)}")
+        raise error("bad-call", f"`{name}` takes {count} operands, not {len(args)}")
     return Call(op, tuple(map(ops.as_operand, args)), value_type(dtype), _call_attrs(attrs or {}))
 
 
@@ -175,7 +175,7 @@ def tensormap_encode_tiled(
     }
     if type(rank) is not int or not 1 <= rank <= 5 or len(args) != 4 * rank + 1:
         message = "a tensor map has a rank from 1 to 5, and takes `4 * rank + 1` operands"
-        raise error("bad-arguments", message).about(rank)
+        raise error("bad-call", message).about(rank)
     return ops.TENSORMAP_ENCODE_TILED(*args, attrs=_call_attrs(attrs))
 
 

@@ -156,7 +156,7 @@ def mma(*args: Any, operator: Any = None, dtype: Any = None) -> Expr:
     if len(args) == 14 and operator is None:
         args, operator = args[:-1], args[-1]
     if len(args) != 13:
-        raise error("bad-arguments", f"`T.ptx_legacy.mma` takes 13 operands, not {len(args)}")
+        raise error("bad-call", f"`T.ptx_legacy.mma` takes 13 operands, not {len(args)}")
     return calls.MMA(*args, *([] if operator is None else [operator]))
 
 

@@ -248,7 +248,7 @@ def test_extents_must_agree_where_tvm_says_so(tvm, ids):
         ("T.cuda.cta_synk()", "unknown-attribute", "T.cuda.cta_synk"),
         ('T.nvshmem.signal_op(h, 1, "mul", 0)', "bad-argument", '"mul"'),
         ("T.ptx.add.u32(u[0], u[0], n)", "dtype-mismatch", "n"),
-        ("T.ptx.add.u32(u[0], u[0])", "bad-arguments", "T.ptx.add.u32(u[0], u[0])"),
+        ("T.ptx.add.u32(u[0], u[0])", "bad-call", "T.ptx.add.u32(u[0], u[0])"),
         ("T.ptx.ld.b32(n, h)", "bad-operand", "n"),
         ("T.ptx.ld.global_.b32(u[0], S.data)", "bad-operand", "S.data"),
         ("T.ptx.selp.f32(x[0], 1, 2, u[1])", "dtype-mismatch", "u[1]"),

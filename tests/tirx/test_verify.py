@@ -89,7 +89,7 @@ def test_blocks_need_s_tir():
 
 def test_a_jump_needs_a_loop():
     (found,) = problems(kernel("for i in range(4):\n    X[i] = 0\nT.evaluate(T.break_loop())"))
-    assert (found.code, found.span.line) == ("jump-outside-loop", 5)
+    assert (found.code, found.span.line) == ("misplaced", 5)
 
 
 def test_heavily_shared_expressions_are_not_expanded():

@@ -249,7 +249,7 @@ def build(given: Instruction) -> Call:
     if counts and given.family not in _PARTLY_KNOWN:
         *fewer, most = sorted(counts)
         takes = " or ".join([*map(str, fewer), plural(most, "operand")])
-        raise error("bad-arguments", f"`{given.text}` takes {takes}, not {len(given.operands)}")
+        raise error("bad-call", f"`{given.text}` takes {takes}, not {len(given.operands)}")
     operands = plural(len(given.operands), "operand")
     missing = error("not-implemented", f"irloom has no form of `{given.text}` with {operands}")
     known = {name for form in FAMILIES[given.family] for place in form.places for name in place}
