@@ -4,8 +4,14 @@ from pathlib import Path
 from types import ModuleType
 
 from irloom.script import ir, relax, tirx
-from irloom.script.tirx import tile
+from irloom.script.tirx import absent, instructions, tile, vendors
 
+LACKING = {
+    "I": ir._UNSUPPORTED,
+    "R": relax._UNSUPPORTED,
+    "T": absent.UNSUPPORTED,
+    "T.ptx": instructions._LACKING,
+}
 HEADER = """\
 # Supported names
 
@@ -20,20 +26,20 @@ def listed(names):
     return ", ".join(f"`{name}`" for name in sorted(names, key=lambda name: (name.lower(), name)))
 
 
-def sections(prefix, module):
-    members = {name: getattr(module, name) for name in module.__all__}
-    inner = {name: value for name, value in members.items() if isinstance(value, ModuleType)}
+def sections(prefix, namespace):
+    names = namespace.__all__ if isinstance(namespace, ModuleType) else dir(namespace)
+    members = {name: getattr(namespace, name) for name in names if name[0] != "_"}
+    inner = {name: value for name, value in members.items() if has_section(value)}
     rows = [f"| Supported | {listed(members.keys() - inner.keys())} |"]
-    if absent := [name for name in lacking(module) if name not in members]:
-        rows.append(f"| Not implemented | {listed(absent)} |")
+    if prefix in LACKING:
+        rows.append(f"| Not implemented | {listed(LACKING[prefix])} |")
     yield "\n".join([f"## `{prefix}`\n", "| Status | Names |", "|---|---|", *rows, ""])
     for name, value in sorted(inner.items()):
         yield from sections(f"{prefix}.{name}", value)
 
 
-def lacking(module):
-    holder = vars(module).get("absent", module)
-    return vars(holder).get("UNSUPPORTED") or vars(holder).get("_UNSUPPORTED") or ()
+def has_section(value):
+    return value is not tile and isinstance(value, ModuleType | vendors.Vendor | instructions.Ptx)
 
 
 def page():
