@@ -78,7 +78,7 @@ def squares(values):
 
 
 def repeat(function, args):
-    for _ in range(20_000):
+    for _ in range(2000):
         function(*args)
 
 
@@ -91,8 +91,11 @@ def compare_overhead():
         ("gives a new array", squares, (values,)),
     ):
         both = {"irloom": irloom.jit(function, strict=True), "numba": numba.njit(function)}
-        best = best_times({name: partial(repeat, f, args) for name, f in both.items()}, 15)
-        ours, theirs = (best[name] / 20_000 * 1e9 for name in both)
+        for compiled in both.values():
+            compiled(*args)
+        gc.freeze()
+        best = best_times({name: partial(repeat, f, args) for name, f in both.items()}, 100)
+        ours, theirs = (best[name] / 2000 * 1e9 for name in both)
         rows.append((label, round(ours), round(theirs), ours / theirs))
     print_table(("cached call", "irloom, ns", "numba, ns", "ratio"), rows)
     print("Target: at most 2, with all guards.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from ...ir.diagnostics import Diagnostic, error
 from ...ir.equality import structural_equal
-from .guards import Guard, loosened
+from .guards import Guard, Source, loosened
 from .inputs import MOST_RESIZES, History
 from .lowering import StartAgain
 from .region import Captured, Region
@@ -46,6 +46,8 @@ class Variant:
     problems: list[Diagnostic]
     runner: Runner | None = None
     installed: list[Any] = field(default_factory=list)
+    shortcut: Callable[[Sequence[Any]], Any] | None = None
+    """Serves a call with the least Python, if some is needed, or else gives `REFUSED`."""
     calls: int = 0
     """As of the last `Cache.refresh`."""
     counted: int = 0
@@ -83,6 +85,11 @@ class Cache:
 
     def run(self, *args: Any) -> Any:
         """The region's result, or `IN_PYTHON`."""
+        latest = self.variants[0] if self.variants else None
+        if latest is not None and (shortcut := latest.shortcut) is not None:
+            result = shortcut(args)
+            if result is not back_end().REFUSED:
+                return result
         variant = self._find(args)
         runner = variant.runner
         if runner is None:
@@ -124,7 +131,7 @@ class Cache:
             else:
                 variant = self._add(args)
             variant.calls += 1
-            if variant.installed and _renew(variant.guards):
+            if variant.runner and _renew(variant.guards):
                 self._install(variant)
             if variant is not self.variants[0]:
                 self.refresh(variant)
@@ -141,18 +148,25 @@ class Cache:
         kept, dropped = self.variants[: self._owner.limit], self.variants[self._owner.limit :]
         self.variants, self.evicted = kept, self.evicted + len(dropped)
         if dropped or any(variant.installed for variant in kept):
-            self._dispatcher.install(native for variant in kept for native in variant.installed)
+            direct = (variant for variant in kept if variant.shortcut is None)
+            self._dispatcher.install(native for variant in direct for native in variant.installed)
 
     def _collect(self, variant: Variant) -> None:
         new = sum(native.calls for native in variant.installed) - variant.counted
         variant.counted += new
         variant.calls += new
-        self.native_calls += new
+        self.native_calls += 0 if variant.shortcut else new
+        self._checked_calls += new if variant.shortcut else 0
         variant.is_recent |= new > 0
 
     def _install(self, variant: Variant) -> None:
         assert variant.runner is not None
-        installed = variant.runner.guarded(variant.guards)
+        installed, left = variant.runner.guarded(variant.guards)
+        if variant.runner.code.may_start_again:
+            installed = []
+        elif left or variant.runner.extras:
+            run = back_end().refusing(installed).function
+            variant.shortcut = partial(_with_python_guards, left, variant.runner.extras, run)
         self._dispatcher.install(())  # So that no call is counted on what is about to go.
         self._collect(variant)
         variant.installed, variant.counted = installed, 0
@@ -205,6 +219,15 @@ class Cache:
         self.history.resizes += all(guard.aspect == "extent" for guard in failed)
         self.history.changes.update(guard.source.key for guard in failed)
         return "recompiled because " + "; ".join(guard.change(args) for guard in failed)
+
+
+def _with_python_guards(
+    guards: Sequence[Guard], extras: Sequence[Source], run: Callable[..., Any], args: Sequence[Any]
+) -> Any:
+    for guard in guards:
+        if not guard.holds(args):
+            return back_end().REFUSED
+    return run(*args, *[source.fetch(args) for source in extras])
 
 
 def _failures(guards: Sequence[Guard], args: Sequence[Any]) -> list[Guard]:

@@ -85,7 +85,10 @@ class Engine:
             version = self._start()
         if kwargs or len(args) != version.count:
             bind = version.bind
-            bind.__defaults__, bind.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+            if bind.__defaults__ is not function.__defaults__:
+                bind.__defaults__ = function.__defaults__
+            if bind.__kwdefaults__ is not function.__kwdefaults__:
+                bind.__kwdefaults__ = function.__kwdefaults__
             args = bind(*args, **kwargs)
             if version.count is not None and version.caches:
                 return version.caches[0].entry(*args)

@@ -71,6 +71,7 @@ class Inputs:
         self.guards: dict[Hashable, Guard] = {}
         self.params: list[Any] = []
         self.positions: list[int] = []
+        self.passed: set[Hashable] = set()
         self.kinds: dict[int, type] = {}
         self.extras: list[Source] = []
         self._taken: dict[Hashable, Any] = {}
@@ -153,6 +154,7 @@ class Inputs:
 
     def _pass(self, source: Source, param: Any) -> None:
         self.params.append(param)
+        self.passed.add(source.key)
         self.positions.append(self.position(source))
 
     def _array(self, source: Source, value: Any) -> Array:

@@ -45,12 +45,13 @@ class Runner:
         inputs, lowered = captured.capture.inputs, code.lowered
         self.code, self.extras = code, inputs.extras
         self._positions, self._kinds = inputs.positions, inputs.kinds
+        self._passed = inputs.passed
         self._count = count + len(self.extras)
         self._finish = captured.capture.exits.finisher(
             lowered.slots, len(lowered.results), self._count
         )
         self.versions: list[bool] = []
-        self._dispatcher = Dispatcher(lambda *values: REFUSED)
+        self._dispatcher = refusing()
         self.run: Callable[..., Any] = self._dispatcher.function
         """Gives `REFUSED` if the arrays overlap and there is no version for that."""
 
@@ -87,17 +88,18 @@ class Runner:
             disjoint, checks, self._positions, self._kinds, self._finish, self.code.is_long
         )
 
-    def guarded(self, guards: Sequence[Guard]) -> list[llvm.Variant]:
-        """Variants that test `guards` with no Python code, if each of them can be tested so."""
-        if self.extras or self.code.may_start_again:
-            return []
-        variants = []
+    def guarded(self, guards: Sequence[Guard]) -> tuple[list[llvm.Variant], list[Guard]]:
+        """Variants that test natively what they can of `guards`, and those left for Python."""
+        variants, left = [], []
         for disjoint in self.versions:
             checks = llvm.Variant(self._count)
-            if not all(self._add(guard, checks) for guard in guards):
-                return []
+            left = [guard for guard in guards if not self._add(guard, checks)]
             variants.append(self._variant(disjoint, checks))
-        return variants
+        if left or self.extras:  # Python may look inside a value only once it knows its type.
+            typed = (g for g in guards if g.aspect == "form" and g.source.key not in self._passed)
+            wanted = {*left, *typed}
+            left = [guard for guard in guards if guard in wanted]
+        return variants, left
 
     def _add(self, guard: Guard, checks: llvm.Variant) -> bool:
         source = guard.source
@@ -105,9 +107,13 @@ class Runner:
             if source.pin is not None:
                 source.pin(checks, llvm.ABSENT if guard.sample is MISSING else guard.sample)
             return source.pin is not None
-        if guard.aspect in ("extent", "access") or source.position in self._positions:
+        if guard.aspect in ("extent", "access") or source.key in self._passed:
             return True  # The kernel's own checks of its parameters imply it.
         if guard.aspect != "form" or source.position is None or guard.expected[0] is tuple:
             return False
         checks.require_type(source.position, guard.expected[0])
         return True
+
+
+def refusing(variants: Sequence[llvm.Variant] = ()) -> llvm.Dispatcher:
+    return Dispatcher(lambda *values: REFUSED, variants)

@@ -14,6 +14,7 @@ import pytest
 
 from irloom import dims, jit
 from irloom.ir import structural_equal, walk
+from irloom.script import DiagnosticError
 from irloom.script import tirx as T
 
 pytestmark = pytest.mark.usefixtures("native")
@@ -82,7 +83,14 @@ def test_cells_module_attributes_and_outer_arrays_are_guarded():
     table[1] = 5
     results.append(f(1))
     table = np.ones(2)
-    assert [*results, f(1)] == [3, 4, 5, 17, 5.0]
+    assert [*results, f(1), f(1)] == [3, 4, 5, 17, 5.0, 5.0]
+    table = np.ones(1)
+    with pytest.raises(IndexError):
+        f(1)
+    table = [0, 1]
+    with pytest.raises(DiagnosticError):
+        f(1)
+    assert f.stats.calls == 8
 
 
 def test_a_function_argument_is_inlined_once_for_all_its_closures():
