@@ -107,8 +107,10 @@ class BasePyModule:
         for name, member in self.ir_module.items():
             if isinstance(member, PyFunc):
                 self.add_python_function(name, member.bound(self, options.get("trusted", False)))
+        for name, function in (options.get("externs") or {}).items():
+            self.pyfuncs.setdefault(name, function)
         self._members, self._options = dict(self.pyfuncs), options
-        self._built = build(self.ir_module, externs=self.pyfuncs, **options)
+        self._built = build(self.ir_module, **{**options, "externs": self.pyfuncs})
         for kind in ("tirx", "relax"):
             for name in self.list_functions()[kind]:
                 setattr(self, name, self._built[name])
@@ -127,6 +129,11 @@ class BasePyModule:
 
     def __class_getitem__(cls, name: str) -> Any:
         return cls.ir_module[name]
+
+    @property
+    def ir_mod(self) -> IRModule:
+        """TVM's name for `ir_module`."""
+        return self.ir_module
 
     def add_python_function(self, name: str, func: Callable[..., Any]) -> None:
         """Make `func` callable as a method, by `call_py_func`, and from Relax functions."""
@@ -222,7 +229,8 @@ def _call_with_outputs(
         if not isinstance(shape, tuple | list) or dtype is None:
             raise TypeError(f"an output needs `R.Tensor(shape, dtype)`, not {describe(ty)}")
         outputs.append(numpy.zeros([_extent(dim, sizes) for dim in shape], numpy_dtype(dtype)))
-    function(*inputs, *outputs)
+    arrays = [numpy.asarray(x, order="C") if type(x) is numpy.ndarray else x for x in inputs]
+    function(*arrays, *outputs)
     return outputs[0] if len(outputs) == 1 else outputs
 
 

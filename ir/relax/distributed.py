@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ..arith import floordiv, multiply
 from ..data import Attrs, Data
 from ..diagnostics import error, plural
-from ..expr import Call, Expr, IntImm, Range
+from ..expr import Call, Expr, IntImm, Range, Var
 from .constants import natural_numbers
 from .op import Args, RelaxOp, tensor_of
 from .structural import same_as_operand
@@ -89,9 +89,20 @@ def _scattered_type(args: Args, attrs: Attrs) -> TensorType:
     return tensor_type(dims, tensor.dtype, tensor.vdevice)
 
 
+def _resharded_type(args: Args, attrs: Attrs) -> TensorType | DTensorType:
+    ty = args[0].ty
+    if type(ty) is not DTensorType:
+        return _scattered_type(args, attrs)
+    _scattered_type((Var("", ty.tensor_ty),), attrs)
+    if ty.placement != "R" or ty.device_mesh.shape != (attrs["num_workers"],):
+        message = "the tensor must be replicated over a mesh of shape `(num_workers,)`"
+        raise error("bad-operand", message).about(args[0])
+    return DTensorType(ty.tensor_ty, ty.device_mesh, f"S[{attrs['axis']}]")
+
+
 ANNOTATE_SHARDING = RelaxOp("dist.annotate_sharding", same_as_operand)
 REDISTRIBUTE = RelaxOp("dist.redistribute", _redistributed_type)
-REPLICA_TO_SHARD = RelaxOp("dist.redistribute_replica_to_shard", _scattered_type)
+REPLICA_TO_SHARD = RelaxOp("dist.redistribute_replica_to_shard", _resharded_type)
 ALLREDUCE = RelaxOp("ccl.allreduce", same_as_operand)
 ALLGATHER = RelaxOp("ccl.allgather", _gathered_type)
 BROADCAST = RelaxOp("ccl.broadcast_from_worker0", same_as_operand)

@@ -84,9 +84,8 @@ def check_kernel_call(call: Any) -> None:
                 f"output {position} is said to be {type_text(stated)}, "
                 f"but {callee_name(kernel)} writes {type_text(param if accepted else written)}"
             )
-            problem = (warning if accepted else error)("type-mismatch", message)
             at = param if type(param) is TensorType else signature
-            with_operands(problem.note("its parameter is here", at=at), inputs)
             if not accepted:
-                raise problem
-            problem.issue()
+                problem = error("type-mismatch", message).note("its parameter is here", at=at)
+                raise with_operands(problem, inputs)
+            warning("type-mismatch", message).note("its parameter is here", at=at).issue()

@@ -21,6 +21,7 @@ from ..expr import Call, Expr, IntImm, NamedInt, Op, StringImm, TupleType, Var, 
 from ..site import current
 from ..types import FLOAT64, HANDLE, INT64, PrimType, Type, prim_type
 from .nodes import Constant
+from .sharding import is_sharded_call, sharded_type
 from .types import ANY, ShapeExpr, ShapeType, TensorType, type_text
 
 Args = tuple[Any, ...]
@@ -74,8 +75,8 @@ class RelaxOp(Op):
         frozen = Attrs(attrs) if attrs else NO_ATTRS
         try:
             ty = self.infer(args, frozen)
-        except DiagnosticError as problem:
-            raise self.explain(problem, args) from None
+        except DiagnosticError:
+            ty = self.result_type(args, frozen, ())  # Distributed operands, or an explained error.
         return Call(self, args, ty, frozen)
 
     def retype(self, call: Call, args: Args) -> Call:
@@ -86,6 +87,8 @@ class RelaxOp(Op):
     def result_type(self, args: Args, attrs: Attrs, ty_args: Args) -> Any:
         """The type of a call with these parts."""
         try:
+            if is_sharded_call(self.written, args):
+                return sharded_type(self.written, self.infer, args, attrs)
             return self.infer(args, attrs)
         except DiagnosticError as problem:
             raise self.explain(problem, args) from None

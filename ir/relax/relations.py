@@ -87,6 +87,15 @@ def _fit_tensor(wanted: TensorType, given: TensorType, solved: dict[int, Expr] |
     return result if a is b else min(result, Fit.UNPROVEN)
 
 
+def is_overlooked(wanted: Any, given: Any) -> bool:
+    """Whether TVM accepts a misfit: it looks no further than an unknown dtype or device."""
+    if type(wanted) is not TensorType or type(given) is not TensorType:
+        return False
+    if wanted.dtype is not None and wanted.dtype is not given.dtype:
+        return given.dtype is None
+    return wanted.ndim == given.ndim and wanted.vdevice is not None and given.vdevice is None
+
+
 def _fit_dims(wanted: Sequence[Any], given: Sequence[Any], solved: dict[int, Expr] | None) -> Fit:
     result = Fit.ALWAYS
     for a, b in zip(wanted, given, strict=True):
@@ -111,7 +120,11 @@ def _fit_function(wanted: FuncType, given: FuncType) -> Fit:
         return Fit.UNPROVEN
     solved: dict[int, Expr] = {}
     takes = _fit_all(given.params, wanted.params, solved)
-    takes = Fit.UNPROVEN if takes is Fit.VAGUE else takes
+    if takes is not Fit.NEVER:
+        # As in TVM, the more precise parameters count as the better type.
+        alike = takes is Fit.ALWAYS and _fit_all(wanted.params, given.params, {}) is Fit.ALWAYS
+        finer = _fit_all(wanted.params, given.params, None) is Fit.ALWAYS
+        takes = Fit.ALWAYS if alike or finer else Fit.UNPROVEN
     return min(takes, fit(wanted.ret, substitute(TupleType((given.ret,)), solved).fields[0]))
 
 

@@ -122,7 +122,7 @@ def type_text(ty: Any, depth: int = 6) -> str:
         if shape is None and ty.ndim >= 0:
             parts.append(f"ndim={ty.ndim}")
         if ty.vdevice is not None:
-            parts.append(f"vdevice={ty.vdevice}")
+            parts.append(f'vdevice="{ty.vdevice.target.kind}:{ty.vdevice.vdevice_id}"')
         return f"R.Tensor({', '.join(parts)})" if parts else "R.Tensor"
     if isinstance(ty, DTensorType):
         return f'R.D{type_text(ty.tensor_ty)[2:].rstrip(")")}, placement="{ty.placement}")'

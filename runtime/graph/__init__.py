@@ -143,7 +143,7 @@ class Graphs:
             for binding in block.bindings:
                 source, variable = binding.value, binding.var
                 if type(source) is If:
-                    chosen = self._leaf(source.cond, scope)
+                    chosen = _truth(self._leaf(source.cond, scope), source)
                     branch = source.true_branch if chosen else source.false_branch
                     value = yield self._sequence(branch, scope, depth)
                 elif type(source) is SeqExpr:
@@ -202,6 +202,8 @@ class Graphs:
             if hasattr(problem, "span") or hasattr(problem, "__notes__"):
                 raise
             kind = next(kind for kind in _KINDS if isinstance(problem, kind))
+            if str(problem).startswith("array is too big"):  # NumPy calls that a `ValueError`.
+                kind = MemoryError
             raise located(kind, f"`R.{op.written}`: {problem}", call) from problem
         return result if type(result) is np.ndarray else converted(result, np.asarray)
 
@@ -228,6 +230,13 @@ class Graphs:
         except Exception as problem:
             problem.add_note(f"called from\n{excerpt(at)}")
             raise
+
+
+def _truth(value: Any, branch: If) -> bool:
+    if isinstance(value, np.ndarray) and value.size != 1:
+        message = f"a condition must have one element, but this one has shape {value.shape}"
+        raise located(ValueError, message, branch)
+    return bool(value)
 
 
 def _is_scalar_call(call: Call) -> bool:

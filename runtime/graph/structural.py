@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...ir.expr import Call, TupleType
+from ...ir.expr import Call, Tuple, TupleType
 from ...ir.relax import calls, memory, structural
 from ...ir.types import PrimType
 from ..errors import located
@@ -57,6 +57,13 @@ def _with_outputs(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -
         outputs.append(fresh[-1] if index < 0 else inputs[index])
     graphs.call_out(callee, [*inputs, *fresh], call)
     return tuple(outputs) if type(call.ty_args[0]) is TupleType else outputs[0]
+
+
+def _call_python(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -> Invoke:
+    """A lone tuple that is written in the call lists the arguments, as it does in `call_tir`."""
+    written: Any = getattr(call.args[1], "fields", ())
+    is_listed = len(written) == 1 and type(written[0]) is Tuple
+    return Invoke(graphs.extern(values[0], call), values[1][0] if is_listed else values[1])
 
 
 def _in_place(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -> Invoke:
@@ -120,9 +127,7 @@ MEANINGS: dict[Any, Meaning] = {
     ),
     **dict.fromkeys((memory.KILL_STORAGE, memory.KILL_TENSOR, memory.KILL_OBJECT), _nothing),
     **dict.fromkeys((memory.MEMORY_ALLOC_TENSOR, memory.VM_ALLOC_TENSOR), _place_tensor),
-    calls.CALL_PY_FUNC: lambda graphs, call, values, scope: Invoke(
-        graphs.extern(values[0], call), values[1]
-    ),
+    calls.CALL_PY_FUNC: _call_python,
     calls.CALL_PURE_PACKED: lambda graphs, call, values, scope: Invoke(values[0], values[1:]),
     calls.CALL_INPLACE_PACKED: _in_place,
     calls.MAKE_CLOSURE: lambda graphs, call, values, scope: Partial(*values),

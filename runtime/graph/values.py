@@ -85,6 +85,8 @@ class Matcher:
                 shape = tuple([operator.index(extent) for extent in value])
             except TypeError:
                 raise _wrong_kind(value, ty, name, at) from None
+            if any(extent >> 63 not in (0, -1) for extent in shape):
+                raise located(OverflowError, f"`{name}` has an extent that is not an int64", at)
             self._extents(shape, ty.values, ty.ndim, name, at)
             return shape
         if type(ty) is TupleType:
@@ -138,9 +140,9 @@ class Matcher:
 
 
 def _wrong_kind(value: Any, ty: Any, name: str, at: Place) -> TypeError:
-    found = (
-        f"{describe(value)} of {len(value)}" if isinstance(value, tuple | list) else describe(value)
-    )
+    found = describe(value)
+    if isinstance(value, tuple | list):
+        found += " that holds a non-integer" if type(ty) is ShapeType else f" of {len(value)}"
     return located(TypeError, f"`{name}` must be {type_text(ty)}, not {found}", at)
 
 

@@ -127,6 +127,7 @@ class _Optimizer(Values):
             self.assign(local, self.opaque(local.ty))
 
     def guard(self, guard: Guard) -> Block:
+        self.asserted = guard.condition
         condition, truth = self.index(guard.condition)
         if terms.is_constant(condition, True):
             self.learn(truth.when_true, searchable=False)
@@ -136,6 +137,7 @@ class _Optimizer(Values):
         self.learn(truth.when_true, searchable=frame is None)
         if frame is not None:
             frame.hoisted.append(guard)
+            self.unproved.add(id(guard.condition))
             return []
         return [Guard(guard.at, condition, guard.values, guard.fail, guard.claim, reason)]
 

@@ -47,6 +47,10 @@ class Values:
         self._derived: dict[Any, Poly] = {}
         self._cache: dict[int, tuple[Expr, Value]] = {}
         self._loads = 0
+        self.asserted: Expr | None = None
+        """The condition of the guard in hand. Nothing is gained by showing that it is false."""
+        self.unproved: set[int] = set()
+        """The conditions, by `id`, that were hoisted. A loop's checked copy does not try again."""
 
     def undo(self, mark: int) -> None:
         self.facts.undo(mark)
@@ -257,10 +261,11 @@ class Values:
             truth = Truth([gap], [poly.plus(poly.scale(gap, -1), -1)], [[gap]])
         else:
             truth = self._equality(values[0], values[1] if op != "cast" else {}, op == "eq")
-        if any(all(map(self.proves, way)) for way in truth.ways):
+        proves = self.facts.is_evident if id(term) in self.unproved else self.proves
+        if any(all(map(proves, way)) for way in truth.ways):
             return terms.TRUE, truth
         if any(self.facts.bounds(fact)[1] < 0 for fact in truth.when_true) or (
-            op in ("lt", "le") and self.proves(truth.when_false[0])
+            op in ("lt", "le") and term is not self.asserted and self.proves(truth.when_false[0])
         ):
             return terms.FALSE, truth
         return core.apply(op, BOOL, *args), truth

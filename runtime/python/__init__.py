@@ -7,11 +7,14 @@ from __future__ import annotations
 
 import ast
 import keyword
+import linecache
 import re
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 from ...ir.site import Place, span_of
+from ...ir.span import Source
 from .. import core
 from ..arguments import binder
 from ..core import Block, Entry, Function, Local, Memory, Program, Task
@@ -52,6 +55,19 @@ def _entry(entry: Entry, function: Callable[..., Any]) -> Callable[..., Any]:
         return function(*values)
 
     return call
+
+
+def _listed_name(source: Source) -> str:
+    """A file name under which `pdb` and tracebacks find the text, even if no file holds it."""
+    name = source.name
+    if name.startswith("<") and name.endswith(">") and not linecache.getlines(name):
+        # Many texts are called "<str>". The entry lasts as long as the text does.
+        name = f"{name[:-1]} {id(source):x}>"
+        if name not in linecache.cache:
+            lines = [f"{line}\n" for line in source.text.removesuffix("\n").split("\n")]
+            linecache.cache[name] = len(source.text), None, lines, name
+            weakref.finalize(source, linecache.cache.pop, name, None)
+    return name
 
 
 class _Frame:
@@ -132,7 +148,8 @@ class _Writer(Terms):
             self.closures.insert(0, ast.Assign(list(cells), self.literal(None), **self.at))
         module = ast.Module([self.define(self.title, params, self.closures + body)], [])
         defined: dict[str, Callable[..., Any]] = {}
-        exec(compile(module, self.source.name, "exec", dont_inherit=True), self.globals, defined)
+        code = compile(module, _listed_name(self.source), "exec", dont_inherit=True)
+        exec(code, self.globals, defined)
         return defined[self.title]
 
     def block(self, block: Block) -> Task[list[ast.stmt]]:

@@ -40,6 +40,7 @@ from .forms import (
     dataflow,
     dtype,
     emit,
+    emit_match_cast,
     emit_with_ty,
     func_attr,
     function,
@@ -75,18 +76,19 @@ __all__ = [
     "Tuple", "TupleGetItem", "assert_op", "builtin", "call_builtin_with_ctx", "call_dps_packed",
     "call_inplace_packed", "call_packed", "call_pure_packed", "call_py_func", "call_tir",
     "call_tir_inplace", "call_tir_with_grad", "ccl", "const", "cpu", "cuda", "dataflow", "device",
-    "device_mesh", "dist", "dtype", "emit", "emit_with_ty", "ext_dev", "func_attr", "function",
-    "grad", "hexagon", "hint_on_device", "image", "invoke_closure", "invoke_pure_closure", "macro",
-    "make_closure", "match_cast", "memory", "metal", "nn", "null_value", "opencl", "output",
-    "prim_value", "print", "rocm", "shape", "shape_of", "shape_to_tensor", "stop_lift_params",
-    "str", "tensor_to_shape", "to_vdevice", "tuple", "vision", "vm", "vpi", "vulkan", "webgpu",
+    "device_mesh", "dist", "dtype", "emit", "emit_match_cast", "emit_with_ty", "ext_dev",
+    "func_attr", "function", "grad", "hexagon", "hint_on_device", "image", "invoke_closure",
+    "invoke_pure_closure", "macro", "make_closure", "match_cast", "memory", "metal", "nn",
+    "null_value", "opencl", "output", "prim_value", "print", "rocm", "shape", "shape_of",
+    "shape_to_tensor", "stop_lift_params", "str", "tensor_to_shape", "to_vdevice", "tuple",
+    "vision", "vm", "vpi", "vulkan", "webgpu",
 ]
 # fmt: on
 __all__ += _operators.__all__
 
 _RENAMED = {"gpu": "cuda", "emit_with_sinfo": "emit_with_ty"}
 _UNSUPPORTED = (
-    *("Else", "If", "SeqExpr", "Then", "arg", "emit_match_cast", "emit_te", "emit_var_binding"),
+    *("Else", "If", "SeqExpr", "Then", "arg", "emit_te", "emit_var_binding"),
     *("emit_with_type", "func_name", "func_ret_struct_info", "func_ret_ty", "func_ret_type"),
     *("func_ret_value", "rewriter"),
 )

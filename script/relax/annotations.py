@@ -6,7 +6,7 @@ import typing
 from collections.abc import Sequence
 
 from ...ir import target
-from ...ir.diagnostics import error
+from ...ir.diagnostics import error, warning
 from ...ir.expr import Expr, IntImm, TupleType, Var, describe
 from ...ir.relax.distributed import DeviceMesh, checked_placement
 from ...ir.relax.op import as_dim, as_dtype, as_shape, as_type
@@ -22,8 +22,9 @@ from ...ir.relax.types import (
 from ...ir.site import current
 from ...ir.target import VDevice
 from ...ir.types import HANDLE, INT64, prim_type
-from ...parser.deferred import Deferred, deferred
+from ...parser.deferred import Deferred
 from .dialect import RelaxDialect
+from .signatures import is_in_signature, waiting
 
 _Value = typing.Any
 _F = typing.TypeVar("_F")
@@ -73,6 +74,17 @@ def find_vdevice(name: _Value) -> VDevice:
     return target.find_vdevice({"vdevice": _global_infos("vdevice")}, name)
 
 
+def _stated_vdevice(name: _Value) -> VDevice | None:
+    """As in TVM, a type drops a kind of device that is not among those of its module."""
+    if isinstance(name, str) and (listed := _global_infos("vdevice")):
+        kinds = {item.target.kind for item in listed if isinstance(item, VDevice)}
+        if (kind := name.partition(":")[0]) not in (*kinds, "vdevice"):
+            message = f"the module has no virtual device `{kind[:60]}`, so this type has none"
+            warning("bad-device", message).about(name).suggest(kind, kinds).issue()
+            return None
+    return find_vdevice(name)
+
+
 def find_mesh(name: _Value) -> DeviceMesh:
     """The module's device mesh called, for example, "mesh[0]"."""
     if isinstance(name, DeviceMesh):
@@ -91,7 +103,7 @@ def Tensor(
 ) -> _Value:
     """A tensor. Whatever is left out is unknown. `R.Tensor("float32")` gives only the dtype."""
     cursor = current()
-    if cursor is None or cursor.builder is None:
+    if cursor is None or cursor.builder is None or is_in_signature():
         return Deferred(Tensor, (shape, dtype, vdevice, ndim), {})
     if isinstance(shape, (tuple, list)):
         shape, rank = ShapeExpr(dimensions(shape)), len(shape)
@@ -103,11 +115,11 @@ def Tensor(
         shape,
         prim_type(dtype) if type(dtype) is str and dtype else as_dtype(dtype or None),
         rank if ndim == -1 else _rank(ndim, rank),
-        None if vdevice is None else find_vdevice(vdevice),
+        None if vdevice is None else _stated_vdevice(vdevice),
     )
 
 
-@deferred
+@waiting
 def DTensor(
     shape: _Value = None,
     dtype: _Value = None,
@@ -121,7 +133,7 @@ def DTensor(
 
 
 @_usable_bare
-@deferred
+@waiting
 def Shape(values: _Value = None, ndim: int = -1) -> _Value:
     """A shape, with its extents or only their number."""
     if values is None:
@@ -133,7 +145,7 @@ def Shape(values: _Value = None, ndim: int = -1) -> _Value:
 
 
 @_usable_bare
-@deferred
+@waiting
 def Tuple(*fields: _Value) -> _Value:
     """A tuple whose members have these types."""
     if len(fields) == 1 and isinstance(fields[0], tuple | list):
@@ -142,7 +154,7 @@ def Tuple(*fields: _Value) -> _Value:
 
 
 @_usable_bare
-@deferred
+@waiting
 def Callable(
     params: _Value = None,
     ret: _Value = None,

@@ -15,7 +15,7 @@ from ...ir.relax.constants import const
 from ...ir.relax.kernels import kernel_type
 from ...ir.relax.nodes import DataflowVar, ExternFunc, Function, MatchCast, SeqExpr, VarBinding
 from ...ir.relax.op import as_expr, as_type, with_operands
-from ...ir.relax.relations import Fit, defined_dims, fit, restrict, same_type
+from ...ir.relax.relations import Fit, defined_dims, fit, is_overlooked, restrict, same_type
 from ...ir.relax.types import ANY, FuncType, TensorType, is_void, type_text
 from ...ir.relax.verify import escaped, is_computed, verify
 from ...ir.scalar import And, Or
@@ -230,7 +230,10 @@ class RelaxDialect(Dialect):
     def _check_annotation(self, name: str, stated: Any, value: Expr) -> None:
         if fit(stated, value.ty) is Fit.NEVER:
             message = f"`{name}` is annotated as {type_text(stated)}, but is {type_text(value.ty)}"
-            raise with_operands(error("type-mismatch", message), getattr(value, "args", ()))
+            operands = getattr(value, "args", ())
+            if not is_overlooked(stated, value.ty):
+                raise with_operands(error("type-mismatch", message), operands)
+            warning("type-mismatch", message).issue()
 
     def match_cast(self, value: Any, ty: Any) -> Var:
         blocks = self.blocks

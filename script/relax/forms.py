@@ -69,6 +69,11 @@ def emit(value: Any, annotate_ty: Any = None) -> Any:
     return dialect.bind_annotated(name, annotate_ty, as_expr(value))
 
 
+def emit_match_cast(value: Any, ty: Any) -> Var:
+    """`R.match_cast`, bound to a new variable now."""
+    return emit(match_cast(value, ty))  # type: ignore[no-any-return]
+
+
 def emit_with_ty(op: str, args: Any, ty_args: Any = None) -> Call:
     """Call an operator that has no attributes by its full name, such as "relax.add"."""
     found = OPS.get(op) if isinstance(op, str) else None

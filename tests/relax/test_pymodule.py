@@ -91,3 +91,11 @@ def test_untrusted_text_and_archives_keep_only_the_text(tmp_path):
 
 def test_untrusted_text_cannot_run_a_module(refusal):
     assert refusal(TEXT + "BasePyModule(Module, trusted=True)").code == "not-allowed"
+
+
+def test_an_instance_takes_externs_and_strided_inputs():
+    module = Hybrid(externs={"copy": lambda source, out: np.copyto(out, source)})
+    x = np.arange(4, dtype="float32")[::2]
+    assert module.call_dps_packed("copy", [x], R.Tensor((2,), "float32")).tolist() == [0, 2]
+    assert module.call_tir("double", [x], R.Tensor((2,), "float32")).tolist() == [0, 4]
+    assert module.ir_mod is Hybrid.ir_module

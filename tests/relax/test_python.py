@@ -210,3 +210,27 @@ def test_a_loop_over_python_values_is_written_out():
     assert_structural_equal(
         looped, parse(f"{header}    a = R.exp(x)\n    b = R.exp(a)\n    return b\n")
     )
+
+
+def test_a_function_that_a_helper_defines_during_a_parse_has_its_own_dimensions():
+    made = []
+
+    def rows():
+        return R.Tensor(("n", 2), "float32")
+
+    def helper():
+        @R.function
+        def inner(y: rows(), t: R.Tuple(R.Shape(["n * 2"]))):
+            return y
+
+        made.append(inner)
+        return 3
+
+    @R.function
+    def outer(x: R.Tensor((2,), "float32")):
+        n = I.meta_var(7)
+        return R.zeros((helper(), n), "float32")
+
+    y, t = made[0].params
+    assert y.ty.shape[0].name == "n"
+    assert t.ty.fields[0].values[0].a is y.ty.shape[0]

@@ -283,3 +283,12 @@ class Module:
         build(module, "python")
     found = [(problem.code, problem.span.line) for problem in caught.value.diagnostics]
     assert found == [("cannot-run", 6), ("unknown-extern", 10)]
+
+
+def test_tracebacks_show_the_lines_of_each_text():
+    text = "@T.prim_func\ndef f(A: T.Buffer((1,)), k: T.int32):\n    A[k] = {}"
+    kernels = {value: build(parse(text.format(value)), "python") for value in (1.5, 2.5)}
+    for value, kernel in kernels.items():
+        with pytest.raises(IndexError) as caught:
+            kernel(np.zeros(1, "float32"), 1)
+        assert traceback.extract_tb(caught.tb)[-1].line == f"A[k] = {value}"

@@ -263,3 +263,27 @@ def test_a_bad_weight_is_reported_at_its_parameter(layer, bias, message):
     with pytest.raises(DiagnosticError, match=f"(?s){message}") as caught:
         layer.bind({"fc.weight": WEIGHT, **bias})
     assert [problem.span.text[:7] for problem in caught.value.diagnostics] == ["fc_bias"]
+
+
+@pytest.mark.parametrize("arguments", ["x, x", "(x, x)", "[x, x]"])
+def test_a_python_function_gets_listed_arguments_one_by_one(arguments):
+    line = f'return R.call_py_func("add", {arguments}, out_ty={VECTOR})'
+    built = function(f"x: {VECTOR}", line, externs={"add": lambda a, b: a + b})
+    assert built(floats(1, 2)).tolist() == [2, 4]
+
+
+@pytest.mark.parametrize("size", [0, 2])
+def test_a_condition_without_exactly_one_element_is_an_error_at_its_line(size):
+    built = function("c: R.Tensor", "if c:", "    r = c", "else:", "    r = c", "return r")
+    with pytest.raises(ValueError, match="one element") as caught:
+        built(np.zeros(size, bool))
+    assert caught.value.span.line == 3
+
+
+@pytest.mark.parametrize(
+    ("extent", "kind"), [(2**40, MemoryError), (2**63, OverflowError), (0.5, TypeError)]
+)
+def test_an_impossible_shape_is_an_error_at_its_line(extent, kind):
+    built = function("s: R.Shape(ndim=2)", 'return R.zeros(s, "float32")')
+    with pytest.raises(kind, match=r"<str>:[23]"):
+        built((extent, extent))

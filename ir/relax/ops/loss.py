@@ -8,7 +8,7 @@ from ...data import Attrs
 from ...expr import Call, Expr
 from ..op import Args, tensor_of
 from ..types import UNKNOWN_RANK, TensorType, tensor_type
-from .arguments import choice, integer
+from .arguments import Words, choice, integer, option
 from .arrays import Array, checked_indices, computing, np, require_shape
 from .gather import gradient_type
 from .rules import (
@@ -98,15 +98,13 @@ def _nll_backward(
     return result
 
 
+_WORDS: Words = {"reduction": ("mean", "sum", "none")}
 _NLL = computing("nn.nll_loss", _nll_type, _nll)
-_NLL_BACKWARD = computing("grad.nll_loss_backward", gradient_type, _nll_backward)
+_NLL_BACKWARD = computing("grad.nll_loss_backward", gradient_type, _nll_backward, _WORDS)
 
 
 def _nll_attrs(reduction: str, ignore_index: int) -> dict[str, Any]:
-    return {
-        "reduction": choice(reduction, "reduction", ("mean", "sum", "none")),
-        "ignore_index": integer(ignore_index, "ignore_index"),
-    }
+    return {"reduction": reduction, "ignore_index": integer(ignore_index, "ignore_index")}
 
 
 def nll_loss(
@@ -118,6 +116,7 @@ def nll_loss(
 ) -> Call:
     """The weighted negative log-likelihood of `targets`, given log-probabilities on axis 1."""
     args = (predictions, targets) if weights is None else (predictions, targets, weights)
+    reduction = choice(reduction, "reduction", _WORDS["reduction"])
     return _NLL.call(args, _nll_attrs(reduction, ignore_index))
 
 
@@ -131,4 +130,5 @@ def nll_loss_backward(
 ) -> Call:
     """The gradient of `R.nn.nll_loss` with respect to `predictions`."""
     args = (output_grad, predictions, targets, *(() if weights is None else (weights,)))
+    reduction = option(reduction, "reduction", _WORDS)
     return _NLL_BACKWARD.call(args, _nll_attrs(reduction, ignore_index))
