@@ -89,6 +89,9 @@ def _fit_tensor(wanted: TensorType, given: TensorType, solved: dict[int, Expr] |
 
 def is_overlooked(wanted: Any, given: Any) -> bool:
     """Whether TVM accepts a misfit: it looks no further than an unknown dtype or device."""
+    if type(wanted) is type(given) is TupleType and len(wanted.fields) == len(given.fields):
+        pairs = zip(wanted.fields, given.fields, strict=True)
+        return all(fit(a, b) is not Fit.NEVER or is_overlooked(a, b) for a, b in pairs)
     if type(wanted) is not TensorType or type(given) is not TensorType:
         return False
     if wanted.dtype is not None and wanted.dtype is not given.dtype:

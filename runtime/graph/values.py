@@ -105,7 +105,7 @@ class Matcher:
         if type(value) in (bool, int, float) and ty.ndim == 0 and ty.dtype is not None:
             value = np.array(as_scalar(value, ty.dtype, name, at), numpy_dtype(ty.dtype))
         array = value if type(value) is np.ndarray else as_array(value, name, at)
-        if array.dtype.hasobject if ty.dtype is None else array.dtype != dtype_of(ty.dtype, at):
+        if _is_foreign(array.dtype) if ty.dtype is None else array.dtype != dtype_of(ty.dtype, at):
             message = f"`{name}` must hold {ty.dtype or 'numbers'}, not {array.dtype}"
             raise located(TypeError, message, at)
         shape: Any = ty.shape
@@ -137,6 +137,11 @@ class Matcher:
                 shown = wanted if type(dim) is IntImm else f"`{dim_text(dim)}`, which is {wanted}"
                 part = "it must be" if axis < 0 else f"axis {axis} must have extent"
                 raise located(ValueError, f"`{name}` has shape {shape}, but {part} {shown}", at)
+
+
+def _is_foreign(dtype: np.dtype[Any]) -> bool:
+    """Whether it holds objects, text, times or records."""
+    return dtype.kind in "OSUTMm" or dtype.names is not None
 
 
 def _wrong_kind(value: Any, ty: Any, name: str, at: Place) -> TypeError:

@@ -240,7 +240,9 @@ class RelaxDialect(Dialect):
         operand = blocks.flat(as_expr(value))
         if fit(ty, operand.ty) is Fit.NEVER and fit(operand.ty, ty) is Fit.NEVER:
             message = f"a value of {type_text(operand.ty)} can never be {type_text(ty)}"
-            raise with_operands(error("type-mismatch", message), [operand])
+            if not is_overlooked(operand.ty, ty):
+                raise with_operands(error("type-mismatch", message), [operand])
+            warning("type-mismatch", message).issue()
         variable = (DataflowVar if blocks.dataflow else Var)("", ty)
         blocks.add(MatchCast(variable, operand, ty), blocks.dataflow)
         self.dims.update(defined_dims(ty))

@@ -27,6 +27,8 @@ class Module:
         ('y: R.Tensor((5,), "float32") = R.add(u, u)', "type-mismatch"),
         ('y: R.Tensor((4,), "float32", "cuda") = R.add(x, x)', "bad-device"),
         ('y = R.call_tir(Module.fill, (x,), R.Tensor((4, 3), "float32"))', "type-mismatch"),
+        ("y = R.match_cast(x, R.Tensor(ndim=2))", "type-mismatch"),
+        ("y = R.match_cast(R.tuple(x, x), R.Tuple(R.Tensor, R.Tensor((5,))))", "type-mismatch"),
         ('y = R.grad.nll_loss_backward(x, x, u, reduction="median")', "bad-argument"),
     ],
 )

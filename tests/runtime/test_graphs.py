@@ -287,3 +287,9 @@ def test_an_impossible_shape_is_an_error_at_its_line(extent, kind):
     built = function("s: R.Shape(ndim=2)", 'return R.zeros(s, "float32")')
     with pytest.raises(kind, match=r"<str>:[23]"):
         built((extent, extent))
+
+
+@pytest.mark.parametrize("dtype", ["O", "U2", "datetime64[s]", "f4,f4"])
+def test_a_tensor_of_unknown_dtype_must_still_hold_numbers(dtype):
+    with pytest.raises(TypeError, match="must hold numbers"):
+        function("x: R.Tensor", "return R.add(x, x)")(np.zeros(2, dtype))
