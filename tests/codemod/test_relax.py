@@ -16,6 +16,7 @@ HEADER = "from tvm.script import relax as R\nMODE = 'reflect'\nFILL = -1.0\n"
         ("R.func_ret_struct_info(t)", "R.func_ret_ty(t)"),
         ("R.Tensor((1,), 'void')", "R.Tensor((1,), None)"),
         ("R.nn.conv2d(x, w, out_dtype='void')", "R.nn.conv2d(x, w, out_dtype=None)"),
+        ("R.matmul(x, w, out_dtype='')", "R.matmul(x, w, out_dtype=None)"),
         ("R.astype(x, 'e4m3_float8')", "R.astype(x, 'float8_e4m3fn')"),
         ("R.nn.pad(x, w, FILL)", "R.nn.pad(x, w, pad_value=FILL)"),
         ("R.nn.pad(x, w, v, MODE)", "R.nn.pad(x, w, pad_value=v, pad_mode=MODE)"),

@@ -33,6 +33,45 @@ CASES = {
         'p: T.let[T.handle("int8")] = '
         'T.reinterpret(T.handle("int8").ty, T.call_extern("handle", "g"))\nT.evaluate(p)',
     ),
+    "workspace pointer": (
+        'p: T.handle("int32") = A.access_ptr("r")\nT.evaluate(p)',
+        'p: T.let[T.handle("int32")] = T.reinterpret(T.handle("int32").ty, A.access_ptr("r"))\n'
+        "T.evaluate(p)",
+    ),
+    "subscripted pointer": (
+        "p: T.Ptr[T.int8] = h\nT.evaluate(p)",
+        "p: T.let[T.Ptr[T.int8]] = T.reinterpret(T.Ptr[T.int8].ty, h)\nT.evaluate(p)",
+    ),
+    "string and power": (
+        'T.call_extern("int32", "g", T.StringImm("x"), T.power(2.0, 3.0))',
+        'T.call_extern("int32", "g", "x", T.pow(2.0, 3.0))',
+    ),
+    "slices as values": (
+        "for i in range(2):\n    A[0:4] = T.max(A[i * 4 : (i + 1) * 4], 1 + A[:7:2])",
+        "for i in range(2):\n    A[0:4] = T.max(A[T.Ramp(i * 4, 1, 4)], 1 + A[T.Ramp(0, 2, 4)])",
+    ),
+    "slices as the printer wrote them": (
+        "for i in range(T.int64(2)):\n"
+        "    v: T.int32x4 = A[i + T.int64(1):i + T.int64(1) + T.int64(4)]\n    A[0:4] += v",
+        "for i in range(T.int64(2)):\n"
+        "    v: T.let[T.int32x4] = A[T.Ramp(i + T.int64(1), 1, 4)]\n    A[T.Ramp(0, 1, 4)] += v",
+    ),
+    "named slice": (
+        "v = A[4:8]\nA[0:4] = v\nA[0] = A[1:2]",
+        "v: T.let = A[T.Ramp(4, 1, 4)]\nA[0:4] = v\nA[0] = A[1]",
+    ),
+    "slices as regions": (
+        "with T.block():\n    T.reads([A[0:4]])\n    B = T.match_buffer(A[0:4], (4,), 'int32')\n"
+        "    B[0:4:2] = T.Broadcast(1, 2)",
+        "with T.sblock():\n    T.reads([A[0:4]])\n    B = T.match_buffer(A[0:4], (4,), 'int32')\n"
+        "    B[0:4:2] = T.Broadcast(1, 2)",
+    ),
+    "target with options": (
+        'T.func_attr({"target": T.target("cuda -arch=sm_80 -max_num_threads 64", '
+        'host="llvm -mattr=+avx,+fma --fast-math")})\nA[0] = 1',
+        'T.func_attr({"target": T.target({"kind": "cuda", "arch": "sm_80", "max_num_threads": 64}, '
+        'host={"kind": "llvm", "mattr": ["+avx", "+fma"], "fast-math": True})})\nA[0] = 1',
+    ),
     "allocation": (
         'p = T.allocate(extents=[4], dtype="int32")\nB = T.Buffer((4,), "int32", p)\nB[0] = 1',
         'p = T.alloc_buffer(shape=[4], dtype="int32")\n'

@@ -67,6 +67,7 @@ class Facts:
     # The `prim_func`s and macros of the old dialect, with the name that makes them so.
     scripts: dict[cst.FunctionDef, cst.BaseExpression] = field(default_factory=dict)
     calls: list[cst.Call] = field(default_factory=list)
+    vector_loads: set[cst.CSTNode] = field(default_factory=set)  # Slices used as values.
     names: set[str] = field(default_factory=set)
     suffixes: Counter[str] = field(default_factory=Counter)
     dialects: set[str] = field(default_factory=set)

@@ -42,9 +42,9 @@ def call(context: Context, name: str, old: cst.Call, new: cst.Call) -> cst.Call:
             new = syntax.replace_argument(new, found, syntax.named(found, after))
     if not name.startswith(_KEEPS_VOID):
         for item in new.args:
-            if syntax.string(item.value) == "void" and (
-                not item.keyword or item.keyword.value in ("dtype", "out_dtype")
-            ):
+            text = syntax.string(item.value)
+            is_dtype = item.keyword and item.keyword.value in ("dtype", "out_dtype")
+            if (is_dtype and text in ("void", "")) or (not item.keyword and text == "void"):
                 new = syntax.replace_argument(new, item, item.with_changes(value=cst.Name("None")))
     if name == "layout_transform":
         new = syntax.name_arguments(new, 3, ("axis_separators", "input_axis_separators"))

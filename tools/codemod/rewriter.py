@@ -7,7 +7,7 @@ from typing import Any
 
 import libcst as cst
 
-from . import names, relax_calls, statements, syntax, tir_calls
+from . import names, relax_calls, slices, statements, syntax, tir_calls
 from .context import Context, Imports
 from .imports import ImportRules
 from .scopes import resolve
@@ -115,6 +115,8 @@ class _Rewriter(cst.CSTTransformer):
                 return self.imports.attribute(old, names.attribute(context, old, new))
             case cst.Call():
                 return self._call(old, new)
+            case cst.Subscript() if context.script and old in context.facts.vector_loads:
+                return slices.as_load(context, old, new)
             case cst.Subscript():
                 return tir_calls.subscript(context, old, new)
             case cst.SimpleString():

@@ -9,6 +9,7 @@ import libcst as cst
 
 from .facts import Facts, Kind, Variable, member_of
 from .kinds import BUFFER_ATTRIBUTES, SCALAR_TYPE, kind_of, opens_no_scope, pairs, unwrap_meta
+from .slices import note_loads
 from .syntax import code, split_attributes, value_of
 from .tables import comes_with_star
 
@@ -147,6 +148,8 @@ class _Resolver(cst.CSTVisitor):
 
     def on_leave(self, original_node: cst.CSTNode) -> None:
         facts, node = self.facts, original_node
+        if self.scope.script:
+            note_loads(facts, node)
         if not isinstance(node, cst.BaseExpression):
             return
         facts.kinds[node] = kind_of(facts, node)

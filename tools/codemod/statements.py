@@ -14,6 +14,7 @@ from .kinds import opens_no_scope, pairs
 
 Small = cst.BaseSmallStatement
 _LETS = ("tir.LetStmt", "tir.let")
+_POINTER_TYPES = ("tir.handle", "tir.Ptr")
 
 
 def _is_let(context: Context, target: cst.BaseExpression, value: cst.BaseExpression) -> bool:
@@ -138,10 +139,8 @@ def annotated(context: Context, old: cst.AnnAssign, new: cst.AnnAssign) -> Small
     facts, declared = context.facts, old.annotation.annotation
     if not (isinstance(old.target, cst.Name) and old.value and new.value):
         return new
-    if (
-        facts.member(declared.value if isinstance(declared, cst.Subscript) else declared)
-        == "tir.let"
-    ):
+    generic = facts.member(declared.value) if isinstance(declared, cst.Subscript) else ""
+    if "tir.let" in (generic, facts.member(declared)):
         return new
     if facts.kinds[old.value] not in (Kind.SCALAR, Kind.STRING, Kind.UNKNOWN):
         # 0.27 reads any annotation as a cell, which a buffer or an axis is not.
@@ -154,7 +153,9 @@ def annotated(context: Context, old: cst.AnnAssign, new: cst.AnnAssign) -> Small
     # Pointers of different types used to mix freely; a let now needs the very same type.
     if facts.member(declared) == "tir.handle" and not _gives_handle(value):
         kept = None
-    elif facts.callee(declared) == "tir.handle" and _gives_handle(value):
+    elif (generic or facts.callee(declared)) in _POINTER_TYPES and not _may_be_typed(
+        context, old.value
+    ):
         pointer = cst.Attribute(new.annotation.annotation, cst.Name("ty"))
         value = syntax.call(context.spell("reinterpret"), pointer, value)
     return _let(context, new.target, value, kept)
@@ -164,6 +165,11 @@ def _gives_handle(value: cst.BaseExpression) -> bool:
     return isinstance(value, cst.Call) and any(
         syntax.string(item.value) == "handle" for item in value.args
     )
+
+
+def _may_be_typed(context: Context, pointer: cst.BaseExpression) -> bool:
+    """Whether it points into a buffer, whose type it then has."""
+    return isinstance(pointer, cst.Attribute) or context.facts.callee(pointer) == "tir.address_of"
 
 
 def augmented(context: Context, old: cst.AugAssign, new: cst.AugAssign) -> Small:

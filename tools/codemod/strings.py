@@ -1,4 +1,4 @@
-"""Rules for string literals: attribute keys, operator names and dtypes."""
+"""Rules for string literals: attribute keys, operator names, dtypes and targets."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from . import targets
 from .context import Context
 from .facts import Facts
 from .syntax import argument, string
@@ -23,6 +24,7 @@ class Strings:
         self.context = context
         self.prefixed: set[cst.CSTNode] = set()  # Where `tir.` names something of TVM's.
         self.prose: set[cst.CSTNode] = set()  # Where a dtype's name is only a word.
+        self.targets: set[cst.CSTNode] = set()
         self.has_dtypes = not context.facts.dialects.isdisjoint({"tir", "relax"})
         for node in context.facts.calls:
             self._note(node)
@@ -38,6 +40,8 @@ class Strings:
             or (method in ("with_attr", "with_attrs") and "tir" in facts.dialects)
         ):
             self.prefixed.update(map(_first_text, _keys(facts, node.args[0].value)))
+        elif targets.takes_targets(facts, node):
+            self.targets.update(item.value for item in node.args)
         elif member in _OPERATOR_ARGUMENT and (
             operator := argument(node, _OPERATOR_ARGUMENT[member], 1)
         ):
@@ -60,7 +64,9 @@ class Strings:
             return "tirx" + text[3:]
         return (self.has_dtypes and node not in self.prose and new_dtype(text)) or text
 
-    def literal(self, old: cst.SimpleString, new: cst.SimpleString) -> cst.SimpleString:
+    def literal(self, old: cst.SimpleString, new: cst.SimpleString) -> cst.BaseExpression:
+        if old in self.targets and (options := targets.as_dict(old)):
+            return options
         text = string(old)
         if not text or (changed := self._new_text(old, text)) == text:
             return new

@@ -8,6 +8,7 @@ _RENAMED = {
     "tir.block": "sblock",
     "tir.block_attr": "sblock_attr",
     "tir.alloc_buffer": "sblock_alloc_buffer",
+    "tir.power": "pow",
     "relax.gpu": "cuda",
     "relax.emit_with_sinfo": "emit_with_ty",
     "relax.func_ret_struct_info": "func_ret_ty",
@@ -17,7 +18,7 @@ _FLOAT8 = {"e4m3_float8": "float8_e4m3fn", "e5m2_float8": "float8_e5m2"}
 _OLD_FLOAT8 = re.compile(r"(e4m3_float8|e5m2_float8)(x\d*)?")
 _REMOVED = re.compile(
     r"tirx?\.(allocate_const|realize|prefetch|Prefetch|ProducerLoad|SizeVar|float8(x\d+)?"
-    r"|tvm_check_return|preflattened_buffer)"
+    r"|tvm_check_return|preflattened_buffer|[lL]oad|[sS]tore|logaddexp)"
 )
 _MOVED = re.compile(
     r"tirx?\.(ptx_(?!legacy)\w+|mma_fill|mma_store|create_barriers|simdgroup_\w+"

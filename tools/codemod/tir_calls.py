@@ -7,7 +7,7 @@ import libcst as cst
 from . import syntax
 from .context import Context
 from .facts import Kind
-from .kinds import SCALAR_TYPE, has_step
+from .kinds import SCALAR_TYPE
 from .tables import new_dtype
 
 _BUFFER_TAIL = ("scope", "align", "offset_factor", "buffer_type", "axis_separators")
@@ -45,6 +45,10 @@ def call(context: Context, name: str, old: cst.Call, new: cst.Call) -> cst.BaseE
         dtype = syntax.string(new.args[0].value) or ""
         if SCALAR_TYPE.fullmatch(dtype) and dtype in _CONSTRUCTORS:
             return cst.Call(context.spell(dtype, old.func))
+    if name == "StringImm":
+        if isinstance(text := syntax.value_of(new, "value", 0), cst.SimpleString | cst.Name):
+            return text
+        context.report(old, "`T.StringImm` was removed: pass the string itself")
     if size := syntax.argument(new, "is_size_var"):
         return syntax.drop_argument(new, size)
     if name == "buffer_store" and syntax.argument(old, "predicate", 3):
@@ -87,8 +91,6 @@ def drop_separators(context: Context, old: cst.Call, new: cst.Call) -> cst.Call:
 def subscript(context: Context, old: cst.Subscript, new: cst.Subscript) -> cst.BaseExpression:
     """`T.Buffer[shape, dtype]`, which is left as it is unless the dtype is plainly one."""
     facts = context.facts
-    if context.script and facts.kinds[old.value] is Kind.BUFFER and has_step(old):
-        context.report(old, "a slice of a buffer can no longer have a step: index with `T.ramp`")
     if facts.member(old.value) != "tir.Buffer" or len(old.slice) > 2:
         return new
     indices = [item.slice for item in old.slice if isinstance(item.slice, cst.Index)]
