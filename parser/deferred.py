@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
-from functools import wraps
+from functools import lru_cache, wraps
+from types import CodeType, FrameType
 from typing import Any, ParamSpec, TypeVar
 
 from ..ir.expr import IntImm, Var
 from ..ir.node import Node
-from ..ir.site import current, here
+from ..ir.site import current, here, is_own_module
 from ..ir.traversal import rewrite
+from .recovery.bytecode import OPTIMIZED
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -34,15 +37,40 @@ class Deferred:
         return f"{self.function.__name__}({', '.join(shown)})"
 
 
+@lru_cache(maxsize=256)
+def _definitions(code: CodeType) -> list[range]:
+    """The lines of each `def` in `code`."""
+    return [
+        range(inner.co_firstlineno, max(line or 0 for *_, line in inner.co_lines()) + 1)
+        for inner in code.co_consts
+        if type(inner) is CodeType and inner.co_flags & OPTIMIZED and inner.co_name[0] != "<"
+    ]
+
+
+def must_wait() -> bool:
+    """Whether the function that our caller's type belongs to is not being parsed yet.
+
+    Another one may be, if a Python helper that it calls is evaluating the head of a `def`.
+    """
+    cursor = current()
+    if cursor is None or cursor.builder is None:
+        return True
+    frame: FrameType | None = sys._getframe(2)
+    if frame and frame.f_code.co_name in ("__new__", "__class_getitem__"):  # As in `T.Buffer`.
+        frame = frame.f_back
+    while frame and not is_own_module(frame.f_globals.get("__name__")):
+        if any(frame.f_lineno in lines for lines in _definitions(frame.f_code)):
+            return True
+        frame = frame.f_back
+    return False
+
+
 def deferred(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
-    """Make `function` give a `Deferred` when it is called outside any function being parsed."""
+    """Make `function` give a `Deferred` when it is called before its function is being parsed."""
 
     @wraps(function)
     def call(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Any:
-        cursor = current()
-        if cursor is None or cursor.builder is None:
-            return Deferred(function, args, kwargs)
-        return function(*args, **kwargs)
+        return Deferred(function, args, kwargs) if must_wait() else function(*args, **kwargs)
 
     return call
 

@@ -56,11 +56,15 @@ def _weight(value: Any, cap: int, held: _Held | None = None) -> tuple[int, int]:
     Counting stops past `cap`. Given the weights that are `held`, it also counts in expressions.
     """
     total = known = 0
+    shared: set[int] = set()
     stack = [value]
     while stack and total <= cap:
         item = stack.pop()
         if held is not None and id(item) in held:
-            known += held[id(item)][1]
+            if id(item) not in shared:
+                known += held[id(item)][1]
+            if isinstance(item, Expr):  # What walks one visits a shared operand once.
+                shared.add(id(item))
         elif held is not None and isinstance(item, Expr) and not isinstance(item, Var):
             total += 1
             stack += type(item).children_reversed(item)

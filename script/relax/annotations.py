@@ -19,12 +19,10 @@ from ...ir.relax.types import (
     ShapeType,
     TensorType,
 )
-from ...ir.site import current
 from ...ir.target import VDevice
 from ...ir.types import HANDLE, INT64, prim_type
-from ...parser.deferred import Deferred
+from ...parser.deferred import Deferred, deferred, must_wait
 from .dialect import RelaxDialect
-from .signatures import is_in_signature, waiting
 
 _Value = typing.Any
 _F = typing.TypeVar("_F")
@@ -102,8 +100,7 @@ def Tensor(
     shape: _Value = None, dtype: _Value = None, vdevice: _Value = None, ndim: int = -1
 ) -> _Value:
     """A tensor. Whatever is left out is unknown. `R.Tensor("float32")` gives only the dtype."""
-    cursor = current()
-    if cursor is None or cursor.builder is None or is_in_signature():
+    if must_wait():
         return Deferred(Tensor, (shape, dtype, vdevice, ndim), {})
     if isinstance(shape, (tuple, list)):
         shape, rank = ShapeExpr(dimensions(shape)), len(shape)
@@ -119,7 +116,7 @@ def Tensor(
     )
 
 
-@waiting
+@deferred
 def DTensor(
     shape: _Value = None,
     dtype: _Value = None,
@@ -133,7 +130,7 @@ def DTensor(
 
 
 @_usable_bare
-@waiting
+@deferred
 def Shape(values: _Value = None, ndim: int = -1) -> _Value:
     """A shape, with its extents or only their number."""
     if values is None:
@@ -145,7 +142,7 @@ def Shape(values: _Value = None, ndim: int = -1) -> _Value:
 
 
 @_usable_bare
-@waiting
+@deferred
 def Tuple(*fields: _Value) -> _Value:
     """A tuple whose members have these types."""
     if len(fields) == 1 and isinstance(fields[0], tuple | list):
@@ -154,7 +151,7 @@ def Tuple(*fields: _Value) -> _Value:
 
 
 @_usable_bare
-@waiting
+@deferred
 def Callable(
     params: _Value = None,
     ret: _Value = None,

@@ -229,3 +229,17 @@ def test_a_signature_in_text_sees_a_class_constant_as_it_was_then():
     member = "    N = {0}\n    @T.prim_func\n    def {1}(A: T.Buffer((N,))):\n        pass\n"
     module = parse("@I.ir_module\nclass M:\n" + member.format(2, "T_") + member.format(3, "T"))
     assert [function.params[0].shape[0].value for function in module.values()] == [2, 3]
+
+
+def test_a_kernel_that_a_helper_defines_meanwhile_has_its_own_dimensions(kernel):
+    made = []
+
+    def helper():
+        @T.prim_func
+        def inner(A: T.Buffer(("size",))):
+            pass
+
+        made.append(inner)
+
+    kernel("size = T.meta_var(7)\nhelper()", {"helper": helper})
+    assert made[0].params[0].shape[0].name == "size"

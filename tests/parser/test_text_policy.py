@@ -159,12 +159,10 @@ def test_endless_expansion_is_refused(trusted):
     assert [diagnostic.code for diagnostic in caught.value.diagnostics] == ["too-deep"]
 
 
-def test_an_expression_that_doubles_at_each_step_is_refused_or_parses_quickly(kernel):
+def test_an_expression_that_doubles_at_each_step_parses_quickly(kernel):
     body = "x = T.meta_var(A[0])\n" + "x = T.meta_var(x + x)\n" * 200
     body += "for i in range(x):\n with T.sblock():\n  A[1] = x"
-    assert kernel(body, trusted=True).body.block.body.extent.dtype == "int32"
-    with pytest.raises(DiagnosticError, match="limit-exceeded"):
-        kernel(body)
+    assert kernel(body).body.block.body.extent.dtype == "int32"
 
 
 def test_a_large_expression_is_charged_at_each_use(errors):
