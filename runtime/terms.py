@@ -17,9 +17,15 @@ RING_OPS = ("add", "sub", "mul")
 DIVISIONS = ("div", "mod", "floordiv", "floormod")
 _FOLDS: dict[str, Callable[[Any, Any], Any]] = {
     **{name: getattr(operator, name) for name in (*RING_OPS, *COMPARISONS, "floordiv", "xor")},
-    "div": truncated_quotient, "mod": truncated_remainder, "floormod": operator.mod,
-    "and": operator.and_, "or": operator.or_, "shl": operator.lshift, "shr": operator.rshift,
-    "min": min, "max": max,
+    "div": truncated_quotient,
+    "mod": truncated_remainder,
+    "floormod": operator.mod,
+    "and": operator.and_,
+    "or": operator.or_,
+    "shl": operator.lshift,
+    "shr": operator.rshift,
+    "min": min,
+    "max": max,
 }
 
 

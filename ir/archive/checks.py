@@ -43,8 +43,11 @@ def _has_tag(value: Any, tag: str) -> bool:
 _LOOP_KINDS = ("serial", "parallel", "vectorized", "unroll", "thread_binding")
 _INVARIANTS: dict[str, tuple[str, _Check]] = {
     "ir.IRModule": (
-        "a member is not a node",
-        lambda module: all(isinstance(member, Node) for member in module.functions.values()),
+        "a member is not a node, or an entry of `global_infos` is not a list",
+        lambda module: (
+            all(isinstance(member, Node) for member in module.functions.values())
+            and all(type(listed) is tuple for listed in module.global_infos.values())
+        ),
     ),
     "ir.Target": (
         "its options are not those of a target",

@@ -24,6 +24,8 @@ _MOST_INTEGER_BITS = 8192
 
 def encode(root: object) -> Members:
     if not isinstance(root, Node | Data | tuple | list | dict):
+        if type(root).__module__.startswith("tvm."):
+            raise TypeError("`save` takes irloom's IR, not TVM's: convert it with `from_tvm`")
         raise TypeError(f"`save` takes IR, not {type(root).__name__}")
     arrays: list[bytes] = []
 

@@ -187,6 +187,8 @@ def to_vdevice(data: Expr, dst_vdevice: VDevice) -> Call:
 
 def hint_on_device(data: Expr, dst_vdevice: Device, memory_scope: str = "global") -> Call:
     """Say on which physical device a tensor is."""
+    if kind := getattr(dst_vdevice, "dlpack_device_type", None):  # Such as `tvm.cpu()`.
+        dst_vdevice = device(int(kind()), dst_vdevice.index)
     if not isinstance(dst_vdevice, Device) or not isinstance(memory_scope, str):
         message = "expected a device, such as `R.cpu()`, and the name of a memory scope"
         raise error("bad-device", message).about(dst_vdevice)

@@ -61,7 +61,8 @@ def call_intrin(dtype: Any, func_name: Any, *args: Any, attrs: Any = None) -> Ex
         raise problem.about(func_name).suggest(name, OPS)
     op = OPS[name]
     if isinstance(op, ops.Intrinsic):
-        op.check_count(len(args))
+        if op is not ops.STORAGE_SYNC or len(args) != 1:  # TVM's passes give it only a scope.
+            op.check_count(len(args))
     elif len(args) != (count := 3 if op is IF_THEN_ELSE else 0 if op is VSCALE else len(args)):
         raise error("bad-call", f"`{name}` takes {count} operands, not {len(args)}")
     return Call(op, tuple(map(ops.as_operand, args)), value_type(dtype), _call_attrs(attrs or {}))

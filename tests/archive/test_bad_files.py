@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 
+from irloom import parse
 from irloom.ir import ArchiveError, load, save, structural_equal, structural_hash, walk
 
 
@@ -199,3 +200,20 @@ def test_an_edited_table_is_refused_or_can_be_walked(module, opened):
             loaded += 1
         column[position] = old
     assert 0 < loaded < 350
+
+
+def test_global_infos_that_are_not_lists_are_refused(opened):
+    text = '@I.ir_module\nclass M:\n    I.module_global_infos({"vdevice": [I.vdevice("llvm")]})\n'
+    archive = opened(parse(text))
+    archive.respell("tuple 1", 'attrs ["x"]')
+    assert "`global_infos` is not a list" in refusal(archive.write())
+
+
+def test_global_infos_may_list_other_things_beside_devices(tmp_path):
+    placed = parse(
+        "@I.ir_module\nclass M:\n"
+        '    I.module_global_infos({"vdevice": [I.dummy_global_info(), I.vdevice("llvm")]})\n'
+        '    @R.function\n    def main(x: R.Tensor((1,), "int8", "llvm")):\n        return x\n'
+    )
+    save(placed, tmp_path / "placed.irl")
+    assert structural_equal(parse(load(tmp_path / "placed.irl").script()), placed)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from irloom import jit, parse
-from irloom.ir import Call, Expr, Node, StringImm, assert_structural_equal, node, walk
+from irloom.ir import Call, Expr, Node, StringImm, assert_structural_equal, node, save, walk
 from irloom.runtime import build, from_tvm, to_tvm
 from irloom.script import DiagnosticError
 from irloom.script import ir as I
@@ -230,3 +230,23 @@ def test_without_tvm_the_error_names_the_extra():
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "`to_tvm` needs Apache TVM; install irloom with its `tvm` extra" in done.stderr
+
+
+def test_a_barrier_that_tvm_inserted_prints_and_parses(tvm):
+    barrier = tvm.tirx.Evaluate(tvm.tirx.call_intrin("int32", "tirx.tvm_storage_sync", "shared"))
+    kernel = from_tvm(tvm.tirx.PrimFunc([], barrier))
+    assert_structural_equal(parse(kernel.script()), kernel)
+
+
+def test_a_hint_takes_one_of_tvms_devices(tvm):
+    @R.function
+    def main(x: R.Tensor((2,), "float32")):
+        return R.hint_on_device(x, tvm.cuda(1))
+
+    theirs = to_tvm(main).body.blocks[0].bindings[0].value.attrs
+    assert (theirs.device_type, theirs.index) == (2, 1)
+
+
+def test_saving_tvms_ir_points_to_from_tvm(tmp_path):
+    with pytest.raises(TypeError, match="convert it with `from_tvm`"):
+        save(to_tvm(parse(MATMUL)), tmp_path / "kernel.irl")

@@ -7,6 +7,7 @@ from typing import Any
 from ...expr import Expr, IntImm, TupleType
 from ...printer import Doc, Printer, call, code, expression, unless
 from ...printing import bare
+from ...target import VDevice
 from ...types import PrimType, StringType
 from ..distributed import DeviceMesh
 from ..structural import Device
@@ -48,7 +49,8 @@ def placed(p: Printer, place: Any) -> Any:
             return f"{key}[{listed.index(place)}]"
         if place in listed and key == "vdevice":
             kind = place.target.kind
-            return f"{kind}:{[item for item in listed if item.target.kind == kind].index(place)}"
+            alike = [item for item in listed if type(item) is VDevice and item.target.kind == kind]
+            return f"{kind}:{alike.index(place)}"
     return place
 
 
