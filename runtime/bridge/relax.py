@@ -48,14 +48,15 @@ mirror(
     "values ndim",
     build=lambda values, ndim, span: theirs.ShapeType(values, ndim if values is None else -1, span),
 )
-mirror(
-    types.TensorType,
-    theirs.TensorType,
-    "shape dtype vdevice ndim",
-    build=lambda shape, dtype, vdevice, ndim, span: theirs.TensorType(
-        shape, dtype, vdevice, ndim if shape is None else -1, span
-    ),
-)
+
+
+def _tensor_type(shape: Any, dtype: Any, vdevice: Any, ndim: int, span: Any) -> Any:
+    """TVM keeps a dtype of `void` only if it is given by name."""
+    name = None if dtype is None else str(dtype.dtype) or "void"
+    return theirs.TensorType(shape, name, vdevice, ndim if shape is None else -1, span)
+
+
+mirror(types.TensorType, theirs.TensorType, "shape dtype vdevice ndim", build=_tensor_type)
 
 exports(types.AnyType)(lambda out, ty: theirs.AnyType())
 imports(theirs.AnyType)(lambda into, ty: types.ANY)
