@@ -1,5 +1,6 @@
 """What ten times the program costs, in time and in peak memory, as a multiple of the small one."""
 
+import gc
 import tempfile
 import tracemalloc
 from functools import partial
@@ -47,6 +48,7 @@ def operations(text, folder):
 
 
 def peak_bytes(operation):
+    gc.collect()  # Empties CPython's free lists, from which a small run would draw unseen.
     tracemalloc.start()
     operation()
     peak = tracemalloc.get_traced_memory()[1]
@@ -55,7 +57,7 @@ def peak_bytes(operation):
 
 
 def growth(small, large):
-    times = best_times({"small": small, "large": large}, rounds=3)
+    times = best_times({"small": small, "large": large}, rounds=7)
     return f"{times['large'] / times['small']:.1f} / {peak_bytes(large) / peak_bytes(small):.1f}"
 
 
