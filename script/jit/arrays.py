@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ import numpy as np
 from ...ir.expr import Expr, Var
 from ...ir.jit.nodes import Allocate, For, Load, Store
 from ...ir.site import here
-from ...ir.types import INT64, PointerType
+from ...ir.types import BOOL, INT64, PointerType
 from ...runtime.core import LARGEST_EXTENT
 from .arithmetic import int_operator
 from .builder import Block, Builder, Draft
 from .conversions import element, index
-from .terms import constant, known, op, pick
+from .slices import selected
+from .terms import constant, known, op, pick, same
 from .values import (
     TYPES,
     Array,
@@ -26,6 +28,7 @@ from .values import (
     compact_strides,
     described,
     is_constant,
+    is_numeric,
     number,
     refusal,
 )
@@ -53,17 +56,34 @@ def _part(array: Array, positions: list[Expr]) -> Array:
 
 def _indexed(b: Builder, array: Array, key: Any) -> Array:
     keys = key if type(key) is tuple else (key,)
-    given = [b.let(index(b, item), "index") for item in keys]
+    given: list[Any] = [k if type(k) is slice else b.let(index(b, k), "index") for k in keys]
     if len(keys) > len(array.shape):
         raise refusal(f"giving {len(keys)} indices to an array of rank {len(array.shape)}")
-    positions = []
+    while given and type(given[-1]) is slice and _takes_all(given[-1]):
+        given.pop()
+    positions, shape, strides = [], [], []
     for axis, (value, extent) in enumerate(zip(given, array.shape, strict=False)):
+        if type(value) is slice:
+            start, count, step = selected(b, value, extent)
+            positions.append(start)
+            shape.append(count)
+            # This wraps only if the step is so long that there is no second element.
+            strides.append(b.let(op("mul", array.strides[axis], step), "stride"))
+            continue
         position = b.let(pick(op("lt", value, 0), op("add", value, extent), value), "index")
         message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
         b.check(op("le", 0, position), "IndexError", message, value, extent)
         b.check(op("lt", position, extent), "IndexError", message, value, extent)
         positions.append(position)
-    return _part(array, positions)
+    part = _part(array, positions)
+    if shape:
+        part.shape, part.strides = (*shape, *part.shape), (*strides, *part.strides)
+        part.contiguous = False
+    return part
+
+
+def _takes_all(key: slice) -> bool:
+    return key.start is None and key.stop is None and key.step is None
 
 
 def _read(b: Builder, part: Array) -> Any:
@@ -79,9 +99,35 @@ def load(b: Builder, array: Array, key: Any) -> Any:
 
 def store(b: Builder, array: Array, key: Any, value: Any) -> None:
     part = _indexed(b, array, key)
-    if part.shape:
-        raise refusal("assignment to a whole row")
-    b.emit(Store(part.memory, part.origin, element(b, value, TYPES[part.kind])))
+    if not part.shape:
+        b.emit(Store(part.memory, part.origin, element(b, value, TYPES[part.kind])))
+        return
+    part.origin = b.let(part.origin, "row")
+    if isinstance(value, Array):
+        _assign(b, part, value)
+    elif is_numeric(value):
+        filled(b, part, value)
+    else:
+        raise refusal(f"assignment of {described(value)} to a part of an array")
+
+
+def _assign(b: Builder, target: Array, source: Array) -> None:
+    """As by `target[...] = source`, which broadcasts, and reads everything before it writes."""
+    if source.kind is not target.kind or not 0 < len(source.shape) <= len(target.shape):
+        raise refusal("assignment of an array of another dtype or a higher rank")
+    extents = target.shape[-len(source.shape) :]
+    for given, wanted in zip(source.shape, extents, strict=True):
+        fits = op("or", op("eq", given, wanted), op("eq", given, 1))
+        message = "could not broadcast an axis of size {} into one of size {}"
+        b.check(fits, "ValueError", message, given, wanted)
+    pairs = product(source.roots(), target.roots())
+    if any(x is y or (x.source is not None and y.source is not None) for x, y in pairs):
+        source = _copy(b, source)  # They may overlap.
+    strides = [constant(0)] * (len(target.shape) - len(source.shape))
+    for given, wanted, stride in zip(source.shape, extents, source.strides, strict=True):
+        repeated = constant(False, BOOL) if same(given, wanted) else op("eq", given, 1)
+        strides.append(b.let(pick(repeated, 0, stride), "stride"))
+    _transfer(b, target, Array(source.memory, target.shape, tuple(strides), source.origin))
 
 
 def attribute(b: Builder, array: Array, name: str) -> Any:
@@ -148,21 +194,33 @@ def filled(b: Builder, array: Array, value: Any) -> Array:
         # Filling casts these by other rules than a store does.
         raise refusal(f"filling an array of {ty} with {described(value)}")
     item = b.let(element(b, value, ty))
-    _each(b, _size(array), lambda position: b.emit(Store(array.memory, position, item)))
+    if array.contiguous:
+        flat = Array(array.memory, (_size(array),), (constant(1),), array.origin)
+        _set_each(b, flat, lambda positions: item)
+    else:
+        _set_each(b, array, lambda positions: item)
     return array
+
+
+def _set_each(
+    b: Builder, array: Array, value: Callable[[list[Expr]], Expr], *positions: Expr
+) -> None:
+    if len(positions) < len(array.shape):
+        _each(b, array.shape[len(positions)], partial(_set_each, b, array, value, *positions))
+    else:
+        b.emit(Store(array.memory, _part(array, [*positions]).origin, value([*positions])))
+
+
+def _transfer(b: Builder, target: Array, source: Array) -> None:
+    def value(positions: list[Expr]) -> Expr:
+        return b.let(Load(source.memory, _part(source, positions).origin, TYPES[source.kind]))
+
+    _set_each(b, target, value)
 
 
 def _copy(b: Builder, array: Array) -> Array:
     copy = new(b, tuple(map(as_int, array.shape)), array.kind)
-
-    def fill(*positions: Expr) -> None:
-        if len(positions) < len(array.shape):
-            _each(b, array.shape[len(positions)], partial(fill, *positions))
-            return
-        value = b.let(Load(array.memory, _part(array, [*positions]).origin, TYPES[array.kind]))
-        b.emit(Store(copy.memory, _part(copy, [*positions]).origin, value))
-
-    fill()
+    _transfer(b, copy, array)
     return copy
 
 

@@ -56,7 +56,9 @@ class _Unsure:
     def __call__(self) -> Any:
         name, value = self.name, self.value
         if value is Clash:
-            raise refusal(f"`{name}`, which is another object on another path or turn,")
+            raise refusal(f"`{name}`, which is another object on another path or turn,").help(
+                "make arrays before the loop, and start a complex number at `0j`, not `0`"
+            )
         value = as_number(value)
         message = f"cannot access local variable '{name}' where it is not associated with a value"
         self.builder.check(op("not", value.is_a([Unset])), "UnboundLocalError", message)
@@ -265,7 +267,7 @@ class Builder:
         self.emit(Jump(keyword))
         raise Unreachable
 
-    def across(self, rule: Callable[..., Any], *operands: Any) -> Any:
+    def across(self, rule: Callable[..., Any], *operands: Any, takes_none: bool = False) -> Any:
         """Apply `rule(self, *scalars)` for each combination of the operands' kinds.
 
         A combination that it refuses may well never occur, so that is left to Python.
@@ -277,7 +279,7 @@ class Builder:
         refused: list[str] = []
 
         def case(parts: Sequence[tuple[type, Expr]]) -> Any:
-            if any(kind is NoneType for kind, _ in parts):
+            if not takes_none and any(kind is NoneType for kind, _ in parts):
                 self.fail("", "an operand is None")
             try:
                 result = rule(self, *(Scalar(*part) for part in parts))

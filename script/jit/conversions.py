@@ -121,5 +121,5 @@ def _index(role: str, b: Builder, x: Scalar) -> Scalar:
 def index(b: Builder, value: Any, role: str = "an index") -> Expr:
     """An int64. `role` is "an index", "an extent" or "a bound"."""
     if not isinstance(value, Number | int | np.number):
-        raise refusal(f"{'a slice' if type(value) is slice else described(value)} as {role}")
+        raise refusal(f"{described(value)} as {role}")
     return only(b.across(partial(_index, role), value))  # type: ignore[no-any-return]

@@ -15,17 +15,19 @@ from ...ir.jit.nodes import Assign, If, Jump, Repeat
 from ...ir.site import TextOrigin, here, span_of
 from ...ir.types import BOOL, INT64
 from ...parser import Body, Dialect, SourceUnavailableError
-from ...parser.evaluator import Evaluator, bound_names
+from ...parser.evaluator import bound_names
 from ...parser.scope import Scope
-from . import arrays, complexes, guards
+from . import arrays, comparisons, complexes, guards, messages
 from .arithmetic import binary, unary
 from .builder import Block, Builder, Draft, Edge, Unreachable, content
 from .calling import binder
 from .conversions import index, truth
+from .evaluator import PythonEvaluator
 from .guards import Source
 from .inputs import Inputs, OuterNames
 from .joins import Clash
 from .library import FOLDED, RULES
+from .messages import literal
 from .policy import CONSTANTS
 from .results import Exits
 from .source import SUSPENDS, Written, is_library, local_names, parameters, written
@@ -33,14 +35,15 @@ from .terms import constant, op, pick
 from .values import (
     Array,
     Callee,
+    Message,
     Method,
     Number,
-    Opaque,
     Raised,
     Unset,
     described,
     is_constant,
     is_holdable,
+    is_numeric,
     number,
     refusal,
 )
@@ -48,7 +51,6 @@ from .values import (
 _DEEPEST_CALL = 16
 _MOST_CALLS = 2000
 _OF_CONSTANTS = (IndexError, OverflowError, ValueError, ZeroDivisionError)
-_SINGLETONS = ((None, type(None)), (True, bool), (False, bool))
 
 
 class Capture:
@@ -61,18 +63,10 @@ class Capture:
         self.inlined: dict[str, None] = {}
         self.outlines: dict[Any, dict[str, Any]] = {}
         """What each loop was found to carry, which spares passes when it is captured again."""
+        self.bare_loops: dict[Any, Any] = {}
+        """Loops without their `else`, kept because `outlines` goes by identity."""
         self.calls = 0
         self.guards_at_failure: int | None = None
-
-
-class _Evaluator(Evaluator):
-    __slots__ = ("capture",)
-    capture: Capture
-
-    def report(self, failure: Exception, follows_on: bool = False) -> None:
-        if self.capture.guards_at_failure is None:  # What is read later did not cause it.
-            self.capture.guards_at_failure = len(self.capture.inputs.guards)
-        super().report(failure, follows_on)
 
 
 class PlainPython(Dialect):
@@ -90,8 +84,7 @@ class PlainPython(Dialect):
         self.locals = local_names(self.code, text.body)
         scope = Scope(Scope(None, OuterNames(self.inputs, owner)))
         origin = TextOrigin(text.source, span_of(here()) if callers else None)
-        evaluator = self.evaluator = _Evaluator(text.tree, origin, scope, CONSTANTS)
-        evaluator.capture = capture
+        evaluator = self.evaluator = PythonEvaluator(capture, text.tree, origin, scope, CONSTANTS)
         evaluator.dialect = evaluator.builder = self
         super().__init__(evaluator, self.code.co_name, {})
         self._callers = callers
@@ -126,13 +119,15 @@ class PlainPython(Dialect):
             b.names = outer
         evaluator.finish()
 
-    def leave_with(self, names: Sequence[str]) -> None:
+    def leave_with(self, names: Sequence[str], spare: Sequence[str]) -> None:
         """End a part of a function, with the values of these locals."""
-        values = tuple(content(self.b.names[name]) for name in names)
-        for name, value in zip(names, values, strict=True):
-            if value is Clash:
+        values = {name: content(self.b.names[name]) for name in names}
+        for name, value in values.items():
+            if name in spare and not (is_numeric(value) or complexes.is_complex(value)):
+                values[name] = Unset
+            elif value is Clash:
                 self.b.names[name].read()
-        self.b.emit(self.shared.exits.add(values))
+        self.b.emit(self.shared.exits.add(tuple(values.values())))
 
     def unsupported(self, what: str) -> DiagnosticError:
         return refusal(what)
@@ -212,18 +207,29 @@ class PlainPython(Dialect):
                 self.b.emit(If(self._returned, (Jump("break"),), ()))
 
     def jump(self, keyword: str) -> None:
+        flag = self.evaluator.unbroken.get(self.evaluator.loops[-1].syntax)
+        if keyword == "break" and flag is not None:
+            self.b.emit(Assign(constant(False, BOOL), flag))
         self.b.jump(keyword)
 
     def assert_(self, condition: Any, message: Any) -> None:
-        if sys.flags.optimize or not (message is None or type(message) is str):
-            raise refusal("this `assert`")
-        self.b.check(truth(condition), "AssertionError", _literal(message or ""))
+        """`message` is a constant, or a callable that evaluates it."""
+
+        def fail() -> None:
+            self.raise_(self.call(AssertionError, (message(),), {}))
+
+        if sys.flags.optimize:
+            raise refusal("`assert` under `python -O`")
+        if callable(message):
+            self.b.fork([(op("not", truth(condition)), fail)])
+        else:
+            self.b.check(truth(condition), "AssertionError", literal(str(message)).template)
 
     def raise_(self, exception: Any) -> None:
         raised = self.call(exception, (), {}) if type(exception) is type else exception
         if not isinstance(raised, Raised):
             raise refusal(f"raising {described(exception)}")
-        self.b.fail(raised.name, _literal(raised.message))
+        messages.fail(self.b, raised.name, raised.message)
 
     def return_(self, value: Any) -> NoReturn:
         if not is_holdable(value):
@@ -248,12 +254,16 @@ class PlainPython(Dialect):
             return number(bool, op("not", truth(left)))
         if symbol == "[]":
             return self._subscript(left, right)
+        if isinstance(right, comparisons.Member):
+            return comparisons.is_member(b, left, [right])
         if complexes.is_complex(left) or complexes.is_complex(right):
             return complexes.operator(b, symbol, left, right)
         if right is NOTHING:
             return b.across(partial(unary, symbol), left)
         if symbol == "@":
             raise refusal("`@`")
+        if symbol in ("==", "!="):
+            return comparisons.equality(b, symbol, left, right)
         return b.across(partial(binary, symbol), left, right)
 
     def _subscript(self, owner: Any, key: Any) -> Any:
@@ -268,29 +278,8 @@ class PlainPython(Dialect):
         b.check(inside, "IndexError", "tuple index out of range")
         return arrays.member(b, owner, position)
 
-    def compare_tuples(self, symbol: str, left: tuple[Any, ...], right: tuple[Any, ...]) -> Any:
-        equal = constant(len(left) == len(right), BOOL)
-        for pair in zip(left, right, strict=False):
-            if not all(map(_is_whole, pair)):  # A NaN in a tuple equals itself.
-                raise refusal("comparing tuples of anything but integers")
-            equal = op("and", equal, truth(self.operator("==", *pair)))
-        return number(bool, equal if symbol == "==" else op("not", equal))
-
     def identical(self, left: Any, right: Any) -> Any:
-        for value, other in ((left, right), (right, left)):
-            for singleton, kind in _SINGLETONS:
-                if other is singleton:
-                    return _is_singleton(value, singleton, kind)
-        if type(left) is type and type(right) is type:
-            return left is right
-        settled = not any(isinstance(side, Array) and side.choices for side in (left, right))
-        if settled and isinstance(left, Array | Opaque) and isinstance(right, Array | Opaque):
-            if left.source is None or right.source is None:
-                return left is right
-            guard = guards.relation(left.source, right.source, _is, "is", self.inputs.args)
-            self.inputs.require(guard)
-            return guard.expected
-        raise refusal(f"`is` between {described(left)} and {described(right)}")
+        return comparisons.identical(self.inputs, left, right)
 
     def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
         left = self.b.held(left, largest=8)
@@ -302,7 +291,7 @@ class PlainPython(Dialect):
         return self.b.either(truth(condition), then, otherwise)
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        if id(callee) in FOLDED and is_constant((*args, *kwargs.values())):
+        if id(callee) in FOLDED and is_constant((*args, *kwargs.values())) and "key" not in kwargs:
             return self.fold(partial(callee, *args, **kwargs))
         if isinstance(callee, Callee):
             return self._inline(callee, (*callee.bound, *args), kwargs)
@@ -316,8 +305,13 @@ class PlainPython(Dialect):
             return callee(*args, **kwargs)
         name = getattr(callee, "__name__", "") if type(callee) is type else ""
         plain = name and issubclass(callee, Exception) and getattr(builtins, name, None) is callee
-        if plain and not kwargs and (not args or ([*map(type, args)] == [str] and args[0])):
-            return Raised(name, "".join(args))
+        if plain and not kwargs:
+            match args:
+                case [Message() as message]:
+                    return Raised(name, message)
+                case [] | [str()] if all(args):
+                    return Raised(name, literal("".join(args)))
+            raise refusal(f"`{name}` with anything but a string or an f-string")
         raise refusal(f"the call of `{self._called()}`")
 
     def fold(self, compute: Callable[[], Any]) -> Any:
@@ -328,7 +322,7 @@ class PlainPython(Dialect):
             kind, message = type(problem), str(problem)
             if kind not in _OF_CONSTANTS:
                 raise
-        self.b.fail(kind.__name__, _literal(message))
+        self.b.fail(kind.__name__, literal(message).template)
 
     def _called(self) -> str:
         syntax = self.evaluator.syntax
@@ -394,31 +388,6 @@ class PlainPython(Dialect):
             edge.block.extend([Assign(constant(True, BOOL), self._returned)] * in_loop)
             edge.block.append(Jump("break"))
         return result
-
-
-def _literal(message: str) -> str:
-    return message.replace("{", "{{").replace("}", "}}")
-
-
-def _is(left: object, right: object) -> bool:
-    return left is right
-
-
-def _is_whole(value: Any) -> bool:
-    if isinstance(value, Number):
-        return all(part is not None and not part.ty.is_float for part in value.parts.values())
-    return type(value) is int
-
-
-def _is_singleton(value: Any, singleton: Any, kind: type) -> Any:
-    if not isinstance(value, Number):
-        return value is singleton
-    if kind not in value.parts:
-        return False
-    test = value.is_a([kind])
-    if kind is bool:
-        test = op("and", test, value.parts[bool] if singleton else op("not", value.parts[bool]))
-    return number(bool, test)
 
 
 def _known_truth(value: Any, holds: bool) -> Any:

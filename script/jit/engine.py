@@ -101,7 +101,7 @@ class Engine:
             if result is not IN_PYTHON:
                 return result
             if not version.is_split:
-                self._split(version)
+                self._split(version, args)
         if version.driver is None:
             self._fallbacks += 1
             if version.count is not None:
@@ -125,14 +125,14 @@ class Engine:
             self._connect(version.caches[0].entry if is_direct else self.call)
             return version
 
-    def _split(self, version: _Version) -> None:
+    def _split(self, version: _Version, args: Sequence[Any]) -> None:
         def enter(region: Region) -> Callable[..., Any]:
             version.caches.append(Cache(region, self._owner))
             return version.caches[-1].entry
 
         with self._owner.lock:
             if not version.is_split:
-                version.driver = split(self._function, version.caches[0].region.text, enter)
+                version.driver = split(self._function, version.caches[0].region.text, args, enter)
                 version.is_split = True
 
     def _report(self, problems: Sequence[Diagnostic]) -> None:
@@ -145,7 +145,7 @@ class Engine:
                 new.append(problem)
         if self._strict:
             raise DiagnosticError(map(copy, problems)).help(
-                "without `strict=True`, this would run in Python"
+                problems[-1].help or "without `strict=True`, this would run in Python"
             )
         if new:
             DiagnosticWarning(map(_as_warning, new)).issue()

@@ -7,12 +7,12 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from types import (
-    BuiltinFunctionType,
     CodeType,
     FunctionType,
     MemberDescriptorType,
     MethodType,
     ModuleType,
+    SimpleNamespace,
 )
 from typing import Any, NamedTuple
 
@@ -43,6 +43,10 @@ class Source(NamedTuple):
     static: bool = False
     pin: Callable[[Any, Any], Any] | None = None
     position: int | None = None
+
+
+_FIELDS = (MemberDescriptorType, type(vars(Source)["name"]))
+"""How slots and the fields of a named tuple are read."""
 
 
 def argument(name: str, position: int) -> Source:
@@ -95,7 +99,7 @@ def plain_attribute(owner: Any, name: str) -> Any:
     """`owner.name`, unless finding it could run code of the user's."""
     cls = type(owner)
     lookup = cls.__getattribute__
-    if getattr(lookup, "__objclass__", cls).__name__ not in ("object", "type", "SimpleNamespace"):
+    if getattr(lookup, "__objclass__", cls) not in (object, type, tuple, SimpleNamespace):
         return MISSING
     if isinstance(owner, type) and cls is not type:
         return MISSING
@@ -103,7 +107,7 @@ def plain_attribute(owner: Any, name: str) -> Any:
     found = next((vars(base)[name] for base in classes if name in vars(base)), MISSING)
     kind = type(found)
     if cls is not type:
-        if kind is MemberDescriptorType and not hasattr(cls, "__getattr__"):
+        if kind in _FIELDS and not hasattr(cls, "__getattr__"):
             return getattr(owner, name, MISSING)
         if hasattr(kind, "__set__") or hasattr(kind, "__delete__"):
             return MISSING
@@ -111,6 +115,8 @@ def plain_attribute(owner: Any, name: str) -> Any:
             return vars(owner)[name]
     if kind is staticmethod:
         return found.__func__
+    if kind is classmethod and issubclass(type(found.__func__), FunctionType | Inlinable):
+        return MethodType(found.__func__, owner if cls is type else cls)
     if kind is FunctionType or issubclass(kind, Inlinable):
         return found if cls is type else MethodType(found, owner)
     return MISSING if hasattr(kind, "__get__") else found
@@ -184,7 +190,14 @@ def form(value: Any) -> Any:
     kind = type(value)
     if kind is np.ndarray:
         return kind, value.dtype.type, value.dtype.isnative, value.ndim, layout(value)
+    if kind is np.uint64:
+        return kind, has_top_bit(value)
     return kind, len(value) if kind is tuple else kind is int and fits(value)
+
+
+def has_top_bit(value: Any) -> bool:
+    """A kernel takes no integer above those of an int64, so this one must be passed as signed."""
+    return type(value) is np.uint64 and int(value) >= 1 << 63
 
 
 def form_words(value: Any) -> str:
@@ -195,7 +208,7 @@ def form_words(value: Any) -> str:
     if value is MISSING or value is Unset:
         return "undefined"
     large = " and over 64 bits" * (type(value) is int and not fits(value))
-    return f"of type {kind_name(type(value))}{large}"
+    return f"of type {kind_name(type(value))}{large}{' and at least 2**63' * has_top_bit(value)}"
 
 
 def _guard(
@@ -220,8 +233,8 @@ same_access = partial(
 
 
 def loosened(guard: Guard) -> Guard:
-    """For an argument that is a string or a builtin's method, a guard on its type alone."""
-    if guard.source.static or type(guard.sample) not in (str, bytes, BuiltinFunctionType):
+    """For an argument that is a string, a guard on its type alone."""
+    if guard.source.static or type(guard.sample) not in (str, bytes):
         return guard
     return same_form(guard.source, guard.sample)
 

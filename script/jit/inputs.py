@@ -20,7 +20,7 @@ from . import guards
 from .conversions import only
 from .guards import MISSING, Guard, Inlinable, Source
 from .library import RULES
-from .terms import constant, known
+from .terms import cast, constant, known
 from .values import (
     TYPES,
     Array,
@@ -125,6 +125,9 @@ class Inputs:
             bound = self.take(guards.field(f"{source.name}.__self__", source, "__self__"))
             if isinstance(callee, Callee):
                 return Callee(source, callee.owner, callee.function, (*callee.bound, bound))
+        if guards.has_top_bit(value):
+            signed = only(self.take(guards.derived(source.name, source, _lowered, 1 << 64), True))
+            return number(kind, cast(signed, TYPES[kind]))
         if fits(value):
             self._pass(source, variable := Var(source.name, TYPES[kind]))
             self.kinds[self.positions[-1]] = kind
@@ -215,6 +218,10 @@ class Inputs:
         if value is MISSING:
             raise refusal(f"`.{name}` of {described(owner)}")
         return value
+
+
+def _lowered(value: Any, amount: int) -> int:
+    return int(value) - amount
 
 
 def _extent(array: Any, axis: int) -> int:

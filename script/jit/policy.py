@@ -8,6 +8,7 @@ from typing import Any
 
 from ...ir.site import current
 from ...parser.policy import OPERATORS, Policy
+from .comparisons import equality, is_member, members
 from .terms import op
 from .values import Array, described, is_constant, refusal
 
@@ -25,7 +26,11 @@ class Constants(Policy):
             if symbol in ("+", "not"):
                 return OPERATORS[symbol](*operands)
             if symbol in ("==", "!=") and not is_constant(operands):
-                return _dialect().compare_tuples(symbol, left, right)
+                return equality(_dialect().b, symbol, left, right)
+        if symbol == "in" and type(right) in (tuple, list, set) and not is_constant(operands):
+            if is_constant((left, *right)):
+                return left in right
+            return is_member(_dialect().b, left, members(right))
         if symbol == "[]" and type(left) is type:
             raise refusal("indexing a class")
         for operand in operands:
@@ -36,14 +41,16 @@ class Constants(Policy):
         return _dialect().fold(lambda: OPERATORS[symbol](*operands))
 
     def iterate(self, iterable: Any) -> Iterable[Any]:
-        if type(iterable) in (tuple, list, set):
-            return iterable  # type: ignore[no-any-return]
         dialect = _dialect()
         target = dialect.evaluator.syntax
+        if isinstance(target, ast.Compare):
+            return members(iterable)
+        if type(iterable) in (tuple, list):
+            return iterable  # type: ignore[no-any-return]
         names = target.elts if isinstance(target, ast.Tuple | ast.List) else None
         unpacks = names is not None and not any(isinstance(name, ast.Starred) for name in names)
         if not (unpacks and isinstance(iterable, Array) and iterable.shape):
-            raise refusal(f"unpacking or searching {described(iterable)}")
+            raise refusal(f"unpacking {described(iterable)}")
         count, extent = len(target.elts), iterable.shape[0]
         message = f"cannot unpack {{}} values into {count} names"
         dialect.b.check(op("eq", extent, count), "ValueError", message, extent)

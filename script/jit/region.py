@@ -37,7 +37,8 @@ class Region:
     """`statements` of `function`, which take the values of `names`.
 
     A part of a function has `outputs`, and gives a tuple of their values, or else a list that
-    holds what the function returns.
+    holds what the function returns. Nothing plainly reads the outputs that are `spare`, so they are
+    given only if they are numbers.
     """
 
     function: FunctionType
@@ -45,6 +46,7 @@ class Region:
     statements: Sequence[ast.stmt]
     names: Sequence[str]
     outputs: Sequence[str] | None = None
+    spare: Sequence[str] = ()
 
     @property
     def place(self) -> Mark:
@@ -79,7 +81,7 @@ class Region:
             end: Any = partial(dialect.return_, None)
         else:
             dialect.result_wrapper = "[{}]"
-            end = partial(dialect.leave_with, self.outputs)
+            end = partial(dialect.leave_with, self.outputs, self.spare)
         dialect.run(self.statements, partial(self._arguments, dialect), end)
         return Function(name, tuple(inputs.params), finish(capture.builder.block))
 

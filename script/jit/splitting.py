@@ -7,17 +7,19 @@ from __future__ import annotations
 import __future__
 
 import ast
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from itertools import pairwise
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ...parser import SourceUnavailableError
 from ...parser.evaluator import bound_names
 from ...parser.recovery.bytecode import family
 from .cache import IN_PYTHON
+from .guards import plain_attribute
 from .region import Region
 from .source import Written, exposed, is_library, local_names, mentioned, parameters, written
 from .values import Unset
@@ -39,9 +41,15 @@ _PREFIX = "_irloom_"
 
 class _Splitter:
     def __init__(
-        self, function: FunctionType, text: Written, enter: Callable[[Region], Any]
+        self,
+        function: FunctionType,
+        text: Written,
+        args: Sequence[Any],
+        enter: Callable[[Region], Any],
     ) -> None:
         self._function, self._text, self._enter = function, text, enter
+        self._given = dict(zip(parameters(function.__code__), args, strict=True))
+        self._quoted = _quoted(text.body)
         self._locals = local_names(function.__code__, text.body)
         inner = [node for part in text.body for node in ast.walk(part) if isinstance(node, _SCOPES)]
         self._shared = mentioned(inner) & set(function.__code__.co_cellvars)
@@ -65,7 +73,7 @@ class _Splitter:
     def _loops(self, node: ast.AST) -> bool:
         """Whether this is a loop, or seems to call a function that has one."""
         if isinstance(node, ast.Call):
-            return _has_loop(_named(self._function, node.func), set())
+            return _has_loop(_named(self._function, node.func, self._given), set())
         return isinstance(node, ast.For | ast.While)
 
     def _within(self, statement: Any, later: set[str], watched: set[str]) -> Any:
@@ -93,12 +101,17 @@ class _Splitter:
         assigned = set(bound_names(loop))
         if assigned & (watched | self._shared):  # Their values could be seen in mid-loop.
             return [python]
+        if any(map(_jumps, getattr(loop, "orelse", ()))):  # It may be for a loop around this one.
+            return [python]
         read, cells = exposed([loop]), self._function.__code__.co_cellvars
         names = [name for name in self._locals if name in read]
         outputs = [n for n in self._locals if n in assigned and (n in later or n in cells)]
+        # A callee may look a name up in this frame, as numexpr and pandas's `query` do.
+        spare = [n for n in self._locals if n in assigned & self._quoted and n not in outputs]
+        outputs += spare
         entry, result = f"{_PREFIX}loop{len(self.helpers)}", f"{_PREFIX}result"
         self.helpers[entry] = self._enter(
-            Region(self._function, self._text, [loop], names, outputs)
+            Region(self._function, self._text, [loop], names, outputs, spare)
         )
         given = [f"{_PREFIX}{position}" for position in range(len(names))]
         lines = [
@@ -122,18 +135,38 @@ class _Splitter:
         return statements
 
 
-def _named(function: FunctionType, syntax: ast.expr) -> Any:
-    """What a name or a module's attribute means now, as a guess that runs no code of the user's."""
+def _jumps(statement: ast.stmt) -> bool:
+    return any(isinstance(node, ast.Break | ast.Continue) for node in ast.walk(statement))
+
+
+def _quoted(body: Sequence[ast.stmt]) -> set[str]:
+    """The words in the strings of `body`, other than a docstring."""
+    start = isinstance(body[0], ast.Expr) and isinstance(body[0].value, ast.Constant)
+    nodes = (node for part in body[start:] for node in ast.walk(part))
+    texts = (node.value for node in nodes if isinstance(node, ast.Constant))
+    return {word for text in texts if type(text) is str for word in re.findall(r"\w+", text)}
+
+
+def _named(function: FunctionType, syntax: ast.expr, given: Mapping[str, Any]) -> Any:
+    """What a name or an attribute means now, as a guess that runs no code of the user's."""
     if isinstance(syntax, ast.Attribute):
-        owner = _named(function, syntax.value)
-        return vars(owner).get(syntax.attr) if type(owner) is ModuleType else None
+        owner = _named(function, syntax.value, given)
+        if type(owner) is ModuleType:
+            return vars(owner).get(syntax.attr)
+        return plain_attribute(owner, syntax.attr)
     name, free = getattr(syntax, "id", ""), function.__code__.co_freevars
+    if name in given:
+        return given[name]
     with suppress(ValueError):  # The name is not free, or its cell is empty.
         return dict(enumerate(function.__closure__ or ()))[free.index(name)].cell_contents
     return function.__globals__.get(name)
 
 
 def _has_loop(function: Any, seen: set[FunctionType]) -> bool:
+    given: dict[str, Any] = {}
+    if type(function) is MethodType and type(function.__func__) is FunctionType:
+        given = dict.fromkeys(parameters(function.__func__.__code__)[:1], function.__self__)
+        function = function.__func__
     if type(function) is not FunctionType or function in seen or is_library(function):
         return False
     seen.add(function)
@@ -141,7 +174,7 @@ def _has_loop(function: Any, seen: set[FunctionType]) -> bool:
         nodes = list(ast.walk(written(function).tree))
     except SourceUnavailableError:
         return False
-    callees = (_named(function, node.func) for node in nodes if isinstance(node, ast.Call))
+    callees = (_named(function, node.func, given) for node in nodes if isinstance(node, ast.Call))
     return any(isinstance(node, ast.For | ast.While) for node in nodes) or any(
         _has_loop(callee, seen) for callee in callees
     )
@@ -164,16 +197,17 @@ def _enclosing_class(code: CodeType) -> str | None:
 
 
 def split(
-    function: FunctionType, text: Written, enter: Callable[[Region], Any]
+    function: FunctionType, text: Written, args: Sequence[Any], enter: Callable[[Region], Any]
 ) -> FunctionType | None:
     """The copy, which takes a value for each parameter, or None if no loop could gain from one.
 
-    `enter(region)` gives the callable that runs a loop, or gives `IN_PYTHON`.
+    `enter(region)` gives the callable that runs a loop, or gives `IN_PYTHON`. `args` are those of
+    one call, from which to guess what methods it calls.
     """
     code = function.__code__
     if _SEES_THE_FRAME & set(code.co_names):
         return None
-    splitter = _Splitter(function, text, enter)
+    splitter = _Splitter(function, text, args, enter)
     try:
         body = splitter.block(text.body, set(), set())
         twin = _compiled(function, text, body, splitter.helpers) if splitter.helpers else None

@@ -17,6 +17,7 @@ from ...ir.diagnostics import DiagnosticError, error
 from ...ir.expr import Expr, Var
 from ...ir.node import Node
 from ...ir.types import BOOL, FLOAT64, INT64, PrimType, prim_type
+from ...parser.closure import Closure
 from .terms import constant, op
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ TYPES: dict[type, PrimType] = PYTHON_KINDS | {kind: ty for ty, kind in NUMPY_KIN
 _KINDS: list[type] = [Unset, NoneType, *TYPES]
 TAGS = {kind: tag for tag, kind in enumerate(_KINDS)}
 _IMMUTABLE = frozenset((
-    *(NoneType, complex, str, bytes, type, type(...), ModuleType, BuiltinFunctionType),
+    *(NoneType, complex, str, bytes, type, type(...), ModuleType),
     *(np.ufunc, type(np.zeros_like), np.iinfo, np.finfo, *TYPES),
 ))  # fmt: skip
 
@@ -167,11 +168,19 @@ class Items(Value):
 
 
 @dataclass(slots=True, eq=False, repr=False)
+class Message(Value):
+    """The text `template.format(*values)`, for an error."""
+
+    template: str
+    values: tuple[Number, ...] = ()
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Raised(Value):
-    """A builtin exception with a constant message."""
+    """A builtin exception."""
 
     name: str
-    message: str
+    message: Message
 
 
 def refusal(what: str) -> DiagnosticError:
@@ -187,6 +196,8 @@ def is_constant(value: object) -> bool:
     """Whether using `value` has no effects and gives the same every time."""
     if type(value) is tuple:
         return all(map(is_constant, value))
+    if type(value) is BuiltinFunctionType:  # A bound method would keep its object alive.
+        return isinstance(value.__self__, ModuleType | type | None)
     return (
         type(value) in _IMMUTABLE
         or id(value) in _NUMBER_CLASSES
@@ -247,8 +258,16 @@ def described(value: object) -> str:
         return "an iterator"
     if isinstance(value, Callee | Method):
         return "a function"
+    if isinstance(value, Closure):
+        return "a `lambda` that is made here"
+    if isinstance(value, Message | Raised):
+        return "an error or its message, outside `raise`,"
     sample = value.sample if isinstance(value, Opaque) else value
     if type(sample) is np.ndarray:
+        if not sample.dtype.isnative:
+            return "an array in the other byte order"
+        if sample.dtype.type not in TYPES:
+            return f"an array of `{kind_name(sample.dtype.type)}`"
         return f"an array of dtype {sample.dtype} and strides {sample.strides}"
     if type(sample) is int and not fits(sample):
         return "an int of more than 64 bits"

@@ -92,6 +92,62 @@ def test_the_loops_of_callees_run_natively_around_a_break(agree, native):
 
 
 @quiet
+def test_the_loops_of_methods_run_natively_around_a_break(native):
+    class Grid:
+        def __init__(self):
+            self.cells, self.steps = np.zeros(3), 0
+
+        def sweep(self):
+            for i in range(len(self.cells)):
+                self.cells[i] += i
+
+        def advance(self):
+            self.sweep()
+
+        @jit
+        def step(self):
+            self.advance()
+            self.steps += 1
+
+    grid = Grid()
+    grid.step()
+    assert (grid.cells.tolist(), grid.steps, Grid.step.stats.fallbacks) == ([0, 1, 2], 1, 0)
+
+
+@quiet
+def test_a_callee_finds_a_loops_number_by_its_name(agree, native):
+    def evaluate(text):
+        return eval(text, {}, sys._getframe(1).f_locals)
+
+    @jit
+    def f(values):
+        total = 0
+        for value in values:
+            total += value
+        return evaluate("2 * total")
+
+    agree(f, np.ones(3))
+    assert f.stats.fallbacks == 0
+
+
+@quiet
+def test_the_else_of_a_loop_may_continue_one_that_runs_in_python(agree):
+    @jit
+    def f(values):
+        found = []
+        for k in range(4):
+            for value in values:
+                if value == k:
+                    break
+            else:
+                continue
+            found.append(k)
+        return found
+
+    agree(f, np.array([1, 3]))
+
+
+@quiet
 @pytest.mark.parametrize("n", [0, 2, 9])
 def test_loops_inside_other_statements(n, agree):
     @jit

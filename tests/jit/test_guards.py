@@ -227,6 +227,15 @@ def test_the_cache_holds_no_arrays_and_dies_with_its_function():
     assert [reference() for reference in watched] == [None, None]
 
 
+@pytest.mark.filterwarnings("ignore::irloom.script.DiagnosticWarning")
+def test_the_cache_does_not_hold_an_array_through_its_method():
+    f, values = jit(lambda method: method()), np.ones(3)
+    alive = weakref.ref(values)
+    assert f(values.sum) == 3
+    del values
+    assert alive() is None
+
+
 def test_a_new_array_is_freed_if_the_call_fails_or_leaves_it_behind():
     @jit(strict=True)
     def f(n):

@@ -3,6 +3,7 @@
 import itertools
 import math
 import traceback
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -431,6 +432,26 @@ def test_methods_read_attributes_anew():
     assert (one.total(), one.double(2)) == (5, 4)
     one.taps, one.offset, Filter.GAIN = np.ones(3), 0.5, 3
     assert (one.total(), one.double(2)) == (9.5, 6)
+
+
+def test_named_tuples_and_class_methods_are_captured(agree):
+    class Step(NamedTuple):
+        size: float
+
+        @classmethod
+        def half(cls, x):
+            return x / 2
+
+    f = strict(lambda step: step.half(step.size) + Step.half(1))
+    for size in (1, 3, 0.5):
+        agree(f, Step(size))
+
+
+def test_a_uint64_may_have_its_top_bit_set(agree):
+    f = strict(lambda seed: seed ^ (seed >> 7))
+    for seed in (1, 2**63, 2**64 - 1, 2**63 - 1, 2**63 + 5):
+        agree(f, np.uint64(seed))
+    assert f.stats == (5, 2, 0, 0)
 
 
 class Doubling(np.ndarray):
