@@ -33,6 +33,9 @@ from .values import (
     refusal,
 )
 
+Overlap = Callable[[Array, Array], bool]
+"""Whether two whole arrays may share memory."""
+
 
 def as_int(expr: Expr) -> Any:
     return number(int, expr) if known(expr) is None else known(expr)
@@ -97,22 +100,22 @@ def load(b: Builder, array: Array, key: Any) -> Any:
     return _read(b, _indexed(b, array, key))
 
 
-def store(b: Builder, array: Array, key: Any, value: Any) -> None:
+def store(b: Builder, array: Array, key: Any, value: Any, overlap: Overlap) -> None:
     part = _indexed(b, array, key)
     if not part.shape:
         b.emit(Store(part.memory, part.origin, element(b, value, TYPES[part.kind])))
         return
     part.origin = b.let(part.origin, "row")
     if isinstance(value, Array):
-        _assign(b, part, value)
+        _assign(b, part, value, overlap)
     elif is_numeric(value):
         filled(b, part, value)
     else:
         raise refusal(f"assignment of {described(value)} to a part of an array")
 
 
-def _assign(b: Builder, target: Array, source: Array) -> None:
-    """As by `target[...] = source`, which broadcasts, and reads everything before it writes."""
+def _assign(b: Builder, target: Array, source: Array, overlap: Overlap) -> None:
+    """As by `target[...] = source`, which broadcasts, and allows for overlap."""
     if source.kind is not target.kind or not 0 < len(source.shape) <= len(target.shape):
         raise refusal("assignment of an array of another dtype or a higher rank")
     extents = target.shape[-len(source.shape) :]
@@ -120,14 +123,44 @@ def _assign(b: Builder, target: Array, source: Array) -> None:
         fits = op("or", op("eq", given, wanted), op("eq", given, 1))
         message = "could not broadcast an axis of size {} into one of size {}"
         b.check(fits, "ValueError", message, given, wanted)
-    pairs = product(source.roots(), target.roots())
-    if any(x is y or (x.source is not None and y.source is not None) for x, y in pairs):
-        source = _copy(b, source)  # They may overlap.
-    strides = [constant(0)] * (len(target.shape) - len(source.shape))
-    for given, wanted, stride in zip(source.shape, extents, source.strides, strict=True):
+    pairs = list(product(source.roots(), target.roots()))
+    is_shared = any(x is not y and overlap(x, y) for x, y in pairs)
+    if is_shared or any(x is y for x, y in pairs):
+        steps = source.strides[-1], target.strides[-1]
+        is_vector, in_step = len(target.shape) == 1, same(*steps)
+        if is_vector and in_step and not is_shared:
+            _shift(b, target, _broadcast(b, source, target))
+            return
+        is_opposed = (known(steps[0]) or 0) * (known(steps[1]) or 0) < 0
+        if is_vector and not (in_step or is_opposed):  # NumPy may read what it has just written.
+            raise refusal("assignment between vectors that may overlap and differ in stride")
+        source = _copy(b, source)
+    _transfer(b, target, _broadcast(b, source, target))
+
+
+def _broadcast(b: Builder, source: Array, target: Array) -> Array:
+    extra = len(target.shape) - len(source.shape)
+    strides = [constant(0)] * extra
+    for given, wanted, step in zip(source.shape, target.shape[extra:], source.strides, strict=True):
         repeated = constant(False, BOOL) if same(given, wanted) else op("eq", given, 1)
-        strides.append(b.let(pick(repeated, 0, stride), "stride"))
-    _transfer(b, target, Array(source.memory, target.shape, tuple(strides), source.origin))
+        strides.append(b.let(pick(repeated, 0, step), "stride"))
+    return Array(source.memory, target.shape, tuple(strides), source.origin)
+
+
+def _shift(b: Builder, target: Array, source: Array) -> None:
+    """Copy between vectors of one stride, from the end at which nothing unread is overwritten."""
+    (count,), (stride,) = target.shape, target.strides
+
+    def backward(array: Array) -> Array:
+        last = b.let(_part(array, [op("sub", count, 1, exact=True)]).origin, "last")
+        return Array(array.memory, (count,), (op("sub", 0, array.strides[0]),), last)
+
+    ahead = op("xor", op("lt", source.origin, target.origin), op("lt", stride, 0))
+    b.either(
+        op("and", ahead, op("lt", 1, count)),
+        lambda: _transfer(b, backward(target), backward(source)),
+        lambda: _transfer(b, target, source),
+    )
 
 
 def attribute(b: Builder, array: Array, name: str) -> Any:

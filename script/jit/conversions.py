@@ -113,13 +113,17 @@ def element(b: Builder, value: Any, ty: PrimType) -> Expr:
 
 
 def _index(role: str, b: Builder, x: Scalar) -> Scalar:
-    if not x.expr.ty.is_integer and not (x.kind is bool and role == "a bound"):
+    if not x.expr.ty.is_integer and not (
+        x.kind is bool and role in ("a bound", "a part of a slice")
+    ):
         raise refusal(f"`{kind_name(x.kind)}` as {role}")
+    if x.kind is np.uint64 and role == "a part of a slice":  # Python clamps these.
+        return Scalar(int, cast(op("min", x.expr, (1 << 63) - 1), INT64))
     return Scalar(int, narrowed(b, x.expr, INT64) if x.kind is np.uint64 else cast(x.expr, INT64))
 
 
 def index(b: Builder, value: Any, role: str = "an index") -> Expr:
-    """An int64. `role` is "an index", "an extent" or "a bound"."""
+    """An int64. `role` is "an index", "an extent", "a bound" or "a part of a slice"."""
     if not isinstance(value, Number | int | np.number):
         raise refusal(f"{described(value)} as {role}")
     return only(b.across(partial(_index, role), value))  # type: ignore[no-any-return]

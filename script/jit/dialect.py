@@ -152,7 +152,7 @@ class PlainPython(Dialect):
             self.inputs.require(guard)
             if not guard.expected:
                 raise refusal(f"assignment to `{source.name}`, which is read-only,")
-        arrays.store(self.b, target, index, value)
+        arrays.store(self.b, target, index, value, self.inputs.overlap)
 
     def discard(self, value: Any) -> None:
         if not is_holdable(value):

@@ -197,6 +197,14 @@ class Inputs:
         self.require(guard)
         return variable
 
+    def overlap(self, left: Array, right: Array) -> bool:
+        """Whether two whole arrays may share memory, which is guarded to stay so."""
+        if left.source is None or right.source is None:
+            return False
+        guard = guards.relation(left.source, right.source, _overlap, "overlaps", self.args)
+        self.require(guard)
+        return bool(guard.expected)
+
     def attribute(self, owner: Any, name: str) -> Any:
         if name.startswith("__") and not name.endswith("__"):
             raise refusal(f"the private name `{name}`")
@@ -222,6 +230,10 @@ class Inputs:
 
 def _lowered(value: Any, amount: int) -> int:
     return int(value) - amount
+
+
+def _overlap(left: Any, right: Any) -> bool:
+    return type(left) is type(right) is np.ndarray and np.may_share_memory(left, right)
 
 
 def _extent(array: Any, axis: int) -> int:

@@ -9,10 +9,12 @@ from .builder import Builder
 from .conversions import index
 from .terms import constant, known, op, pick
 
+_ROLE = "a part of a slice"
+
 
 def selected(b: Builder, key: slice, extent: Expr) -> tuple[Expr, Expr, Expr]:
     """The first position, the count and the step. The first is 0 if there is none."""
-    step = constant(1) if key.step is None else b.let(index(b, key.step, "a bound"), "step")
+    step = constant(1) if key.step is None else b.let(index(b, key.step, _ROLE), "step")
     b.check(op("ne", step, 0), "ValueError", "slice step cannot be zero")
     backward = op("lt", step, 0)
     low = b.let(pick(backward, constant(-1), 0), "low")
@@ -21,7 +23,7 @@ def selected(b: Builder, key: slice, extent: Expr) -> tuple[Expr, Expr, Expr]:
     def bound(given: Any, default: Expr) -> Expr:
         if given is None:
             return b.let(default, "bound")
-        value = b.let(index(b, given, "a bound"), "bound")
+        value = b.let(index(b, given, _ROLE), "bound")
         from_end = _larger(op("add", value, extent), low)
         return b.let(pick(op("lt", value, 0), from_end, _smaller(value, high)), "bound")
 

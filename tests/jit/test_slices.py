@@ -1,6 +1,7 @@
 """A slice is a view, as in NumPy."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ def test_rows_and_columns_are_read_and_assigned(order, agree):
     def f(m, i, j):
         m[i:j, 1] = 7
         m[:, j] = m[:, 0]
-        m[i] = m[j, ::-1]
+        m[i] = m[j].copy()[::-1]
         m[1:] = m[:-1]
         m[:, 1:] = m[i, :-1]
         m[:i] = m[j:]
@@ -42,11 +43,34 @@ def test_an_assignment_reads_an_overlapping_argument_first(agree):
     def f(a, b):
         a[:] = b
 
-    def make():
-        whole = np.arange(6)
-        return whole[1:], whole[:-1]
+    def views(start):
+        whole = np.arange(10)
+        return whole[start : start + 5], whole[:5]
 
-    agree(f, make=make)
+    for start in (5, 1, 5, 0):
+        agree(f, make=partial(views, start))
+
+
+def test_a_vector_shifts_within_itself(agree):
+    @strict
+    def f(a, i, j):
+        a[i : i + 3] = a[j : j + 3]
+
+    for step, *rest in itertools.product([1, -1], range(7), range(7)):
+        agree(f, make=lambda step=step, rest=rest: (np.arange(7)[::step], *rest))
+
+
+@pytest.mark.filterwarnings("ignore::irloom.script.DiagnosticWarning")
+def test_overlapping_vectors_of_two_strides_are_left_to_numpy(agree):
+    @jit
+    def f(a):
+        a[::2] = a[:3]
+
+    agree(f, np.arange(6))
+
+
+def test_a_huge_bound_is_clamped(agree):
+    agree(strict(lambda a, n: len(a[:n])), np.ones(3), np.uint64(2**64 - 1))
 
 
 @pytest.mark.filterwarnings("ignore::irloom.script.DiagnosticWarning")
