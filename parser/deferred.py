@@ -59,6 +59,8 @@ def must_wait() -> bool:
     if frame and frame.f_code.co_name in ("__new__", "__class_getitem__"):  # As in `T.Buffer`.
         frame = frame.f_back
     while frame and not is_own_module(frame.f_globals.get("__name__")):
+        if frame.f_code.co_name == "__annotate__":  # Where Python 3.14 evaluates a head.
+            return True
         if any(frame.f_lineno in lines for lines in _definitions(frame.f_code)):
             return True
         frame = frame.f_back
