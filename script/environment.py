@@ -23,6 +23,10 @@ def _base_py_module() -> Any:
     return importlib.import_module(".pymodule", __package__).BasePyModule
 
 
+def _relax_member(name: str) -> Any:
+    return getattr(_relax(), name)
+
+
 class Package(Namespace):
     """Stands in for a package, and offers only what a script may use of it."""
 
@@ -48,6 +52,14 @@ _SCRIPT: dict[str, Load] = {
     "ir_module": lambda: ir.ir_module,
     "BasePyModule": _base_py_module,
 }
+_TVM_VALUES: dict[str, Load] = {
+    "target": partial(Package, "tvm.target", {"Target": lambda: tirx.target}),
+    **{
+        name: partial(_relax_member, name)
+        for name in ("device", "cpu", "cuda", "rocm", "opencl", "metal", "vulkan")
+    },
+}
+"""What scripts take from the rest of TVM, for attributes."""
 
 
 class _Packages(dict[str, Any]):
@@ -61,10 +73,8 @@ def _packages() -> _Packages:
     packages = _Packages(typing=lambda: Package("typing", {"TypeVar": lambda: TypeVar}))
     for root in ("irloom", "tvm"):
         script = partial(Package, f"{root}.script", _SCRIPT)
-        top: dict[str, Load] = {"script": script}
-        packages[root] = partial(
-            Package, root, top | {"dims": lambda: dims} if root == "irloom" else top
-        )
+        top = {"dims": lambda: dims} if root == "irloom" else _TVM_VALUES
+        packages[root] = partial(Package, root, {"script": script, **top})
         for prefix in (f"{root}.script", f"{root}.script.parser"):
             packages[prefix] = script
             packages.update({f"{prefix}.{name}": _SCRIPT[name] for name in ("ir", "tirx", "relax")})

@@ -148,8 +148,11 @@ def dtype(value: Any) -> Constant:
     return Constant(as_dtype("" if value is None else value), ANY)
 
 
-def extern_func(global_symbol: str) -> Any:
+def extern_func(global_symbol: str, ty: Any = None) -> Any:
     """A function that is looked up by name when the program runs."""
+    if ty is not None:
+        problem = error("unsupported", "an external function cannot be given a type").about(ty)
+        raise problem.help("state the type of each result: `R.call_packed(name, ..., ty_args=...)`")
     return ExternFunc(string(global_symbol).value)
 
 

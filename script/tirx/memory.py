@@ -49,9 +49,10 @@ def _shape(builder: Builder, shape: Any) -> tuple[Expr, ...]:
 def _strides(builder: Builder, strides: Any, ty: PrimType) -> tuple[Expr, ...]:
     if not isinstance(strides, (tuple, list)):
         raise error("bad-argument", f"strides are a list, not {describe(strides)}").about(strides)
+    # TVM prints unrelated strides under one quoted name, so each is a variable of its own.
     return tuple(
-        builder.symbol(stride, ty)
-        if isinstance(stride, str) and stride.isidentifier() and ty is not INT32
+        Var(stride, ty)
+        if isinstance(stride, str) and stride.isidentifier()
         else as_integer(builder.dimension(stride), "a stride")
         for stride in strides
     )
@@ -326,22 +327,23 @@ def decl_buffer(
     layout: Any = "default",
     allocated_addr: Any = None,
 ) -> nodes.Buffer:
-    """View the memory at the pointer `data` as a buffer. Without `data`, allocate one."""
+    """View the memory at `data` as a buffer in that pointer's scope. Without `data`, allocate."""
     builder = active("`T.decl_buffer`")
     rest = strides, elem_offset, byte_offset, scope, align, offset_factor, layout, allocated_addr
-    declared = nodes.Buffer("", buffer_type(builder, shape, dtype, *rest))
-    _declare(builder, declared, data)
-    return declared
+    return _declare(builder, buffer_type(builder, shape, dtype, *rest), data)
 
 
-def _declare(builder: Builder, declared: nodes.Buffer, data: Any) -> None:
+def _declare(builder: Builder, ty: BufferType, data: Any) -> nodes.Buffer:
     if data is None:
+        declared = nodes.Buffer("", ty)
         builder.emit(nodes.AllocBuffer(declared))
     elif isinstance(data, Expr) and isinstance(data.ty, PointerType):
+        declared = nodes.Buffer("", ty.replace(storage_scope=data.ty.storage_scope))
         builder.emit(nodes.DeclBuffer(data, declared))
     else:
         problem = error("bad-argument", f"`data` must be a pointer, not {describe(data)}")
         raise problem.about(data).help("the pointer of a buffer `A` is `A.data`")
+    return declared
 
 
 def new_scalar(
@@ -380,9 +382,7 @@ def decl_scalar(
     """View the memory at `data` as a mutable scalar."""
     builder = active("`T.decl_scalar`")
     ty = buffer_type(builder, (1,), dtype, None, elem_offset, byte_offset, scope)
-    declared = nodes.Buffer("", ty.replace(layout=DEFAULT_LAYOUT))
-    _declare(builder, declared, data)
-    return read_scalar(declared)
+    return read_scalar(_declare(builder, ty.replace(layout=DEFAULT_LAYOUT), data))
 
 
 def buffer_store(buffer: Any, value: Any, indices: Any) -> None:

@@ -50,10 +50,10 @@ def buffer_call(
     implied_offset: bool = False,
     **more: Any,
 ) -> Doc:
-    """A call that declares a buffer of this type. `size` spells each extent and stride."""
+    """A call that declares a buffer of this type. `size` spells each extent."""
     s_tir = uses(p).s_tir
     usual_layout = ty.layout is None if s_tir else ty.layout == DEFAULT_LAYOUT
-    keywords = {"strides": unless(tuple(map(size, ty.strides)), ())}
+    keywords = {"strides": unless(ty.strides, ())}
     if not (implied_offset or has_default_offset(ty)):
         keywords["elem_offset"] = ty.elem_offset
     keywords["scope"] = unless(ty.storage_scope, "global")

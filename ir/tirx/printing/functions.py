@@ -51,14 +51,12 @@ class _Signature:
             if isinstance(node, Var):
                 self.sizes[id(node)] = node
         users = Counter(id(buffer.elem_offset) for buffer in buffers)
-        # In TVM, the body can name a quoted variable only if it is in a shape.
-        nameable = self.params | {id(node) for node in walk([buffer.shape for buffer in buffers])}
+        # A quoted stride would be read as a new variable.
+        strides = [stride for buffer in buffers for stride in buffer.strides]
         self.fits = (
             all(self._fits_offset(buffer, users[id(buffer.elem_offset)] > 1) for buffer in buffers)
-            and all(
-                size.ty is INT64 or (size.ty is INT32 and id(size) in nameable)
-                for size in self.sizes.values()
-            )
+            and all(size.ty is INT64 or size.ty is INT32 for size in self.sizes.values())
+            and all(isinstance(stride, IntImm) or self.is_type_var(stride) for stride in strides)
             and not any(isinstance(node, Var) for node in unquotable)
         )
 
