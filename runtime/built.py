@@ -127,7 +127,7 @@ class BuiltModule(Direct):
     backend: str
     _source: IRModule | PrimFunc | Function
     _options: _Options
-    _main: str
+    _aliases: dict[str, str]
     _program: core.Program
     _guards: dict[str, int]
     _functions: dict[str, BuiltFunction]
@@ -161,12 +161,13 @@ class BuiltModule(Direct):
             if isinstance(member, PyFunc):
                 callables[name] = options.externs.get(name) or member.bound(self, options.trusted)
         self._functions = {name: BuiltFunction(self, name, f) for name, f in callables.items()}
-        self._main = main
+        symbols = {members[name].attrs.get("global_symbol"): name for name in runnable}
+        self._aliases = {"main": main} | {s: name for s, name in symbols.items() if type(s) is str}
         return self
 
     def __getitem__(self, name: Any) -> BuiltFunction:
         name = getattr(name, "name_hint", name)
-        found = self._functions.get(name) or (name == "main" and self._functions.get(self._main))
+        found = self._functions.get(name) or self._functions.get(self._aliases.get(name, ""))
         if not found:
             raise KeyError(f"{name!r} was not built; there is {', '.join(self) or 'nothing'}")
         return found

@@ -57,6 +57,12 @@ def test_a_lone_function_answers_to_its_name_and_to_main_and_is_callable(make):
         built["sub"]
 
 
+def test_a_function_answers_to_its_global_symbol(make):
+    built, x = make(ADD.format('T.func_attr({"global_symbol": "plus"})')), ones(3)
+    built["plus"](x, x, x)
+    assert x.tolist() == [2] * 3
+
+
 def test_a_module_is_callable_only_with_one_entry_point(make):
     assert make(PAIR.format(True))() == 1
     both = make(PAIR.format(False))
