@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import STORAGE_CLASSES, STORED_AS, Array
+from .dtypes import STORAGE_CLASSES, STORED_AS, Array, stored_dtype
 from .limits import CheckpointError, quoted
 from .sparse import densify
 from .tensors import Tensors, naturals, tensor
@@ -112,7 +112,7 @@ class Allowed:
         return _text(text).encode("latin-1")
 
     def _from_device(self, data: object, dtype: object, *_: object) -> Array:
-        array, wanted = tensor(data, "a device's tensor"), STORED_AS[_text(dtype)]
+        array, wanted = tensor(data, "a device's tensor"), stored_dtype(_text(dtype))
         if array.dtype != wanted:
             self.budget.spend(array.size * wanted.itemsize, "a converted tensor")
         return array.astype(wanted, copy=False)

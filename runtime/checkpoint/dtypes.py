@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
+
+from ..arguments import numpy_dtype
 
 Array = NDArray[Any]
 
@@ -21,10 +22,9 @@ _OTHERS = {
     **dict.fromkeys(("quint8", "quint4x2", "quint2x4", "float4_e2m1fn_x2"), "uint8"),
     **dict.fromkeys(("bits8", "bits1x8", "bits2x4", "bits4x2"), "uint8"),
 }
-STORED_AS: dict[str, np.dtype[Any]] = {
-    **{f"torch.{name}": np.dtype(name) for name in _NUMPY.split()},
-    **{f"torch.{name}": np.dtype(getattr(ml_dtypes, name)) for name in _ML.split()},
-    **{f"torch.{name}": np.dtype(stored) for name, stored in _OTHERS.items()},
+STORED_AS = {
+    **{f"torch.{name}": name for name in f"{_NUMPY} {_ML}".split()},
+    **{f"torch.{name}": stored for name, stored in _OTHERS.items()},
 }
 QUANTIZED_BITS = {
     "torch.qint8": 8,
@@ -64,9 +64,13 @@ STORAGE_CLASSES = {
 }
 
 
+def stored_dtype(dtype: str) -> np.dtype[Any]:
+    return numpy_dtype(STORED_AS[dtype])
+
+
 def word_size(dtype: str) -> int:
     """The bytes that byte order applies to: the two parts of a complex number are not swapped."""
-    return STORED_AS[dtype].itemsize // (2 if "complex" in dtype else 1)
+    return stored_dtype(dtype).itemsize // (2 if "complex" in dtype else 1)
 
 
 def unpack_bits(packed: Array, bits: int) -> Array:
@@ -83,7 +87,7 @@ def _widen_complex32(stored: Array) -> Array:
 
 def _unpack_float4(stored: Array) -> Array:
     *outer, last = stored.shape or (1,)
-    values: Array = unpack_bits(stored, 4).view(ml_dtypes.float4_e2m1fn)
+    values: Array = unpack_bits(stored, 4).view(numpy_dtype("float4_e2m1fn"))
     return values.reshape((*outer, 2 * last))
 
 

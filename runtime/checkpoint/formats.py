@@ -10,7 +10,7 @@ import numpy as np
 
 from .allowed import Allowed
 from .container import File, Zip
-from .dtypes import STORED_AS, Array
+from .dtypes import Array, stored_dtype
 from .limits import CheckpointError, check_structure, quoted
 from .tensors import Tensors, storage_id
 from .unpickler import Bytes, Keys, Unpickler
@@ -118,7 +118,7 @@ class _Legacy:
 
     def _note_width(self, written: object) -> None:
         storage = storage_id(written)
-        self.widths.setdefault(storage.key, STORED_AS[storage.dtype].itemsize)
+        self.widths.setdefault(storage.key, stored_dtype(storage.dtype).itemsize)
 
     def _locate(self, keys: object, position: int) -> None:
         data = self.file.data

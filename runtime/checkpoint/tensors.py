@@ -14,6 +14,7 @@ from .dtypes import (
     STORAGE_CLASSES,
     STORED_AS,
     Array,
+    stored_dtype,
     unpack_bits,
     word_size,
 )
@@ -37,7 +38,7 @@ def storage_id(written: object) -> StorageId:
             name in STORAGE_CLASSES and len(rest) < 2
         ):
             dtype = STORAGE_CLASSES[name]
-            size = natural(length, "a storage's size") * STORED_AS[dtype].itemsize
+            size = natural(length, "a storage's size") * stored_dtype(dtype).itemsize
             view = rest[0] if rest else None
             part = naturals(view[1:], "a storage's offset") if isinstance(view, tuple) else None
             return StorageId(key, dtype, size, part)
@@ -86,7 +87,7 @@ class Tensors:
         key, dtype, size, part = storage
         if key not in self.raw:
             self.raw[key] = self.read(key, size)
-        raw, stored = self.raw[key], STORED_AS[dtype]
+        raw, stored = self.raw[key], stored_dtype(dtype)
         if raw.size < size:
             raise CheckpointError(f"storage {quoted(key)} is declared with two different sizes")
         if self.swapped and (word := word_size(dtype)) > 1:

@@ -175,6 +175,10 @@ def test_small_tensors_outlive_their_file(writer):
     assert_same(found, GRID)
 
 
-def test_array_libraries_load_only_when_a_checkpoint_is_read():
-    program = "import sys, irloom.runtime.checkpoint; assert 'ml_dtypes' not in sys.modules"
-    subprocess.run([sys.executable, "-c", program], check=True)
+def test_ordinary_dtypes_do_not_need_ml_dtypes(writer):
+    writer.round_trip(writer.tensor(GRID))
+    program = (
+        "import sys, irloom.runtime; irloom.runtime.load_checkpoint(sys.argv[1]);"
+        "assert not {'ml_dtypes', 'torch'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", program, writer.path], check=True)
