@@ -159,6 +159,8 @@ def describe(value: object) -> str:
     if value is None or isinstance(value, bool | float):
         return f"`{value}`"
     name = type(value).__name__.lstrip("_")
+    if type(value).__module__.startswith("tvm."):  # Its classes have the same names as ours.
+        return f"TVM's own {name}"
     return f"{'an' if name[:1].lower() in 'aeiou' else 'a'} {name}"
 
 

@@ -75,7 +75,7 @@ def const(value: Any, dtype: Any = None, *, shape: Sequence[int] | None = None) 
     `shape` arranges the elements anew, which is how to write an empty tensor of a higher rank.
     """
     ty = None if dtype is None else prim_type(dtype)
-    if hasattr(value, "__array__"):
+    if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
         contents = _from_array(value, ty)
     else:
         extents, items = _flatten(value)
@@ -102,7 +102,7 @@ def natural_numbers(given: Any) -> tuple[int, ...]:
 def _from_array(value: Any, ty: PrimType | None) -> TensorData:
     import numpy
 
-    array = numpy.asarray(value)
+    array = numpy.asarray(value) if hasattr(value, "__array__") else numpy.from_dlpack(value)
     ty = ty or prim_type(array.dtype.name)
     return TensorData(ty, array.shape, array.astype(numpy_dtype(ty), copy=False).tobytes())
 

@@ -250,3 +250,14 @@ def test_a_hint_takes_one_of_tvms_devices(tvm):
 def test_saving_tvms_ir_points_to_from_tvm(tmp_path):
     with pytest.raises(TypeError, match="convert it with `from_tvm`"):
         save(to_tvm(parse(MATMUL)), tmp_path / "kernel.irl")
+
+
+def test_a_script_takes_tvms_tensors_and_its_nodes_once_converted(tvm):
+    text = "@R.function\ndef f():\n    return {}\n"
+    values = np.arange(3, dtype="int32")
+    theirs = {"tensor": tvm.runtime.tensor(values), "node": tvm.relax.const(values)}
+    expected = parse(text.format("R.const([0, 1, 2])"))
+    assert_structural_equal(parse(text.format("R.const(tensor)"), theirs), expected)
+    assert_structural_equal(parse(text.format("c"), {"c": from_tvm(theirs["node"])}), expected)
+    with pytest.raises(DiagnosticError, match="found TVM's own"):
+        parse(text.format("node"), theirs)
