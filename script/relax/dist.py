@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...ir.expr import Call, Expr
 from ...ir.relax import calls, distributed
 from ...ir.relax.calls import call_tir_local_view
 from ...ir.relax.distributed import device_mesh, redistribute_replica_to_shard
+from ...parser.namespace import missing_name
 from .annotations import DTensor, find_mesh
 
 __all__ = [
@@ -39,3 +40,9 @@ def redistribute(value: Expr, device_mesh: Any, placement: str) -> Call:
 def call_tir(func: Expr, args: Any, out_ty: Any) -> Call:
     """`R.call_tir`, with distributed tensors."""
     return calls.call_tir(func, args, out_ty)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise missing_name("R.dist", name, __all__, unsupported=("const",))
