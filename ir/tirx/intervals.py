@@ -107,6 +107,8 @@ class Loops:
         kind = type(item)
         if isinstance(item, Var):
             return parts[0] if parts else self.ranges.get(id(item)) or Interval(item, item, item)
+        if kind is scalar.Cast and item.ty is item.value.ty:
+            return parts[0]
         exact = _rebuilt(item, operands, [part.exact for part in parts])
         if kind is Select:
             low, high, _ = union(parts[2], parts[1])

@@ -27,6 +27,7 @@ def kernel(body):
         "B[vi, vj] = A[1 + vi, 2 * vj]",
         "B[vi, vj] = A[vi - 1, vj] + A[vi + 1, vj] + A[vi, vj + 1]",
         "B[vi, vj] = A[vi, vj] + A[vj, vi]",
+        'B[T.Cast("int32", vi), vj] = A[T.Cast("int32", vi * 2) + 1, vj]',
         "B[X[vi], vj] = A[X[vj], 0]",
         "v = T.axis.reduce(X[0], j)\nB[vi, v] = A[X[1], vj]",
         "T.writes(B[X[vi], 0])\nB[0, 0] = A[vi, vj]",
