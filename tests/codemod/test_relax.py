@@ -43,3 +43,8 @@ def test_an_old_call_is_rewritten(old, new, upgraded):
 )
 def test_other_calls_stay(call, upgraded):
     assert upgraded(f"{HEADER}y = {call}\n") == f"{HEADER}y = {call}\n"
+
+
+def test_struct_info_is_renamed_only_in_relax_functions(upgraded):
+    text = HEADER + "@R.function(pure=False)\ndef f(x):\n    return g(x.{})\nother.struct_info\n"
+    assert upgraded(text.format("struct_info")) == text.format("ty")

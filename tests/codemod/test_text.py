@@ -53,6 +53,7 @@ def test_long_sums_and_elif_chains_are_upgraded(old_function):
         ("T.decl_buffer((1, 1), axis_separators=[1])", "axis_separators="),
         ("T.decl_buffer(*arguments)", "by keyword"),
         ("T.buffer_store(A, 1, [0], predicate=p)", "predicate="),
+        ("A.vload([0], predicate=p)", "T.masked_load"),
         ("T.call_llvm_pure_intrin('int8', 1, T.uint32(1), x)", "0.22"),
         ("A[2:] += 1", "T.Ramp"),
         ("T.store(A.data, 0, 1)", "T.store"),

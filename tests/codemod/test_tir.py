@@ -207,3 +207,11 @@ def test_a_helper_is_judged_by_what_it_returns(upgraded, old_function):
     helpers = "def meta(i):\n    return T.meta_var(i)\ndef twice(i):\n    return i * 2\n"
     result = upgraded(helpers + old_function("a = meta(1)\nb = twice(a)\nc = a"))
     assert result.endswith("    a = meta(1)\n    b: T.let = twice(a)\n    c: T.let = a\n")
+
+
+def test_raw_calls_and_variables_take_their_types_by_the_new_names(
+    old_function, new_function, upgraded
+):
+    old = 'n = T.Var("n", dtype="int32")\nA[0] = T.Call("int32", "tir.popcount", [n])'
+    new = 'n = T.Var("n", ty="int32")\nA[0] = T.Call("tirx.popcount", [n], ret_ty="int32")'
+    assert upgraded(old_function(old)) == new_function(new)

@@ -34,6 +34,12 @@ _CHANGED_DEFAULTS = {
 }
 
 
+def is_graph(context: Context, function: cst.FunctionDef) -> bool:
+    decorators = (each.decorator for each in function.decorators)
+    names = (each.func if isinstance(each, cst.Call) else each for each in decorators)
+    return any(context.facts.member(name) in ("relax.function", "relax.macro") for name in names)
+
+
 def call(context: Context, name: str, old: cst.Call, new: cst.Call) -> cst.Call:
     if name == "nn.pad":
         new = _pad(context, old, new)

@@ -74,6 +74,7 @@ class _Rewriter(cst.CSTTransformer):
         self.strings = Strings(context)
         self.imports = ImportRules(context)
         self.outer_scripts: list[cst.BaseExpression | None] = []
+        self.open_graphs: list[cst.FunctionDef] = []
         # For each open statement, the comments that were in syntax that a rule dropped.
         self.orphans: list[list[str]] = []
 
@@ -83,6 +84,8 @@ class _Rewriter(cst.CSTTransformer):
         if isinstance(node, cst.FunctionDef):
             self.outer_scripts.append(self.context.script)
             self.context.script = self.context.facts.scripts.get(node)
+            if relax_calls.is_graph(self.context, node):
+                self.open_graphs.append(node)
         return not isinstance(node, (*_LAYOUT, cst.Import, cst.ImportFrom))
 
     def on_visit_attribute(self, node: cst.CSTNode, attribute: str) -> None:
@@ -101,6 +104,8 @@ class _Rewriter(cst.CSTTransformer):
                 self.context.rewritten[old] = nodes[0]
         if isinstance(old, cst.FunctionDef):
             self.context.script = self.outer_scripts.pop()
+            if self.open_graphs and self.open_graphs[-1] is old:
+                self.open_graphs.pop()
         if isinstance(old, cst.BaseStatement) and (comments := self.orphans.pop()):
             lines = [cst.EmptyLine(comment=cst.Comment(comment)) for comment in comments]
             nodes[0] = nodes[0].with_changes(leading_lines=[*nodes[0].leading_lines, *lines])
@@ -111,6 +116,8 @@ class _Rewriter(cst.CSTTransformer):
         match old:
             case cst.Name():
                 return names.name(context, old, new)
+            case cst.Attribute(attr=cst.Name("struct_info")) if self.open_graphs:
+                return new.with_changes(attr=cst.Name("ty"))
             case cst.Attribute():
                 return self.imports.attribute(old, names.attribute(context, old, new))
             case cst.Call():
@@ -143,4 +150,6 @@ class _Rewriter(cst.CSTTransformer):
         if dialect == "tir":
             result = tir_calls.call(self.context, name, old, new)
             return result if result is new else result.with_changes(lpar=new.lpar, rpar=new.rpar)
+        if self.context.script:
+            tir_calls.method(self.context, old)
         return relax_calls.call(self.context, name, old, new) if dialect == "relax" else new

@@ -31,6 +31,13 @@ def with_s_tir(context: Context, name: cst.BaseExpression, called: cst.Call) -> 
     return syntax.append_argument(called, syntax.keyword("s_tir", cst.Name("True")))
 
 
+def method(context: Context, old: cst.Call) -> None:
+    """Report on a call of a buffer's method."""
+    name = old.func.attr.value if isinstance(old.func, cst.Attribute) else ""
+    if name in ("vload", "vstore") and syntax.argument(old, "predicate", 2):
+        context.report(old, f"`predicate=` of `{name}` was removed; see `T.masked_{name[1:]}`")
+
+
 def call(context: Context, name: str, old: cst.Call, new: cst.Call) -> cst.BaseExpression:
     if name == "prim_func":
         return with_s_tir(context, old.func, new)
@@ -51,6 +58,11 @@ def call(context: Context, name: str, old: cst.Call, new: cst.Call) -> cst.BaseE
         context.report(old, "`T.StringImm` was removed: pass the string itself")
     if size := syntax.argument(new, "is_size_var"):
         return syntax.drop_argument(new, size)
+    if name == "Call" and (result := syntax.argument(new, "dtype", 0)):
+        rest = syntax.drop_argument(new, result)
+        return syntax.append_argument(rest, syntax.keyword("ret_ty", result.value))
+    if name == "Var" and (dtype_argument := syntax.argument(new, "dtype")):
+        return syntax.replace_argument(new, dtype_argument, syntax.named(dtype_argument, "ty"))
     if name == "buffer_store" and syntax.argument(old, "predicate", 3):
         context.report(old, "`predicate=` of `T.buffer_store` was removed")
     if name == "call_llvm_pure_intrin":
