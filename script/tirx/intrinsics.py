@@ -36,8 +36,8 @@ def reinterpret(dtype: Any, value: Any) -> Expr:
     ty, operand = value_type(dtype), ops.as_operand(value)
     if not isinstance(operand.ty, PointerType):
         operand = as_prim(operand)
-    if operand.ty == ty:
-        return operand
+        if operand.ty == ty:  # TVM does not fold this for a pointer.
+            return operand
     if not ops.same_width(ty, operand.ty):
         message = f"cannot reinterpret {operand.ty.dtype} as {ty.dtype}, which has another width"
         raise error("bad-operand", message).about(value).help("`T.Cast` converts a value")

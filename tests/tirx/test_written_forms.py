@@ -22,6 +22,7 @@ BLOCK = 'for i in range(4):\n    with T.sblock("b"):\n        '
         "n = T.int32()\nC = T.match_buffer(h, (4, n), strides=(n, 1))",
         "n = T.int64()\nC = T.match_buffer(h, (T.int64(4), n), strides=(n * 2, T.int64(1)))",
         'n = T.int32()\nC = T.match_buffer(h, (4, n), strides=("n", 1))',
+        'T.evaluate(T.reinterpret("handle", h))',
         "for i in range(1, u):\n    X[i] = 0",
         "for i in T.serial((X[0] * 256 + 1023) // 1024):\n    X[i] = 0",
         "X[0 : 4 * T.vscale()] = T.broadcast(1, 4 * T.vscale())",
