@@ -106,13 +106,16 @@ class Evaluator(Cursor):
     def evaluate(self, syntax: ast.expr) -> Any:
         return EXPRESSIONS[type(syntax)](self, syntax)
 
+    def rule_for(self, statement: ast.stmt) -> Callable[[Any, Any], object]:
+        return STATEMENTS[type(statement)]
+
     def run(self, block: Sequence[ast.stmt]) -> None:
         """Run statements. One that fails is reported and dropped, and the rest go on."""
         for statement in block:
             failures = self.failures
             self.statement = statement
             try:
-                STATEMENTS[type(statement)](self, statement)
+                self.rule_for(statement)(self, statement)
             except Exception as failure:
                 self.report(failure, follows_on=self.failures > failures)
                 self.poison(statement)

@@ -37,7 +37,7 @@ _UNARY_SYMBOLS: dict[type, str] = {
     ast.Invert: "~",
     ast.Not: "not",
 }
-_CONVERSIONS = {ord("r"): repr, ord("s"): str, ord("a"): ascii}
+CONVERSIONS = {ord("r"): repr, ord("s"): str, ord("a"): ascii}
 _NO_KEYWORDS: Mapping[str, Any] = {}
 _Name, _Constant, _Starred, _BinOp = ast.Name, ast.Constant, ast.Starred, ast.BinOp
 
@@ -130,7 +130,7 @@ def _formatted(evaluator: Evaluator, syntax: ast.FormattedValue) -> Any:
     evaluator.syntax = syntax
     if isinstance(value, Node):  # A constant is written as its number; anything else is refused.
         value = value.value if type(value).__name__.endswith("Imm") else value.__index__()  # type: ignore[attr-defined]
-    return evaluator.policy.format(value, _CONVERSIONS.get(syntax.conversion), spec)
+    return evaluator.policy.format(value, CONVERSIONS.get(syntax.conversion), spec)
 
 
 @rule(ast.Attribute)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Callable
 from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -35,32 +35,19 @@ class PythonEvaluator(Evaluator):
             self.capture.guards_at_failure = len(self.capture.inputs.guards)
         super().report(failure, follows_on)
 
-    def run(self, block: Sequence[ast.stmt]) -> None:
-        for statement in block:
-            rule = self._own_rule(statement)
-            if rule is None:
-                super().run((statement,))
-                continue
-            failures, self.statement = self.failures, statement
-            try:
-                rule(statement)
-            except Exception as failure:
-                self.report(failure, follows_on=self.failures > failures)
-                self.poison(statement)
-
-    def _own_rule(self, statement: ast.stmt) -> Any:
+    def rule_for(self, statement: ast.stmt) -> Callable[[Any, Any], object]:
         match statement:
             case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
-                return self._loop_with_else
+                return PythonEvaluator._loop_with_else
             case ast.Assert():
-                return self._assert
+                return PythonEvaluator._assert
             case ast.Raise(ast.Call(_, [ast.JoinedStr()], []), None):
-                return self._raise
+                return PythonEvaluator._raise
             case ast.Assign(targets) if any(map(_sets_attribute, targets)):
-                return self._set_attribute
+                return PythonEvaluator._set_attribute
             case ast.AugAssign(ast.Attribute()) | ast.AnnAssign(ast.Attribute()):
-                return self._set_attribute
-        return None
+                return PythonEvaluator._set_attribute
+        return super().rule_for(statement)
 
     def _loop_with_else(self, statement: ast.For | ast.While) -> None:
         b, bare = self.capture.builder, copy(statement)
@@ -69,7 +56,7 @@ class PythonEvaluator(Evaluator):
         self.syntax = statement
         flag = self.unbroken[bare] = Var("unbroken", BOOL)
         b.emit(Assign(constant(True, BOOL), flag))
-        super().run((bare,))
+        self.run((bare,))
         self.syntax = statement
         b.fork([(flag, partial(self.run, statement.orelse))])
 

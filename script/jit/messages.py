@@ -7,11 +7,10 @@ from typing import Any, NoReturn
 
 from ...ir.types import BOOL
 from ...parser.evaluator import Evaluator
+from ...parser.expressions import CONVERSIONS
 from .builder import Builder, Unreachable
 from .terms import constant
 from .values import Message, Number, Scalar, described, is_constant, refusal
-
-_CONVERSIONS = {ord("r"): repr, ord("s"): str, ord("a"): ascii}
 
 
 def literal(text: str) -> Message:
@@ -27,7 +26,7 @@ def formatted(evaluator: Evaluator, syntax: ast.JoinedStr) -> Message:
         value = evaluator.evaluate(part.value)
         spec = evaluator.evaluate(part.format_spec) if part.format_spec else ""
         evaluator.syntax = part
-        convert = _CONVERSIONS.get(part.conversion)
+        convert = CONVERSIONS.get(part.conversion)
         if is_constant(value):
             parts.append(literal(evaluator.policy.format(value, convert, spec)))
         elif not spec:
