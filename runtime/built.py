@@ -161,8 +161,10 @@ class BuiltModule(Direct):
             if isinstance(member, PyFunc):
                 callables[name] = options.externs.get(name) or member.bound(self, options.trusted)
         self._functions = {name: BuiltFunction(self, name, f) for name, f in callables.items()}
-        symbols = {members[name].attrs.get("global_symbol"): name for name in runnable}
-        self._aliases = {"main": main} | {s: name for s, name in symbols.items() if type(s) is str}
+        self._aliases = {"main": main}
+        for name in runnable:
+            if type(symbol := members[name].attrs.get("global_symbol")) is str:
+                self._aliases[symbol] = name
         return self
 
     def __getitem__(self, name: Any) -> BuiltFunction:

@@ -338,7 +338,9 @@ def _declare(builder: Builder, ty: BufferType, data: Any) -> nodes.Buffer:
         declared = nodes.Buffer("", ty)
         builder.emit(nodes.AllocBuffer(declared))
     elif isinstance(data, Expr) and isinstance(data.ty, PointerType):
-        declared = nodes.Buffer("", ty.replace(storage_scope=data.ty.storage_scope))
+        if ty.storage_scope != data.ty.storage_scope:
+            ty = ty.replace(storage_scope=data.ty.storage_scope)
+        declared = nodes.Buffer("", ty)
         builder.emit(nodes.DeclBuffer(data, declared))
     else:
         problem = error("bad-argument", f"`data` must be a pointer, not {describe(data)}")
