@@ -48,3 +48,8 @@ def test_other_calls_stay(call, upgraded):
 def test_struct_info_is_renamed_only_in_relax_functions(upgraded):
     text = HEADER + "@R.function(pure=False)\ndef f(x):\n    return g(x.{})\nother.struct_info\n"
     assert upgraded(text.format("struct_info")) == text.format("ty")
+
+
+def test_struct_info_is_renamed_under_an_alias_of_the_decorator(upgraded):
+    text = HEADER + "graph = R.function(pure=False)\n@graph\ndef f(x):\n    return g(x.{})\n"
+    assert upgraded(text.format("struct_info")) == text.format("ty")

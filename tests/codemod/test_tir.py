@@ -56,6 +56,7 @@ CASES = {
         "for i in range(T.int64(2)):\n"
         "    v: T.let[T.int32x4] = A[T.Ramp(i + T.int64(1), 1, 4)]\n    A[T.Ramp(0, 1, 4)] += v",
     ),
+    "slice with a step as a statement": ("A[0:8:2]", "A[T.Ramp(0, 2, 4)]"),
     "named slice": (
         "v = A[4:8]\nA[0:4] = v\nA[0] = A[1:2]",
         "v: T.let = A[T.Ramp(4, 1, 4)]\nA[0:4] = v\nA[0] = A[1]",

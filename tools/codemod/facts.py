@@ -88,6 +88,11 @@ class Facts:
         """The member that `node` calls, if it is such a call."""
         return self.member(node.func) if isinstance(node, cst.Call) else ""
 
+    def decorator_name(self, decorator: cst.BaseExpression) -> cst.BaseExpression:
+        """What a decorator comes down to, without its aliases and its arguments."""
+        decorator = self.follow(decorator)
+        return self.follow(decorator.func) if isinstance(decorator, cst.Call) else decorator
+
     def follow(self, node: cst.BaseExpression) -> cst.BaseExpression:
         """The expression that a name was assigned, through any number of names."""
         while (variable := self.uses.get(node)) and variable.value:

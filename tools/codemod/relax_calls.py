@@ -35,8 +35,7 @@ _CHANGED_DEFAULTS = {
 
 
 def is_graph(context: Context, function: cst.FunctionDef) -> bool:
-    decorators = (each.decorator for each in function.decorators)
-    names = (each.func if isinstance(each, cst.Call) else each for each in decorators)
+    names = (context.facts.decorator_name(each.decorator) for each in function.decorators)
     return any(context.facts.member(name) in ("relax.function", "relax.macro") for name in names)
 
 

@@ -178,9 +178,7 @@ class _Resolver(cst.CSTVisitor):
 
     def _script_maker(self, decorator: cst.BaseExpression) -> cst.BaseExpression | None:
         """The name `T.prim_func` or `T.macro` that a decorator comes down to."""
-        decorator = self.facts.follow(decorator)
-        if isinstance(decorator, cst.Call):
-            decorator = self.facts.follow(decorator.func)
+        decorator = self.facts.decorator_name(decorator)
         return decorator if self.facts.member(decorator) in _MAKES_SCRIPT else None
 
     def visit_Name(self, node: cst.Name) -> bool:

@@ -52,7 +52,9 @@ def _values(facts: Facts, node: cst.CSTNode) -> Sequence[cst.BaseExpression]:
             return node.target, node.value
         case cst.Assign() if _is_store(node):
             return (node.value,)
-        case cst.Assign() | cst.Arg() | cst.Element() if isinstance(node.value, cst.Subscript):
+        case cst.Assign() | cst.Arg() | cst.Element() | cst.Expr() if isinstance(
+            node.value, cst.Subscript
+        ):
             return (node.value,) if has_step(node.value) else ()  # No region has a step.
         case cst.AnnAssign() | cst.Return() if node.value:
             return (node.value,)
