@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
-SOURCE := __init__.py __main__.py ir parser runtime script tools
+SOURCE := __init__.py __main__.py ir parser runtime exchange capture script tools
 
 .PHONY: demo test lint docs bench clean
 

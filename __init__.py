@@ -8,15 +8,15 @@ __all__ = ["__version__", "dims", "jit", "load_ipython_extension", "parse"]
 
 _HOMES = {
     "dims": ".script.dims",
-    "jit": ".script.jit",
+    "jit": ".capture",
     "load_ipython_extension": ".tools.ipython",
     "parse": ".script",
 }
 
 if TYPE_CHECKING:
+    from .capture import jit
     from .script import parse
     from .script.dims import dims
-    from .script.jit import jit
     from .tools.ipython import load_ipython_extension
 else:
 

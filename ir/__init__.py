@@ -3,8 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import arith as _arith  # noqa: F401  (gives numbers their operators)
-from . import printing as _printing  # noqa: F401  (gives the nodes their print rules)
 from .equality import assert_structural_equal, structural_equal
 from .expr import (
     Call,
@@ -22,7 +20,8 @@ from .expr import (
 from .hashing import structural_hash
 from .module import IRModule
 from .node import Node, node
-from .scalar import (
+from .numbers import arith as _arith  # noqa: F401  (gives numbers their operators)
+from .numbers.scalar import (
     EQ,
     GE,
     GT,
@@ -54,6 +53,7 @@ from .scalar import (
     Shuffle,
     Sub,
 )
+from .printer import shared_rules as _printing  # noqa: F401  (gives the nodes their print rules)
 from .span import Span
 from .tirx.nodes import (
     AllocBuffer,
@@ -105,7 +105,7 @@ __all__ = [  # noqa: RUF022
 ]  # fmt: skip
 
 if TYPE_CHECKING:
-    from .archive import ArchiveError, load, save
+    from .archive.saving import ArchiveError, load, save
     from .pyfunc import PyFunc
     from .relax.nodes import (
         BindingBlock,
@@ -127,7 +127,7 @@ else:
         """Parsing a kernel should not wait for Relax, or for the archive's `zipfile` and `json`."""
         lazy = ".pyfunc", ".relax.types", ".relax.nodes", ".tirx.device.nodes"
         homes = lazy if name in __all__ else ()
-        for home in (".archive",) if name in ("ArchiveError", "load", "save") else homes:
+        for home in (".archive.saving",) if name in ("ArchiveError", "load", "save") else homes:
             if value := getattr(importlib.import_module(home, __name__), name, None):
                 globals()[name] = value
                 return value

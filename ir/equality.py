@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from .diagnostics import Diagnostic, Note
+from .display.diagnostics import Diagnostic, Note
 from .expr import Expr, Var
 from .module import IRModule
 from .node import Node

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
+from .archive.pickling import registered
 from .data import NO_ATTRS, Attrs, Data
-from .diagnostics import error
+from .display.diagnostics import error
 from .node import Node, data, ignored, node
-from .pickling import registered
 from .types import STRING, Operators, PrimType, Type
 
 OPS: dict[str, Op] = {}

@@ -7,12 +7,12 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self, TypeVar
 from typing import dataclass_transform as _dataclass_transform
 
-from .pickling import reduce_node
+from .archive.pickling import reduce_node
+from .archive.table import NODE_CLASSES as NODE_CLASSES
+from .display.show import show
 from .printer import script, summary
-from .printer.show import show
 from .site import Origin, Place, current, python_caller, unpack
 from .span import Span
-from .table import NODE_CLASSES as NODE_CLASSES
 
 REQUIRED: Any = object()
 _PLAIN_TYPES = frozenset({"bool", "bytes", "float", "int", "str", "PrimType"})
@@ -44,7 +44,7 @@ def ignored(*, default: Any = REQUIRED) -> Any:
 if TYPE_CHECKING:
     from dataclasses import dataclass, field
 
-    from .display import Exploration
+    from .display.explorer import Exploration
 
     @dataclass(frozen=True, eq=False)
     class _Constructed:
@@ -92,12 +92,12 @@ class Node(_Constructed):
 
     def explore(self) -> Exploration:
         """Source and IR side by side, for a notebook to display or to `.save(path)` as HTML."""
-        from .display import Exploration
+        from .display.explorer import Exploration
 
         return Exploration(self)
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        from .display import representations
+        from .display.markup import representations
 
         return representations(self)
 

@@ -10,7 +10,7 @@ from copy import copy
 from typing import Any
 
 from .data import Data
-from .diagnostics import error
+from .display.diagnostics import error
 from .module import IRModule
 from .node import Node, ignored, node
 from .printer import Printer, code, statement

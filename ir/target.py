@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .convert import python_number
 from .data import Attrs, Data
-from .diagnostics import error
+from .display.diagnostics import error
 from .expr import FloatImm, IntImm, StringImm, describe
+from .numbers.convert import python_number
 from .types import BOOL
 
 _CPU, _CUDA = ("cpu",), ("cuda", "gpu")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn
 
 from .data import Data
-from .diagnostics import error
+from .display.diagnostics import error
 
 
 class Operators(dict[str, Callable[..., Any]]):

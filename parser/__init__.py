@@ -1,6 +1,6 @@
 """Text to IR for any dialect. A new language subclasses `Dialect`."""
 
-from ..ir.diagnostics import NOTHING, error, warning
+from ..ir.display.diagnostics import NOTHING, error, warning
 from ..ir.node import data, definition, ignored
 
 # These modules fill the evaluator's tables of rules.
@@ -9,8 +9,8 @@ from .body import Body
 from .closure import Inline
 from .dialect import Dialect
 from .function import decorate
-from .recovery import SourceUnavailableError, locate
 from .scope import Binding
+from .source import SourceUnavailableError, locate
 from .structured import Structured, register_language
 
 __all__ = [

@@ -6,7 +6,7 @@ import ast
 from itertools import islice
 from typing import Any
 
-from ..ir.diagnostics import NOTHING, DiagnosticError, error, plural
+from ..ir.display.diagnostics import NOTHING, DiagnosticError, error, plural
 from ..ir.expr import Var, christen, describe
 from ..ir.node import Node
 from ..ir.site import Mark

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..ir.diagnostics import error, plural
+from ..ir.display.diagnostics import error, plural
 from ..ir.expr import Var
 from .assignment import introduce, refuse_lost_update
 from .evaluator import Evaluator, Unwind

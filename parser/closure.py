@@ -9,7 +9,7 @@ from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
-from ..ir.diagnostics import NOTHING, error
+from ..ir.display.diagnostics import NOTHING, error
 from ..ir.expr import describe
 from ..ir.site import TextOrigin, current, here, span_of
 from . import limits
@@ -17,8 +17,8 @@ from .evaluator import Evaluator, Unwind
 from .host import Host
 from .policy import TRUSTED, Policy
 from .quoted import quoted_tree
-from .recovery import defined_in_class_body, locate
 from .scope import Scope
+from .source import defined_in_class_body, locate
 
 if TYPE_CHECKING:
     from inspect import Signature

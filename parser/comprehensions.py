@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from ..ir.diagnostics import DiagnosticError
+from ..ir.display.diagnostics import DiagnosticError
 from .assignment import introduce
 from .evaluator import Evaluator, rule
 from .reporting import narrow

@@ -12,7 +12,7 @@ from ..ir.expr import IntImm, Var
 from ..ir.node import Node
 from ..ir.site import current, here, is_own_module
 from ..ir.traversal import rewrite
-from .recovery.bytecode import OPTIMIZED
+from .source.bytecode import OPTIMIZED
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any, TypeVar
 
-from ..ir.diagnostics import error
+from ..ir.display.diagnostics import error
 from ..ir.module import IRModule
 from ..ir.node import Node
 from ..ir.site import Mark, Origin, TextOrigin

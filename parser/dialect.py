@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-from ..ir.diagnostics import NOTHING, Diagnostic, DiagnosticError, error
+from ..ir.display.diagnostics import NOTHING, Diagnostic, DiagnosticError, error
 from ..ir.expr import Expr, Var, christen, describe
 from ..ir.node import Node
 from ..ir.site import current

@@ -9,7 +9,7 @@ import ast
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from ..ir.diagnostics import Diagnostic, DiagnosticError, DiagnosticWarning, error
+from ..ir.display.diagnostics import Diagnostic, DiagnosticError, DiagnosticWarning, error
 from ..ir.site import CURSOR, Cursor, TextOrigin, current
 from . import limits
 from .languages import language_named

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
-from ..ir.diagnostics import DiagnosticError, error
+from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.expr import describe
 from ..ir.node import Node
 from ..ir.site import is_own_module

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..ir.diagnostics import NOTHING, DiagnosticError
+from ..ir.display.diagnostics import NOTHING, DiagnosticError
 from .body import Body
 from .closure import Closure
 from .deferred import Deferred, resolved

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..ir.diagnostics import DiagnosticError, error
+from ..ir.display.diagnostics import DiagnosticError, error
 
 TEXT_CHARACTERS = 8_000_000
 STEPS = 400_000

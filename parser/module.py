@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import Any
 
 from ..ir.data import Attrs
-from ..ir.diagnostics import error
+from ..ir.display.diagnostics import error
 from ..ir.expr import Expr, GlobalVar, describe
 from ..ir.module import IRModule
 from ..ir.node import Node
@@ -20,8 +20,8 @@ from .evaluator import Evaluator, raise_failures
 from .function import Declared, FunctionParse
 from .namespace import Namespace, missing_name
 from .policy import TRUSTED
-from .recovery import locate
 from .scope import POISON, Binding, Poisoned, Scope
+from .source import locate
 
 _SETTINGS = "__irloom_settings__"
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from types import ModuleType
 from typing import Any
 
-from ..ir.diagnostics import DiagnosticError, error
+from ..ir.display.diagnostics import DiagnosticError, error
 
 PUBLIC: dict[ModuleType, dict[str, Any]] = {}
 """The public members of irloom's own modules, as far as scripts have asked for them."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..ir.convert import python_number
-from ..ir.diagnostics import DiagnosticError, error
+from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.expr import Expr, Var
+from ..ir.numbers.convert import python_number
 from ..ir.site import current
 from ..ir.span import Source
 from ..ir.types import PrimType

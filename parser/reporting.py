@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from ..ir.diagnostics import NOTHING, Diagnostic, DiagnosticError, Fix, error
+from ..ir.display.diagnostics import NOTHING, Diagnostic, DiagnosticError, Fix, error
 from ..ir.expr import describe
 from ..ir.node import NODE_CLASSES
 from ..ir.site import Mark, Origin, code_place, is_own_module

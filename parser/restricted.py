@@ -11,7 +11,7 @@ from itertools import chain, repeat
 from types import ModuleType
 from typing import Any
 
-from ..ir.diagnostics import DiagnosticError, error
+from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.expr import Expr, Var, describe
 from ..ir.node import Node
 from ..ir.site import current, is_own_module

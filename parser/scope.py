@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NoReturn, final
 
-from ..ir.diagnostics import error
+from ..ir.display.diagnostics import error
 from ..ir.site import Place, here, span_of
 
 

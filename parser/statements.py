@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..ir.diagnostics import DiagnosticError, error
+from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.node import Node
 from ..ir.site import Mark
 from .body import Body

@@ -7,13 +7,15 @@ from functools import cache, partial
 from types import UnionType
 from typing import Any, ClassVar, Union, cast, get_args, get_origin, get_type_hints
 
-from ..ir import printer, printing, scalar
-from ..ir.arith import truth
-from ..ir.convert import as_prim
+from ..ir import printer
 from ..ir.data import Data
-from ..ir.diagnostics import NOTHING, error
+from ..ir.display.diagnostics import NOTHING, error
 from ..ir.expr import Expr, Var, describe
 from ..ir.node import NODE_CLASSES, Node
+from ..ir.numbers import scalar
+from ..ir.numbers.arith import truth
+from ..ir.numbers.convert import as_prim
+from ..ir.printer import shared_rules
 from ..ir.printer.rules import STATEMENTS
 from ..ir.site import here
 from ..ir.types import BOOL, Type
@@ -147,10 +149,12 @@ def _print_statement(p: printer.Printer, statement: Any) -> Iterator[Node]:
 def _print_function(decorator: str, p: printer.Printer, function: Any) -> Iterator[Node]:
     with p.scope():
         parameters = [
-            printer.code("{}: {}", p.define(parameter), printing.annotation(parameter.ty))
+            printer.code("{}: {}", p.define(parameter), shared_rules.annotation(parameter.ty))
             for parameter in function.params
         ]
-        with p.function(printer.code(decorator), printing.function_name(p, function), parameters):
+        with p.function(
+            printer.code(decorator), shared_rules.function_name(p, function), parameters
+        ):
             yield from function.body
 
 

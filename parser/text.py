@@ -11,7 +11,7 @@ from _thread import RLock
 from typing import Any
 
 from ..ir.collector import collector_paused
-from ..ir.diagnostics import error
+from ..ir.display.diagnostics import error
 from ..ir.span import Source, Span
 
 # UTF-32 comes first, because its little-endian mark starts with that of UTF-16.

@@ -10,27 +10,31 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..ir.convert import integer_range
-from ..ir.diagnostics import plural
+from ..ir.display.diagnostics import plural
 from ..ir.expr import describe
+from ..ir.numbers.convert import integer_range
+from ..ir.numbers.numpy_dtypes import numpy_dtype
 from ..ir.site import Place
 from ..ir.types import PrimType
-from .core import LARGEST_EXTENT, ArrayParam, Const, Entry, Local, Memory, ScalarParam, Strided
+from .core.nodes import (
+    LARGEST_EXTENT,
+    ArrayParam,
+    Const,
+    Entry,
+    Local,
+    Memory,
+    ScalarParam,
+    Strided,
+)
+from .core.scalars import round_to
 from .dlpack import from_dlpack
 from .errors import located
-from .scalars import round_to
 
 Array: TypeAlias = np.ndarray[Any, Any]
 _Values: TypeAlias = dict[Local | Memory, Any]
 
 
 @cache
-def numpy_dtype(ty: PrimType | str) -> np.dtype[Any]:
-    if str(ty).startswith(("bfloat", "float8", "float6_", "float4")):
-        import ml_dtypes  # noqa: F401  (teaches NumPy these names)
-    return np.dtype(str(ty))
-
-
 def as_array(value: Any, name: str, at: Place) -> Array:
     """An array over the storage of a NumPy array or scalar, a DLPack tensor or a buffer."""
     if isinstance(value, np.ndarray):

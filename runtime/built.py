@@ -15,13 +15,14 @@ from ..ir.node import Node
 from ..ir.pyfunc import PyFunc
 from ..ir.relax.nodes import ExternFunc, Function
 from ..ir.tirx.nodes import PrimFunc
-from . import core, guards
 from .arguments import arrange
+from .core import guards
+from .core import nodes as core
+from .core.guards import report
 from .direct import Direct
 from .errors import cannot_run
 from .graph import Closure, Graphs
 from .graph.weights import select_weights
-from .guards import report
 from .lowering import lower
 
 Backend = Literal["auto", "python", "llvm"]

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeVar
 
-from ..ir.diagnostics import DiagnosticError, error
-from ..ir.render import render_excerpt
+from ..ir.display.diagnostics import DiagnosticError, error
+from ..ir.display.terminal import render_excerpt
+from ..ir.display.tracebacks import brief_traceback
 from ..ir.site import Place, span_of
-from ..ir.tracebacks import brief_traceback
 
 _E = TypeVar("_E", bound=BaseException)
 _MOST_CALLERS = 6

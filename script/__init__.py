@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ..ir.diagnostics import DiagnosticError, DiagnosticWarning
+from ..ir.display.diagnostics import DiagnosticError, DiagnosticWarning
 from ..parser.namespace import missing_name
 from . import ir, tirx
 from .entry import from_source, parse

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any, SupportsIndex
 
-from ..ir.diagnostics import error, plural
+from ..ir.display.diagnostics import error, plural
 from ..ir.expr import NamedInt, Var
 from ..ir.site import current, is_own_module
 from ..ir.types import PrimType, prim_type
-from ..parser.recovery.bytecode import STARRED, Targets, assignment_targets
+from ..parser.source.bytecode import STARRED, Targets, assignment_targets
 
 MAX_DIMS = 1024
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..ir.collector import collector_paused
-from ..ir.diagnostics import DiagnosticError
+from ..ir.display.diagnostics import DiagnosticError
 from ..ir.node import Node
 from ..ir.site import CURSOR, TextOrigin
 from ..ir.span import Source, Span

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from ..ir import expr
-from ..ir.diagnostics import DiagnosticError, error
+from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.module import IRModule
 from ..ir.site import current
 from ..ir.target import DummyGlobalInfo, VDevice, find_vdevice

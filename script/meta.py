@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from ..ir.convert import as_prim, python_number
 from ..ir.data import Attrs, Data
-from ..ir.diagnostics import error
+from ..ir.display.diagnostics import error
 from ..ir.expr import NamedInt, describe
 from ..ir.node import Node
+from ..ir.numbers.convert import as_prim, python_number
 from ..ir.types import PrimType
 from ..parser.deferred import Deferred
 

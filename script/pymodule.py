@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..ir.data import Attrs
-from ..ir.diagnostics import error
+from ..ir.display.diagnostics import error
 from ..ir.expr import IntImm, Var, describe
 from ..ir.module import IRModule
 from ..ir.pyfunc import Live, PyFunc, movable_lines

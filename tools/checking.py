@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..ir.diagnostics import Diagnostic, DiagnosticError, DiagnosticWarning
+from ..ir.display.diagnostics import Diagnostic, DiagnosticError, DiagnosticWarning
 from ..ir.site import TextOrigin
 from ..ir.span import Source, Span
 from ..parser.closure import Inline

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
-from ..ir.archive import is_archive, load
-from ..ir.diagnostics import DiagnosticError, plural
+from ..ir.archive.saving import is_archive, load
+from ..ir.display.diagnostics import DiagnosticError, plural
+from ..ir.display.terminal import use_colour
 from ..ir.equality import first_difference
 from ..ir.node import Node
-from ..ir.render import use_colour
 from ..parser.languages import load_installed
 from .cells import split_lines
 from .checking import Reading, Report, check_file, merged

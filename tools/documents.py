@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ..ir.diagnostics import error
-from ..ir.files import replace_file
+from ..ir.archive.files import replace_file
+from ..ir.display.diagnostics import error
 from ..ir.span import Source, Span
 from ..parser.text import decode, read_source
 from .cells import split_lines

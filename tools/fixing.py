@@ -8,7 +8,7 @@ from typing import TypeVar
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from ..ir.diagnostics import Fix
+from ..ir.display.diagnostics import Fix
 from .cells import MaskedCell, split_lines
 from .checking import Reading, Report
 from .documents import Document

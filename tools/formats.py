@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ..ir.diagnostics import Diagnostic, plural
+from ..ir.display.diagnostics import Diagnostic, plural
 from ..ir.span import Span
 from .checking import Report
 

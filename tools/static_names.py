@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from ..ir.data import Data
-from ..ir.diagnostics import DiagnosticError
+from ..ir.display.diagnostics import DiagnosticError
 from ..ir.node import Node
 from ..ir.site import CURSOR, TextOrigin
 from ..parser.closure import Inline

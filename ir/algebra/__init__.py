@@ -1,1 +1,1 @@
-"""The parts of the simplifier. Its interface is `ir.simplify`."""
+"""The parts of the simplifier. Its interface is `simplify.py`."""

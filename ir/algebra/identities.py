@@ -9,7 +9,7 @@ from itertools import product
 from math import gcd
 from typing import Any
 
-from ..scalar import (
+from ..numbers.scalar import (
     EQ,
     GE,
     GT,

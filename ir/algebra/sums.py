@@ -9,7 +9,7 @@ from __future__ import annotations
 from math import inf
 from typing import Any
 
-from ..scalar import Add, Cast, Div, FloorDiv, FloorMod, Mod, Mul, Sub
+from ..numbers.scalar import Add, Cast, Div, FloorDiv, FloorMod, Mod, Mul, Sub
 from ..types import INT64, PrimType
 from .terms import Term, Terms, bottom_up, is_index
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from math import inf
 from typing import Any, TypeVar
 
-from .. import scalar
-from ..convert import integer_range
 from ..expr import Call, Expr, FloatImm, IntImm, Op, Var
-from ..scalar import Add, Binary, Cast, FloorDiv, FloorMod, Max, Min, Mul, Select, Sub
+from ..numbers import scalar
+from ..numbers.convert import integer_range
+from ..numbers.scalar import Add, Binary, Cast, FloorDiv, FloorMod, Max, Min, Mul, Select, Sub
 from ..types import INT32, INT64, PrimType
 
 Bounds = tuple[Any, Any]

@@ -13,13 +13,13 @@ from functools import lru_cache
 from typing import Any, NoReturn
 
 from ..data import Attrs, Data
-from ..diagnostics import DiagnosticError
+from ..display.diagnostics import DiagnosticError
 from ..expr import Expr
 from ..node import REQUIRED, Node
-from ..table import NodeReader, node_reader
 from ..target import make_target
 from ..types import Type
 from .container import ArchiveError, shown
+from .table import NodeReader, node_reader
 
 _DEEPEST = 100
 _MOST_ITEMS = 1 << 22

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from typing import IO, NamedTuple
 
-from ..files import replace_file
+from .files import replace_file
 
 VERSION = 1
 _HEADER = "irloom.json"

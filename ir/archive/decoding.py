@@ -17,10 +17,10 @@ from .. import pyfunc as _pyfunc  # noqa: F401  (registers its tags)
 from ..data import DATA_CLASSES
 from ..expr import OPS
 from ..span import Source
-from ..table import CONSTANT, NODE_CLASSES, SPAN_WIDTH, Reading, Table
 from .checks import checked_reader, make_data, measure
 from .container import VERSION, ArchiveError, Members, shown
 from .encoding import COLUMNS, TYPECODES
+from .table import CONSTANT, NODE_CLASSES, SPAN_WIDTH, Reading, Table
 
 _OWN_DIALECTS = ("tirx", "relax", "jit", "tirx.device")
 _CONSTANT_TYPES = frozenset({type(None), bool, int, float, str})

@@ -13,8 +13,8 @@ from typing import Any
 from ..data import Data
 from ..expr import Op
 from ..node import Node
-from ..table import Kind, flatten
 from .container import VERSION, ArchiveError, Members
+from .table import Kind, flatten
 
 COLUMNS = ("rows", "operands", "places", "spans")
 TYPECODES = {2: "H", 4: "I"}

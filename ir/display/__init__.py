@@ -1,6 +1,1 @@
-"""IR as HTML, for notebooks and browsers. `Node` loads this on first use."""
-
-from .explorer import Exploration
-from .markup import representations
-
-__all__ = ["Exploration", "representations"]
+"""Showing IR and diagnostics to people: in terminals, notebooks and browsers."""

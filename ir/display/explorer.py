@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from ..files import replace_file
+from ..archive.files import replace_file
 from ..printer import script_with_ranges
 from ..printer.engine import Printed
 from ..span import Source, Span
-from ..tracebacks import shown_name
 from .markup import CLASS, as_html, asset
 from .panes import Pane, relevant_runs
+from .tracebacks import shown_name
 
 _NO_SOURCE = "There is no source text: the IR was parsed or stored without it."
 _HINT = "Point at either side, or focus one and use the arrow keys."

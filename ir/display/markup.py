@@ -11,8 +11,8 @@ from typing import Any
 from pygments import token
 from pygments.lexers.python import PythonLexer
 
-from ..diagnostics import DiagnosticError, plural
 from ..printer import script
+from .diagnostics import DiagnosticError, plural
 
 MOST_COLOURED = 200_000
 """Characters of one pane that get colours. Lexing is slow, and each colour is an element."""

@@ -1,3 +1,3 @@
 """The IR that `irloom.jit` captures plain Python into."""
 
-from . import printing  # noqa: F401  (declares the print rules)
+from . import print_rules  # noqa: F401  (declares the print rules)

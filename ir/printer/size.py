@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..diagnostics import error
+from ..display.diagnostics import error
 
 MOST_NODES = 10_000_000
 """How many nodes a text may show, a shared node counting once for each use."""

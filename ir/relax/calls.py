@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..convert import as_prim
 from ..data import NO_ATTRS, Attrs
-from ..diagnostics import error, plural
+from ..display.diagnostics import error, plural
 from ..expr import Call, Expr, GlobalVar, StringImm, Tuple, TupleType, describe, make_tuple
+from ..numbers.convert import as_prim
 from .nodes import ExternFunc
 from .op import Args, RelaxOp, Spelling, as_expr, as_type, with_operands
 from .relations import Fit, fit, restrict

@@ -7,10 +7,10 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from ..convert import integer_range, python_number
 from ..data import Data
-from ..diagnostics import error
+from ..display.diagnostics import error
 from ..expr import IntImm, describe
+from ..numbers.convert import integer_range, python_number
 from ..types import BOOL, FLOAT32, INT32, INT64, PrimType, prim_type
 from .nodes import Constant
 from .types import tensor_type

@@ -6,10 +6,10 @@ import math
 import re
 from collections.abc import Sequence
 
-from ..arith import floordiv, multiply
 from ..data import Attrs, Data
-from ..diagnostics import error, plural
+from ..display.diagnostics import error, plural
 from ..expr import Call, Expr, IntImm, Range, Var
+from ..numbers.arith import floordiv, multiply
 from .constants import natural_numbers
 from .op import Args, RelaxOp, tensor_of
 from .structural import same_as_operand

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..convert import cast
-from ..diagnostics import error, plural, warning
+from ..display.diagnostics import error, plural, warning
 from ..expr import Call, Expr, TupleType
+from ..numbers.convert import cast
 from ..site import placed_at
 from ..tirx.nodes import AllocBuffer, BufferStore, BufferType, PrimFunc, SBlock
 from ..traversal import walk

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ..data import Attrs
-from ..diagnostics import error
+from ..display.diagnostics import error
 from ..expr import Call, Expr, IntImm
 from ..types import PrimType
 from .calls import operand_tuple

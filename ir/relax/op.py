@@ -14,10 +14,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..convert import as_prim, cast, const, python_number
 from ..data import NO_ATTRS, Attrs
-from ..diagnostics import DiagnosticError, error
+from ..display.diagnostics import DiagnosticError, error
 from ..expr import Call, Expr, IntImm, NamedInt, Op, StringImm, TupleType, Var, describe, make_tuple
+from ..numbers.convert import as_prim, cast, const, python_number
 from ..site import current
 from ..types import FLOAT64, HANDLE, INT64, PrimType, Type, prim_type
 from .nodes import Constant

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
+from ..algebra.simplify import is_alike, provably_equal, simplify
 from ..equality import structural_equal
 from ..expr import Expr, IntImm, TupleType, Var
-from ..simplify import is_alike, provably_equal, simplify
 from ..traversal import substitute, walk
 from .types import (
     ANY,

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..algebra.simplify import provably_equal
 from ..data import Attrs
-from ..diagnostics import error
+from ..display.diagnostics import error
 from ..expr import IntImm, Var
-from ..simplify import provably_equal
 from .types import DTensorType, TensorType
 
 _Axes = dict[int, int]

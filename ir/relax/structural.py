@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..convert import as_prim
 from ..data import Attrs, Data
-from ..diagnostics import error
+from ..display.diagnostics import error
 from ..expr import Call, Expr, IntImm, StringImm, TupleType, describe, tuple_member
+from ..numbers.convert import as_prim
 from ..target import VDevice
 from ..types import BOOL, INT64, PrimType
 from .calls import narrow_operand

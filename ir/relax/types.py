@@ -8,7 +8,7 @@ from typing import Any
 from ..data import Data
 from ..expr import Expr, FloatImm, IntImm, TupleType, Var
 from ..node import Node, data, definition, node
-from ..scalar import Binary, Cast
+from ..numbers.scalar import Binary, Cast
 from ..types import Operators, PrimType, StringType, Type
 
 UNKNOWN_RANK = -1

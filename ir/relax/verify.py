@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..diagnostics import Diagnostic, DiagnosticError, error
+from ..display.diagnostics import Diagnostic, DiagnosticError, error
 from ..expr import Call, Expr, GlobalVar, IntImm, Tuple, TupleGetItem, Var, describe
 from ..site import placed_at
 from ..tirx.nodes import PrimFunc

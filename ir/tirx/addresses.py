@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..arith import add, floordiv, multiply, subtract
-from ..convert import as_integer, as_prim, lane_count
-from ..diagnostics import error, plural
+from ..algebra.simplify import simplify
+from ..display.diagnostics import error, plural
 from ..expr import OPS, Call, Expr, IntImm, describe
-from ..scalar import Ramp
-from ..simplify import simplify
+from ..numbers.arith import add, floordiv, multiply, subtract
+from ..numbers.convert import as_integer, as_prim, lane_count
+from ..numbers.scalar import Ramp
 from ..site import current
 from ..types import INT32, PointerType, PrimType, prim_type
 from . import ops

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from .. import arith
-from ..convert import as_integer, as_prim, cast, const, lane_count
-from ..diagnostics import DiagnosticError, error, plural, warning
+from ..algebra.simplify import extent_between, simplify
+from ..display.diagnostics import DiagnosticError, error, plural, warning
 from ..expr import Expr, IntImm, Range, Var, describe
-from ..scalar import VSCALE, Mul, Ramp
-from ..simplify import extent_between, simplify
+from ..numbers import arith
+from ..numbers.convert import as_integer, as_prim, cast, const, lane_count
+from ..numbers.scalar import VSCALE, Mul, Ramp
 from ..types import INT32, INT64, OpaqueType, Operators, PrimType
 from .nodes import (
     DEFAULT_ALIGNMENT,

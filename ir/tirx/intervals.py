@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .. import arith, scalar
+from ..algebra.simplify import Analyzer, provably_equal, simplify
 from ..algebra.terms import is_index
-from ..convert import cast
 from ..expr import Call, Expr, FloatImm, IntImm, Var
-from ..scalar import Add, Binary, Div, FloorDiv, FloorMod, Max, Min, Mod, Mul, Select, Sub
-from ..simplify import Analyzer, provably_equal, simplify
+from ..numbers import arith, scalar
+from ..numbers.convert import cast
+from ..numbers.scalar import Add, Binary, Div, FloorDiv, FloorMod, Max, Min, Mod, Mul, Select, Sub
 from ..traversal import walk
 from ..types import BOOL
 from .nodes import TensorLoad

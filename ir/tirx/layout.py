@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
-from ..arith import add, floordiv, floormod, multiply
-from ..diagnostics import error
+from ..algebra.simplify import is_alike, provably_equal, simplify
+from ..display.diagnostics import error
 from ..expr import Expr, IntImm
 from ..node import Node, node
-from ..simplify import is_alike, provably_equal, simplify
+from ..numbers.arith import add, floordiv, floormod, multiply
 from ..types import INT32
 from .nodes import DEFAULT_LAYOUT, Buffer
 

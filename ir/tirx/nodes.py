@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..data import NO_ATTRS, Attrs
-from ..diagnostics import error
+from ..display.diagnostics import error
 from ..expr import Expr, IntImm, Range, StringImm, Var
 from ..node import Node, data, definition, ignored, node
 from ..types import OpaqueType, Operators, PrimType, Type

@@ -6,10 +6,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..convert import as_prim
 from ..data import NO_ATTRS, Attrs
-from ..diagnostics import DiagnosticError, error, plural
+from ..display.diagnostics import DiagnosticError, error, plural
 from ..expr import Call, Expr, FloatImm, IntImm, Op, StringImm, Var, describe
+from ..numbers import ieee
+from ..numbers.convert import as_prim
 from ..types import (
     BOOL,
     HANDLE,
@@ -22,7 +23,6 @@ from ..types import (
     Type,
     prim_type,
 )
-from . import ieee
 from .nodes import BufferType, TensorLoad, TensorRegion
 
 Operands = Sequence[Any]

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from .. import arith
+from ..algebra.simplify import Analyzer, constant_difference, extent_between, is_alike, simplify
 from ..expr import Call, Expr, FloatImm, IntImm, Range, Var
 from ..node import Node
-from ..scalar import IF_THEN_ELSE, Binary, Let
-from ..simplify import Analyzer, constant_difference, extent_between, is_alike, simplify
+from ..numbers import arith
+from ..numbers.scalar import IF_THEN_ELSE, Binary, Let
 from ..site import placed_at
 from ..types import INT32
 from .intervals import ANYTHING, Interval, Loops, union

@@ -10,10 +10,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ..diagnostics import Diagnostic, DiagnosticError, error
+from ..display.diagnostics import Diagnostic, DiagnosticError, error
 from ..expr import Call, Expr, FloatImm, GlobalVar, IntImm, Range, StringImm, Var
 from ..node import Node
-from ..scalar import Binary, Cast
+from ..numbers.scalar import Binary, Cast
 from ..site import span_of
 from ..span import Span
 from ..traversal import walk

@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ..arith import add, floordiv, multiply, subtract
-from ..convert import as_integer
-from ..diagnostics import DiagnosticError, error, plural
+from ..algebra.simplify import provably_different, provably_equal
+from ..display.diagnostics import DiagnosticError, error, plural
 from ..expr import Expr, IntImm, describe
-from ..simplify import provably_different, provably_equal
+from ..numbers.arith import add, floordiv, multiply, subtract
+from ..numbers.convert import as_integer
 from ..site import current
 from ..types import prim_type
 from . import layout as layouts

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.diagnostics import Diagnostic, DiagnosticError, error
+from ...ir.display.diagnostics import Diagnostic, DiagnosticError, error
 from ...ir.expr import Call, Expr, GlobalVar, Op, StringImm, Tuple, TupleGetItem, TupleType, Var
 from ...ir.node import Node
 from ...ir.relax import calls
@@ -17,7 +17,7 @@ from ...ir.relax.types import DTensorType, ShapeExpr, TensorType
 from ...ir.site import Place
 from ...ir.types import PrimType
 from ..arguments import arrange
-from ..core import Task, run
+from ..core.nodes import Task, run
 from ..errors import cannot_run, excerpt, located, unknown_extern
 from .structural import MEANINGS, Invoke, Partial
 from .values import Matcher, Scalars, Scope, contiguous, converted, dtype_of, lookup, owned

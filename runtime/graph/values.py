@@ -13,13 +13,14 @@ import numpy as np
 
 from ...ir.data import NO_ATTRS
 from ...ir.expr import Expr, IntImm, TupleType, Var, describe
+from ...ir.numbers.numpy_dtypes import numpy_dtype
 from ...ir.relax.types import FuncType, ShapeExpr, ShapeType, TensorType, dim_text, type_text
 from ...ir.site import Place
 from ...ir.tirx.nodes import PrimFunc, Return
 from ...ir.traversal import walk
 from ...ir.types import PrimType, StringType
 from .. import python
-from ..arguments import as_array, as_scalar, numpy_dtype
+from ..arguments import as_array, as_scalar
 from ..errors import cannot_run, located
 from ..lowering import lower
 

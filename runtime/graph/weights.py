@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.diagnostics import Diagnostic, DiagnosticError, error
+from ...ir.display.diagnostics import Diagnostic, DiagnosticError, error
 from ...ir.expr import describe
 from ...ir.relax.nodes import Function
 from .values import Matcher, Scalars, Scope, contiguous, converted

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from .. import core
-from ..core import Block, Expr, Local, Memory, Stmt, Task
+from ..core import nodes as core
+from ..core.nodes import Block, Expr, Local, Memory, Stmt, Task
 
 Name: TypeAlias = Local | Memory
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
-from .. import core
-from ..core import Block, Expr, Memory, Task
-from . import bridge, loops, objects, operators
+from ..core import nodes as core
+from ..core.nodes import Block, Expr, Memory, Task
+from . import callbacks, loops, objects, operators
 from .analysis import Name, Summaries, names_read, names_set, python_operands, trip_count
 from .expressions import Expressions, element_of_name
 from .text import Value, Variable
@@ -28,7 +28,7 @@ class Host(Protocol):
 
     summaries: Summaries
 
-    def keep(self, callback: bridge.Callback) -> int:
+    def keep(self, callback: callbacks.Callback) -> int:
         """The address of `callback`, which now lives as long as the code."""
 
     def take_stack(self, size: int) -> bool:
@@ -131,7 +131,7 @@ class Writer:
         f.jump(onward, failed)
         self._fill([self.names.word(value) for value in values])
         self._raiser = self._raiser or f.variable("ptr")
-        self._raiser.set(self.host.keep(bridge.raiser(fail, [value.ty for value in values])))
+        self._raiser.set(self.host.keep(callbacks.raiser(fail, [value.ty for value in values])))
         f.jump(self._fail, onward)
 
     def _assign(self, statement: core.Assign) -> None:
@@ -320,7 +320,7 @@ class Writer:
 
     def _extern(self, call: core.CallPython) -> None:
         frame = self._fill([self.names.word(operand) for operand in python_operands(call)], room=1)
-        callback = self.f.constant("ptr", self.host.keep(bridge.caller(call)))
+        callback = self.f.constant("ptr", self.host.keep(callbacks.caller(call)))
         self._pass_on(self._call_python(callback, frame))
         if call.target is not None:
             self.names.set(call.target, operators.from_word(frame, call.target.ty))

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import Any, Self
 
-from ...ir.convert import integer_range
+from ...ir.numbers.convert import integer_range
+from ...ir.numbers.numpy_dtypes import numpy_dtype
 from ...ir.types import PrimType
-from ..arguments import numpy_dtype
-from ..core import ArrayParam, Const, Entry, Local, Memory, ScalarParam
+from ..core.nodes import ArrayParam, Const, Entry, Local, Memory, ScalarParam
 from . import steps
 
 ABSENT = object()

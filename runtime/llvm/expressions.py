@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from ..core import Apply, Const, Expr, Load, Memory
+from ..core.nodes import Apply, Const, Expr, Load, Memory
 from . import operators
 from .analysis import Name
 from .text import Function, Value

@@ -6,7 +6,7 @@ does not have, and a call would stop a loop from being vectorised.
 
 from __future__ import annotations
 
-from .engine import host_features, host_triple
+from .machine_code import host_features, host_triple
 from .text import Value
 
 _INFINITY = 0x7F800000

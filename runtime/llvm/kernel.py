@@ -7,11 +7,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .. import core
 from ..arguments import binder
+from ..core import nodes as core
 from .analysis import alias_groups
 from .dispatch import Dispatcher, Layout, Variant, rivals
-from .engine import LOCK, assembly
+from .machine_code import LOCK, assembly
 from .unit import Context, Source, Unit, call_graph, has_cycle
 
 

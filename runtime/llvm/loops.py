@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import takewhile
 
-from .. import core, terms
-from ..core import Apply, Block, Const, Expr, Load, Local, Task
+from ..core import builders
+from ..core import nodes as core
+from ..core.nodes import Apply, Block, Const, Expr, Load, Local, Task
 from .analysis import Name, names_read, names_set, trip_count
 from .expressions import Expressions
 
@@ -46,7 +47,7 @@ def split_leading_guards(loop: core.Loop, names: Expressions) -> tuple[Block, co
             part.memory in changing or names.groups[part.memory] in written
             if isinstance(part, Load)
             else part in changing
-            for part in terms.parts(expr)
+            for part in builders.parts(expr)
         )
 
     moved: set[core.Stmt] = set()
@@ -77,7 +78,7 @@ def split_initialisation(loop: core.Loop, names: Expressions) -> tuple[Block, co
         opening += core.Assign(first.at, first.var, first.start), *_opening(first.body, names)
     if type(first) is not core.If or first.otherwise:
         return [], loop
-    counters = {inner.var for inner in nest if terms.is_constant(inner.start, 0)}
+    counters = {inner.var for inner in nest if builders.is_constant(inner.start, 0)}
     if len(_zero_when(first.condition, counters)) < len(nest):
         return [], loop
     # The nest runs its bounds and its opening again, so the initialiser must not affect them.
@@ -101,11 +102,11 @@ def _zero_when(condition: Expr, counters: set[Local]) -> set[Local]:
     if not isinstance(condition, Apply):
         return set()
     first, last = condition.args[0], condition.args[-1]
-    if condition.op == "and" or (condition.op == "if" and terms.is_constant(last, False)):
+    if condition.op == "and" or (condition.op == "if" and builders.is_constant(last, False)):
         return _zero_when(first, counters) | _zero_when(condition.args[1], counters)
-    if condition.op != "eq" or not terms.is_constant(last, 0):
+    if condition.op != "eq" or not builders.is_constant(last, 0):
         return set()
-    parts = list(terms.parts(first))
+    parts = list(builders.parts(first))
     grows = all(
         part.exact and part.op in ("add", "mul", "cast") and _is_linear(part)
         if isinstance(part, Apply)
@@ -158,7 +159,7 @@ def sums_floats(loop: core.Loop) -> bool:
     moving: set[Expr] = {loop.var}
     for statement in loop.body:
         if isinstance(statement, core.Assign):
-            parts = set(terms.parts(statement.value))
+            parts = set(builders.parts(statement.value))
             if statement.target.ty.is_float and statement.target in parts:
                 return True
             if not moving.isdisjoint(parts):
@@ -166,6 +167,6 @@ def sums_floats(loop: core.Loop) -> bool:
     return any(
         isinstance(statement, core.Store)
         and statement.memory.ty.is_float
-        and moving.isdisjoint(terms.parts(statement.index))
+        and moving.isdisjoint(builders.parts(statement.index))
         for statement in loop.body
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..core import Owner
+from ..core.nodes import Owner
 from .steps import DATA
 from .text import Value
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ...ir.types import FLOAT64, INT64, PrimType
-from ..core import MATH_OPS, Apply, Const
-from ..scalars import bitcast
+from ..core.nodes import MATH_OPS, Apply, Const
+from ..core.scalars import bitcast
 from . import halves, ufuncs
 from .elementary import INLINE
 from .text import Function, Value

@@ -13,7 +13,7 @@ import ctypes
 import os
 from functools import cache
 
-from .engine import LOCK, Effort, Library, host_triple
+from .machine_code import LOCK, Effort, Library, host_triple
 from .steps import support_address
 
 MAX_THREADS = 256

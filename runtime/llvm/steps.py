@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core import LARGEST_EXTENT
-from .bridge import define_bridge
-from .engine import LOCK, Effort, Library
+from ..core.nodes import LARGEST_EXTENT
+from .callbacks import define_bridge
+from .machine_code import LOCK, Effort, Library
 from .text import Module, Value
 
 C_CONTIGUOUS, WRITEABLE = 0x1, 0x400

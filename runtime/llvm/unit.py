@@ -11,13 +11,13 @@ import graphlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from .. import core
-from ..core import Block, Memory
-from . import bridge, operators, pool, steps
+from ..core import nodes as core
+from ..core.nodes import Block, Memory
+from . import callbacks, operators, pool, steps
 from .analysis import Name, Summaries, alias_groups, mutable_names
 from .codegen import WORTH_OPTIMISING, Writer
-from .engine import LOCK, Effort, Library
 from .expressions import Expressions, element_of_name
+from .machine_code import LOCK, Effort, Library
 from .text import Function, Module, Value
 
 _LARGEST_OPTIMISED = 3000
@@ -100,7 +100,7 @@ class Unit:
         self._kept.append(library)
         return library["run"]
 
-    def keep(self, callback: bridge.Callback) -> int:
+    def keep(self, callback: callbacks.Callback) -> int:
         self._kept.append(callback)
         return id(callback)
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import replace
 
-from .. import core
-from ..core import Apply, Block, Const, Expr, Load, Local, Memory
+from ..core import nodes as core
+from ..core.nodes import Apply, Block, Const, Expr, Load, Local, Memory
 from . import operators
 from .analysis import names_read, trip_count
 from .expressions import Expressions

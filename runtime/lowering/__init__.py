@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ...ir.diagnostics import Diagnostic, DiagnosticError
+from ...ir.display.diagnostics import Diagnostic, DiagnosticError
 from ...ir.expr import Call, GlobalVar
 from ...ir.module import IRModule
 from ...ir.tirx import nodes
 from ...ir.traversal import walk
 from ...ir.types import VOID, PrimType
-from .. import core
-from ..core import Entry, Function, Program, Task
+from ..core import nodes as core
+from ..core.nodes import Entry, Function, Program, Task
 from ..errors import cannot_run
 from . import signature
 from .context import Context, Rule, Storage, carrier, element_type

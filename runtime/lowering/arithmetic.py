@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.site import Place
 from ...ir.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PrimType
-from .. import core, terms
-from ..core import COMPARISONS, Const, Expr
+from ..core import builders
+from ..core import nodes as core
+from ..core.builders import binary, cast, choose, constant
+from ..core.nodes import COMPARISONS, Const, Expr
 from ..errors import failure
-from ..terms import binary, cast, choose, constant
 from .context import BFLOAT16, BYTE, FLOAT16, Context, carrier
 
 
@@ -41,7 +42,7 @@ def convert(term: Expr, ty: PrimType) -> Expr:
         return cast(cast(wide if ty is FLOAT16 else cast(wide, FLOAT32), ty), FLOAT32)
     if term.ty.is_float and ty.is_integer and ty.bits < 64:
         # Out of range, C leaves the result open. TVM and NumPy wrap what a wider integer holds.
-        term = cast(term, INT32 if terms.holds(INT32, ty) else INT64)
+        term = cast(term, INT32 if builders.holds(INT32, ty) else INT64)
     return cast(term, ty)
 
 
@@ -54,7 +55,7 @@ def combine(context: Context, op: str, ty: PrimType, at: Place, a: Expr, b: Expr
     if ty is BOOL and op not in ("and", "or", "xor"):
         result = combine(context, op, BYTE, at, cast(a, BYTE), cast(b, BYTE))
         return result if op in COMPARISONS else cast(binary("and", result, constant(1, BYTE)), ty)
-    if op in terms.DIVISIONS and not (type(b) is Const and b.value):
+    if op in builders.DIVISIONS and not (type(b) is Const and b.value):
         b = context.keep(b)
         if context.checks:
             fail = failure(ZeroDivisionError, at, "integer division by zero")
@@ -81,6 +82,6 @@ def _shift(context: Context, op: str, value: Expr, count: Expr) -> Expr:
         return binary(op, value, count)
     value, count = context.keep(value), context.keep(count)
     last, zero = constant(ty.bits - 1, ty), constant(0, ty)
-    fits = choose(binary("le", zero, count), binary("le", count, last), terms.FALSE)
+    fits = choose(binary("le", zero, count), binary("le", count, last), builders.FALSE)
     emptied = binary(op, value, last) if op == "shr" and ty.kind == "int" else zero
     return choose(fits, binary(op, value, count), emptied)

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ...ir.diagnostics import error
+from ...ir.algebra.simplify import is_alike
+from ...ir.display.diagnostics import error
 from ...ir.expr import Var
-from ...ir.simplify import is_alike
 from ...ir.site import Place, placed_at
 from ...ir.tirx.layout import TileLayout, is_compact, steps_of
 from ...ir.tirx.nodes import DEFAULT_LAYOUT, Buffer, MatchBufferRegion
 from ...ir.types import BOOL, INT64, PrimType
-from .. import core, terms
-from ..core import LARGEST_EXTENT, Const, Expr, Local, Memory, Task
+from ..core import builders
+from ..core import nodes as core
+from ..core.builders import ONE, ZERO, binary, cast, constant
+from ..core.nodes import LARGEST_EXTENT, Const, Expr, Local, Memory, Task
 from ..errors import cannot_run, failure, index_failure
-from ..terms import ONE, ZERO, binary, cast, constant
 from .context import (
     BFLOAT16,
     BYTE,
@@ -72,7 +73,7 @@ def is_free(context: Context, node: Any) -> bool:
 def match(context: Context, node: Any, actual: Expr, what: str, at: Place) -> Task[Expr]:
     """Give a free variable the value `actual`, or check that `node` has it."""
     if is_free(context, node):
-        if not terms.holds(node.ty, INT64):
+        if not builders.holds(node.ty, INT64):
             fits = binary("le", actual, constant((1 << node.ty.bits - (node.ty.kind == "int")) - 1))
             context.require(fits, f"{what} fits in {node.ty}", ValueError, at, actual)
             least = constant(-(1 << node.ty.bits - 1) if node.ty.kind == "int" else 0)
@@ -93,7 +94,7 @@ def retyped(context: Context, pointer: Pointer, ty: PrimType, at: Place) -> tupl
     if storage is None:
         raise cannot_run("the use of a null pointer", at)
     unit, size = item_size(pointer.ty), item_size(ty)
-    if unit % size and not terms.is_constant(pointer.offset, 0):
+    if unit % size and not builders.is_constant(pointer.offset, 0):
         storage = rest_of(context, pointer, at)
         offset: Expr = ZERO
     else:
@@ -160,7 +161,7 @@ def allocate(context: Context, buffer: Buffer) -> Task[None]:
     memory = Memory(
         name, carrier(element) if private and plain and element is BFLOAT16 else element
     )
-    if private and lanes == 1 and all(terms.is_constant(extent, 1) for extent in shape):
+    if private and lanes == 1 and all(builders.is_constant(extent, 1) for extent in shape):
         local = Local(name, carrier(element))
         context.emit(core.Assign(buffer, local, constant(0, local.ty)))
         context.mutable[local] = len(context.loops)

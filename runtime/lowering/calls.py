@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.convert import wrap
-from ...ir.diagnostics import error, plural
+from ...ir.display.diagnostics import error, plural
 from ...ir.expr import Call, StringImm
+from ...ir.numbers.convert import wrap
 from ...ir.tirx.nodes import BufferType, Evaluate, PrimFunc
 from ...ir.types import INT64, VOID, PointerType, PrimType
-from .. import core, terms
 from ..arguments import as_scalar
-from ..core import Expr, Local, Memory, Task
+from ..core import builders
+from ..core import nodes as core
+from ..core.builders import ONE, binary, cast, constant
+from ..core.nodes import Expr, Local, Memory, Task
 from ..errors import cannot_run, failure, located, unknown_extern
-from ..terms import ONE, binary, cast, constant
 from . import buffers
 from .arithmetic import convert
 from .context import Context, Pointer, Tensor, carrier, element_type
@@ -79,7 +80,7 @@ def call_kernel(context: Context, node: Call, name: str, args: Sequence[Any]) ->
     context.changed_memory()
     if not isinstance(node.ty, PrimType) or node.ty is VOID:
         return None
-    return convert(targets[0] if targets else terms.ZERO, element_type(node.ty, node))
+    return convert(targets[0] if targets else builders.ZERO, element_type(node.ty, node))
 
 
 def _first_element(tensor: Tensor, at: Call) -> Pointer:
@@ -141,10 +142,10 @@ def _pass_array(
         return lambda values, copies: None
     storage = buffers.rest_of(context, pointer, at)
     storage.written = pointer.writable
-    _, typed = buffers.retyped(context, Pointer(storage, terms.ZERO, pointer.ty), pointer.ty, at)
+    _, typed = buffers.retyped(context, Pointer(storage, builders.ZERO, pointer.ty), pointer.ty, at)
     count = typed.count
     if pointer.extent is not None:
-        count = binary("max", binary("min", count, cast(pointer.extent, INT64)), terms.ZERO)
+        count = binary("max", binary("min", count, cast(pointer.extent, INT64)), builders.ZERO)
     passed.append(core.Slice(typed.memory, count))
     tensor = value if isinstance(value, Tensor) else None
     if tensor is not None:

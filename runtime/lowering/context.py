@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from types import GeneratorType
 from typing import Any
 
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.site import Place
 from ...ir.types import FLOAT32, PrimType, prim_type
-from .. import core, terms
-from ..core import Block, Const, Expr, Local, Memory, Task
+from ..core import builders
+from ..core import nodes as core
+from ..core.nodes import Block, Const, Expr, Local, Memory, Task
+from ..core.scalars import STRUCTS
 from ..errors import cannot_run, failure
-from ..scalars import STRUCTS
 
 LARGEST_TERM = 32
 """A larger expression is put in a local, which keeps core expressions shallow and unshared."""
@@ -35,7 +36,9 @@ class Storage:
 
     @property
     def byte_count(self) -> Expr:
-        return terms.binary("mul", self.count, terms.constant(item_size(self.memory.ty)), True)
+        return builders.binary(
+            "mul", self.count, builders.constant(item_size(self.memory.ty)), True
+        )
 
 
 @dataclass(slots=True)
@@ -128,7 +131,7 @@ class Context:
         """The `id` of each buffer whose address is taken."""
         self.loops: list[OpenLoop] = []
         self.results: tuple[PrimType, ...] = ()
-        self.depth: Expr = terms.ZERO
+        self.depth: Expr = builders.ZERO
         """How many calls between kernels are under way."""
         self.effects = 0
         self._shadowed: list[tuple[int, Any]] = []
@@ -158,7 +161,7 @@ class Context:
         values: Sequence[Expr] = (),
         at: Place | None = None,
     ) -> None:
-        if not terms.is_constant(condition, True):
+        if not builders.is_constant(condition, True):
             place = self.at if at is None else at
             self.block.append(core.Guard(place, condition, tuple(values), fail, claim))
 
@@ -190,7 +193,7 @@ class Context:
 
     def checkable(self, term: Expr) -> Expr:
         """`term`, fit to be checked and then used: another thread could change what it loads."""
-        return self.keep(term) if term.size > 12 or terms.reads_memory(term) else term
+        return self.keep(term) if term.size > 12 or builders.reads_memory(term) else term
 
     def serialise(self, outermost: int = 0) -> None:
         """Make the enclosing loops, from that one inwards, run in order."""
@@ -269,14 +272,14 @@ class Context:
 
     def integer(self, node: Any) -> Task[Expr]:
         """The value of a scalar, as an int64."""
-        return terms.cast(self.scalar((yield from self.value(node)), node), terms.ZERO.ty)
+        return builders.cast(self.scalar((yield from self.value(node)), node), builders.ZERO.ty)
 
     def extent(self, node: Any) -> Task[Expr]:
         """The value of an extent, a stride or an offset."""
-        return self.keep(terms.widened(self.scalar((yield from self.value(node)), node)))
+        return self.keep(builders.widened(self.scalar((yield from self.value(node)), node)))
 
     def condition(self, node: Any) -> Task[Expr]:
-        return terms.cast(self.scalar((yield from self.value(node)), node), terms.TRUE.ty)
+        return builders.cast(self.scalar((yield from self.value(node)), node), builders.TRUE.ty)
 
     def scalar(self, value: Any, node: Any) -> Expr:
         if not isinstance(value, Expr):

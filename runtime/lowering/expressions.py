@@ -5,15 +5,16 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from ...ir import scalar
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import Call, FloatImm, GlobalVar, IntImm, NamedInt, Op, StringImm, Var
+from ...ir.numbers import scalar
 from ...ir.tirx.nodes import Buffer, TensorLoad
 from ...ir.types import BOOL, PointerType
-from .. import core, terms
-from ..core import Block, Const, Expr, Local, Task
+from ..core import builders
+from ..core import nodes as core
+from ..core.builders import binary, cast, constant
+from ..core.nodes import Block, Const, Expr, Local, Task
 from ..errors import cannot_run
-from ..terms import binary, cast, constant
 from . import buffers
 from .arithmetic import by_lane, combine, convert
 from .calls import call_kernel
@@ -72,8 +73,8 @@ def _logical(context: Context, node: scalar.Binary) -> Task[Any]:
     block, value = yield from context.branch(node.b)
     second = block, cast(context.scalar(value, node.b), BOOL)
     if conjunction:
-        return choice(context, first, second, ([], terms.FALSE), node)
-    return choice(context, first, ([], terms.TRUE), second, node)
+        return choice(context, first, second, ([], builders.FALSE), node)
+    return choice(context, first, ([], builders.TRUE), second, node)
 
 
 def choice(
@@ -92,7 +93,7 @@ def choice(
         if then[0] or otherwise[0] or type(then[1]) is tuple:
             test = context.checkable(test)
             context.emit(core.If(context.at, test, then[0], otherwise[0]))
-        return by_lane(partial(terms.choose, test), (then[1], otherwise[1]), at)
+        return by_lane(partial(builders.choose, test), (then[1], otherwise[1]), at)
 
     def join(first: Expr, second: Expr) -> Local:
         result = Local("", first.ty)
@@ -109,7 +110,7 @@ def _conditional(
 ) -> Task[Any]:
     if condition.ty.lanes != 1:
         values = yield from context.operands((condition, then, otherwise))
-        return by_lane(lambda c, a, b: terms.choose(cast(c, BOOL), a, b, "select"), values, node)
+        return by_lane(lambda c, a, b: builders.choose(cast(c, BOOL), a, b, "select"), values, node)
     test = yield from context.condition(condition)
     first = yield from context.branch(then)
     return choice(context, test, first, (yield from context.branch(otherwise)), node)
@@ -122,7 +123,7 @@ def _select(context: Context, node: scalar.Select) -> Task[Any]:
 def _not(context: Context, node: scalar.Not | scalar.BitwiseNot) -> Task[Any]:
     def invert(term: Expr) -> Expr:
         if term.ty is BOOL or type(node) is scalar.Not:
-            return terms.negation(cast(term, BOOL))
+            return builders.negation(cast(term, BOOL))
         return combine(context, "xor", term.ty, node, term, constant(-1, term.ty))
 
     return by_lane(invert, [(yield from context.value(node.a))], node)

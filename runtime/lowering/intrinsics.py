@@ -7,14 +7,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import Call
 from ...ir.tirx.nodes import TensorLoad
 from ...ir.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PointerType, PrimType, prim_type
-from .. import core, terms
-from ..core import Expr, Local, Task, apply
+from ..core import builders
+from ..core import nodes as core
+from ..core.builders import ONE, ZERO, binary, cast, choose, constant
+from ..core.nodes import Expr, Local, Task, apply
 from ..errors import cannot_run
-from ..terms import ONE, ZERO, binary, cast, choose, constant
 from . import buffers, calls
 from .arithmetic import by_lane, convert, rounded
 from .context import BYTE, Context, Pointer, Rule, Tensor, carrier, element_type
@@ -166,7 +167,7 @@ def _zeros(context: Context, node: Call) -> Any:
 
 INTRINSICS |= {
     "prim.vscale": lambda context, node: constant(1, INT32),
-    "tirx.assume": lambda context, node: terms.TRUE,
+    "tirx.assume": lambda context, node: builders.TRUE,
     "tirx.undef": _zeros,
     "tirx.type_annotation": _zeros,
     **dict.fromkeys(
@@ -190,7 +191,7 @@ def _reinterpret(context: Context, node: Call, value: Any) -> Any:
     source, target = node.args[0].ty, node.ty
     if isinstance(target, PointerType) and isinstance(value, Pointer):
         return value
-    if isinstance(target, PointerType) and terms.is_constant(value, 0):
+    if isinstance(target, PointerType) and builders.is_constant(value, 0):
         return Pointer(None, ZERO, BYTE)
     if not (isinstance(source, PrimType) and isinstance(target, PrimType)):
         raise cannot_run("a `tirx.reinterpret` between a pointer and a number", node)
@@ -198,7 +199,7 @@ def _reinterpret(context: Context, node: Call, value: Any) -> Any:
     if old.bits * source.lanes != new.bits * target.lanes:
         raise error("dtype-mismatch", f"{source} and {target} differ in size", at=node)
     old_word, word = prim_type(f"uint{old.bits}"), prim_type(f"uint{new.bits}")
-    words = [terms.bitcast(cast(lane, old), old_word) for lane in _lanes(value)]
+    words = [builders.bitcast(cast(lane, old), old_word) for lane in _lanes(value)]
     if new.bits < old.bits:
         shifts = [constant(shift, old_word) for shift in range(0, old.bits, new.bits)]
         words = [cast(binary("shr", x, n), word) for x in map(context.keep, words) for n in shifts]
@@ -210,7 +211,7 @@ def _reinterpret(context: Context, node: Call, value: Any) -> Any:
                 piece = binary("shl", cast(next(pieces), word), constant(shift, word))
                 whole = context.small(binary("or", whole, piece))
             words.append(whole)
-    return _vector([cast(terms.bitcast(x, new), carrier(new)) for x in words])
+    return _vector([cast(builders.bitcast(x, new), carrier(new)) for x in words])
 
 
 @_strict("tirx.dp4a")
@@ -307,7 +308,7 @@ def _access_pointer(
     ty = node.args[0].ty
     pointer = _advanced(context, node, base, ty, offset)
     pointer.extent = context.keep(binary("mul", cast(extent, INT64), constant(abs(ty.lanes))))
-    pointer.writable = not terms.is_constant(mask, 1)
+    pointer.writable = not builders.is_constant(mask, 1)
     return pointer
 
 

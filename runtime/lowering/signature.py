@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import IntImm, Var
 from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc
 from ...ir.types import INT64, VOID, PointerType, PrimType
-from .. import terms
-from ..core import ArrayParam, Const, Expr, Local, Memory, ScalarParam, Strided, Task
+from ..core import builders
+from ..core.builders import ONE, ZERO, binary, cast, choose, constant
+from ..core.nodes import ArrayParam, Const, Expr, Local, Memory, ScalarParam, Strided, Task
 from ..errors import cannot_run, failure
-from ..terms import ONE, ZERO, binary, cast, choose, constant
 from . import buffers
 from .arithmetic import convert
 from .context import BYTE, Context, Pointer, Storage, Tensor, carrier, element_type
@@ -134,7 +134,7 @@ def _match_strides(
     """The declared strides. One that is never used, along an extent of 1, need not agree."""
     if len(buffer.strides) != len(shape):
         raise error("wrong-rank", f"`{buffer.name}` needs one stride for each axis", at=buffer)
-    empty = context.keep(binary("eq", terms.product(shape), ZERO))
+    empty = context.keep(binary("eq", builders.product(shape), ZERO))
     matched = []
     for axis, (stride, actual) in enumerate(zip(buffer.strides, strides, strict=True)):
         what = _axis(buffer, "strides", axis)
@@ -142,8 +142,8 @@ def _match_strides(
             matched.append((yield from buffers.match(context, stride, actual, what, buffer)))
             continue
         matched.append(declared := (yield from context.extent(stride)))
-        unused = choose(empty, terms.TRUE, binary("eq", shape[axis], ONE))
-        agrees = choose(unused, terms.TRUE, binary("eq", declared, actual))
+        unused = choose(empty, builders.TRUE, binary("eq", shape[axis], ONE))
+        agrees = choose(unused, builders.TRUE, binary("eq", declared, actual))
         fail = failure(ValueError, buffer, "{} must be {} elements, but is {}", what)
         context.guard(agrees, f"{what} is as declared", fail, (declared, actual), buffer)
     return tuple(matched)
@@ -156,7 +156,7 @@ def _bind_array(context: Context, buffer: Any, param: ArrayParam) -> Task[Storag
     origin: Expr = ZERO
     if layout is None:
         storage = Storage(
-            memory, terms.product((*shape, constant(abs(ty.dtype.lanes))), True), True
+            memory, builders.product((*shape, constant(abs(ty.dtype.lanes))), True), True
         )
         if storage.count.size > 9:
             storage.count = context.keep(storage.count)

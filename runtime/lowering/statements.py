@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...ir import scalar
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.equality import structural_equal
 from ...ir.expr import Call
+from ...ir.numbers import scalar
 from ...ir.tirx import nodes
 from ...ir.types import INT64
-from .. import core, terms
-from ..core import Block, Const, Expr, Local, Task
+from ..core import builders
+from ..core import nodes as core
+from ..core.builders import ONE, ZERO, binary, cast, constant
+from ..core.nodes import Block, Const, Expr, Local, Task
 from ..errors import cannot_run, exception_named, failure
-from ..terms import ONE, ZERO, binary, cast, constant
 from . import buffers
 from .arithmetic import convert
 from .context import Context, OpenLoop, Pointer, Rule, Tensor, carrier
@@ -71,11 +72,11 @@ def _for(context: Context, node: nodes.For) -> Task[None]:
     variable, scope = node.loop_var, context.scope()
     counter = Local(variable.name, INT64)
     prologue: Block = []
-    if terms.is_constant(step, 1):
+    if builders.is_constant(step, 1):
         context.bind(variable, cast(counter, variable.ty, variable.ty.dtype != "uint64"))
     else:
         context.require(binary("ne", step, ZERO), "the loop's step is not zero", ValueError, node)
-        direction = terms.choose(binary("lt", ZERO, step), ONE, constant(-1))
+        direction = builders.choose(binary("lt", ZERO, step), ONE, constant(-1))
         distance = binary("sub", binary("sub", stop, start), direction)
         position, counter = counter, Local("", INT64)
         value = binary("add", start, binary("mul", counter, step))
@@ -95,7 +96,7 @@ def _while(context: Context, node: nodes.While) -> Task[None]:
     outer = context.block
     context.block = head = []
     test = yield from context.condition(node.condition)
-    if not terms.is_constant(test, True):
+    if not builders.is_constant(test, True):
         head.append(core.If(node, test, [], [core.Break(node)]))
     context.block = outer
     body = yield from context.body(node.body)
@@ -140,7 +141,7 @@ def finish(context: Context, function: nodes.PrimFunc) -> None:
     if context.results and not (context.block and type(context.block[-1]) is core.Return):
         if function.ret_type is not None:
             fail = failure(RuntimeError, function, "`{}` ended without a `return`", function.name)
-            context.guard(terms.FALSE, "the function returns a value", fail, at=function)
+            context.guard(builders.FALSE, "the function returns a value", fail, at=function)
         zeros = tuple(constant(0, carrier(ty)) for ty in context.results)
         context.emit(core.Return(function, zeros))
 
@@ -167,12 +168,12 @@ def _block(context: Context, node: nodes.SBlock) -> Task[None]:
     for region in node.match_buffers:
         yield from buffers.match_region(context, region)
     if node.init is not None:
-        first: Expr = terms.TRUE
+        first: Expr = builders.TRUE
         for axis in node.iter_vars:
             if axis.iter_type == "reduce":
                 start = ZERO if axis.dom is None else (yield from context.integer(axis.dom.min))
                 at_start = binary("eq", (yield from context.integer(axis.var)), start)
-                first = context.small(terms.choose(first, at_start, terms.FALSE))
+                first = context.small(builders.choose(first, at_start, builders.FALSE))
         context.emit(core.If(node.init, first, (yield from context.body(node.init)), []))
     yield context.statement(node.body)
 

@@ -15,9 +15,9 @@ from typing import Any
 
 from ...ir.site import Place, span_of
 from ...ir.span import Source
-from .. import core
 from ..arguments import binder
-from ..core import Block, Entry, Function, Local, Memory, Program, Task
+from ..core import nodes as core
+from ..core.nodes import Block, Entry, Function, Local, Memory, Program, Task
 from . import storage
 from .expressions import LOAD, STORE, Terms
 

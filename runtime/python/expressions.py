@@ -6,10 +6,11 @@ import ast
 import struct
 from typing import Any
 
-from ...ir.convert import integer_range
+from ...ir.numbers.convert import integer_range
 from ...ir.types import BOOL, FLOAT32, FLOAT64, PrimType
-from .. import core, scalars, terms
-from ..core import Apply, Const, Expr, Load, Local, Memory
+from ..core import builders, scalars
+from ..core import nodes as core
+from ..core.nodes import Apply, Const, Expr, Load, Local, Memory
 from . import storage
 
 LOAD, STORE = ast.Load(), ast.Store()
@@ -145,7 +146,7 @@ class Terms:
     def unbounded(self, term: Apply) -> ast.expr:
         """The result before it is wrapped or rounded."""
         op, ty = term.op, term.args[0].ty
-        if op in terms.RING_OPS and not ty.is_float and not term.exact:
+        if op in builders.RING_OPS and not ty.is_float and not term.exact:
             return self.infix(op, *map(self.congruent, term.args))
         args = [self.term(arg) for arg in term.args]
         if op in _COMPARISONS:
@@ -176,16 +177,16 @@ class Terms:
         """An operand of wrapping arithmetic, which need not be wrapped itself."""
         return (
             self.unbounded(term)
-            if type(term) is Apply and term.op in terms.RING_OPS
+            if type(term) is Apply and term.op in builders.RING_OPS
             else self.term(term)
         )
 
     def conditional(
         self, term: Apply, test: ast.expr, then: ast.expr, otherwise: ast.expr
     ) -> ast.expr:
-        if term.ty is BOOL and terms.is_constant(term.args[2], False):
+        if term.ty is BOOL and builders.is_constant(term.args[2], False):
             return ast.BoolOp(ast.And(), [test, then], **self.at)
-        if term.ty is BOOL and terms.is_constant(term.args[1], True):
+        if term.ty is BOOL and builders.is_constant(term.args[1], True):
             return ast.BoolOp(ast.Or(), [test, otherwise], **self.at)
         return ast.IfExp(test, then, otherwise, **self.at)
 
@@ -203,7 +204,7 @@ class Terms:
 
     def real(self, term: Apply, args: list[ast.expr]) -> ast.expr:
         op = term.op
-        if op in terms.RING_OPS:
+        if op in builders.RING_OPS:
             return self.infix(op, *args)
         if op == "div":
             divisor = term.args[1]
@@ -240,7 +241,7 @@ def _may_wrap(term: Apply) -> bool:
         return False
     first, last = term.args[0], term.args[-1]
     if term.op == "cast":
-        return not first.ty.is_float and not terms.holds(term.ty, first.ty)
+        return not first.ty.is_float and not builders.holds(term.ty, first.ty)
     if term.op in ("div", "floordiv"):
         return term.ty.kind == "int" and (type(last) is not Const or last.value == -1)
     return term.op in ("add", "sub", "mul", "shl")

@@ -6,7 +6,7 @@ import typing
 from collections.abc import Sequence
 
 from ...ir import target
-from ...ir.diagnostics import error, warning
+from ...ir.display.diagnostics import error, warning
 from ...ir.expr import Expr, IntImm, TupleType, Var, describe
 from ...ir.relax.distributed import DeviceMesh, checked_placement
 from ...ir.relax.op import as_dim, as_dtype, as_shape, as_type

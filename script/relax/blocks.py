@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import Call, Expr, Tuple, TupleGetItem, TupleType, Var, make_tuple
 from ...ir.relax.calls import apply_function
 from ...ir.relax.nodes import BindingBlock, DataflowBlock, DataflowVar, SeqExpr, VarBinding

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import Expr
 from ...ir.relax.nodes import DataflowVar, If, SeqExpr, VarBinding
 from ...ir.relax.op import with_operands

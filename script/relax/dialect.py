@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ...ir.arith import if_then_else, to_type, truth
-from ...ir.convert import as_prim
 from ...ir.data import Attrs
-from ...ir.diagnostics import Diagnostic
+from ...ir.display.diagnostics import Diagnostic
 from ...ir.expr import Call, Expr, GlobalVar, Tuple, Var, christen, describe
+from ...ir.numbers.arith import if_then_else, to_type, truth
+from ...ir.numbers.convert import as_prim
+from ...ir.numbers.scalar import And, Or
 from ...ir.relax.calls import apply_function, narrow_operand
 from ...ir.relax.constants import const
 from ...ir.relax.kernels import kernel_type
@@ -18,7 +19,6 @@ from ...ir.relax.op import as_expr, as_type, with_operands
 from ...ir.relax.relations import Fit, defined_dims, fit, is_overlooked, restrict, same_type
 from ...ir.relax.types import ANY, FuncType, TensorType, is_void, type_text
 from ...ir.relax.verify import escaped, is_computed, verify
-from ...ir.scalar import And, Or
 from ...ir.site import current, here
 from ...ir.tirx.nodes import PrimFunc
 from ...ir.traversal import walk

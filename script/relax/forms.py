@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import OPS, Call, Expr, StringImm, Tuple, Var, describe, make_tuple
 from ...ir.relax import calls, structural
 from ...ir.relax.calls import narrow_operand

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ...ir.arith import subtract
-from ...ir.convert import as_integer, cast
-from ...ir.diagnostics import error, plural
+from ...ir.algebra.simplify import extent_between
+from ...ir.display.diagnostics import error, plural
 from ...ir.expr import Expr, IntImm, Range, Var, describe
-from ...ir.simplify import extent_between
+from ...ir.numbers.arith import subtract
+from ...ir.numbers.convert import as_integer, cast
 from ...ir.tirx.nodes import IterVar
 from ...ir.types import INT32, INT64, prim_type
 from ...parser.namespace import missing_name

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...ir.arith import truth
 from ...ir.data import NO_ATTRS, Attrs
-from ...ir.diagnostics import DiagnosticError, error
+from ...ir.display.diagnostics import DiagnosticError, error
 from ...ir.equality import structural_equal
 from ...ir.expr import Expr, IntImm
+from ...ir.numbers.arith import truth
 from ...ir.site import Place, here
 from ...ir.tirx.buffers import as_region
 from ...ir.tirx.nodes import (

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, IntImm, Var
 from ...ir.site import Mark, current, here, placed_at
 from ...ir.tirx.nodes import Buffer, Evaluate, SeqStmt, Stmt

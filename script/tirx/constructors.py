@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...ir import expr, scalar
-from ...ir.convert import as_integer, as_prim, const
-from ...ir.diagnostics import error, warning
+from ...ir import expr
+from ...ir.display.diagnostics import error, warning
 from ...ir.expr import Expr, TupleType, describe
+from ...ir.numbers import scalar
+from ...ir.numbers.convert import as_integer, as_prim, const
 from ...ir.tirx import buffers
 from ...ir.tirx.ops import as_buffer, value_type
 from ...ir.types import BOOL, VOID, Type, prim_type

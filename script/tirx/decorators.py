@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, TypeVar, overload
 
-from ...ir.diagnostics import DiagnosticError, error
+from ...ir.display.diagnostics import DiagnosticError, error
 from ...ir.node import Node
 from ...ir.site import Mark
 from ...ir.tirx.nodes import PrimFunc

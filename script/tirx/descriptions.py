@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from ...ir import expr
-from ...ir.arith import subtract
-from ...ir.convert import as_integer, as_prim
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import IntImm, Var, describe
+from ...ir.numbers.arith import subtract
+from ...ir.numbers.convert import as_integer, as_prim
 from ...ir.target import Target, make_target
 from ...ir.tirx.nodes import CommReducer, IndexMap, IterVar
 from ...ir.types import prim_type

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any
 
-from ...ir import arith, scalar
-from ...ir.convert import as_prim
 from ...ir.data import Attrs
-from ...ir.diagnostics import NOTHING, Diagnostic, DiagnosticError, error, plural, warning
+from ...ir.display.diagnostics import NOTHING, Diagnostic, DiagnosticError, error, plural, warning
 from ...ir.expr import Call, Expr, GlobalVar, IntImm, Var, describe
 from ...ir.node import Node
+from ...ir.numbers import arith, scalar
+from ...ir.numbers.convert import as_prim
 from ...ir.site import here
 from ...ir.tirx import nodes, ops
 from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc, Stmt, TensorRegion

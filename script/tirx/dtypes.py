@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ...ir.arith import to_type
-from ...ir.convert import const
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import IntImm, Var, describe
+from ...ir.numbers.arith import to_type
+from ...ir.numbers.convert import const
 from ...ir.tirx.ops import TENSOR_MAP
 from ...ir.types import HANDLE, NARROW_FLOATS, VOID, PointerType, PrimType, Type, prim_type
 from ..meta import as_text

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...ir.convert import as_integer, cast, const
 from ...ir.data import Attrs
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import OPS, Call, Expr, Op, StringImm, describe
-from ...ir.scalar import IF_THEN_ELSE, VSCALE
+from ...ir.numbers.convert import as_integer, cast, const
+from ...ir.numbers.scalar import IF_THEN_ELSE, VSCALE
 from ...ir.tirx import ops
 from ...ir.tirx.nodes import Buffer
 from ...ir.tirx.ops import value_type

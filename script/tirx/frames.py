@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, IntImm
 from ...ir.tirx import nodes
 from ...ir.tirx.nodes import Stmt

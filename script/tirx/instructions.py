@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...ir.diagnostics import DiagnosticError, error
+from ...ir.display.diagnostics import DiagnosticError, error
 from ...ir.expr import Expr
 from ...ir.tirx.device import ptx as forms
 from ...ir.tirx.device.ptx import FAMILIES, Address, Instruction, Predicate

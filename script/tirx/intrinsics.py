@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...ir import arith, convert
-from ...ir.convert import as_integer, as_prim
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import Call, Expr, IntImm, Var, describe
-from ...ir.scalar import VSCALE, Mul, Ramp
+from ...ir.numbers import arith, convert
+from ...ir.numbers.convert import as_integer, as_prim
+from ...ir.numbers.scalar import VSCALE, Mul, Ramp
 from ...ir.tirx import ops
 from ...ir.tirx.nodes import Buffer, TensorLoad
 from ...ir.tirx.ops import value_type

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ...ir.convert import as_integer
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, describe
+from ...ir.numbers.convert import as_integer
 from ...ir.tirx import addresses, layout, views  # noqa: F401  (they give buffers their methods)
 
 __all__ = ["ComposeLayout", "S", "TileLayout"]

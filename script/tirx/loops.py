@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from ...ir import arith
-from ...ir.convert import as_integer, cast, const, unify
+from ...ir.algebra.simplify import extent_between, simplify
 from ...ir.data import NO_ATTRS, Attrs
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, IntImm, Var
-from ...ir.simplify import extent_between, simplify
+from ...ir.numbers import arith
+from ...ir.numbers.convert import as_integer, cast, const, unify
 from ...ir.tirx.nodes import Bind, For, IterVar, SeqStmt, Stmt
 from ...ir.types import PrimType, prim_type
 from ..meta import as_attrs, as_text

@@ -6,11 +6,11 @@ import builtins
 import math
 from typing import Any
 
-from ...ir import arith
-from ...ir.convert import LARGEST_FLOAT, as_prim, cast, const, integer_range, unify
-from ...ir.diagnostics import DiagnosticError, error
+from ...ir.display.diagnostics import DiagnosticError, error
 from ...ir.expr import Expr, FloatImm, IntImm
-from ...ir.scalar import And, Not, Select, Sub
+from ...ir.numbers import arith
+from ...ir.numbers.convert import LARGEST_FLOAT, as_prim, cast, const, integer_range, unify
+from ...ir.numbers.scalar import And, Not, Select, Sub
 from ...ir.tirx import ops
 from ...ir.types import BOOL, FLOAT32, PrimType, prim_type
 

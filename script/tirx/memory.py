@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from ...ir import arith
-from ...ir.convert import as_integer, as_prim, python_number
+from ...ir.algebra.simplify import provably_different
 from ...ir.data import NO_ATTRS, Attrs
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, IntImm, Var, describe
-from ...ir.simplify import provably_different
+from ...ir.numbers import arith
+from ...ir.numbers.convert import as_integer, as_prim, python_number
 from ...ir.tirx import nodes
 from ...ir.tirx.buffers import as_region, make_buffer_type, store, too_few_indices
 from ...ir.tirx.layout import ComposeLayout, TileLayout, layout_of, steps_of

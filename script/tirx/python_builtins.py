@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
-from ...ir import arith, scalar
-from ...ir.convert import as_prim, cast, unify
 from ...ir.expr import Expr, FloatImm, IntImm
+from ...ir.numbers import arith, scalar
+from ...ir.numbers.convert import as_prim, cast, unify
 from ...ir.tirx.nodes import Buffer
 from ...ir.types import BOOL, FLOAT64, INT32, INT64
 from ...parser.restricted import BUILTINS

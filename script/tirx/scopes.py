@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ...ir.convert import as_integer
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, Var, describe
+from ...ir.numbers.convert import as_integer
 from ...ir.tirx.device.nodes import SCOPE_IDS, ScopeIdDefStmt
 from ...ir.tirx.nodes import DEVICE_ENTRY
 from ...ir.types import prim_type

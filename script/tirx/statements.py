@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ...ir.arith import to_type, truth
-from ...ir.convert import as_integer, as_prim
 from ...ir.data import Attrs
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.equality import structural_equal
 from ...ir.expr import Expr, IntImm, Range, StringImm, Var, describe, make_tuple
+from ...ir.numbers.arith import to_type, truth
+from ...ir.numbers.convert import as_integer, as_prim
 from ...ir.tirx import nodes, ops
 from ...ir.tirx.nodes import AssertStmt, AttrStmt, Evaluate, IterVar, Stmt
 from ...ir.tirx.ops import as_operand

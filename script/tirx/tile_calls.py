@@ -6,11 +6,11 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ...ir.convert import as_prim
+from ...ir.algebra.simplify import provably_equal
 from ...ir.data import Attrs
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, Var, describe
-from ...ir.simplify import provably_equal
+from ...ir.numbers.convert import as_prim
 from ...ir.tirx.buffers import as_region
 from ...ir.tirx.device.nodes import TILE_OPS, LambdaExpr, TileOp, TilePrimitiveCall
 from ...ir.tirx.nodes import Buffer, TensorRegion

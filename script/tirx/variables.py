@@ -6,9 +6,9 @@ import operator
 from functools import partial
 from typing import Any, TypeVar
 
-from ...ir.convert import as_prim, python_number
-from ...ir.diagnostics import NOTHING, error, warning
+from ...ir.display.diagnostics import NOTHING, error, warning
 from ...ir.expr import Expr, FloatImm, IntImm, NamedInt, Var, christen
+from ...ir.numbers.convert import as_prim, python_number
 from ...ir.tirx.buffers import store
 from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc, TensorLoad, TensorRegion
 from ...ir.traversal import walk

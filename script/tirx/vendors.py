@@ -9,9 +9,9 @@ from functools import cache
 from inspect import Parameter, Signature
 from typing import Any
 
-from ...ir.convert import const
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.expr import Expr
+from ...ir.numbers.convert import const
 from ...ir.tirx.buffers import load
 from ...ir.tirx.device import calls
 from ...ir.tirx.device.calls import CHOICES, ROWS

@@ -5,9 +5,10 @@ from itertools import product
 
 import pytest
 
-from irloom.ir import FloatImm, Var, arith
-from irloom.ir.convert import const
-from irloom.ir.diagnostics import DiagnosticError
+from irloom.ir import FloatImm, Var
+from irloom.ir.display.diagnostics import DiagnosticError
+from irloom.ir.numbers import arith
+from irloom.ir.numbers.convert import const
 from irloom.ir.types import FLOAT32, INT32, prim_type
 from irloom.script import parse
 

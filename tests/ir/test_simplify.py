@@ -10,16 +10,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from irloom.ir import IntImm, Var, arith, structural_equal
+from irloom.ir import IntImm, Var, structural_equal
 from irloom.ir.algebra.identities import rules
-from irloom.ir.convert import as_prim, cast
-from irloom.ir.simplify import (
+from irloom.ir.algebra.simplify import (
     Analyzer,
     extent_between,
     provably_different,
     provably_equal,
     simplify,
 )
+from irloom.ir.numbers import arith
+from irloom.ir.numbers.convert import as_prim, cast
 from irloom.ir.types import INT32, INT64, prim_type
 
 n, m, i = (Var(name, INT32) for name in "nmi")

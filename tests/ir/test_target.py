@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from irloom.ir.diagnostics import DiagnosticError
+from irloom.ir.display.diagnostics import DiagnosticError
 from irloom.ir.target import VDevice, make_target
 
 

@@ -14,10 +14,13 @@ ROOT = Path(__file__).parents[2]
 LAYERS = {
     "ir": set(),
     "parser": {"ir"},
-    "runtime": {"ir"},
-    "script": {"ir", "parser", "runtime"},
-    "tools": {"ir", "parser", "runtime", "script"},
+    "exchange": {"ir"},
+    "runtime": {"ir", "exchange"},
+    "capture": {"ir", "parser", "runtime"},
+    "script": {"ir", "parser", "runtime", "exchange"},
+    "tools": {"ir", "parser", "runtime", "exchange", "script"},
 }
+PUBLIC = ["ir", "parser", "runtime", "script", "tools"]
 FILES = [path for layer in LAYERS for path in (ROOT / layer).rglob("*.py")]
 
 
@@ -89,7 +92,7 @@ def test_every_folder_of_source_is_in_the_list_of_packages():
     assert sorted(listed) == sorted(folders | {"irloom"})
 
 
-@pytest.mark.parametrize("package", ["irloom", *(f"irloom.{layer}" for layer in LAYERS)])
+@pytest.mark.parametrize("package", ["irloom", *(f"irloom.{layer}" for layer in PUBLIC)])
 def test_every_public_name_exists(package):
     module = importlib.import_module(package)
     assert module.__all__

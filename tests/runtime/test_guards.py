@@ -7,8 +7,9 @@ import textwrap
 import numpy as np
 import pytest
 
-from irloom.runtime import build, core
-from irloom.runtime.guards import optimize
+from irloom.runtime import build
+from irloom.runtime.core import nodes as core
+from irloom.runtime.core.guards import optimize
 from irloom.runtime.lowering import lower
 from irloom.script import parse
 

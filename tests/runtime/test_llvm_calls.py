@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from irloom.runtime import build, lowering
-from irloom.runtime.llvm import ABSENT, Dispatcher, Kernel, Variant, engine, unit
+from irloom.runtime.llvm import ABSENT, Dispatcher, Kernel, Variant, machine_code, unit
 from irloom.script import parse
 
 SCALE = """
@@ -185,7 +185,7 @@ def test_code_is_freed_with_its_kernel(monkeypatch):
     loaded = []
 
     def load(*args):
-        library = engine.Library(*args)
+        library = machine_code.Library(*args)
         loaded.append(weakref.ref(library))
         return library
 
@@ -214,5 +214,5 @@ def test_threads_may_compile_and_call_at_once():
 
 def test_an_unresolved_symbol_is_an_error():
     text = "declare void @nowhere()\ndefine void @f() {\ncall void @nowhere()\nret void\n}"
-    with pytest.raises(engine.LinkError, match="nowhere"):
-        engine.Library(text, ["f"])
+    with pytest.raises(machine_code.LinkError, match="nowhere"):
+        machine_code.Library(text, ["f"])

@@ -6,8 +6,9 @@ import re
 import numpy as np
 import pytest
 
-from irloom.runtime import build, guards, lowering
-from irloom.runtime.llvm import Kernel, engine, unit
+from irloom.runtime import build, lowering
+from irloom.runtime.core import guards
+from irloom.runtime.llvm import Kernel, machine_code, unit
 from irloom.script import parse
 
 
@@ -23,7 +24,7 @@ def compiled(monkeypatch):
 
     def load(text, exports, imports, effort):
         units.append((text, effort))
-        return engine.Library(text, exports, imports, effort)
+        return machine_code.Library(text, exports, imports, effort)
 
     monkeypatch.setattr(unit, "Library", load)
     return units

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from irloom.ir.types import BOOL, INT64, prim_type
-from irloom.runtime import build, core, llvm, python
+from irloom.runtime import build, llvm, python
+from irloom.runtime.core import nodes as core
 from irloom.runtime.llvm import halves
 from irloom.script import parse
 

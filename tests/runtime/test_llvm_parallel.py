@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from irloom.ir.types import INT64
-from irloom.runtime import build, core
+from irloom.runtime import build
+from irloom.runtime.core import nodes as core
 from irloom.runtime.llvm import Kernel, pool
 from irloom.script import parse
 

@@ -6,9 +6,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from irloom.ir import Call, Expr, IntImm, scalar
+from irloom.ir import Call, Expr, IntImm
 from irloom.ir.expr import OPS
 from irloom.ir.node import NODE_CLASSES
+from irloom.ir.numbers import scalar
 from irloom.ir.relax.op import RelaxOp
 from irloom.ir.tirx import nodes
 from irloom.ir.types import INT32, VOID

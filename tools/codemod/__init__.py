@@ -11,7 +11,7 @@ from typing import NamedTuple
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from ...ir.diagnostics import error
+from ...ir.display.diagnostics import error
 from ...ir.span import Source, Span
 from ..cells import MaskedCell, has_other_language, split_lines, syntax_error
 from .context import Imports

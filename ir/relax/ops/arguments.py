@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ...convert import as_prim, python_number
-from ...diagnostics import DiagnosticError, error, warning
+from ...display.diagnostics import DiagnosticError, error, warning
 from ...expr import Expr, FloatImm, IntImm, describe
+from ...numbers.convert import as_prim, python_number
 from ...types import BOOL, PrimType
 from ..op import as_dtype, as_expr
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import Any
 
-from ...convert import as_prim
 from ...data import Attrs
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, Expr, FloatImm, IntImm
+from ...numbers.convert import as_prim
 from ...types import FLOAT32
 from ..op import Args, tensor_of
 from ..types import TensorType

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...data import Attrs
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, Expr, TupleType
 from ...types import FLOAT32, INT32, INT64
 from ..op import Args, as_dim, tensor_of

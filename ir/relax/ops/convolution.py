@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ...data import Attrs
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, Expr
 from ..op import Args, RelaxOp, as_dtype, tensor_of
 from ..types import TensorType, tensor_type

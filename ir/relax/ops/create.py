@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ...arith import divide, subtract
-from ...convert import cast
 from ...data import Attrs
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, Expr, FloatImm, IntImm
+from ...numbers.arith import divide, subtract
+from ...numbers.convert import cast
 from ...tirx.ops import CEIL
 from ...types import FLOAT32, INT64, PrimType
 from ..constants import numpy_dtype

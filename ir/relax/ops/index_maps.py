@@ -6,11 +6,11 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ...arith import to_type
 from ...data import Attrs
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, Expr, IntImm, Var
-from ...scalar import Add, Binary, Cast, Div, FloorDiv, FloorMod, Mod, Mul, Sub
+from ...numbers.arith import to_type
+from ...numbers.scalar import Add, Binary, Cast, Div, FloorDiv, FloorMod, Mod, Mul, Sub
 from ...tirx.nodes import IndexMap
 from ..op import Args, as_dim, as_expr, tensor_of
 from ..types import TensorType

@@ -7,10 +7,10 @@ from functools import reduce
 from itertools import pairwise
 from typing import Any
 
-from ...arith import add, maximum, minimum
 from ...data import Attrs
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, Expr, IntImm, TupleType
+from ...numbers.arith import add, maximum, minimum
 from ...types import INT64
 from ..op import Args, as_dim, tensor_of
 from ..types import UNKNOWN_RANK, TensorType, tensor_type

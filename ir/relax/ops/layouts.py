@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Expr, IntImm
 from ...types import INT64
 from ..types import TensorType

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ...data import Attrs
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, Expr
 from ...types import PrimType
 from ..op import Args, as_dtype, tensor_of

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...data import Attrs
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, Expr, TupleType
 from ..op import Args, tensor_of
 from ..types import TensorType

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ...arith import if_then_else
 from ...data import Attrs
 from ...expr import Call, Expr
+from ...numbers.arith import if_then_else
 from ..op import Args, RelaxOp, TypeRule, as_dim, tensor_of
 from ..types import TensorType
 from .arguments import Ints, flag, integers, per_axis, per_side, string

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...convert import LARGEST_FLOAT, integer_range
 from ...data import Attrs
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, Expr
+from ...numbers.convert import LARGEST_FLOAT, integer_range
 from ...types import PrimType
 from ..op import Args, TypeRule, tensor_of
 from ..types import TensorType

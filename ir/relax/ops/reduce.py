@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from ...data import Attrs
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, Expr, IntImm, TupleType
 from ...types import INT64, PrimType
 from ..op import Args, TypeRule, as_dtype, as_shape, tensor_of

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from math import inf
 from typing import Any
 
-from ...arith import multiply
+from ...algebra.simplify import Analyzer, provably_different, provably_equal, simplify
 from ...data import Attrs
-from ...diagnostics import error, plural, warning
+from ...display.diagnostics import error, plural, warning
 from ...expr import Expr, IntImm, TupleType, Var
-from ...simplify import Analyzer, provably_different, provably_equal, simplify
+from ...numbers.arith import multiply
 from ...site import current
 from ...traversal import walk
 from ...types import BOOL, INT64, PrimType

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from ...algebra.simplify import provably_different
 from ...data import Attrs
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, Expr, IntImm
-from ...simplify import provably_different
 from ...types import INT64
 from ..op import Args, as_expr, as_shape, tensor_of
 from ..types import ShapeExpr, TensorType, dim_text, dims_text, tensor_type, type_text

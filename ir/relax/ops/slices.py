@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ...arith import if_then_else, maximum, minimum
 from ...data import Attrs
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, Expr, IntImm, Tuple, TupleType
-from ...scalar import Sub
+from ...numbers.arith import if_then_else, maximum, minimum
+from ...numbers.scalar import Sub
 from ...types import INT64
 from ..op import Args, as_dim, tensor_of
 from ..types import TensorType, type_text

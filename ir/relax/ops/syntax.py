@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...convert import python_number
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, Expr
+from ...numbers.convert import python_number
 from ..constants import const
 from ..types import TensorType
 from . import binary, linear, unary

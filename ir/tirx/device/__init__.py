@@ -4,4 +4,4 @@ irloom reads, prints, stores and exports these, and does not run them. `calls` a
 tables, so they are imported only by what needs them.
 """
 
-from . import printing  # noqa: F401
+from . import print_rules  # noqa: F401

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...diagnostics import error
+from ...display.diagnostics import error
 from ...expr import Call, IntImm, StringImm
 from ...printer import Doc, Printer, call, operator, unless
-from ...printing import dtype_argument, raw_call
+from ...printer.shared_rules import dtype_argument, raw_call
 from ...types import FLOAT32, INT32, INT64, VOID, PrimType, prim_type
 from ..nodes import Buffer
 from ..ops import Intrinsic, Operands

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from keyword import iskeyword
 from typing import Any, NamedTuple
 
-from ...convert import as_integer, as_prim, const, python_number
-from ...diagnostics import DiagnosticError, error, plural
+from ...display.diagnostics import DiagnosticError, error, plural
 from ...equality import structural_equal
 from ...expr import Call, Expr, IntImm, StringImm, describe
+from ...numbers.convert import as_integer, as_prim, const, python_number
 from ...printer import Doc, Printer, call, code, operator, unless
-from ...printing import explicit, raw_call
+from ...printer.shared_rules import explicit, raw_call
 from ...types import BOOL, HANDLE, INT32, VOID, PointerType, PrimType, prim_type
 from ..nodes import TensorLoad
 from ..ops import REINTERPRET, Intrinsic

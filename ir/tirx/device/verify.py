@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from itertools import permutations
 from typing import NamedTuple
 
-from ...arith import floordiv, floormod, multiply
-from ...diagnostics import Diagnostic, DiagnosticError, error
+from ...algebra.simplify import provably_equal, simplify
+from ...display.diagnostics import Diagnostic, DiagnosticError, error
 from ...expr import Expr, IntImm
-from ...simplify import provably_equal, simplify
+from ...numbers.arith import floordiv, floormod, multiply
 from ...site import placed_at
 from ...traversal import walk
 from ..layout import product

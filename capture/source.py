@@ -1,0 +1,104 @@
+"""A function's text, and what its syntax says about its names."""
+
+from __future__ import annotations
+
+import ast
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, CO_VARARGS, CO_VARKEYWORDS
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from ..ir.span import Source
+from ..parser.evaluator import bound_names
+from ..parser.source.identity import IdentityMap
+from ..parser.source.search import find_source
+from ..parser.source.site import Site
+
+SUSPENDS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
+_STDLIB = (os.path.dirname(ast.__file__), "<frozen")
+
+
+class Written(NamedTuple):
+    """`tree` is a `def` or a `lambda`. It is shared, and must not be changed."""
+
+    tree: Any
+    source: Source
+
+    @property
+    def body(self) -> list[ast.stmt]:
+        body = self.tree.body
+        return body if isinstance(body, list) else [ast.copy_location(ast.Return(body), body)]
+
+
+KNOWN: IdentityMap[Written] = IdentityMap()
+"""By code object. A jit function's text is found while its definition runs, and travels with it."""
+
+
+def written(function: FunctionType) -> Written:
+    """The function's own text, not that of one that it wraps. Raises `SourceUnavailableError`."""
+    code = function.__code__
+    if (known := KNOWN.get(code)) is not None:
+        return known
+    text, path = find_source(Site(code, function.__globals__, function))
+    return KNOWN.put(code, Written(path[-1], text.source))
+
+
+def is_library(function: FunctionType) -> bool:
+    """Whether it is NumPy's or the standard library's, which are not worth trying to inline."""
+    package = str(function.__globals__.get("__name__")).partition(".")[0]
+    path = function.__code__.co_filename
+    return package == "numpy" or (package in sys.stdlib_module_names and path.startswith(_STDLIB))
+
+
+def parameters(code: CodeType) -> tuple[str, ...]:
+    """The positional ones, the keyword-only ones, and then those for `*` and `**`."""
+    starred = bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
+
+
+def local_names(code: CodeType, body: Sequence[ast.stmt]) -> list[str]:
+    """From Python 3.12 the code also lists a comprehension's names, which may be global outside."""
+    bound = {*parameters(code), *(name for part in body for name in bound_names(part))}
+    names = dict.fromkeys(code.co_varnames + code.co_cellvars)
+    outer = {*code.co_names, *code.co_freevars}
+    return [name for name in names if name in bound or name not in outer]
+
+
+def mentioned(parts: Iterable[ast.AST]) -> set[str]:
+    """The names that are read or deleted anywhere in `parts`."""
+    names = set()
+    for node in (node for part in parts for node in ast.walk(part)):
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+            names.add(node.target.id)
+    return names
+
+
+def _targets(target: ast.expr) -> set[str]:
+    if isinstance(target, ast.Tuple | ast.List):
+        return {name for part in target.elts for name in _targets(part)}
+    return {target.id} if isinstance(target, ast.Name) else set()
+
+
+def exposed(block: Sequence[ast.stmt]) -> set[str]:
+    """The names that `block` may read before it has assigned them."""
+    found: set[str] = set()
+    pending: list[tuple[Sequence[ast.stmt], set[str]]] = [(block, set())]
+    while pending:
+        statements, assigned = pending.pop()
+        for statement in statements:
+            if isinstance(statement, ast.For):
+                found |= mentioned([statement.iter, statement.target]) - assigned
+                pending.append((statement.body, assigned | _targets(statement.target)))
+                pending.append((statement.orelse, set(assigned)))
+            elif isinstance(statement, ast.If | ast.While):
+                found |= mentioned([statement.test]) - assigned
+                pending += (statement.body, set(assigned)), (statement.orelse, set(assigned))
+            else:
+                found |= mentioned([statement]) - assigned
+                if isinstance(statement, ast.Assign):
+                    assigned.update(*map(_targets, statement.targets))
+    return found

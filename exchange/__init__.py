@@ -1,0 +1,1 @@
+"""Data of other systems: TVM's IR and PyTorch's checkpoints."""

@@ -1,0 +1,130 @@
+"""Errors and warnings as data: a stable code, a message, a place, related places and a way out."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+from ..site import Place, here, span_of
+from ..span import Span
+from .terminal import render, use_colour
+from .tracebacks import with_cell_names
+
+NOTHING: Any = object()
+
+
+class Note(NamedTuple):
+    message: str
+    span: Span | None = None
+
+
+class Fix(NamedTuple):
+    """The one sensible repair: write `text` in place of `span`."""
+
+    span: Span
+    text: str
+
+
+class Diagnostic:
+    """One problem. `severity` is "error" or "warning"."""
+
+    def __init__(self, code: str, message: str, span: Span, severity: str = "error") -> None:
+        self.code = code
+        self.message = message
+        self.span = span
+        self.severity = severity
+        self.notes: list[Note] = []
+        self.help: str | None = None
+        self.fix: Fix | None = None
+
+    def render(self, colour: bool = False) -> str:
+        """The message with its source lines, underlined."""
+        return render(self, colour)
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def __repr__(self) -> str:
+        return f"<Diagnostic {self.code} at {self.span}: {self.message}>"
+
+
+class _Report(Exception):
+    """An exception that holds diagnostics. The fluent methods extend the last of them."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = list(diagnostics)
+        self.culprit = NOTHING
+        self.replacement: str | None = None
+        super().__init__(self.diagnostics)
+
+    def note(self, message: str, at: Place | None = None) -> Self:
+        self.diagnostics[-1].notes.append(Note(message, None if at is None else span_of(at)))
+        return self
+
+    def help(self, message: str | None) -> Self:
+        self.diagnostics[-1].help = message
+        return self
+
+    def about(self, value: object) -> Self:
+        """Blame one operand, so that the parser underlines the text that gave it."""
+        self.culprit = value
+        return self
+
+    def suggest(self, word: str, known: Iterable[str], at: Span | None = None) -> Self:
+        """Add "did you mean". A lone candidate is also offered as a fix, for the text `at`."""
+        import difflib
+
+        if matches := difflib.get_close_matches(word[:80], sorted(set(known)), n=2, cutoff=0.66):
+            self.help(f"did you mean `{matches[0]}`?")
+            ratios = [difflib.SequenceMatcher(None, word, match).ratio() for match in matches]
+            if ratios[0] >= 0.8 and (len(ratios) == 1 or ratios[0] - ratios[1] >= 0.05):
+                self.replacement = matches[0]
+                if at is not None:
+                    self.diagnostics[-1].fix = Fix(at, matches[0])
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        notes = {"__notes__": self.__notes__} if hasattr(self, "__notes__") else None
+        return type(self), (self.diagnostics,), notes
+
+    def __str__(self) -> str:
+        colour = use_colour()
+        return "\n\n".join(diagnostic.render(colour) for diagnostic in self.diagnostics)
+
+
+class DiagnosticError(_Report):
+    """A program is wrong. `.diagnostics` holds every independent error that was found."""
+
+    __module__ = "irloom.script"
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of the stack, which says nothing about the program."""
+        colour = use_colour(terminal=True)
+        texts = [f"{with_cell_names(each.render(colour))}\n" for each in self.diagnostics]
+        return [*texts, *getattr(self, "__notes__", ())]
+
+
+class DiagnosticWarning(_Report, UserWarning):
+    """A program is legal, but nearly always a mistake."""
+
+    __module__ = "irloom.script"
+
+    def issue(self) -> None:
+        span = self.diagnostics[0].span
+        warnings.warn_explicit(self, type(self), span.source_name.name, span.line)
+
+
+def error(code: str, message: str, at: Place | None = None) -> DiagnosticError:
+    """An error to raise, by default at the text being parsed."""
+    return DiagnosticError([Diagnostic(code, message, span_of(here() if at is None else at))])
+
+
+def warning(code: str, message: str, at: Place | None = None) -> DiagnosticWarning:
+    """A warning to `.issue()`, by default at the text being parsed."""
+    span = span_of(here() if at is None else at)
+    return DiagnosticWarning([Diagnostic(code, message, span, "warning")])
+
+
+def plural(count: int, noun: str, many: str = "") -> str:
+    return f"{count} {noun if count == 1 else many or noun + 's'}"

@@ -1,0 +1,1 @@
+"""Numbers: the scalar nodes, their dtype promotion and folding, and what each operator means."""

@@ -1,0 +1,316 @@
+"""Arithmetic on scalars and vectors, with TVM's promotion and its folding of constants.
+
+The one departure: `x * 0.0` and `0.0 / x` are kept, because folding them would lose a NaN.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import struct
+from collections.abc import Callable
+from typing import Any
+
+from ..display.diagnostics import DiagnosticError, error, warning
+from ..expr import Call, Expr, FloatImm, IntImm
+from ..types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PrimType, prim_type
+from . import scalar
+from .convert import LARGEST_FLOAT, as_prim, cast, const, integer_range, unify, wrap
+from .scalar import Binary
+
+Rule = Callable[[Any, Any], Expr]
+_CONSTANTS = (IntImm, FloatImm)
+
+
+def _to_float32(value: float) -> float:
+    try:
+        rounded: float = struct.unpack("f", struct.pack("f", value))[0]
+    except OverflowError:
+        return math.copysign(math.inf, value)
+    return rounded
+
+
+def _fold(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Expr | None:
+    """The result for two constants. Floats narrower than 32 bits are not folded."""
+    ty = a.ty
+    if type(a) is IntImm:
+        return IntImm(wrap(function(a.value, b.value), ty), ty)
+    if ty is FLOAT32:
+        return FloatImm(_to_float32(function(_to_float32(a.value), _to_float32(b.value))), ty)
+    return FloatImm(function(a.value, b.value), ty) if ty is FLOAT64 else None
+
+
+def _warn_of_booleans(symbol: str) -> None:
+    caution = warning("boolean-arithmetic", f"`{symbol}` of two booleans is a boolean, and wraps")
+    caution.help("to count, cast one first: `T.int32(condition)`").issue()
+
+
+def add(a: Any, b: Any) -> Expr:
+    a, b = unify(a, b)
+    if type(b) in _CONSTANTS:
+        if type(a) in _CONSTANTS and (folded := _fold(operator.add, a, b)) is not None:
+            return folded
+        if b.value == 0:
+            return a  # type: ignore[no-any-return]
+    if type(a) in _CONSTANTS and a.value == 0:
+        return b  # type: ignore[no-any-return]
+    if a.ty is BOOL:
+        _warn_of_booleans("+")
+    return scalar.Add(a, b, a.ty)
+
+
+def subtract(a: Any, b: Any) -> Expr:
+    a, b = unify(a, b)
+    if type(b) in _CONSTANTS:
+        if type(a) in _CONSTANTS and (folded := _fold(operator.sub, a, b)) is not None:
+            return folded
+        if b.value == 0:
+            return a  # type: ignore[no-any-return]
+    if a.ty is BOOL:
+        _warn_of_booleans("-")
+    return scalar.Sub(a, b, a.ty)
+
+
+def multiply(a: Any, b: Any) -> Expr:
+    a, b = unify(a, b)
+    if type(a) in _CONSTANTS:
+        if type(b) in _CONSTANTS and (folded := _fold(operator.mul, a, b)) is not None:
+            return folded
+        if a.value == 1:
+            return b  # type: ignore[no-any-return]
+        if a.value == 0 and _is_finite(b):
+            return a  # type: ignore[no-any-return]
+    if type(b) in _CONSTANTS:
+        if b.value == 1:
+            return a  # type: ignore[no-any-return]
+        if b.value == 0 and _is_finite(a):
+            return b  # type: ignore[no-any-return]
+    return scalar.Mul(a, b, a.ty)
+
+
+def _is_finite(value: Expr) -> bool:
+    if type(value) is scalar.Cast and value.ty.bits >= 32:
+        return not value.value.ty.is_float
+    return not value.ty.is_float or (isinstance(value, FloatImm) and math.isfinite(value.value))
+
+
+def _is_index(ty: PrimType) -> bool:
+    """TVM folds remainders and operations on bits for these types alone."""
+    return ty is INT32 or ty is INT64
+
+
+def negate(value: Any) -> Expr:
+    value = as_prim(value)
+    if value.ty.kind in ("uint", "bool"):
+        return subtract(0 if value.ty.kind == "bool" else const(0, value.ty), value)
+    return multiply(value, const(-1, value.ty.element))
+
+
+def _truncated_quotient(a: Any, b: Any) -> Any:
+    if isinstance(a, float):
+        return a / b if b else math.copysign(math.inf, a) if a else math.nan
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def _truncated_remainder(a: int, b: int) -> int:
+    return a - b * int(_truncated_quotient(a, b))
+
+
+def _division(cls: type[Binary], function: Callable[[Any, Any], Any], remainder: bool) -> Rule:
+    def divide(left: Any, right: Any) -> Expr:
+        a, b = unify(left, right)
+        if not a.ty.is_integer and cls not in (scalar.Div, scalar.Mod):
+            raise _needs_integers(cls, a.ty).help(
+                "for floats, use `T.fmod(a, b)` or `T.floor(a / b)`" if a.ty.is_float else None
+            )
+        if isinstance(b, _CONSTANTS) and b.value == 0:
+            raise error("division-by-zero", "division by zero").about(right)
+        unsigned_constants = a.ty.kind == "uint" and type(a) is type(b) is IntImm
+        if remainder and not (_is_index(a.ty) or (unsigned_constants and cls is scalar.FloorMod)):
+            return cls(a, b, a.ty)
+        if isinstance(b, _CONSTANTS):
+            if type(a) in _CONSTANTS and (folded := _fold(function, a, b)) is not None:
+                return folded
+            if b.value == 1:
+                return IntImm(0, a.ty) if remainder else a
+            if type(a) is FloatImm and a.value == 0 and not math.isnan(b.value):
+                return a
+        if type(a) is IntImm and a.value == 0:
+            return a
+        return cls(a, b, a.ty)
+
+    return divide
+
+
+def _needs_integers(cls: type[Binary], ty: PrimType) -> DiagnosticError:
+    return error("bad-operand", f"`{cls.symbol or cls.__name__}` needs integers, not {ty}")
+
+
+divide = _division(scalar.Div, _truncated_quotient, remainder=False)
+truncmod = _division(scalar.Mod, _truncated_remainder, remainder=True)
+floordiv = _division(scalar.FloorDiv, operator.floordiv, remainder=False)
+floormod = _division(scalar.FloorMod, operator.mod, remainder=True)
+
+
+def true_divide(a: Any, b: Any) -> Expr:
+    left, right = unify(a, b)
+    unsigned = any(isinstance(side, Expr) and side.ty.kind == "uint" for side in (a, b))
+    if not (left.ty.is_float or unsigned):
+        raise error("integer-division", "`/` is ambiguous for two integers").help(
+            "use `//` to round down, `T.truncdiv` to round towards zero, or cast to a float"
+        )
+    return divide(left, right)
+
+
+def _extreme(cls: type[Binary], pick: Callable[[Any, Any], Any]) -> Rule:
+    def choose(left: Any, right: Any) -> Expr:
+        a, b = unify(left, right)
+        if isinstance(a, _CONSTANTS) and isinstance(b, _CONSTANTS):
+            return const(pick(a.value, b.value), a.ty)
+        return a if a is b else cls(a, b, a.ty)
+
+    return choose
+
+
+minimum = _extreme(scalar.Min, min)
+maximum = _extreme(scalar.Max, max)
+
+
+def _comparison(cls: type[Binary], function: Callable[[Any, Any], bool]) -> Rule:
+    def compare(left: Any, right: Any) -> Expr:
+        a, b = unify(left, right)
+        if isinstance(b, _CONSTANTS) and isinstance(a, _CONSTANTS):
+            return IntImm(int(function(a.value, b.value)), BOOL)
+        return cls(a, b, BOOL if a.ty.lanes == 1 else BOOL.with_lanes(a.ty.lanes))
+
+    return compare
+
+
+equal = _comparison(scalar.EQ, operator.eq)
+not_equal = _comparison(scalar.NE, operator.ne)
+less = _comparison(scalar.LT, operator.lt)
+less_equal = _comparison(scalar.LE, operator.le)
+greater = _comparison(scalar.GT, operator.gt)
+greater_equal = _comparison(scalar.GE, operator.ge)
+
+
+def compared_as_written(cls: type[Binary], left: Any, right: Any) -> Expr:
+    """A comparison in which a literal takes the other side's type, and nothing is folded.
+
+    That is how TVM parses `==` and `!=`, and any comparison that has a literal on its left.
+    """
+    a, b = unify(_literal_like(left, right), _literal_like(right, left))
+    return cls(a, b, BOOL.with_lanes(a.ty.lanes))
+
+
+def _literal_like(value: Any, other: Any) -> Any:
+    is_float = isinstance(other, Expr) and getattr(other.ty, "is_float", False)
+    if (
+        is_float
+        and type(value) in (int, float)
+        and abs(value) <= LARGEST_FLOAT[other.ty.element.dtype]
+    ):
+        return const(value, other.ty.element)
+    return _like(value, other)
+
+
+def _like(value: Any, other: Any) -> Any:
+    """A Python integer in the type of the other operand, if it fits there."""
+    if type(value) is int and isinstance(other, Expr) and isinstance(other.ty, PrimType):
+        low, high = integer_range(other.ty)
+        if low <= value <= high and other.ty.kind in ("int", "uint", "bool"):
+            return IntImm(value, other.ty.element)
+    return value
+
+
+def _bitwise(cls: type[Binary], function: Callable[[int, int], int], shift: bool = False) -> Rule:
+    def combine(left: Any, right: Any) -> Expr:
+        a, b = unify(_like(left, right), _like(right, left))
+        if a.ty.is_float or (shift and not a.ty.is_integer):
+            raise _needs_integers(cls, a.ty)
+        if isinstance(b, IntImm):
+            if shift and not 0 <= b.value < a.ty.bits:
+                message = f"cannot shift {a.ty} by {b.value} bits"
+                raise error("out-of-range", message).about(right)
+            if isinstance(a, IntImm) and _is_index(a.ty):
+                return IntImm(wrap(function(a.value, b.value), a.ty), a.ty)
+            if shift and b.value == 0 and _is_index(a.ty):
+                return a
+        return cls(a, b, a.ty)
+
+    return combine
+
+
+bitwise_and = _bitwise(scalar.BitwiseAnd, operator.and_)
+bitwise_or = _bitwise(scalar.BitwiseOr, operator.or_)
+bitwise_xor = _bitwise(scalar.BitwiseXor, operator.xor)
+shift_left = _bitwise(scalar.LShift, operator.lshift, shift=True)
+shift_right = _bitwise(scalar.RShift, operator.rshift, shift=True)
+
+
+def bitwise_not(value: Any) -> Expr:
+    operand = as_prim(value)
+    if operand.ty.is_float:
+        raise error("bad-operand", f"`~` needs an integer, not {operand.ty}").about(value)
+    return scalar.BitwiseNot(operand, operand.ty)
+
+
+def truth(value: Any) -> Expr:
+    """`value` as a boolean: like Python, a number is true unless it is zero."""
+    operand = as_prim(value)
+    if operand.ty.kind == "bool":
+        return operand
+    return not_equal(operand, const(0, operand.ty))
+
+
+def logical_not(value: Any) -> Expr:
+    operand = truth(value)
+    return scalar.Not(operand, operand.ty)
+
+
+def if_then_else(condition: Any, then: Any, otherwise: Any) -> Expr:
+    test = truth(condition)
+    if test.ty.lanes != 1:
+        message = f"a condition must be a scalar, not {test.ty}"
+        raise error("lane-mismatch", message).about(condition).help("`T.Select` chooses by lane")
+    if not (isinstance(then, Expr) and isinstance(otherwise, Expr) and then.ty == otherwise.ty):
+        then, otherwise = unify(then, otherwise)
+    if isinstance(test, IntImm):
+        chosen: Expr = then if test.value else otherwise
+        return chosen
+    return Call(scalar.IF_THEN_ELSE, (test, then, otherwise), then.ty)
+
+
+def to_type(value: Any, ty: PrimType) -> Expr:
+    """`value` in the type `ty`; a Python number goes there directly, keeping all its digits."""
+    if type(value) is int or type(value) is float:
+        return const(value, ty)
+    return cast(as_prim(value), ty)
+
+
+PrimType.operators.update(
+    {
+        "+": add,
+        "-": subtract,
+        "*": multiply,
+        "/": true_divide,
+        "//": floordiv,
+        "%": floormod,
+        "&": bitwise_and,
+        "|": bitwise_or,
+        "^": bitwise_xor,
+        "<<": shift_left,
+        ">>": shift_right,
+        "==": equal,
+        "!=": not_equal,
+        "<": less,
+        "<=": less_equal,
+        ">": greater,
+        ">=": greater_equal,
+        "neg": negate,
+        "pos": as_prim,
+        "~": bitwise_not,
+        "not": logical_not,
+        "astype": lambda value, dtype: cast(as_prim(value), prim_type(dtype)),
+    }
+)

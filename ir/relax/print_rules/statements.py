@@ -1,0 +1,218 @@
+"""Printing bindings, blocks and functions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from ...expr import Call, Expr, IntImm, TupleGetItem, Var
+from ...printer import Printer, call, code, statement, unless
+from ...printer.shared_rules import explicit, function_name
+from ...traversal import walk
+from ..calls import stated_type
+from ..nodes import (
+    BindingBlock,
+    DataflowBlock,
+    DataflowVar,
+    ExternFunc,
+    Function,
+    If,
+    MatchCast,
+    SeqExpr,
+    VarBinding,
+)
+from ..op import RelaxOp
+from ..relations import dims_of, same_type, variables_in
+from ..types import (
+    FuncType,
+    TensorType,
+    is_void,
+)
+from .types import SIGNATURE, can_write, type_doc
+from .values import INLINED, computed, operand
+
+_LONGEST_CONDITION = 20
+
+
+def _states_its_type(value: Any, ty: Any) -> bool:
+    stated = type(value) is Call and value.ty_args
+    return bool(stated) and same_type(stated_type(value.ty_args), ty)
+
+
+def _target(p: Printer, variable: Var) -> Any:
+    return variable if p.is_defined(variable) else p.define(variable, variable.name or "lv")
+
+
+def _assign(p: Printer, variable: Var, written: Any, annotated: bool) -> None:
+    if annotated and can_write(variable.ty):
+        p.line("{}: {} = {}", _target(p, variable), type_doc(variable.ty), written)
+    else:
+        p.line("{} = {}", _target(p, variable), written)
+
+
+@statement(VarBinding)
+def _binding(p: Printer, node: VarBinding) -> Iterator[Any]:
+    variable = node.var
+    value: Any = node.value
+    if type(value) is Function:
+        _target(p, variable)
+        p.note((Function, id(value)), variable)
+        yield value
+    elif type(value) is If:
+        p.note((If, id(value)), _target(p, variable))
+        yield value
+    else:
+        stated = _states_its_type(value, variable.ty)
+        effect = type(value) is Call and is_void(variable.ty) and variable.name == "_"
+        effect &= not p.is_defined(variable)
+        if effect and (stated or not (value.ty_args or type(value.op) is ExternFunc)):
+            p.line("{}", computed(p, value))
+        else:
+            own = type(value) is not Call and type(variable.ty) is FuncType
+            _assign(p, variable, computed(p, value), annotated=not (stated or own))
+
+
+@statement(MatchCast)
+def _match_cast(p: Printer, node: MatchCast) -> None:
+    written = call("R.match_cast", computed(p, node.value), type_doc(node.ty))
+    _assign(p, node.var, written, annotated=False)
+
+
+@statement(BindingBlock)
+def _block(p: Printer, node: BindingBlock) -> Iterator[Any]:
+    yield from node.bindings
+
+
+@statement(DataflowBlock)
+def _dataflow(p: Printer, node: DataflowBlock) -> Iterator[Any]:
+    outputs = [binding.var for binding in node.bindings if type(binding.var) is not DataflowVar]
+    for variable in outputs:  # Their names must outlast the block.
+        _target(p, variable)
+    with p.block("with R.dataflow()"):
+        yield from node.bindings
+        p.line("{}", call("R.output", *outputs))
+
+
+@statement(SeqExpr)
+def _sequence(p: Printer, node: SeqExpr) -> Iterator[Any]:
+    yield from node.blocks
+    p.line("{}", operand(p, node.body, plain_tuple=True))
+
+
+def _mentions(root: If) -> Counter[int]:
+    """How often each node is a child of another. For a variable, its definition is one time."""
+    counts: Counter[int] = Counter()
+    for node in walk(root):
+        for child in type(node).children_reversed(node):
+            counts.update(map(id, child if isinstance(child, tuple) else (child,)))
+    return counts
+
+
+def _is_inferred(binding: Any) -> bool:
+    value = binding.value
+    if type(value) is Call and isinstance(value.op, RelaxOp):
+        return same_type(value.op.result_type(value.args, value.attrs, value.ty_args), value.ty)
+    return type(value) is TupleGetItem
+
+
+def _gives(branch: SeqExpr, variable: Var) -> bool:
+    return variable is branch.body or (is_void(variable.ty) and is_void(branch.ty))
+
+
+def _as_elif(branch: SeqExpr, mentions: Counter[int]) -> tuple[If, dict[int, Expr]] | None:
+    """The `If` that is all of `branch`, with the bindings that its condition would make again."""
+    if len(branch.blocks) != 1 or type(branch.blocks[0]) is DataflowBlock:
+        return None
+    *tests, last = branch.blocks[0].bindings
+    if type(last) is not VarBinding or type(last.value) is not If or not _gives(branch, last.var):
+        return None
+    if len(tests) > _LONGEST_CONDITION:
+        return None
+    inlined = {id(test.var): test.value for test in tests}
+    pending: list[Any] = [last.value.cond]
+    while pending:  # Operands are bound from left to right, before what uses them.
+        item = pending.pop()
+        if id(item) in inlined:
+            test = tests.pop() if tests else None
+            if type(test) is not VarBinding or test.var is not item or mentions[id(item)] != 2:
+                return None
+            if not _is_inferred(test):
+                return None
+            pending += getattr(test.value, "args", None) or [
+                getattr(test.value, "tuple_value", None)
+            ]
+    return None if tests else (last.value, inlined)
+
+
+@statement(If)
+def _if(p: Printer, node: If) -> Iterator[Any]:
+    target = p.context.get((If, id(node))) or p.fresh("result")
+    mentions = _mentions(node)
+
+    def branch(sequence: SeqExpr) -> Iterator[Any]:
+        yield from sequence.blocks
+        p.line("{} = {}", target, computed(p, sequence.body))
+
+    keyword = "if"
+    while True:
+        with p.block(f"{keyword} {{}}", computed(p, node.cond)):
+            yield from branch(node.true_branch)
+        if (following := _as_elif(node.false_branch, mentions)) is None:
+            break
+        keyword, node = "elif", following[0]
+        p.note(INLINED, following[1])
+    with p.block("else"):
+        yield from branch(node.false_branch)
+
+
+def _new_dims(p: Printer, function: Function) -> dict[int, Var]:
+    """The scalar variables that the signature mentions before anything defines them."""
+    found: dict[int, Var] = {}
+    earlier: set[int] = set()
+    for param in (*function.params, None):
+        ty = function.ret_ty if param is None else param.ty
+        parts = dims_of(ty) if type(ty) is TensorType else (ty,)
+        for part in walk([part for part in parts if type(part) is not IntImm]):
+            if isinstance(part, Var) and id(part) not in earlier and not p.is_defined(part):
+                found[id(part)] = part
+        earlier.add(id(param))
+    return found
+
+
+@statement(Function)
+def _function(p: Printer, node: Function) -> Iterator[Any]:
+    variable: Any = p.context.get((Function, id(node)))
+    is_local = variable is not None
+    name = p.name(variable) if is_local else function_name(p, node)
+    attrs = dict(node.attrs)
+    if not is_local and attrs.get("global_symbol") == name:
+        del attrs["global_symbol"]
+    private = not is_local and "global_symbol" not in node.attrs
+    decorator = call("R.function", pure=unless(node.is_pure, True), private=unless(private, False))
+    # A function that calls itself does so with the type that it was declared with.
+    returns = variable.ty.ret if is_local and type(variable.ty) is FuncType else node.ret_ty
+    with p.scope():
+        dims = _new_dims(p, node)
+        for dim in dims.values():
+            p.dimension(dim, type_var=not is_local)
+        params = [
+            code("{}: {}", param if p.is_defined(param) else p.define(param), type_doc(param.ty))
+            for param in node.params
+        ]
+        if is_local:  # The parser evaluates this signature, and knows the names around it.
+            p.note(SIGNATURE, lambda dim: not any(id(v) in dims for v in variables_in(dim)))
+        else:  # Python evaluates it, and cannot compute with a `TypeVar`.
+            p.note(SIGNATURE, lambda dim: id(dim) in dims)
+        with p.function(
+            decorator if private or not node.is_pure else code("R.function"),
+            name,
+            params,
+            type_doc(returns) if can_write(returns) else None,
+        ):
+            p.note(SIGNATURE, None)
+            p.declarations(lambda dim: call(f"T.{dim.ty}"))
+            if attrs:
+                p.line("R.func_attr({})", explicit(attrs))
+            yield from node.body.blocks
+            p.line("return {}", operand(p, node.body.body, plain_tuple=True))

@@ -1,0 +1,145 @@
+"""Printing operands and calls."""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import Any
+
+from ...expr import Call, Expr, GlobalVar, IntImm, StringImm, Tuple, TupleGetItem, Var
+from ...module import IRModule
+from ...printer import Doc, Printer, call, code, expression, operator, statement, unless
+from ...printer.names import identifier
+from ...printer.shared_rules import bare, explicit
+from ...target import VDevice
+from ...traversal import walk
+from ...types import FLOAT32, INT64, PrimType, Type
+from ..calls import CALL_TIR
+from ..constants import TensorData
+from ..distributed import DeviceMesh
+from ..memory import VIEW
+from ..nodes import (
+    Constant,
+    ExternFunc,
+)
+from ..op import RelaxOp
+from ..structural import PRINT
+from ..types import (
+    DTensorType,
+    ShapeExpr,
+)
+from .types import placed, type_doc
+
+INLINED = "relax.inlined"
+"""The values, by the `id` of their variables, that are printed where they are used."""
+
+
+@expression(ShapeExpr)
+def _shape_value(p: Printer, shape: ShapeExpr) -> Doc:
+    return call("R.shape", list(map(bare, shape.values)))
+
+
+def _shortest_float32(value: float) -> float:
+    if not math.isfinite(value) or abs(value) > 3e38:
+        return value
+    candidates = (float(f"{value:.{digits}g}") for digits in (6, 7, 8))
+    return next((c for c in candidates if struct.pack("f", c) == struct.pack("f", value)), value)
+
+
+def _nested(contents: TensorData) -> Any:
+    items = contents.items()
+    if contents.dtype is FLOAT32:
+        items = list(map(_shortest_float32, items))
+    for extent in reversed(contents.shape):
+        items = [items[start : start + extent] for start in range(0, len(items), extent)]
+    return items[0]
+
+
+@expression(Constant)
+def _constant(p: Printer, node: Constant) -> Doc:
+    contents = node.value
+    if not isinstance(contents, TensorData):
+        return call("R.dtype", contents)
+    if not contents.raw:
+        shape = None if contents.shape == (0,) else contents.shape
+        return call("R.const", [], contents.dtype, shape=unless(shape, None))
+    return call("R.const", _nested(contents), contents.dtype)
+
+
+@expression(ExternFunc)
+def _extern(p: Printer, node: ExternFunc) -> Doc:
+    return call("R.ExternFunc", node.global_symbol)
+
+
+@statement(ExternFunc)
+def _extern_member(p: Printer, node: Any) -> None:
+    name = p.context.get((IRModule, id(node)))
+    p.line("{}" if name is None else f"{identifier(name)} = {{}}", node)
+
+
+def operand(p: Printer, value: Any, plain_tuple: bool = False) -> Any:
+    """An operand or an attribute, written so that nothing converts it when it is read."""
+    kind = type(value)
+    if kind is Tuple:
+        fields = tuple([operand(p, field) for field in value.fields])
+        written = code("{}", fields) if plain_tuple and fields else call("R.tuple", *fields)
+        return written.standing_for(value)
+    if kind is StringImm:
+        return call("R.str", value.value).standing_for(value)
+    if kind is TupleGetItem:
+        form = "R.TupleGetItem({}, {})" if type(value.tuple_value) is Tuple else "{}[{}]"
+        return code(form, operand(p, value.tuple_value), value.index).standing_for(value)
+    if isinstance(value, Expr):
+        if kind is IntImm:
+            return call("R.prim_value", bare(value) if value.ty is INT64 else explicit(value))
+        inlined = p.context.get(INLINED, {}).get(id(value))
+        return value if inlined is None else computed(p, inlined)
+    if kind is list or kind is tuple:
+        return [operand(p, item) for item in value]
+    if kind is VDevice or kind is DeviceMesh:
+        return placed(p, value)
+    if isinstance(value, Type) and kind is not PrimType:
+        return type_doc(value)
+    return explicit(value) if isinstance(value, dict) else value
+
+
+def _types(given: Any) -> Any:
+    return list(map(type_doc, given)) if isinstance(given, list) else type_doc(given)
+
+
+@operator(RelaxOp)
+def _operator(p: Printer, node: Any) -> Doc:
+    op = node.op
+    args, keywords = op.arguments(node)
+    plain = op is not PRINT and op is not VIEW  # These do not take a Python tuple for an operand.
+    written = op.written
+    if op is CALL_TIR and any(type(part) is DTensorType for part in walk(node.ty_args)):
+        written = "dist.call_tir"
+    return call(
+        f"R.{written}",
+        *[operand(p, arg, plain) for arg in args],
+        **{
+            key: _types(item) if key == "ty_args" else operand(p, item)
+            for key, item in keywords.items()
+        },
+    )
+
+
+@operator(ExternFunc)
+def _packed_call(p: Printer, node: Any) -> Doc:
+    types = _types(node.ty_args[0] if len(node.ty_args) == 1 else list(node.ty_args))
+    args = [operand(p, arg) for arg in node.args]
+    stated = {"ty_args": types} if node.ty_args else {}
+    return call("R.call_packed", node.op.global_symbol, *args, **stated, **explicit(node.attrs))
+
+
+def computed(p: Printer, value: Any) -> Any:
+    """The right side of a binding."""
+    value = p.context.get(INLINED, {}).get(id(value), value)
+    if type(value) is Call and isinstance(value.op, Var | GlobalVar):
+        return call(operand(p, value.op), *[operand(p, arg) for arg in value.args]).standing_for(
+            value
+        )
+    if type(value) is not Call and type(value) is not TupleGetItem and type(value.ty) is PrimType:
+        return operand(p, value) if type(value) is IntImm else call("R.prim_value", value)
+    return operand(p, value, plain_tuple=True)

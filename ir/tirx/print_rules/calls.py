@@ -1,0 +1,75 @@
+"""Print rules for calls of intrinsics."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...display.diagnostics import DiagnosticError
+from ...expr import Call, StringImm
+from ...printer import Doc, Printer, call, code, operator
+from ...printer.shared_rules import dtype_argument, raw_call
+from ...types import INT32
+from .. import ops
+
+
+def _reads_back(node: Call) -> bool:
+    """Whether the intrinsic's own function would build this call, attributes aside."""
+    op = node.op
+    if not (isinstance(op, ops.Intrinsic) and op.takes(len(node.args))):
+        return False
+    if op.builds is not None and not op.builds(node.args):
+        return False
+    try:
+        return op.result is None or bool(op.result_type(node.args) == node.ty)
+    except DiagnosticError:
+        return False
+
+
+@operator(ops.Intrinsic)
+def _intrinsic(p: Printer, node: Any) -> Doc:
+    op = node.op
+    if node.attrs or not op.written or not _reads_back(node):
+        return raw_call(node)
+    dtype = (dtype_argument(node.ty),) if op.result is None else ()
+    return call(f"T.{op.written}", *dtype, *node.args)
+
+
+@operator(ops.BUFFER_DATA)
+def _data(p: Printer, node: Call) -> Doc:
+    return code("{}.data", *node.args) if _reads_back(node) else raw_call(node)
+
+
+@operator(ops.REINTERPRET)
+def _reinterpret(p: Printer, node: Call) -> Doc:
+    types = (node.ty, *(operand.ty for operand in node.args))
+    return _intrinsic(p, node) if len({*types}) == 2 and ops.same_width(*types) else raw_call(node)
+
+
+@operator(ops.STRUCT_GET)
+def _field(p: Printer, node: Call) -> Doc:
+    return call("T.tvm_struct_get", *node.args, dtype_argument(node.ty))
+
+
+@operator(ops.CALL_FFI_KERNEL)
+def _kernel(p: Printer, node: Call) -> Doc:
+    if set(node.attrs) != {"launch_params"}:
+        return raw_call(node)
+    result = {} if node.ty is INT32 else {"ret_ty": dtype_argument(node.ty)}
+    tags = list(node.attrs["launch_params"])
+    return call("T.call_ffi_kernel", *node.args, launch_params=tags, **result)
+
+
+@operator(ops.TENSORMAP_ENCODE_TILED)
+def _tensor_map(p: Printer, node: Call) -> Doc:
+    if "descriptor_dtype" not in node.attrs:
+        return raw_call(node)
+    return call("T.tensormap_encode_tiled", *node.args, **node.attrs)
+
+
+@operator(ops.PRINT_BUFFER)
+def _print_buffer(p: Printer, node: Call) -> Doc:
+    dtype = node.args[1] if _reads_back(node) else None
+    if isinstance(dtype, StringImm) and dtype.value == node.ty and node.args[4].ty == "uint32":
+        rank = getattr(node.args[4], "value", node.args[4])
+        return call("T.print_buffer", *node.args[:4], rank, *node.args[5:])
+    return raw_call(node)

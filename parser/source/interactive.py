@@ -1,0 +1,171 @@
+"""Texts of hosts that keep none in a file or in `linecache`."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from types import FrameType
+
+from ...ir.display.diagnostics import DiagnosticError
+from ...ir.span import Source
+from ..text import compile_quietly, read_source
+from .bytecode import call_operands, last_line, read_locals, written_name
+from .site import Site, calling_frames
+from .texts import UNREADABLE
+
+_EXECUTED = r"<(string|console|input|stdin|timed .*|magic-.*)>"
+_PROMPTED = r"<(stdin|console)>"
+_STARTS_DEFINITION = r"\s*(@|def\b|async\b|class\b)|.*\blambda\b"
+_MAX_ITEMS = 1000  # Looked at in each list, tuple or dict that a caller holds.
+_MAX_LENGTH = 10_000_000  # Anything longer that a caller holds is data.
+_MAX_ENDS = 50  # Places tried as the end of one entry in the history.
+
+
+def _sources(site: Site, text: str | bytes) -> Iterator[Source]:
+    """The text, and what callers commonly make of one before they run it."""
+    import textwrap
+
+    name = written_name(site.code.co_name).strip("<>")
+    if len(text) > _MAX_LENGTH or (isinstance(text, str) and text.isascii() and name not in text):
+        return
+    try:
+        source = read_source(text, site.code.co_filename)
+    except DiagnosticError:
+        return
+    if not re.search(r"\b(def|class|lambda)\b", source.text):
+        return
+    text = source.text.partition("\n")[2] if source.text.startswith("%%") else source.text
+    dedented = textwrap.dedent(text)
+    for variant in dict.fromkeys([text, dedented, dedented.lstrip()]):
+        yield Source(source.name, variant)
+
+
+def command_line(site: Site) -> Iterator[Source]:
+    """`python -c`, whose text comes just before the program's own arguments."""
+    if site.code.co_filename == "<string>" and site.globals.get("__name__") == "__main__":
+        arguments = iter(sys.orig_argv[1:])
+        for argument in arguments:
+            if option := re.match(r"-[bBdEiIOPqsSuvx]*c(.*)", argument, re.DOTALL):
+                yield from _sources(site, option[1] or next(arguments, ""))
+                return
+
+
+def redirected_input(site: Site) -> Iterator[Source]:
+    """`python < file`: unlike a pipe, a file can be read again."""
+    if site.code.co_filename == "<stdin>" and hasattr(os, "pread"):
+        try:
+            status = os.fstat(0)
+            data = os.pread(0, status.st_size, 0) if stat.S_ISREG(status.st_mode) else b""
+        except OSError:
+            return
+        yield from _sources(site, data)
+
+
+def passed_strings(site: Site) -> Iterator[Source]:
+    """What the `exec` that is running the unit was given."""
+    return _among(site, (each for frame in _runners(site, 1) for each in call_operands(frame)))
+
+
+def runners_strings(site: Site) -> Iterator[Source]:
+    """Consoles and cell magics compile a text, and still hold it while it runs."""
+    return _among(site, (each for frame in _runners(site, 2) for each in _values(frame)))
+
+
+def callers_strings(site: Site) -> Iterator[Source]:
+    return _among(site, (each for frame in calling_frames() for each in _values(frame)))
+
+
+def _runners(site: Site, count: int) -> Iterator[FrameType]:
+    frame = site.frames[-1].f_back if site.is_loading else None
+    for _ in range(count):
+        if frame is not None:
+            yield frame
+            frame = frame.f_back
+
+
+def _among(site: Site, values: Iterable[object]) -> Iterator[Source]:
+    name = site.code.co_filename
+    # IPython registers its cells, but splits their lines at form feeds too.
+    registered = name in getattr(sys.modules.get("linecache"), "cache", ())
+    if not re.fullmatch(_EXECUTED, name) and (not registered or os.path.exists(name)):
+        return
+    seen: set[str | bytes] = set()
+    for value in chain.from_iterable(map(_with_items, values)):
+        if type(value).__module__.startswith("pathlib"):
+            value = str(value)
+        if (type(value) is str or type(value) is bytes) and value not in seen:
+            seen.add(value)
+            yield from _sources(site, value)
+            if name == "<string>":
+                yield from _named_script(site, value)
+
+
+def _values(frame: FrameType) -> list[object]:
+    variables = read_locals(frame)
+    owner = variables.get("self")
+    attributes = object.__getattribute__(owner, "__dict__") if _has_dict(owner) else {}
+    used = [frame.f_globals.get(name) for name in frame.f_code.co_names]
+    return [*variables.values(), *frame.f_code.co_consts, *used, *attributes.values()]
+
+
+def _with_items(value: object) -> Iterable[object]:
+    if type(value) is dict and "__builtins__" not in value:  # A namespace is not a list of texts.
+        return list(islice(value.values(), _MAX_ITEMS))
+    return value[-_MAX_ITEMS:] if type(value) is list or type(value) is tuple else (value,)
+
+
+def _has_dict(owner: object) -> bool:
+    return type(owner).__dictoffset__ != 0 and not issubclass(type(owner), type)
+
+
+def _named_script(site: Site, path: str | bytes) -> Iterator[Source]:
+    """`exec(open(path).read())` holds the path and not the text."""
+    if isinstance(path, str) and path.endswith(".py") and os.path.isfile(path):
+        try:
+            with open(path, "rb") as file:
+                data = file.read()
+        except OSError:
+            return
+        yield from (Source(path, source.text) for source in islice(_sources(site, data), 1))
+
+
+def latest_entry(site: Site) -> Iterator[Source]:
+    """The entry that the line-based REPL is running now."""
+    if site.is_loading:
+        yield from islice(history(site), 1)
+
+
+def history(site: Site) -> Iterator[Source]:
+    """Entries typed at a prompt, latest first. readline keeps lines, not where entries start."""
+    readline = sys.modules.get("readline")
+    name = site.code.co_filename
+    if readline is None or not re.fullmatch(_PROMPTED, name):
+        return
+    numbers = range(1, readline.get_current_history_length() + 1)
+    lines = [readline.get_history_item(number) or "" for number in numbers]
+    offset, length = site.code.co_firstlineno - 1, last_line(site.code)
+    wanted = written_name(site.code.co_name).strip("<>")
+    for start in reversed(range(len(lines) - length + 1)):
+        if lines[start][:1].isspace() or not re.match(_STARTS_DEFINITION, lines[start + offset]):
+            continue
+        if any(wanted in line for line in lines[start + offset : start + length]):
+            yield from (Source(name, entry) for entry in _entry(lines, start, length))
+
+
+def _entry(lines: list[str], start: int, length: int) -> Iterator[str]:
+    """The shortest whole statement from `start` that has at least `length` lines, if any."""
+    ends = range(start + length, len(lines) + 1)
+    margins = (end for end in ends if end == len(lines) or lines[end][:1] not in (" ", "\t", "#"))
+    for end in islice(margins, _MAX_ENDS):
+        text = "\n".join(lines[start:end]) + "\n"
+        try:
+            compile_quietly(text, ast.PyCF_ONLY_AST)
+        except UNREADABLE:
+            continue
+        yield text
+        return

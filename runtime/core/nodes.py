@@ -1,0 +1,392 @@
+"""The small language that kernels are lowered to, and that every back end runs.
+
+Vectors, blocks, shapes and pointers are gone. What is left is scalars, flat memory, structured
+control flow and guards. Expressions have no effects, cannot fail once the guards before them have
+passed, and are small enough to recurse on. Statements nest to any depth: use `run` to visit them.
+
+A back end is a function `compile_program(program) -> {entry name: callable}`. The callable takes
+the user's arguments and returns None, one Python number or a tuple of them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar
+
+from ...ir.site import Place
+from ...ir.types import PrimType
+
+LARGEST_EXTENT = 1 << 48
+"""No extent, stride or size of an argument or an allocation is larger, so offsets cannot wrap."""
+
+INTEGER_OPS = ("floordiv", "floormod", "and", "or", "xor", "shl", "shr", "popcount", "clz")
+"""`and`, `or` and `xor` are bitwise, and also take bools. A shift count is in `range(bits)`."""
+ARITHMETIC_OPS = ("add", "sub", "mul", "div", "mod", "min", "max")
+"""Integers wrap, `MIN / -1` included. Their `div` and `mod` truncate, and no divisor is zero.
+`min` is `a if a < b else b`, and `max` is `a if a > b else b`. A float `mod` is C's `fmod`."""
+COMPARISONS = ("eq", "ne", "lt", "le")
+"""As in IEEE 754, only `ne` holds for a NaN."""
+OVERFLOW_TESTS = ("add_fits", "sub_fits", "mul_fits")
+"""Whether the exact result lies in the operands' integer type."""
+OTHER_OPS = ("not", "if", "select", "cast", "bitcast")
+"""`not` takes a bool. `if(c, a, b)` evaluates only the operand chosen; `select` may evaluate both.
+`cast` wraps integers, gives `x != 0` for bool and rounds to the nearest float. From a float to an
+integer it truncates and saturates, and gives 0 for a NaN. `bitcast` is between an integer and a
+float of one width. Only the LLVM back end takes C's `fma`, `cbrt` and `erfc`, and
+NumPy's float functions as "numpy.exp" and so on."""
+MATH_OPS = {
+    **dict.fromkeys(("exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p"), 1),
+    **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan", "erf", "sqrt", "fabs"), 1),
+    **dict.fromkeys(("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"), 1),
+    **dict.fromkeys(("floor", "ceil", "trunc", "round", "nearbyint"), 1),
+    **dict.fromkeys(("pow", "atan2", "hypot", "copysign", "nextafter"), 2),
+}
+"""C's functions of these names, on float32 or float64, with the number of operands of each."""
+
+
+@dataclass(slots=True, eq=False)
+class Const:
+    """`value` is already rounded or wrapped to `ty`.
+
+    The types are bool, int8 to uint64, float32 and float64. float16 and bfloat16 are only loaded,
+    stored, held in locals, bitcast, and cast to and from float32 and float64.
+    """
+
+    value: Any
+    ty: PrimType
+    size = 1
+
+
+@dataclass(slots=True, eq=False)
+class Local:
+    """A scalar variable of one function, assigned before it is read. The name is only a hint."""
+
+    name: str
+    ty: PrimType
+    size = 1
+
+
+@dataclass(slots=True, eq=False)
+class Memory:
+    """A pointer to elements of `ty`, perhaps unaligned. A bool is a byte, true unless zero."""
+
+    name: str
+    ty: PrimType
+
+
+@dataclass(slots=True, eq=False)
+class Load:
+    """`index` is an int64 that counts elements. `size` counts an expression's nodes, as a tree."""
+
+    memory: Memory
+    index: Expr
+    ty: PrimType
+    size: int
+
+
+@dataclass(slots=True, eq=False)
+class Apply:
+    """One of the operators above. Operands that are combined have one type.
+
+    `exact` is a proved fact that a back end may use: `add`, `sub`, `mul` or an integer `cast` does
+    not wrap or saturate, or a division or remainder has `a >= 0` and `b > 0`.
+    """
+
+    op: str
+    args: tuple[Expr, ...]
+    ty: PrimType
+    size: int
+    exact: bool = False
+
+
+Expr: TypeAlias = Const | Local | Load | Apply
+
+
+def apply(op: str, ty: PrimType, *args: Expr, exact: bool = False) -> Apply:
+    size = 1
+    for arg in args:
+        size += arg.size
+    return Apply(op, args, ty, size, exact)
+
+
+def load(memory: Memory, index: Expr) -> Load:
+    return Load(memory, index, memory.ty, index.size + 1)
+
+
+@dataclass(slots=True, eq=False)
+class Stmt:
+    """`at` is the user's text that the statement comes from."""
+
+    at: Place
+
+
+Block: TypeAlias = list[Stmt]
+
+
+@dataclass(slots=True, eq=False)
+class Assign(Stmt):
+    target: Local
+    value: Expr
+
+
+@dataclass(slots=True, eq=False)
+class Store(Stmt):
+    memory: Memory
+    index: Expr
+    value: Expr
+
+
+@dataclass(slots=True, eq=False)
+class Guard(Stmt):
+    """Unless `condition` holds, stop and raise `fail(*values)`, given them as Python numbers.
+
+    `values` are evaluated only then. `claim` says in words what is checked, and `reason` why the
+    optimiser left it.
+    """
+
+    condition: Expr
+    values: tuple[Expr, ...]
+    fail: Callable[..., BaseException]
+    claim: str
+    reason: str = ""
+
+
+OBJECT = PrimType("object", "object", 64, 1, None)
+"""A reference to a Python object, or 0 for None. It is only assigned and returned."""
+
+
+@dataclass(slots=True, eq=False)
+class Owner:
+    """Has `make(shape, dtype)`, such as `np.zeros`, do an allocation, so that it can be returned.
+
+    It is in no loop, and lasts until the entry returns, whose every `Return` must give `handle`.
+    Only the LLVM back end takes one.
+    """
+
+    make: Callable[..., Any]
+    shape: tuple[Expr, ...]
+    dtype: Any
+    handle: Local
+
+
+@dataclass(slots=True, eq=False)
+class Allocate(Stmt):
+    """Point `memory` at `count` elements, an int64 in `range(LARGEST_EXTENT + 1)`.
+
+    They last to the end of the enclosing block, however it is left, and are all zero unless
+    `zeroed` is off. The back end chooses stack or heap, and raises `fail(count)` if it has no room.
+    """
+
+    memory: Memory
+    count: Expr
+    fail: Callable[..., BaseException]
+    zeroed: bool = True
+    owner: Owner | None = None
+
+
+@dataclass(slots=True, eq=False)
+class View(Stmt):
+    """Point `memory` at `offset` bytes past `base`, whose type may differ. It may be set again."""
+
+    memory: Memory
+    base: Memory
+    offset: Expr
+
+
+@dataclass(slots=True, eq=False)
+class Loop(Stmt):
+    """`for var in range(start, stop)`, all int64. The body never assigns `var`.
+
+    `kind` is serial, parallel, vectorized or unroll, and serial is always a right way to run it. No
+    `Break` or `Return` leaves a parallel loop, and a local that its body assigns is private to one
+    iteration.
+    """
+
+    var: Local
+    start: Expr
+    stop: Expr
+    body: Block
+    kind: str = "serial"
+
+
+@dataclass(slots=True, eq=False)
+class While(Stmt):
+    """Repeat `body` until it breaks or returns."""
+
+    body: Block
+
+
+@dataclass(slots=True, eq=False)
+class If(Stmt):
+    condition: Expr
+    then: Block
+    otherwise: Block
+    likely: bool = field(default=False, kw_only=True)
+    """A hint that `condition` nearly always holds."""
+
+
+@dataclass(slots=True, eq=False)
+class Versioned(If):
+    """An `If` on hoisted guards: `then` is a loop without them, `otherwise` the checked loop.
+
+    The second is seldom run. The two may share locals, memories and statements.
+    """
+
+    hoisted: tuple[Guard, ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Break(Stmt):
+    pass
+
+
+@dataclass(slots=True, eq=False)
+class Continue(Stmt):
+    pass
+
+
+@dataclass(slots=True, eq=False)
+class Return(Stmt):
+    values: tuple[Expr, ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Call(Stmt):
+    """Call the program's function of this name, passing on its error if it fails."""
+
+    targets: tuple[Local, ...]
+    function: str
+    args: tuple[Expr | Memory, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Slice:
+    """The first `count` elements of `memory`, which Python sees as a 1-D NumPy array."""
+
+    memory: Memory
+    count: Expr
+
+
+@dataclass(slots=True, eq=False)
+class CallPython(Stmt):
+    """Call `function` with numbers and arrays, passing on what it raises.
+
+    It keeps none of the arrays, and returns a Python number that fits `target`, if there is one.
+    """
+
+    target: Local | None
+    function: Callable[..., Any]
+    args: tuple[Expr | Slice, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Function:
+    """With `results`, no path runs off the end of `body`.
+
+    Under `noalias`, a memory parameter that is written overlaps no other.
+    """
+
+    name: str
+    at: Place
+    params: tuple[Local | Memory, ...]
+    results: tuple[PrimType, ...]
+    body: Block
+    noalias: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class ScalarParam:
+    """A number that fits `local`. An int will do for a float, but not the other way round."""
+
+    name: str
+    at: Place
+    local: Local
+
+
+@dataclass(slots=True, eq=False)
+class Strided:
+    """Int64 locals that receive the layout of an array that need not be compact, in elements.
+
+    The memory starts at the array's lowest address and has `size` elements. The array's first
+    element is at `origin`, which is 0 unless a stride is negative.
+    """
+
+    strides: tuple[Local, ...]
+    origin: Local
+    size: Local
+
+
+@dataclass(slots=True, eq=False)
+class ArrayParam:
+    """An array of `memory.ty`: C-contiguous unless `strided`, and writable if `written`.
+
+    An extent must equal a `Const`. An int64 `Local` takes its value where it first appears among
+    an entry's arrays, and must be equal elsewhere. With no `shape`, it is a bare pointer:
+    any rank will do, as will any dtype if `untyped`, and `size` receives the number of bytes.
+    """
+
+    name: str
+    at: Place
+    memory: Memory
+    shape: tuple[Const | Local, ...] | None
+    written: bool = False
+    strided: Strided | None = None
+    size: Local | None = None
+    untyped: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """How Python's arguments become those of `function`, each of which `params` mentions.
+
+    Under `function.noalias` the bytes of a written array must overlap no other array's. Whatever
+    else a call must satisfy is a guard in the body. `arguments.binder(entry)` makes these checks
+    in Python, so a native entry may hand it any call that it does not like or understand.
+    """
+
+    name: str
+    params: tuple[ScalarParam | ArrayParam, ...]
+    function: Function
+
+
+@dataclass(slots=True, eq=False)
+class Program:
+    """`functions` holds those of the entries, and those that they call."""
+
+    functions: dict[str, Function] = field(default_factory=dict)
+    entries: dict[str, Entry] = field(default_factory=dict)
+
+
+def blocks_of(statement: Stmt) -> Sequence[Block]:
+    if isinstance(statement, If):
+        return statement.then, statement.otherwise
+    return (statement.body,) if isinstance(statement, (Loop, While)) else ()
+
+
+def statements(block: Block) -> Iterator[Stmt]:
+    """Every statement in `block`, at any depth, in the order written."""
+    stack = block[::-1]
+    while stack:
+        statement = stack.pop()
+        yield statement
+        for inner in blocks_of(statement)[::-1]:
+            stack += inner[::-1]
+
+
+_T = TypeVar("_T")
+Task: TypeAlias = Generator[Any, Any, _T]
+
+
+def run(task: Task[_T]) -> _T:
+    """Recursion without Python's stack: in a task, `result = yield subtask` stands for a call."""
+    stack: list[Task[Any]] = [task]
+    result: Any = None
+    while stack:
+        try:
+            stack.append(stack[-1].send(result))
+            result = None
+        except StopIteration as stop:
+            stack.pop()
+            result = stop.value
+    return result  # type: ignore[no-any-return]

@@ -1,0 +1,101 @@
+"""Calls from machine code into Python: for externs, to make errors and to compile on demand.
+
+Compiled functions return a status: null, or an exception of which the caller now owns a reference.
+Numbers cross in a frame of 64-bit words, as an int64, a uint64 or a float64.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...ir.numbers.numpy_dtypes import numpy_dtype
+from ...ir.types import PrimType
+from ..core import nodes as core
+from .text import Module
+
+Callback: TypeAlias = Callable[[int], object]
+"""Is given the address of a frame."""
+
+
+def define_bridge(module: Module) -> None:
+    """Add `status call_python(callback, frame)` and `discard(status)`, for any thread."""
+    function = module.function("call_python", "ptr", "ptr", "ptr", exported=True)
+    callback, frame = function.params
+    call, null = function.call, function.constant("ptr", 0)
+    kind, problem, traceback = (function.variable("ptr") for _ in range(3))
+    failed, done = function.label(), function.label()
+    state = call("i32", "PyGILState_Ensure")
+    address = call("ptr", "PyLong_FromVoidPtr", frame)
+    function.require(address.compare("ne", null), failed)
+    result = call("ptr", "PyObject_CallOneArg", callback, address)
+    call("void", "Py_DecRef", address)
+    function.require(result.compare("ne", null), failed)
+    call("void", "Py_DecRef", result)
+    function.jump(done, failed)
+    for step in ("PyErr_Fetch", "PyErr_NormalizeException"):
+        call("void", step, kind.pointer, problem.pointer, traceback.pointer)
+    with function.when(traceback.get().compare("ne", null)):
+        call("i32", "PyException_SetTraceback", problem.get(), traceback.get())
+    call("void", "Py_DecRef", kind.get())
+    call("void", "Py_DecRef", traceback.get())
+    function.enter(done)
+    call("void", "PyGILState_Release", state)
+    function.do(f"ret {problem.get()}")
+
+    function = module.function("discard", "void", "ptr", exported=True)
+    state = function.call("i32", "PyGILState_Ensure")
+    function.call("void", "Py_DecRef", function.params[0])
+    function.call("void", "PyGILState_Release", state)
+    function.do("ret void")
+
+
+def _code(ty: PrimType) -> str:
+    return "d" if ty.is_float else "Q" if ty.kind == "uint" else "q"
+
+
+def _read(frame: int, types: Sequence[PrimType | None]) -> list[Any]:
+    """The numbers in a frame. None stands for the type of a pointer."""
+    layout = "".join("Q" if ty is None else _code(ty) for ty in types)
+    words = struct.unpack(layout, ctypes.string_at(frame, 8 * len(types)))
+    return [bool(word) if ty == "bool" else word for ty, word in zip(types, words, strict=True)]
+
+
+def raiser(fail: Callable[..., BaseException], types: Sequence[PrimType]) -> Callback:
+    """Raises what `fail` makes of the numbers in the frame."""
+
+    def raise_failure(frame: int) -> None:
+        raise fail(*_read(frame, types))
+
+    return raise_failure
+
+
+def caller(call: core.CallPython) -> Callback:
+    """Calls the function with what is in the frame, and leaves the result in its first word."""
+    types: list[PrimType | None] = []
+    for arg in call.args:
+        types += (None, arg.count.ty) if isinstance(arg, core.Slice) else (arg.ty,)
+
+    def call_function(frame: int) -> None:
+        words = iter(_read(frame, types))
+        args = [
+            _array(word, next(words), arg.memory.ty) if isinstance(arg, core.Slice) else word
+            for arg, word in zip(call.args, words, strict=False)
+        ]
+        result = call.function(*args)
+        if call.target is not None:
+            ctypes.memmove(frame, struct.pack(_code(call.target.ty), result), 8)
+
+    return call_function
+
+
+def _array(address: int, count: int, ty: PrimType) -> np.ndarray[Any, Any]:
+    dtype = numpy_dtype(ty)
+    if count <= 0:
+        return np.empty(0, dtype)
+    storage = (ctypes.c_char * (count * dtype.itemsize)).from_address(address)
+    return np.frombuffer(memoryview(storage), dtype)
