@@ -13,7 +13,8 @@ from typing import Any, Protocol, Self
 
 from .span import Source, Span
 
-_OWN_MODULES = tuple(f"irloom.{name}" for name in ("ir", "parser", "script", "runtime", "tools"))
+_OWN_FOLDERS = "ir", "parser", "runtime", "exchange", "capture", "script", "tools"
+_OWN_MODULES = tuple(f"irloom.{name}" for name in _OWN_FOLDERS)
 
 
 class Origin:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numbers
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,7 +33,6 @@ Array: TypeAlias = np.ndarray[Any, Any]
 _Values: TypeAlias = dict[Local | Memory, Any]
 
 
-@cache
 def as_array(value: Any, name: str, at: Place) -> Array:
     """An array over the storage of a NumPy array or scalar, a DLPack tensor or a buffer."""
     if isinstance(value, np.ndarray):

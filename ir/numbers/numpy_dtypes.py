@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 from ..types import PrimType
 
 
+@cache
 def numpy_dtype(ty: PrimType | str) -> Any:
     import numpy
 

@@ -46,7 +46,7 @@ def test_the_table_of_names_is_up_to_date():
 
 
 def test_the_page_of_errors_has_exactly_the_codes_that_the_source_has():
-    folders = ("ir", "parser", "runtime", "script", "tools")
+    folders = ("ir", "parser", "runtime", "exchange", "capture", "script", "tools")
     source = "".join(
         p.read_text(encoding="utf-8") for f in folders for p in (ROOT / f).rglob("*.py")
     )
