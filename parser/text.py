@@ -10,7 +10,6 @@ import warnings
 from _thread import RLock
 from typing import Any
 
-from ..ir.collector import collector_paused
 from ..ir.display.diagnostics import error
 from ..ir.span import Source, Span
 
@@ -99,7 +98,7 @@ def _character(source: Source, index: int) -> Span:
 
 def compile_quietly(text: str | ast.Module, flags: int) -> Any:
     """`compile` in "exec" mode, without warnings and safe under threads."""
-    with _compiling, collector_paused():
+    with _compiling:
         filters = _warning_filters()
         filters.insert(0, _QUIET_FILTER)
         try:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple, Self
 
-from ..ir.collector import collector_paused
 from ..ir.expr import describe
 from ..ir.module import IRModule
 from ..ir.node import Node
@@ -62,8 +61,7 @@ def build(
     for name, function in externs.items():
         if not callable(function):
             raise TypeError(f"the extern {name!r} must be callable, not {describe(function)}")
-    with collector_paused():
-        return BuiltModule(source, _Options(backend, externs, trusted, optimize_guards, checks))
+    return BuiltModule(source, _Options(backend, externs, trusted, optimize_guards, checks))
 
 
 def _back_end(name: Backend) -> Any:

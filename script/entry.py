@@ -7,7 +7,6 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ..ir.collector import collector_paused
 from ..ir.display.diagnostics import DiagnosticError
 from ..ir.node import Node
 from ..ir.site import CURSOR, TextOrigin
@@ -50,9 +49,7 @@ def parse(
             outer = Scope(outer, dict(extra_vars)) if extra_vars else outer
             given = extra_vars.values() if extra_vars else ()
             policy = Policy(PACKAGES) if trusted else Restricted(PACKAGES, given)
-            text = _read(source, filename, trusted)
-            with collector_paused():
-                return parse_text(text, outer, policy, track_span)
+            return parse_text(_read(source, filename, trusted), outer, policy, track_span)
         return _parse_object(source, dict(extra_vars or {}), track_span)
     except DiagnosticError as problem:
         raise problem.with_traceback(None) from None  # Our frames say nothing about the program.

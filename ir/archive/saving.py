@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from ..collector import collector_paused
 from .container import ArchiveError, is_archive, read_members, write_members
 from .decoding import decode
 from .encoding import encode
@@ -22,9 +21,8 @@ def save(obj: object, path: str | os.PathLike[str]) -> None:
         raise TypeError("`save` takes the IR first and the path second")
     target = os.fspath(path)
     try:
-        with collector_paused():
-            members = encode(getattr(obj, "ir_module", obj))
-            decode(members)  # Now is the time to learn that it would not load.
+        members = encode(getattr(obj, "ir_module", obj))
+        decode(members)  # Now is the time to learn that it would not load.
     except ArchiveError as problem:
         raise ArchiveError(f"cannot save {target}: {problem}") from None
     write_members(members, target)
@@ -34,7 +32,6 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Read what `save` wrote. A file that is not a sound archive raises `ArchiveError`."""
     target = os.fspath(path)
     try:
-        with collector_paused():
-            return decode(read_members(target))
+        return decode(read_members(target))
     except ArchiveError as problem:
         raise ArchiveError(f"cannot load {target}: {problem}") from None

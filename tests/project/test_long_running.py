@@ -56,3 +56,8 @@ def test_a_collector_that_the_user_switched_off_stays_off():
         assert not gc.isenabled()
     finally:
         gc.enable()
+
+
+def test_the_collector_stays_on_during_a_parse():
+    text = "@T.prim_func\ndef f(A: T.Buffer((1,), 'bool')):\n    A[0] = is_on()\n"
+    assert parse(text, {"is_on": gc.isenabled}).body.value.value == 1
