@@ -74,9 +74,17 @@ def _shown(value: object) -> str:
     return type(value).__name__ if isinstance(value, Node) else repr(value)[:80]
 
 
+def refuse_tvm_object(value: object) -> None:
+    """TVM's nodes have no fields that irloom can see, so any answer about them would be a guess."""
+    if hasattr(type(value), "__tvm_ffi_type_info__") and not isinstance(value, str):
+        name = type(value).__name__
+        raise TypeError(f"expected irloom's IR, not TVM's own {name}; convert it with `from_tvm`")
+
+
 def _same_data(a: Any, b: Any) -> bool:
     if isinstance(a, float):
         return math.isnan(b) if math.isnan(a) else a == b and str(a) == str(b)
+    refuse_tvm_object(a)
     return bool(a == b)
 
 
@@ -113,6 +121,8 @@ class _Comparison:
             else:
                 reason = f"{_shown(a)} differs from {_shown(b)}"
             if reason:
+                refuse_tvm_object(a)
+                refuse_tvm_object(b)
                 return reason, step
         return None
 

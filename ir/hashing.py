@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .data import Data
+from .equality import refuse_tvm_object
 from .expr import Var
 from .module import IRModule
 from .node import Node
@@ -51,4 +52,5 @@ def _opened(item: Any) -> tuple[str, list[Any]]:
         return "()", list(item)
     if isinstance(item, dict):
         return "{}", [part for key in sorted(item) for part in (key, item[key])]
+    refuse_tvm_object(item)
     return f"{type(item).__name__} {item!r}", []

@@ -52,7 +52,9 @@ _SCRIPT: dict[str, Load] = {
     "ir_module": lambda: ir.ir_module,
     "BasePyModule": _base_py_module,
 }
+_metadata = _module("..ir.relax.metadata")
 _TVM_VALUES: dict[str, Load] = {
+    "ir": partial(Package, "tvm.ir", {"load_json": lambda: _metadata().load_json}),
     "target": partial(Package, "tvm.target", {"Target": lambda: tirx.target}),
     **{
         name: partial(_relax_member, name)

@@ -142,8 +142,10 @@ def _import_function(into: Importer, function: Any) -> Steps:
 
 
 @exports(nodes.ExternFunc)
-def _export_extern(out: Exporter, function: nodes.ExternFunc) -> Any:
-    return theirs.ExternFunc(function.global_symbol, None, out.span(function))
+def _export_extern(out: Exporter, function: nodes.ExternFunc) -> Steps:
+    ty, attrs = yield function.stated_ty, function.attrs
+    exported = theirs.ExternFunc(function.global_symbol, ty, out.span(function))
+    return exported.with_attr(attrs) if attrs else exported
 
 
 @exports(PyFunc)
@@ -160,10 +162,13 @@ def _export_python(out: Exporter, member: PyFunc) -> Any:
 
 
 @imports(theirs.ExternFunc)
-def _import_extern(into: Importer, function: Any) -> nodes.ExternFunc | PyFunc:
+def _import_extern(into: Importer, function: Any) -> Steps:
     attrs = dict(function.attrs.items()) if function.attrs is not None else {}
     if not attrs.get("is_pyfunc"):
-        return nodes.ExternFunc(str(function.global_symbol))
+        ty, kept = yield function.ty, attrs
+        if ty.derive_func is not None:  # Here, unlike in an annotation, the name is the true one.
+            ty = ty.replace(derive_func=str(function.ty.derive_func.name))
+        return nodes.typed_extern(str(function.global_symbol), ty, kept)
     name, source = str(function.global_symbol), str(attrs.get("python_source", _NO_SOURCE))
     if source.startswith(_NO_SOURCE):
         lost = 'raise NotImplementedError("TVM did not keep the source of this function")'

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..data import NO_ATTRS, Attrs
@@ -32,6 +32,12 @@ class DeclaredOp(RelaxOp):
 
 def stated_type(ty_args: Args) -> Any:
     return ty_args[0] if len(ty_args) == 1 else TupleType(ty_args) if ty_args else ANY
+
+
+RESULT_RULES: dict[str, Callable[[Args, Args], Any]] = {
+    FROM_TY_ARGS: lambda args, ty_args: stated_type(ty_args)
+}
+"""By `derive_func`: the type of a result, from a call's operands and type arguments."""
 
 
 def callee_name(callee: Expr) -> str:
@@ -68,7 +74,8 @@ def apply_function(callee: Expr, ty: Any, args: Args, ty_args: Args = ()) -> Any
             .help("call a closure with `R.invoke_closure`" if ty is ANY else None)
         )
     if ty.params is None:
-        return stated_type(ty_args) if ty.derive_func == FROM_TY_ARGS else ty.ret
+        derive = RESULT_RULES.get(ty.derive_func or "")
+        return ty.ret if derive is None else derive(args, ty_args)
     if len(args) != len(ty.params):
         takes = plural(len(ty.params), "argument")
         message = f"{callee_name(callee)} takes {takes}, but is given {len(args)}"
@@ -155,7 +162,7 @@ def output_types(call: Call) -> Args:
 
 
 def _name_or_value(func: Expr) -> Any:
-    return func.global_symbol if type(func) is ExternFunc else func
+    return func.global_symbol if type(func) is ExternFunc and func.is_plain else func
 
 
 def _out_ty(call: Call) -> Any:

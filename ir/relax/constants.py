@@ -21,6 +21,8 @@ _FORMATS = {
     **dict(zip(("uint8", "uint16", "uint32", "uint64"), "BHIQ", strict=True)),
     **dict(zip(("float16", "float32", "float64"), "efd", strict=True)),
 }
+_NOT_FINITE = ("inf", "+inf", "-inf", "nan", "-nan")
+"""TVM prints these as strings."""
 _MOST_DIMS = 64
 _MOST_ITEMS = 1 << 24
 
@@ -69,11 +71,7 @@ class TensorData(Data, tag="relax.TensorData"):
 
 
 def const(value: Any, dtype: Any = None, *, shape: Sequence[int] | None = None) -> Constant:
-    """A tensor constant, from a number, nested lists of numbers or a NumPy array.
-
-    Without a `dtype`, Python's numbers become int32, float32 or bool, and an array keeps its own.
-    `shape` arranges the elements anew, which is how to write an empty tensor of a higher rank.
-    """
+    """What `R.const` makes, on no device."""
     ty = None if dtype is None else prim_type(dtype)
     if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
         contents = _from_array(value, ty)
@@ -86,8 +84,12 @@ def const(value: Any, dtype: Any = None, *, shape: Sequence[int] | None = None) 
         if math.prod(extents) != math.prod(contents.shape):
             raise error("bad-constant", "the elements do not fill this shape").about(shape)
         contents = TensorData(contents.dtype, extents, contents.raw)
+    return constant_of(contents)
+
+
+def constant_of(contents: TensorData, vdevice: Any = None) -> Constant:
     dims = [IntImm(extent, INT64) for extent in contents.shape]
-    return Constant(contents, tensor_type(dims, contents.dtype))
+    return Constant(contents, tensor_type(dims, contents.dtype, vdevice))
 
 
 def natural_numbers(given: Any) -> tuple[int, ...]:
@@ -124,7 +126,8 @@ def _flatten(value: Any) -> tuple[tuple[int, ...], list[Any]]:
 
 
 def _number(item: Any) -> int | float:
-    number = python_number(item)
+    is_spelled = isinstance(item, str) and item in _NOT_FINITE
+    number = float(item) if is_spelled else python_number(item)
     if number is None:
         raise error("bad-constant", f"a constant holds numbers, not {describe(item)}").about(item)
     return number

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..data import Attrs
+from ..data import NO_ATTRS, Attrs
 from ..display.diagnostics import error
 from ..expr import Call, Expr, IntImm
 from ..types import PrimType
-from .calls import operand_tuple
+from .calls import RESULT_RULES, as_types, operand_tuple
 from .nodes import Constant
 from .op import Args, RelaxOp, as_shape, bound_value, dtype_constant, tensor_of
 from .structural import NULL_VALUE, first_value, nothing, null_value
-from .types import ANY, ShapeExpr, TensorType, is_void
+from .types import ANY, AS_VIEW, ShapeExpr, TensorType, is_void
 
 
 def _dtype(operand: Expr) -> PrimType | None:
@@ -58,6 +58,15 @@ def _view_type(args: Args, attrs: Attrs) -> TensorType:
     return result
 
 
+def _viewed_type(args: Args, ty_args: Args) -> TensorType:
+    if len(args) != 4:
+        raise error("bad-call", "a view takes a tensor, a shape, a dtype and an offset")
+    return _view_type(args, NO_ATTRS)
+
+
+RESULT_RULES[AS_VIEW] = _viewed_type
+
+
 def _anything(args: Args, attrs: Attrs) -> Any:
     return ANY
 
@@ -80,11 +89,16 @@ CALL_TIR_DYN = RelaxOp("vm.call_tir_dyn", nothing, pure=False)
 
 
 def alloc_tensor(
-    shape: Any, dtype: Any, runtime_device_index: int | Expr, storage_scope: str | Expr = "global"
+    shape: Any,
+    dtype: Any,
+    runtime_device_index: int | Expr,
+    storage_scope: str | Expr = "global",
+    *,
+    ty_args: Any = None,
 ) -> Call:
-    """A tensor whose elements are not set."""
+    """A tensor whose elements are not set. TVM's passes record its type in `ty_args`."""
     operands = as_shape(shape), dtype_constant(dtype), runtime_device_index, storage_scope
-    return ALLOC_TENSOR.call(operands)
+    return ALLOC_TENSOR.call(operands).replace(ty_args=as_types(ty_args))
 
 
 def memory_alloc_storage(

@@ -6,10 +6,12 @@ result of a `SeqExpr` are variables, constants, shapes, scalars or tuples of tho
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
-from ..data import NO_ATTRS, Attrs
-from ..expr import Expr, Var
+from ..data import NO_ATTRS, Attrs, Data
+from ..display.diagnostics import error
+from ..expr import Expr, Var, describe
 from ..node import Node, data, definition, ignored, node
 from .types import ANY, FROM_TY_ARGS, FuncType
 
@@ -29,15 +31,47 @@ class Constant(Expr):
 
 @node("relax.ExternFunc")
 class ExternFunc(Expr):
-    """A function that is looked up by name when the program runs."""
+    """A function that is looked up by name when the program runs.
+
+    Without a `stated_ty` it takes anything, may have effects, and gives what each call says.
+    """
 
     global_symbol: str
+    stated_ty: FuncType | None = None
+    attrs: Attrs = NO_ATTRS
 
     is_function = True
+    exposed = (*Expr.exposed, "with_attr")
 
     @property
     def ty(self) -> FuncType:
-        return FuncType(None, ANY, False, FROM_TY_ARGS, at=self)
+        return self.stated_ty or FuncType(None, ANY, False, FROM_TY_ARGS, at=self)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its name says all that there is to say."""
+        return self.stated_ty is None and not self.attrs
+
+    def with_attr(self, key: str | Mapping[str, Any], value: Any = None) -> ExternFunc:
+        """A copy with one more attribute, or with those of a dict."""
+        added = _frozen({key: value} if isinstance(key, str) else dict(key))
+        return self.replace(attrs=Attrs({**self.attrs, **added}))
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return tuple(map(_frozen, value))
+    if isinstance(value, dict) and all(type(key) is str for key in value):
+        return Attrs({key: _frozen(item) for key, item in value.items()})
+    if value is None or isinstance(value, int | float | str | Node | Data):
+        return value
+    raise error("bad-argument", f"{describe(value)} cannot be an attribute").about(value)
+
+
+def typed_extern(global_symbol: str, ty: FuncType | None, attrs: Attrs = NO_ATTRS) -> ExternFunc:
+    """The type that an external function has anyway is left unstated, so both are equal."""
+    is_usual = ty is not None and ty.derive_func == FROM_TY_ARGS and not ty.purity
+    return ExternFunc(global_symbol, None if is_usual else ty, attrs)
 
 
 @node("relax.VarBinding")

@@ -14,6 +14,8 @@ from ..types import Operators, PrimType, StringType, Type
 UNKNOWN_RANK = -1
 FROM_TY_ARGS = "tvm.relax.type.infer_by_ty_args"
 """The `derive_func` of a callee whose result has the types that the call gives."""
+AS_VIEW = "tvm.relax.type.infer_view_ty"
+"""The `derive_func` of a callee that takes and gives what `R.memory.view` does."""
 
 
 class AnyType(Data, Type, tag="relax.AnyType"):

@@ -19,7 +19,7 @@ from ...ir.types import PrimType
 from ..arguments import arrange
 from ..core.nodes import Task, run
 from ..errors import cannot_run, excerpt, located, unknown_extern
-from .structural import MEANINGS, Invoke, Partial
+from .structural import LEGALIZED, MEANINGS, Invoke, Partial
 from .values import Matcher, Scalars, Scope, contiguous, converted, dtype_of, lookup, owned
 
 DEEPEST_CALL = 100_000
@@ -108,7 +108,7 @@ class Graphs:
             self.scalars.prepare(part)
         if name is not None:
             self.referenced.add(name)
-            if name not in self.externs and name not in functions and not late_externs:
+            if not (name in self.externs or name in functions or name in LEGALIZED or late_externs):
                 raise unknown_extern(name, self.externs, part)
 
     def extern(self, name: str, at: Place) -> Callable[..., Any]:
@@ -190,8 +190,18 @@ class Graphs:
             return Closure(self, expr, dict(scope))
         return expr.value if kind is StringImm else self.scalars.value(expr, scope)
 
+    def _legalized(self, callee: Any) -> RelaxOp | None:
+        """The operator that TVM has replaced by `callee`, unless the user supplies that name."""
+        name = callee.global_symbol if type(callee) is ExternFunc else ""
+        return None if name in self.externs or name in self.members else LEGALIZED.get(name)
+
     def _call(self, call: Call, scope: Scope) -> Any:
-        op, values = call.op, [self._leaf(arg, scope) for arg in call.args]
+        op, args = call.op, call.args
+        if op is calls.CALL_PURE_PACKED and (replaced := self._legalized(args[0])):
+            op, args = replaced, args[1:]
+        elif type(op) is ExternFunc:
+            op = self._legalized(op) or op
+        values = [self._leaf(arg, scope) for arg in args]
         if not isinstance(op, RelaxOp):
             return Invoke(self._leaf(op, scope), values)
         try:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...ir.expr import Call, Tuple, TupleType
-from ...ir.relax import calls, memory, structural
+from ...ir.expr import OPS, Call, Tuple, TupleType
+from ...ir.relax import calls, memory, ops, structural  # noqa: F401  (`ops` fills `OPS`)
 from ...ir.types import PrimType
 from ..errors import located
 from .values import Scope, contiguous, converted, dtype_of, owned
@@ -141,3 +141,9 @@ MEANINGS: dict[Any, Meaning] = {
         values[0], (*values[1][:-1], *values[1][-1])
     ),
 }
+
+LEGALIZED: dict[str, Any] = {
+    f"relax.run.{name}": OPS[f"relax.{name}"]
+    for name in ("assert_op", "print", "unique", "nonzero", "shape_to_tensor")
+} | {"vm.builtin.tensor_to_shape": structural.TENSOR_TO_SHAPE}
+"""By name, the external functions that TVM's passes call in place of these operators."""

@@ -15,7 +15,6 @@ from ...ir.relax.calls import (
     invoke_pure_closure,
     make_closure,
 )
-from ...ir.relax.constants import const
 from ...ir.relax.distributed import device_mesh
 from ...ir.relax.structural import (
     assert_op,
@@ -37,6 +36,7 @@ from .annotations import DTensor, Prim
 from .forms import (
     call_packed,
     call_tir_with_grad,
+    const,
     dataflow,
     dtype,
     emit,

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ...ir.display.diagnostics import error
 from ...ir.expr import Call, Expr
-from ...ir.relax import calls, distributed
+from ...ir.relax import calls, constants, distributed
 from ...ir.relax.calls import call_tir_local_view
 from ...ir.relax.distributed import device_mesh, redistribute_replica_to_shard
+from ...ir.relax.nodes import Constant
+from ...ir.relax.op import as_type
+from ...ir.relax.types import DTensorType, type_text
 from ...parser.namespace import missing_name
 from .annotations import DTensor, find_mesh
 
@@ -16,6 +20,7 @@ __all__ = [
     "annotate_sharding",
     "call_tir",
     "call_tir_local_view",
+    "const",
     "device_mesh",
     "redistribute",
     "redistribute_replica_to_shard",
@@ -37,6 +42,15 @@ def redistribute(value: Expr, device_mesh: Any, placement: str) -> Call:
     return distributed.REDISTRIBUTE.call((value,), _distribution(device_mesh, placement))
 
 
+def const(value: Any, ty: Any) -> Constant:
+    """A constant of the distributed type `ty`, whose elements are converted to its dtype."""
+    stated = as_type(ty)
+    if type(stated) is not DTensorType:
+        message = f"expected an `R.DTensor`, found {type_text(stated)}"
+        raise error("bad-annotation", message).about(ty)
+    return Constant(constants.const(value, stated.tensor_ty.dtype).value, stated)
+
+
 def call_tir(func: Expr, args: Any, out_ty: Any) -> Call:
     """`R.call_tir`, with distributed tensors."""
     return calls.call_tir(func, args, out_ty)
@@ -45,4 +59,4 @@ def call_tir(func: Expr, args: Any, out_ty: Any) -> Call:
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        raise missing_name("R.dist", name, __all__, unsupported=("const",))
+        raise missing_name("R.dist", name, __all__)

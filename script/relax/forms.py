@@ -8,12 +8,14 @@ from typing import Any
 
 from ...ir.display.diagnostics import error
 from ...ir.expr import OPS, Call, Expr, StringImm, Tuple, Var, describe, make_tuple
-from ...ir.relax import calls, structural
+from ...ir.relax import calls, constants, structural
 from ...ir.relax.calls import narrow_operand
-from ...ir.relax.nodes import Constant, ExternFunc
+from ...ir.relax.nodes import Constant, ExternFunc, typed_extern
 from ...ir.relax.op import RelaxOp, as_dtype, as_expr, as_shape, as_type
-from ...ir.relax.types import ANY, ShapeExpr
+from ...ir.relax.types import ANY, FuncType, ShapeExpr, type_text
 from ...parser import Inline, decorate
+from ...parser.deferred import Deferred, must_wait, resolved
+from ..entry import parse
 from ..meta import as_attrs
 from .annotations import dimensions, find_vdevice
 from .dialect import DATAFLOW, RelaxDialect
@@ -74,8 +76,13 @@ def emit_match_cast(value: Any, ty: Any) -> Var:
     return emit(match_cast(value, ty))  # type: ignore[no-any-return]
 
 
-def emit_with_ty(op: str, args: Any, ty_args: Any = None) -> Call:
-    """Call an operator that has no attributes by its full name, such as "relax.add"."""
+def emit_with_ty(op: str | Call, args: Any = (), ty_args: Any = None) -> Call:
+    """Call an operator that has no attributes by its full name, such as "relax.add".
+
+    A whole call in place of the name and `args` is given the `ty_args`.
+    """
+    if type(op) is Call and type(args) is tuple and not args:
+        return op.replace(ty_args=calls.as_types(ty_args))
     found = OPS.get(op) if isinstance(op, str) else None
     if type(found) is not RelaxOp:
         raise error("bad-argument", "this is not an operator that infers its type").about(op)
@@ -121,6 +128,18 @@ def call_packed(func: str, *args: Any, ty_args: Any = None, **kwargs: Any) -> Ca
     )
 
 
+def const(
+    value: Any, dtype: Any = None, *, shape: Sequence[int] | None = None, vdevice: Any = None
+) -> Constant:
+    """A tensor constant, from a number, nested lists of numbers or a NumPy array.
+
+    Without a `dtype`, Python's numbers become int32, float32 or bool, and an array keeps its own.
+    `shape` arranges the elements anew, which is how to write an empty tensor of a higher rank.
+    """
+    made = constants.const(value, dtype, shape=shape)
+    return made if vdevice is None else constants.constant_of(made.value, find_vdevice(vdevice))
+
+
 def shape(value: Sequence[Any]) -> Expr:
     """A shape with these extents."""
     return ShapeExpr(dimensions(value)) if isinstance(value, (tuple, list)) else as_shape(value)
@@ -148,12 +167,21 @@ def dtype(value: Any) -> Constant:
     return Constant(as_dtype("" if value is None else value), ANY)
 
 
+def _type_anywhere(ty: Any) -> Any:
+    """A type needs a function for its dimensions to belong to, and a class's body has none."""
+    if type(ty) is not Deferred or not must_wait():
+        return as_type(ty)
+    holder = parse("@R.function\ndef holder(value: ty):\n    return value", {"ty": ty})
+    return resolved(holder.params[0].ty)
+
+
 def extern_func(global_symbol: str, ty: Any = None) -> Any:
     """A function that is looked up by name when the program runs."""
-    if ty is not None:
-        problem = error("unsupported", "an external function cannot be given a type").about(ty)
-        raise problem.help("state the type of each result: `R.call_packed(name, ..., ty_args=...)`")
-    return ExternFunc(string(global_symbol).value)
+    stated = None if ty is None else _type_anywhere(ty)
+    if stated is not None and type(stated) is not FuncType:
+        message = f"the type of a function is an `R.Callable`, not {type_text(stated)}"
+        raise error("bad-annotation", message).about(ty)
+    return typed_extern(string(global_symbol).value, stated)
 
 
 def to_vdevice(data: Expr, dst_vdevice: Any) -> Call:

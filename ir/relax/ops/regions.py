@@ -65,7 +65,7 @@ def _align(image: Array, corners: Array, attrs: dict[str, Any]) -> Array:
 
 
 def _pool(image: Array, corners: Array, attrs: dict[str, Any]) -> Array:
-    corners = np.trunc(corners + np.copysign(0.5, corners))
+    corners = np.floor(corners + 0.5)  # A half goes up, whatever its sign.
     for axis, cells in enumerate(attrs["pooled_size"]):
         start, end = corners[:, axis]
         edges = np.arange(cells + 1, dtype=np.float32) * np.float32(max(end - start + 1, 1) / cells)

@@ -36,7 +36,7 @@ _LONGEST_CONDITION = 20
 
 
 def _states_its_type(value: Any, ty: Any) -> bool:
-    stated = type(value) is Call and value.ty_args
+    stated = type(value) is Call and type(value.op) is not RelaxOp and value.ty_args
     return bool(stated) and same_type(stated_type(value.ty_args), ty)
 
 

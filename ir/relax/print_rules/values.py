@@ -14,7 +14,7 @@ from ...printer.shared_rules import bare, explicit
 from ...target import VDevice
 from ...traversal import walk
 from ...types import FLOAT32, INT64, PrimType, Type
-from ..calls import CALL_TIR
+from ..calls import CALL_TIR, DeclaredOp
 from ..constants import TensorData
 from ..distributed import DeviceMesh
 from ..memory import VIEW
@@ -60,15 +60,30 @@ def _constant(p: Printer, node: Constant) -> Doc:
     contents = node.value
     if not isinstance(contents, TensorData):
         return call("R.dtype", contents)
+    if type(node.ty) is DTensorType:
+        return call("R.dist.const", _nested(contents) if contents.raw else [], node.ty)
+    vdevice = getattr(node.ty, "vdevice", None)
+    return _tensor_constant(contents, vdevice=unless(vdevice and placed(p, vdevice), None))
+
+
+def _tensor_constant(contents: TensorData, **more: Any) -> Doc:
     if not contents.raw:
         shape = None if contents.shape == (0,) else contents.shape
-        return call("R.const", [], contents.dtype, shape=unless(shape, None))
-    return call("R.const", _nested(contents), contents.dtype)
+        return call("R.const", [], contents.dtype, shape=unless(shape, None), **more)
+    return call("R.const", _nested(contents), contents.dtype, **more)
+
+
+@expression(TensorData)
+def _bare_tensor(p: Printer, contents: TensorData) -> Doc:
+    """A tensor in an attribute, such as the weights that an importer keeps with a function."""
+    return code("{}.value", _tensor_constant(contents))
 
 
 @expression(ExternFunc)
 def _extern(p: Printer, node: ExternFunc) -> Doc:
-    return call("R.ExternFunc", node.global_symbol)
+    stated = () if node.stated_ty is None else (node.stated_ty,)
+    written = call("R.ExternFunc", node.global_symbol, *stated)
+    return code("{}.with_attr({})", written, explicit(node.attrs)) if node.attrs else written
 
 
 @statement(ExternFunc)
@@ -115,7 +130,7 @@ def _operator(p: Printer, node: Any) -> Doc:
     written = op.written
     if op is CALL_TIR and any(type(part) is DTensorType for part in walk(node.ty_args)):
         written = "dist.call_tir"
-    return call(
+    doc = call(
         f"R.{written}",
         *[operand(p, arg, plain) for arg in args],
         **{
@@ -123,14 +138,22 @@ def _operator(p: Printer, node: Any) -> Doc:
             for key, item in keywords.items()
         },
     )
+    if not node.ty_args or isinstance(op, DeclaredOp):
+        return doc
+    # TVM's passes add type arguments to operators whose functions take none.
+    head = (doc,) if node.attrs else (op.name, [operand(p, arg) for arg in node.args])
+    return call("R.emit_with_ty", *head, ty_args=_types(list(node.ty_args)))
 
 
 @operator(ExternFunc)
 def _packed_call(p: Printer, node: Any) -> Doc:
     types = _types(node.ty_args[0] if len(node.ty_args) == 1 else list(node.ty_args))
     args = [operand(p, arg) for arg in node.args]
+    if not (node.op.is_plain or node.ty_args or node.attrs):
+        return call(code("{}", node.op), *args)
     stated = {"ty_args": types} if node.ty_args else {}
-    return call("R.call_packed", node.op.global_symbol, *args, **stated, **explicit(node.attrs))
+    callee = node.op.global_symbol if node.op.is_plain else node.op
+    return call("R.call_packed", callee, *args, **stated, **explicit(node.attrs))
 
 
 def computed(p: Printer, value: Any) -> Any:
