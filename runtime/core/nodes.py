@@ -208,13 +208,26 @@ class Loop(Stmt):
     stop: Expr
     body: Block
     kind: str = "serial"
+    turn_work: Expr | None = field(default=None, kw_only=True)
+    """If set, the loop runs in strips, and a `Poll` after each counts this much for each turn."""
 
 
 @dataclass(slots=True, eq=False)
 class While(Stmt):
-    """Repeat `body` until it breaks or returns."""
+    """Repeat `body` until it breaks or returns. `turn_work` is as in `Loop`."""
 
     body: Block
+    turn_work: Expr | None = field(default=None, kw_only=True)
+
+
+@dataclass(slots=True, eq=False)
+class Poll(Stmt):
+    """Count `work` operators, an int64. Once enough add up, raise if the call is to be stopped.
+
+    `polling.with_polls` adds these last of all, and only the LLVM back end takes them.
+    """
+
+    work: Expr
 
 
 @dataclass(slots=True, eq=False)
@@ -362,6 +375,15 @@ def blocks_of(statement: Stmt) -> Sequence[Block]:
     if isinstance(statement, If):
         return statement.then, statement.otherwise
     return (statement.body,) if isinstance(statement, (Loop, While)) else ()
+
+
+def targets(statement: Stmt) -> Sequence[Local]:
+    """The locals that the statement itself assigns."""
+    if isinstance(statement, Assign | CallPython):
+        return () if statement.target is None else (statement.target,)
+    if isinstance(statement, Call):
+        return statement.targets
+    return (statement.var,) if isinstance(statement, Loop) else ()
 
 
 def statements(block: Block) -> Iterator[Stmt]:

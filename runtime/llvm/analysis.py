@@ -85,7 +85,7 @@ def trip_count(loop: core.Loop) -> int | None:
 
 def _unrolls(loop: core.Loop, body: Summary) -> bool:
     trips = trip_count(loop)
-    if trips is None:
+    if trips is None or loop.turn_work:
         return False
     return trips <= 1 or (loop.kind == "unroll" and trips * (body.size + 1) <= _LARGEST_UNROLLED)
 
@@ -107,7 +107,11 @@ def _reads(statement: Stmt) -> Sequence[Expr | Memory]:
         case core.Guard():
             return statement.condition, *statement.values
         case core.Loop():
-            return statement.start, statement.stop
+            return statement.start, statement.stop, *filter(None, [statement.turn_work])
+        case core.While() if statement.turn_work:
+            return (statement.turn_work,)
+        case core.Poll():
+            return (statement.work,)
         case core.If():
             return (statement.condition,)
         case core.Allocate():

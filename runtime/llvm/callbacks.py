@@ -20,6 +20,8 @@ from .text import Module
 
 Callback: TypeAlias = Callable[[int], object]
 """Is given the address of a frame."""
+STOPPED = 1
+"""A status that is no object: the call was interrupted, and the exception is kept elsewhere."""
 
 
 def define_bridge(module: Module) -> None:
@@ -48,9 +50,10 @@ def define_bridge(module: Module) -> None:
     function.do(f"ret {problem.get()}")
 
     function = module.function("discard", "void", "ptr", exported=True)
-    state = function.call("i32", "PyGILState_Ensure")
-    function.call("void", "Py_DecRef", function.params[0])
-    function.call("void", "PyGILState_Release", state)
+    with function.when(function.params[0].compare("ugt", STOPPED)):
+        state = function.call("i32", "PyGILState_Ensure")
+        function.call("void", "Py_DecRef", function.params[0])
+        function.call("void", "PyGILState_Release", state)
     function.do("ret void")
 
 

@@ -8,7 +8,8 @@ from typing import Any, Protocol
 
 from ..core import nodes as core
 from ..core.nodes import Block, Expr, Memory, Task
-from . import callbacks, loops, objects, operators
+from ..core.polling import WORK_BETWEEN_POLLS
+from . import callbacks, interrupts, loops, objects, operators
 from .analysis import Name, Summaries, names_read, names_set, python_operands, trip_count
 from .expressions import Expressions, element_of_name
 from .text import Value, Variable
@@ -17,6 +18,9 @@ from .vectorize import write_vectorized
 _ALIGNMENT = 64
 _BUSY_BODY = 256
 _LONG_LOOP = 256
+_WORK_PER_COUNT = 256
+"""A `While` is unrolled to about this many operators, so that counting its turns costs little."""
+_MOST_COPIES = 16
 WORTH_OPTIMISING = 20_000
 """Fewer operators than this take only microseconds, however they are compiled."""
 _WORTH_THREADS = 4096
@@ -60,11 +64,12 @@ class Writer:
         host: Host,
         names: Expressions,
         results: Value,
+        fuel: interrupts.Fuel,
         for_python: bool = False,
         in_parallel: bool = False,
     ) -> None:
         self.host, self.names, self.f = host, names, names.function
-        self.in_parallel = in_parallel
+        self.in_parallel, self._fuel = in_parallel, fuel
         self._results, self._for_python = results, for_python
         self._status = self.f.variable("ptr")
         self._raiser: Variable | None = None
@@ -80,6 +85,9 @@ class Writer:
             f.jump(self._exit, self._fail)
             self._status.set(self._call_python(self._raiser.get(), self._frame(0)))
         f.enter(self._exit)
+        self._fuel.give_back()
+        if self._for_python:
+            interrupts.settle(self._fuel.watch, self._status)
         for held in self._heap:
             f.call("void", "free", held.get())
         if self._arrays:
@@ -133,6 +141,15 @@ class Writer:
         self._raiser = self._raiser or f.variable("ptr")
         self._raiser.set(self.host.keep(callbacks.raiser(fail, [value.ty for value in values])))
         f.jump(self._fail, onward)
+
+    def _spend(self, work: Value, statement: core.Stmt) -> None:
+        self._fuel.spend(work, self._locator(statement), self._pass_on)
+
+    def _locator(self, statement: core.Stmt) -> Value:
+        return self.f.constant("ptr", self.host.keep(interrupts.locator(statement.at)))
+
+    def _poll(self, poll: core.Poll) -> None:
+        self._spend(self.names.value(poll.work), poll)
 
     def _assign(self, statement: core.Assign) -> None:
         self.names.set(statement.target, self.names.value(statement.value))
@@ -190,7 +207,11 @@ class Writer:
         )
         yield self.block(statement.then)
         f.jump(after, otherwise)
-        if hoisted and self.host.summaries.of(statement.otherwise).self_contained:
+        if (
+            hoisted
+            and statement.otherwise
+            and self.host.summaries.of(statement.otherwise).self_contained
+        ):
             self._postponed(statement.otherwise)
         else:
             yield self.block(statement.otherwise)
@@ -199,6 +220,9 @@ class Writer:
     def _while(self, loop: core.While) -> Task[None]:
         if self.host.postpones(loop):
             self._postponed([loop])
+            return
+        if loop.turn_work:
+            yield self._in_strips(loop, self.names.value(loop.turn_work), None)
             return
         again, after = self.f.label(), self.f.label()
         self.f.enter(again)
@@ -248,13 +272,49 @@ class Writer:
 
     def counted(self, loop: core.Loop, start: Value, stop: Value) -> Task[None]:
         """The loop's body, for each of `range(start, stop)` in turn."""
+        if loop.turn_work:
+            yield self._in_strips(loop, self.names.value(loop.turn_work), (start, stop))
+            return
         counted = self.f.open_loop(start, stop)
         self.names.set(loop.var, counted.index)
         yield self._body(loop.body, counted.next, counted.after)
+        counted.close(self._copies(loop))
+
+    def _in_strips(
+        self, loop: core.Loop | core.While, work: Value, bounds: tuple[Value, Value] | None
+    ) -> Task[None]:
+        """A loop around a plain counted one, which LLVM can still vectorise, with polls between."""
+        f, position = self.f, self.f.variable("i64")
+        again, broken, after = f.label(), f.label(), f.label()
+        length = work.like(WORK_BETWEEN_POLLS).binary("udiv", work)
+        position.set(bounds[0] if bounds else 0)
+        f.enter(again)
+        begin = position.get()
+        if bounds:
+            f.require(begin.compare("slt", bounds[1]), after)
+            length = length.intrinsic("umin", bounds[1] - begin)
+        else:
+            length = (length + _MOST_COPIES) & -_MOST_COPIES
+        end = begin + length
+        strip = f.open_loop(begin, end)
+        if isinstance(loop, core.Loop):
+            self.names.set(loop.var, strip.index)
+            position.set(end)
+        yield self._body(loop.body, strip.next, broken)
+        strip.close(self._copies(loop))
+        self._spend(length * work, loop)
+        f.jump(again, broken)
+        self._spend((strip.index - begin) * work, loop)
+        f.enter(after)
+
+    def _copies(self, loop: core.Loop | core.While) -> int | None:
+        body = self.host.summaries.of(loop.body)
+        if isinstance(loop, core.While):
+            copies = min(_WORK_PER_COUNT // (body.work + 1), _MOST_COPIES)
+            return 1 << max(copies.bit_length() - 1, 0)
         # Copies of a busy body, or of one that waits on a long sum, would only slow compiling.
-        busy = self.host.summaries.of(loop.body).work >= _BUSY_BODY
         waits = (trip_count(loop) or 0) >= _LONG_LOOP and loops.sums_floats(loop)
-        counted.close(unroll=not (busy or waits))
+        return 1 if waits or body.work >= _BUSY_BODY else None
 
     def _body(self, body: Block, on_continue: str, on_break: str) -> Task[None]:
         self._loops.append((on_continue, on_break))
@@ -263,12 +323,15 @@ class Writer:
 
     def _parallel(self, loop: core.Loop) -> None:
         f, value = self.f, self.names.value
-        inputs, _ = self._crossing(loop.body)
+        inputs, _ = self._crossing([loop])
         start, stop = value(loop.start), value(loop.stop)
         task = Value(f, "ptr", f"@{self.host.task(self, loop, inputs)}")
         with f.when(start.compare("slt", stop)):
             frame = self._fill([value(name) for name in inputs])
-            self._pass_on(f.call("ptr", "parallel_for", task, frame, start, stop))
+            operands = task, frame, start, stop, self._fuel.watch, self._locator(loop)
+            self._pass_on(f.call("ptr", "parallel_for", *operands))
+            # The tasks counted their work apart, so it is not known here.
+            self._spend(f.constant("i64", WORK_BETWEEN_POLLS + 1), loop)
 
     def _postponed(self, block: Block) -> None:
         """Call the block as a function of its own, which is compiled when it is first reached."""
@@ -280,8 +343,11 @@ class Writer:
         frame = self._fill([names.value(name) for name in inputs])
         read_cell = f"load atomic ptr, {cell} acquire, align 8"
         with f.when(f.let("ptr", read_cell).compare("eq", 0)):
-            self._pass_on(self._call_python(fill, frame))
-        self._pass_on(f.call("ptr", f.let("ptr", read_cell), frame))
+            problem = self._call_python(fill, frame)
+            with f.when(problem.compare("ne", 0)):  # Ctrl-C may come while Python compiles.
+                operands = self._fuel.watch, self._locator(block[0]), problem
+                self._pass_on(f.call("ptr", "stop_call", *operands, traits="cold"))
+        self._pass_on(self._fuel.call(f.let("ptr", read_cell), frame))
         for slot, name in enumerate(outputs):
             names.set(name, frame.at(slot).load(element_of_name(name)))
 
@@ -314,7 +380,7 @@ class Writer:
     def _call(self, call: core.Call) -> None:
         args = [self.names.value(arg) for arg in call.args]
         results = self._frame(len(call.targets), "returned")
-        self._pass_on(self.f.call("ptr", self.host.symbol(call.function), results, *args))
+        self._pass_on(self._fuel.call(self.host.symbol(call.function), results, *args))
         for slot, target in enumerate(call.targets):
             self.names.set(target, results.at(slot).load(element_of_name(target)))
 
@@ -331,6 +397,7 @@ _RULES: dict[type, Callable[[Writer, Any], Task[None] | None]] = {
     core.Store: Writer._store,
     core.Guard: Writer._guard,
     core.View: Writer._view,
+    core.Poll: Writer._poll,
     core.If: Writer._if,
     core.Versioned: Writer._if,
     core.While: Writer._while,

@@ -9,8 +9,10 @@ import numpy as np
 
 from ..arguments import binder
 from ..core import nodes as core
+from ..core.polling import runs_once, with_polls
 from .analysis import alias_groups
 from .dispatch import Dispatcher, Layout, Variant, rivals
+from .interrupts import checker
 from .machine_code import LOCK, assembly
 from .unit import Context, Source, Unit, call_graph, has_cycle
 
@@ -20,19 +22,27 @@ class Kernel:
 
     There are two versions of the code: a faster one for `disjoint` arrays, of which no written one
     overlaps another, and one for any arrays. With `libm`, `exp`, `log`, `tanh` and `erf` are the C
-    library's, as in Python's `math`.
+    library's, as in Python's `math`. A call that runs past `timeout` seconds raises `TimeoutError`.
     """
 
     def __init__(
-        self, entry: core.Entry, functions: Mapping[str, core.Function], libm: bool = False
+        self,
+        entry: core.Entry,
+        functions: Mapping[str, core.Function],
+        libm: bool = False,
+        timeout: float | None = None,
     ) -> None:
         self.entry = entry
         self._layout = Layout(entry)
         self.bind = binder(entry)
         graph = call_graph(entry.function.body, functions)
-        self._context = Context(functions, has_cycle(graph), libm)
-        self._threaded = any(
-            isinstance(statement, core.Loop) and statement.kind == "parallel"
+        self._function = with_polls(entry.function, is_entry=True)
+        callees = {name: with_polls(functions[name], is_entry=False) for name in graph}
+        self._context = Context(callees, has_cycle(graph), libm, checker(timeout))
+        # The size of the arrays says nothing of how long a `While` takes.
+        self._frees_gil = any(
+            (isinstance(statement, core.While) and not runs_once(statement))
+            or (isinstance(statement, core.Loop) and statement.kind == "parallel")
             for function in (entry.function, *(functions[name] for name in graph))
             for statement in core.statements(function.body)
         )
@@ -74,7 +84,7 @@ class Kernel:
         disjoint |= entry.function.noalias
         variant = checks or Variant(len(entry.params))
         variant.bind(entry, self._layout, disjoint, positions, types)
-        release_gil |= self._threaded
+        release_gil |= self._frees_gil
         return variant.run(*self._load(disjoint), entry.function.results, release_gil, finish)
 
     def assembly(self, disjoint: bool = True) -> str:
@@ -89,7 +99,7 @@ class Kernel:
             return self._code[disjoint]
 
     def _unit(self, disjoint: bool) -> Unit:
-        function = self.entry.function
+        function = self._function
         inputs = {param: self._layout.slots[param] for param in function.params}
         groups = alias_groups(function, disjoint)
         return Unit(self._context, Source(function.body, inputs, None, groups))

@@ -92,7 +92,7 @@ def _declared(text: str) -> list[str]:
 
 def _python_api(text: str) -> dict[str, int]:
     """The functions of CPython that `text` declares, which an embedding program may not export."""
-    names = [name for name in _declared(text) if name.startswith("Py")]
+    names = [name for name in _declared(text) if name.startswith(("Py", "_Py"))]
     found = {name: getattr(ctypes.pythonapi, name, None) for name in names}
     return {name: ctypes.cast(f, ctypes.c_void_p).value or 0 for name, f in found.items() if f}
 

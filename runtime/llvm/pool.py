@@ -13,8 +13,9 @@ import ctypes
 import os
 from functools import cache
 
+from .interrupts import SHORTEST_PAUSE, THREAD_ID
 from .machine_code import LOCK, Effort, Library, host_triple
-from .steps import support_address
+from .steps import SUPPORT, support_address
 
 MAX_THREADS = 256
 _CHUNKS_PER_THREAD = 4
@@ -38,10 +39,10 @@ def thread_count() -> int:
 
 
 def parallel_for() -> int:
-    """The address of `status (task, frame, start, stop)`, to be called without the GIL.
+    """The address of `status (task, frame, start, stop, watch, locator)`, which needs no GIL.
 
-    It calls `status task(frame, begin, end)` on parts of `range(start, stop)`, which is not empty,
-    and returns the status of the earliest part that failed.
+    It calls `status task(frame, begin, end, watch)` on parts of `range(start, stop)`, which is not
+    empty, and returns the status of the earliest part that failed. It polls while it waits.
     """
     with LOCK:
         return _library()["parallel_for"]
@@ -52,7 +53,7 @@ def _library() -> Library:
     library = Library(
         _source(thread_count()),
         ["parallel_for", "forget_workers"],
-        {"discard": support_address("discard")},
+        {name: support_address(name) for name in SUPPORT},
         Effort.NONE,
     )
     library.keep_forever()
@@ -77,6 +78,8 @@ def _source(threads: int) -> str:
         asleep=_CALLER_ASLEEP,
         last=_CALLER_ASLEEP + 1,
         no_failure=_NO_FAILURE,
+        thread_id=THREAD_ID,
+        pause=SHORTEST_PAUSE // 1000,
     )
 
 
@@ -85,8 +88,11 @@ _SOURCE = """
 declare ptr @PyThread_allocate_lock()
 declare i32 @PyThread_acquire_lock(ptr, i32)
 declare void @PyThread_release_lock(ptr)
-declare i64 @PyThread_start_new_thread(ptr, ptr)
+declare i32 @PyThread_acquire_lock_timed(ptr, i64, i32)
+declare {thread_id} @PyThread_start_new_thread(ptr, ptr)
 declare void @discard(ptr)
+declare ptr @poll_watch(ptr, ptr)
+declare void @share_watch(ptr)
 
 ; A worker: whether it is asleep, and the lock that it sleeps on.
 %Worker = type {{ i64, ptr }}
@@ -98,6 +104,7 @@ declare void @discard(ptr)
 ; The current loop. These stay put while any chunk is unfinished.
 @task = internal global ptr null, align 64
 @frame = internal global ptr null
+@watch = internal global ptr null
 @count = internal global i64 0
 @chunks = internal global i64 0
 @start = internal global i64 0
@@ -147,8 +154,8 @@ start:
   %lock.at = getelementptr %Worker, ptr %worker, i64 0, i32 1
   store i64 0, ptr %worker
   store ptr %lock, ptr %lock.at
-  %thread = call i64 @PyThread_start_new_thread(ptr @work, ptr %worker)
-  %started = icmp ne i64 %thread, -1
+  %thread = call {thread_id} @PyThread_start_new_thread(ptr @work, ptr %worker)
+  %started = icmp ne {thread_id} %thread, -1
   br i1 %started, label %count, label %done
 count:
   %hired.next = add i64 %hired, 1
@@ -225,7 +232,8 @@ run:
   %end = add i64 %short.end, %extra
   %task = load ptr, ptr @task
   %frame = load ptr, ptr @frame
-  %status = call ptr %task(ptr %frame, i64 %begin, i64 %end)
+  %watch = load ptr, ptr @watch
+  %status = call ptr %task(ptr %frame, i64 %begin, i64 %end, ptr %watch)
   %fine = icmp eq ptr %status, null
   br i1 %fine, label %finish, label %lock
 lock:
@@ -258,7 +266,9 @@ done:
   ret void
 }}
 
-define ptr @parallel_for(ptr %task, ptr %frame, i64 %start, i64 %stop) nounwind {{
+define ptr @parallel_for(
+  ptr %task, ptr %frame, i64 %start, i64 %stop, ptr %watch, ptr %locator
+) nounwind {{
 entry:
   %count = sub i64 %stop, %start
   %few = icmp ult i64 %count, {chunks}
@@ -270,7 +280,7 @@ enter:
   %free = icmp eq i64 %taken, 0
   br i1 %free, label %staff, label %alone
 alone:
-  %own = call ptr %task(ptr %frame, i64 %start, i64 %stop)
+  %own = call ptr %task(ptr %frame, i64 %start, i64 %stop, ptr %watch)
   ret ptr %own
 staff:
   %known = load ptr, ptr @finished
@@ -282,6 +292,8 @@ hire:
 publish:
   store ptr %task, ptr @task
   store ptr %frame, ptr @frame
+  store ptr %watch, ptr @watch
+  call void @share_watch(ptr %watch)
   store i64 %count, ptr @count
   store i64 %chunks, ptr @chunks
   store i64 %start, ptr @start
@@ -332,8 +344,13 @@ doze:
   br i1 %just, label %leave, label %sleep
 sleep:
   %finished = load ptr, ptr @finished
-  call i32 @PyThread_acquire_lock(ptr %finished, i32 1)
-  br label %leave
+  %woken = call i32 @PyThread_acquire_lock_timed(ptr %finished, i64 {pause}, i32 0)
+  %all = icmp eq i32 %woken, 1
+  br i1 %all, label %leave, label %poll
+poll:
+  ; Only this thread can notice an interrupt. The workers find it in the watch.
+  call ptr @poll_watch(ptr %watch, ptr %locator)
+  br label %sleep
 leave:
   %status = load ptr, ptr @status
   store atomic i64 0, ptr @busy release, align 8

@@ -17,6 +17,7 @@ import numpy as np
 
 from ..core.nodes import LARGEST_EXTENT
 from .callbacks import define_bridge
+from .interrupts import define_poll
 from .machine_code import LOCK, Effort, Library
 from .text import Module, Value
 
@@ -27,6 +28,8 @@ AS_INT, AS_UINT, AS_FLOAT, AS_BOOL, AS_OBJECT = range(5)
 """What a result becomes."""
 GIL_BYTES = 1 << 15
 """Arrays of this many bytes in all are worth letting other threads run."""
+SUPPORT = ("call_python", "discard", "poll_watch", "share_watch", "stop_call")
+"""The functions that kernels and the thread pool may call."""
 
 _HEAD = object.__basicsize__
 _TYPE = _HEAD - 8
@@ -292,7 +295,7 @@ STEPS = {
 
 
 def support_address(name: str) -> int:
-    """The address of `call_python` or `discard`, or of the `method` that describes `dispatch`."""
+    """The address of one of `SUPPORT`, or of the `method` that describes `dispatch`."""
     with LOCK:
         return _library()[name]
 
@@ -312,10 +315,11 @@ _new_function = ctypes.PYFUNCTYPE(
 def _library() -> Library:
     module = Module()
     define_bridge(module)
+    define_poll(module)
     _Interpreter(module)
     module.declare("name", '@name = internal constant [7 x i8] c"kernel\\00"')
     fields = f"ptr @name, ptr @dispatch, i32 {_METH_FASTCALL_WITH_KEYWORDS}, ptr null"
     module.declare("method", f"@method = global {{ ptr, ptr, i32, ptr }} {{ {fields} }}")
-    library = Library(str(module), ["call_python", "discard", "method"], effort=Effort.NONE)
+    library = Library(str(module), [*SUPPORT, "method"], effort=Effort.NONE)
     library.keep_forever()
     return library

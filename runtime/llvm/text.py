@@ -39,9 +39,9 @@ class Module:
     def metadata(self, *items: str) -> str:
         return self._metadata.setdefault(", ".join(items), f"!{len(self._metadata)}")
 
-    def loop_id(self, hint: str) -> str:
+    def loop_id(self, hint: str, *values: str) -> str:
         """A node that lists itself first, as LLVM wants for each loop."""
-        item = self.metadata(f'!"llvm.loop.{hint}"')
+        item = self.metadata(f'!"llvm.loop.{hint}"', *values)
         return self.metadata(f"!{len(self._metadata)}", item)
 
     def __str__(self) -> str:
@@ -171,9 +171,12 @@ class CountedLoop:
         sources = f"[{start.name}, %{before}], [{self._stepped.name}, %{self.next}]"
         self.index = function.let("i64", f"phi i64 {sources}")
 
-    def close(self, unroll: bool = True) -> None:
-        function = self._function
-        hints = "" if unroll else f", !llvm.loop {function.module.loop_id('unroll.disable')}"
+    def close(self, copies: int | None = None) -> None:
+        """`copies` says how far to unroll it. By default LLVM decides."""
+        function, hints = self._function, ""
+        if copies is not None:
+            hint = ("unroll.disable",) if copies == 1 else ("unroll.count", f"i32 {copies}")
+            hints = f", !llvm.loop {function.module.loop_id(*hint)}"
         function.enter(self.next)
         function.do(f"{self._stepped.name} = add nsw {self.index}, 1")
         more = self._stepped.compare("slt", self._stop)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 from ..core import nodes as core
 from ..core.nodes import Block, Memory
-from . import callbacks, operators, pool, steps
+from . import callbacks, interrupts, operators, pool, steps
 from .analysis import Name, Summaries, alias_groups, mutable_names
 from .codegen import WORTH_OPTIMISING, Writer
 from .expressions import Expressions, element_of_name
@@ -32,6 +32,8 @@ class Context:
     functions: Mapping[str, core.Function]
     recursive: bool
     libm: bool
+    check: callbacks.Callback
+    """What a poll calls in Python."""
     summaries: Summaries = field(default_factory=Summaries)
 
 
@@ -40,7 +42,8 @@ class Source:
     """The block that a unit runs. It reads `inputs` from those slots of the frame.
 
     It leaves `outputs` in the first slots. With no list of them, it is the body of an entry, and
-    its frame holds the words that Python reads and writes.
+    its frame holds the words that Python reads and writes. Any other unit takes the watch and the
+    fuel of its caller after the frame.
     """
 
     block: Block
@@ -93,7 +96,7 @@ class Unit:
 
     def load(self) -> int:
         """The address of `run`."""
-        imports = {"call_python": steps.support_address("call_python")}
+        imports = {name: steps.support_address(name) for name in steps.SUPPORT}
         if self._tasks:
             imports["parallel_for"] = pool.parallel_for()
         library = Library(self.text, ["run"], imports, self.effort)
@@ -143,12 +146,12 @@ class Unit:
         symbol, groups = f"task{self._tasks}", writer.names.groups
 
         def write() -> None:
-            function = self._module.function(symbol, "ptr", "ptr", "i64", "i64")
-            frame, start, stop = function.params
+            function = self._module.function(symbol, "ptr", "ptr", "i64", "i64", "ptr")
+            frame, start, stop, watch = function.params
             given = {n: frame.at(slot).load(element_of_name(n)) for slot, n in enumerate(inputs)}
             private = {name: value for name, value in given.items() if name is not loop.var}
             names = self._names(function, loop.body, private, groups, also_given=[loop.var])
-            task = Writer(self, names, frame, in_parallel=True)
+            task = Writer(self, names, frame, interrupts.Fuel(watch), in_parallel=True)
             core.run(task.counted(loop, start, stop))
             task.finish()
 
@@ -156,8 +159,13 @@ class Unit:
         return symbol
 
     def _write_run(self, source: Source) -> None:
-        function = self._module.function("run", "ptr", "ptr noalias", exported=True)
-        frame, for_python = function.params[0], source.outputs is None
+        for_python = source.outputs is None
+        params = ["ptr noalias"] if for_python else ["ptr noalias", "ptr", "ptr"]
+        function = self._module.function("run", "ptr", *params, exported=True)
+        frame, *inherited = function.params
+        fuel = interrupts.Fuel(
+            *inherited or [interrupts.new_watch(function, self.keep(self._context.check))]
+        )
         given: dict[Name, Value] = {}
         for name, slot in source.inputs.items():
             if for_python and isinstance(name, core.Local):
@@ -165,7 +173,7 @@ class Unit:
             else:
                 given[name] = frame.at(slot).load(element_of_name(name))
         names = self._names(function, source.block, given, source.groups)
-        writer = Writer(self, names, frame, for_python, source.in_parallel)
+        writer = Writer(self, names, frame, fuel, for_python, source.in_parallel)
         core.run(writer.block(source.block))
         writer.give(source.outputs or ())
         writer.finish()
@@ -174,12 +182,12 @@ class Unit:
         params = callee.params
         pointer = "ptr noalias" if callee.noalias else "ptr"
         types = [pointer if isinstance(p, Memory) else element_of_name(p) for p in params]
-        function = self._module.function(symbol, "ptr", "ptr", *types)
-        given = dict(zip(params, function.params[1:], strict=True))
+        function = self._module.function(symbol, "ptr", "ptr", *types, "ptr", "ptr")
+        given = dict(zip(params, function.params[1:-2], strict=True))
         # Tags would be wrong once it was inlined twice, with its arguments in another order.
         groups = alias_groups(callee, callee.noalias)
         names = self._names(function, callee.body, given, groups, tagged=False)
-        writer = Writer(self, names, function.params[0])
+        writer = Writer(self, names, function.params[0], interrupts.Fuel(*function.params[-2:]))
         core.run(writer.block(callee.body))
         writer.finish()
 

@@ -32,14 +32,6 @@ def optimize(program: Program) -> None:
         function.body = core.run(optimizer.block(function.body))
 
 
-def _targets(statement: core.Stmt) -> Iterable[Local]:
-    if isinstance(statement, core.Assign | core.CallPython):
-        return () if statement.target is None else (statement.target,)
-    if isinstance(statement, core.Call):
-        return statement.targets
-    return (statement.var,) if isinstance(statement, core.Loop) else ()
-
-
 def _decisive_locals(statements: list[core.Stmt]) -> set[Local]:
     """The locals that an address, a bound or a condition depends on."""
     sources: dict[Local, list[Expr]] = defaultdict(list)
@@ -120,7 +112,7 @@ class _Optimizer(Values):
         return [core.Store(statement.at, statement.memory, index, value)]
 
     def other(self, statement: core.Stmt) -> Block:
-        self.forget(_targets(statement))
+        self.forget(core.targets(statement))
         return [statement]
 
     def forget(self, changed: Iterable[Local]) -> None:
@@ -238,7 +230,7 @@ def _assigned_in_loops(body: Block) -> dict[int, dict[Local, None]]:
     def visit(block: Block, into: dict[Local, None]) -> Task[None]:
         for statement in block:
             own = {} if isinstance(statement, core.Loop | core.While) else into
-            own |= dict.fromkeys(_targets(statement))
+            own |= dict.fromkeys(core.targets(statement))
             for inner in core.blocks_of(statement):
                 yield visit(inner, own)
             if own is not into:
