@@ -11,6 +11,7 @@ from typing import Any
 
 from .data import Data
 from .display.diagnostics import error
+from .display.terminal import escaped
 from .module import IRModule
 from .node import Node, ignored, node
 from .printer import Printer, code, statement
@@ -73,6 +74,11 @@ class PyFunc(Node):
     def __wrapped__(self) -> Callable[..., Any] | None:
         return self.live.function
 
+    def is_written_like(self, other: PyFunc) -> bool:
+        """Whether the two `def`s differ at most in comments and layout."""
+        mine, theirs = (ast.walk(_definition(member)) for member in (self, other))
+        return list(map(_outline, mine)) == list(map(_outline, theirs))
+
     def compiled(self, namespace: dict[str, Any]) -> Any:
         """Run the `def` in `namespace`, and give the function. The source must be trusted."""
         tree = _definition(self)
@@ -106,6 +112,13 @@ def _definition(member: PyFunc) -> Any:
     return statements[0]
 
 
+def _outline(syntax: ast.AST) -> list[object]:
+    """A node of Python's tree with only the classes of its children. `ast.dump` would recurse."""
+    fields = [each if isinstance(each, list) else [each] for _, each in ast.iter_fields(syntax)]
+    parts = ([type(x) if isinstance(x, ast.AST) else ascii(x) for x in each] for each in fields)
+    return [type(syntax), *parts]
+
+
 def movable_lines(lines: list[str], tree: ast.AST, first: int = 1) -> list[str]:
     """`lines`, numbered from `first`, with each that continues a string joined to the one before.
 
@@ -129,5 +142,13 @@ def movable_lines(lines: list[str], tree: ast.AST, first: int = 1) -> list[str]:
 @statement(PyFunc)
 def _member(p: Printer, member: PyFunc) -> None:
     p.decorator(code("I.pyfunc"))
-    for line in movable_lines(member.source.split("\n"), _definition(member)):
+    text, tree = member.source, _definition(member)
+    if escaped(text, keep="\t\n") != text:  # Written anew, its strings have escapes for the codes.
+        try:
+            text = ast.unparse(tree)
+        except (ValueError, RecursionError):
+            message = f"`{member.name}` holds a control character that cannot be printed"
+            raise error("bad-definition", message, at=member) from None
+        tree = ast.parse(text)
+    for line in movable_lines(text.split("\n"), tree):
         p.line(line)

@@ -190,9 +190,9 @@ class Evaluator(Cursor):
             self.policy.permit(f"the builtin `{name}`")
         if (language := language_named(name)) is not None:
             return language
-        known = [*self.policy.builtins, *(n for scope in self.scope.chain() for n in scope.names)]
-        problem = error("undefined-name", f"`{name}` is not defined")
-        raise problem.suggest(name, known[-5000:], at=problem.diagnostics[0].span)
+        tables = [self.policy.builtins, *(scope.names for scope in self.scope.chain())]
+        known = (each for table in tables for each in table)
+        raise error("undefined-name", f"`{name}` is not defined").suggest(name, known)
 
     def targets(self) -> str | list[str | None] | None:
         statement = self.statement

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from ..ir.display.diagnostics import DiagnosticError, error
+from ..ir.display.spelling import closest
 
 PUBLIC: dict[ModuleType, dict[str, Any]] = {}
 """The public members of irloom's own modules, as far as scripts have asked for them."""
@@ -45,8 +46,8 @@ def missing_name(
 ) -> AttributeError:
     """The error for a module's `__getattr__` to raise.
 
-    `renamed` maps old names to new ones, `removed` maps them to advice, and `unsupported` lists
-    names that TVM has and irloom lacks.
+    `renamed` maps old names to new ones of the same meaning, which `check --fix` writes.
+    `removed` maps them to advice, and `unsupported` lists names that TVM has and irloom lacks.
     """
     written = f"`{prefix}.{name}`"
     if name.startswith("_"):
@@ -58,11 +59,9 @@ def missing_name(
         return MissingName("old-spelling", f"{written} is not in TVM 0.27", removed[name])
     if name in unsupported:
         return MissingName("not-implemented", f"TVM has {written}, but irloom does not support it")
-    guess = error("unknown-attribute", "").suggest(name, known)
-    help_text = guess.diagnostics[0].help
-    return MissingName(
-        "unknown-attribute", f"{written} does not exist", help_text, guess.replacement
-    )
+    guess = closest(name, known)
+    advice = f"did you mean `{guess}`?" if guess else ""
+    return MissingName("unknown-attribute", f"{written} does not exist", advice or None)
 
 
 def public_member(module: ModuleType, name: str) -> Any:

@@ -97,7 +97,8 @@ def call_error(callee: Any, args: Any, kwargs: Any, call: ast.Call, origin: Orig
     open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     for keyword in call.keywords:
         if keyword.arg and keyword.arg not in parameters and not open_ended:
-            return _unknown_keyword(name, keyword.arg, origin.span(keyword), parameters)
+            unused = [each for each in parameters if each not in kwargs]
+            return _unknown_keyword(name, keyword.arg, origin.span(keyword), unused)
     shown = ", ".join(str(p.replace(annotation=p.empty)) for p in parameters.values())
     return error("bad-call", f"bad call of {name}: {reason}").help(f"it takes ({shown})")
 
@@ -116,7 +117,7 @@ def _unknown_keyword(callee: str, word: str, whole: Span, known: Iterable[str]) 
         problem.diagnostics[0].fix = Fix(span, new)
         return problem.help(f"it is now `{new}=`; `irloom upgrade` converts whole files")
     problem = error("unknown-keyword", f"{callee} has no parameter `{word}`", at=span)
-    return problem.suggest(word, known, at=span)
+    return problem.suggest(word, known)
 
 
 def diagnose(failure: Exception) -> list[Diagnostic]:

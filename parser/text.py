@@ -3,25 +3,17 @@
 from __future__ import annotations
 
 import ast
-import codecs
 import os
 import re
 import warnings
 from _thread import RLock
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import decode_source
 from typing import Any
 
 from ..ir.display.diagnostics import error
 from ..ir.span import Source, Span
-
-# UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_COOKIE = rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
 
 # Warnings about text compiled under this name are dropped, and no others. `catch_warnings`
 # would drop those of every thread.
@@ -55,7 +47,8 @@ def read_source(
         with open(source, "rb") as file:
             source = file.read()
     name = filename or "<str>"
-    return Source(name, _normalize(decode(source, name)[0]))
+    with decoding(source, name):
+        return Source(name, decode_source(source))
 
 
 def _normalize(text: str) -> str:
@@ -64,30 +57,23 @@ def _normalize(text: str) -> str:
     return text.removeprefix("\ufeff")
 
 
-def decode(data: bytes, name: str) -> tuple[str, str]:
-    """The text, with any byte order mark as its first character, and its encoding."""
-    encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
-    cookie = None if encoding else re.match(_COOKIE, data)
-    encoding = encoding or (_declared_encoding(cookie[1].decode()) if cookie else "utf-8")
+@contextmanager
+def decoding(data: bytes, name: str) -> Iterator[None]:
+    """Turns the standard library's refusal to decode the file `name` into a diagnostic."""
     try:
-        return data.decode(encoding), encoding
-    except (LookupError, UnicodeError) as problem:
-        if isinstance(problem, UnicodeDecodeError):
-            offset, message = problem.start, f"byte 0x{data[problem.start]:02x} is not {encoding}"
-        else:
-            offset, message = cookie.start(1) if cookie else 0, f"unknown encoding `{encoding}`"
-    readable = "utf-8" if cookie else encoding
-    shown = Source(name, _normalize(data.decode(readable, "replace")))
-    at = _character(shown, len(_normalize(data[:offset].decode(readable, "replace"))))
-    raise error("bad-encoding", message, at=at).help(
-        "save the file as UTF-8, or name its encoding on the first line: `# coding: latin-1`"
-    )
-
-
-def _declared_encoding(name: str) -> str:
-    """Python ignores what Emacs appends to these two, as in `utf-8-unix`."""
-    known = re.match(r"(utf-8|latin-1|iso-8859-1)(-|$)", name.lower().replace("_", "-"))
-    return known[1] if known else name
+        yield
+    except (SyntaxError, UnicodeError, LookupError) as problem:
+        # `tokenize` raises a SyntaxError in place of a failure in the first two lines.
+        cause = problem.__context__ if isinstance(problem, SyntaxError) else problem
+        offset, message = 0, str(problem)[:200]
+        if isinstance(cause, UnicodeDecodeError):
+            offset = max(data.find(cause.object), 0) + cause.start
+            message = f"byte 0x{cause.object[cause.start]:02x} is not {cause.encoding}"
+        before = _normalize(data[:offset].decode(errors="replace"))
+        at = _character(Source(name, before), len(before))
+        raise error("bad-encoding", f"this cannot be read as text: {message}", at=at).help(
+            "save it as UTF-8 (not UTF-16), or name its encoding on line 1: `# coding: latin-1`"
+        ) from None
 
 
 def _character(source: Source, index: int) -> Span:

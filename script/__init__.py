@@ -7,6 +7,7 @@ from ..ir.display.diagnostics import DiagnosticError, DiagnosticWarning
 from ..parser.namespace import missing_name
 from . import ir, tirx
 from .entry import from_source, parse
+from .environment import OLD_DIALECT
 from .ir import ir_module
 
 __all__ = [
@@ -32,4 +33,4 @@ else:
             return importlib.import_module(".relax", __name__)
         if name == "BasePyModule":
             return importlib.import_module(".pymodule", __name__).BasePyModule
-        raise missing_name(__name__, name, __all__, renamed={"tir": "tirx"})
+        raise missing_name(__name__, name, __all__, removed=OLD_DIALECT)

@@ -13,6 +13,9 @@ from . import ir, tirx
 from .dims import dims
 
 Load = Callable[[], Any]
+OLD_DIALECT = {
+    "tir": "it is now `tirx`, in which some code means something else: run `irloom upgrade`"
+}
 
 
 def _module(name: str) -> Load:
@@ -37,9 +40,8 @@ class Package(Namespace):
     def __getattr__(self, name: str) -> Any:
         if name not in self._members:
             lacking = () if self._members else (name,)
-            renamed = {"tir": "tirx"}
             raise missing_name(
-                self._name, name, self._members, renamed=renamed, unsupported=lacking
+                self._name, name, self._members, removed=OLD_DIALECT, unsupported=lacking
             )
         return self._members[name]()
 

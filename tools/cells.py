@@ -6,12 +6,17 @@ import ast
 import re
 import warnings
 
+from ..parser.evaluator import bound_names
+
 _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)")
 _RUNS_PYTHON = frozenset({"capture", "debug", "irloom", "prun", "time", "timeit"})
 _ESCAPE = re.compile(
     r"\s*(?:[%!?]|[\w.,()\[\] *]+=\s*[%!]|[\w.*]+\?\??\s*$|(?:pip|conda|cd|ls|cat)\s+[^=(\s])"
 )
+_BINDS_ANY_NAME = re.compile(r"\s*%(run|load|store|pylab)\b")
+_ASSIGNED = re.compile(r"([\w.,()\[\] *]+)=\s*[%!]")
+_RUNS_STATEMENT = ("%time", "%prun", "%debug")
 
 
 def split_lines(text: str) -> list[str]:
@@ -37,6 +42,23 @@ def has_other_language(cell: str) -> bool:
     return bool(magic and magic[1] not in _RUNS_PYTHON)
 
 
+def names_bound_by_magic(command: str) -> list[str]:
+    """The names that a magic or shell command may assign. `*` stands for any."""
+    if _BINDS_ANY_NAME.match(command):
+        return ["*"]
+    if _CELL_MAGIC.match(command):  # As in `%%capture output` and `%%bash --out text`.
+        return re.findall(r"\w+", command)[1:]
+    assigned = _ASSIGNED.match(command)
+    names = re.findall(r"\w+", assigned[1]) if assigned else []
+    magic, _, code = command[assigned.end() - 1 if assigned else 0 :].strip().partition(" ")
+    if magic not in _RUNS_STATEMENT:
+        return names
+    if syntax_error(code := code.strip()):  # It has options, or is another magic.
+        return [*names, *re.findall(r"\w+|\*", code)]
+    with warnings.catch_warnings(action="ignore"):
+        return [*names, *(name for each in ast.parse(code).body for name in bound_names(each))]
+
+
 class MaskedCell:
     """A cell with a placeholder statement for each magic or shell line; `error` if not Python."""
 
@@ -45,6 +67,7 @@ class MaskedCell:
         while self.marker in cell:
             self.marker += "x_"
         self.hidden: list[str] = []
+        self.commands: list[str] = []
         lines = split_lines(cell)
         # Only a line that Python rejects is masked: `% 4` can also continue an expression.
         while (error := syntax_error("".join(lines))) and error.lineno:
@@ -54,6 +77,7 @@ class MaskedCell:
             while lines[end].rstrip("\r\n").endswith("\\") and end + 1 < len(lines):
                 end += 1
             indent = lines[start][: -len(lines[start].lstrip())]
+            self.commands.append(" ".join(x.rstrip("\\\r\n") for x in lines[start : end + 1]))
             for index in range(start, end + 1):
                 text = lines[index].rstrip("\r\n")
                 placeholder = f"{indent}{self.marker}{len(self.hidden)}_"

@@ -20,7 +20,7 @@ from ..parser.text import parse_tree
 from ..script import parse
 from ..script.environment import PREDEFINED
 from ..script.tirx.decorators import Specializable
-from .cells import MaskedCell, has_other_language
+from .cells import MaskedCell, has_other_language, names_bound_by_magic
 from .documents import Document, files_under
 from .static_names import Placed, StaticScope, Unknown, binds_unseen_names
 
@@ -93,27 +93,35 @@ class Reading:
     def _read_notebook(self, document: Document) -> None:
         block = []
         is_open = False
+        unseen: set[str] = set()
         for index in range(len(document.texts)):
             source = document.source(index)
             if has_other_language(source.text):
+                unseen.update(names_bound_by_magic(source.text.lstrip().partition("\n")[0]))
                 continue
             text = _IRLOOM_MAGIC.sub(_blanked, source.text, count=1)
+            masked = MaskedCell(text)
+            unseen.update(*map(names_bound_by_magic, masked.commands))
             try:
-                block += _block(parse_tree(Source(source.name, MaskedCell(text).text)), source)
+                block += _block(parse_tree(Source(source.name, masked.text)), source)
             except DiagnosticError as problem:
                 is_open = True
                 if _DECORATOR_LINE.search(text) or _imports_script(text):
                     self.report.diagnostics += problem.diagnostics
-            is_open |= bool(re.search(r"^\s*%(run|load|store|pylab)\b", text, re.MULTILINE))
         uses_magic = any(_IRLOOM_MAGIC.match(text) for text in document.texts)
-        self._read_block(block, is_open, uses_magic)
+        self._read_block(block, is_open or "*" in unseen, uses_magic, unseen)
 
     def _read_block(
-        self, block: list[tuple[ast.stmt, TextOrigin]], is_open: bool = False, bare: bool = False
+        self,
+        block: list[tuple[ast.stmt, TextOrigin]],
+        is_open: bool = False,
+        bare: bool = False,
+        unseen: Iterable[str] = (),
     ) -> None:
+        """`unseen` has the names that something other than the block's Python may bind."""
         nodes = [node for statement, _ in block for node in ast.walk(statement)]
         rebinders = (node for node in nodes if isinstance(node, ast.Global | ast.Nonlocal))
-        volatile = frozenset(name for node in rebinders for name in node.names)
+        volatile = frozenset(name for node in rebinders for name in node.names).union(unseen)
         # A print that was saved as a file has its imports in comments.
         bare = bare or not any(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes)
         top = StaticScope(block, PREDEFINED if bare else {}, volatile=volatile)
@@ -191,7 +199,7 @@ def _block(tree: ast.Module, source: Source) -> list[tuple[ast.stmt, TextOrigin]
 
 
 def _imports_script(text: str) -> bool:
-    return bool(re.search(r"^\s*(from|import) +(tvm|irloom)\b", text.lstrip("\ufeff"), re.M))
+    return bool(re.search(r"^\s*(from|import) +(tvm|irloom)\b", text, re.M))
 
 
 def _imported_names(statement: ast.stmt) -> list[str]:

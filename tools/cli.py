@@ -49,7 +49,9 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument("-j", "--jobs", type=_positive, metavar="N", help=jobs)
     formats = ("text", "json", "github")
     check.add_argument("--format", choices=formats, default="text", help="(default: text)")
-    check.add_argument("--fix", action="store_true", help="apply the unambiguous suggestions")
+    check.add_argument(
+        "--fix", action="store_true", help="rename old spellings of the same meaning"
+    )
     check.add_argument("-v", "--verbose", action="store_true", help="list skipped definitions")
     upgrade.add_argument("--diff", action="store_true", help="show the changes, and write nothing")
     upgrade.add_argument(
@@ -72,12 +74,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from ..ir import ArchiveError
     from ..script import DiagnosticError
     from . import commands
+    from .processes import Interrupted, interruptible
 
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # What is redirected will be read as a program, JSON or annotations, which are all UTF-8.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     run = commands.print_ if options.command == "print" else getattr(commands, options.command)
     try:
-        status: int = run(options)
+        with interruptible():
+            status: int = run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -85,6 +91,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (OSError, ArchiveError, DiagnosticError, commands.Trouble) as failure:
         commands.complain(failure)
         return commands.TROUBLE
-    except KeyboardInterrupt:
-        return 130
+    except KeyboardInterrupt as stop:
+        commands.tell("irloom: interrupted; only the files that are named above were changed")
+        return 128 + stop.args[0] if isinstance(stop, Interrupted) else 130
     return status

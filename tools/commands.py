@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-import os
+import io
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 from ..ir.archive.saving import is_archive, load
 from ..ir.display.diagnostics import DiagnosticError, plural
-from ..ir.display.terminal import use_colour
-from ..ir.equality import first_difference
+from ..ir.display.terminal import escaped, use_colour
+from ..ir.equality import Difference, first_difference
+from ..ir.module import IRModule
 from ..ir.node import Node
+from ..ir.pyfunc import PyFunc
 from ..parser.languages import load_installed
-from .cells import split_lines
 from .checking import Reading, Report, check_file, merged
-from .documents import STANDARD_INPUT, Document, files_under
+from .documents import STANDARD_INPUT, Document, files_under, write_output
 from .formats import FORMATS, summary
+from .processes import each_file, uninterrupted
 
 CLEAN, FINDINGS, TROUBLE = 0, 1, 2
-_FILES_PER_PROCESS = 200
-"""Starting a worker costs about as much as checking this many ordinary Python files."""
-_Result = TypeVar("_Result")
+_Change = tuple[Document, list[str]]
+"""A file, and its new texts."""
 
 
 class Trouble(Exception):
@@ -34,114 +34,110 @@ def _colour() -> bool:
     return sys.stdout.isatty() and use_colour(terminal=True)
 
 
-def _each(work: Callable[[str], _Result], files: list[str], jobs: int | None) -> list[_Result]:
-    """`work` for each file, in order; in several processes if there are many."""
-    jobs = jobs or min(os.cpu_count() or 1, len(files) // _FILES_PER_PROCESS)
-    if jobs < 2 or STANDARD_INPUT in files:
-        return list(_with_progress(map(work, files), len(files)))
-    from concurrent.futures import ProcessPoolExecutor
-
-    with ProcessPoolExecutor(jobs) as pool:
-        return list(_with_progress(pool.map(work, files, chunksize=8), len(files)))
+def tell(line: str) -> None:
+    """Write one line to standard error. It may hold a file's name, or some of its text."""
+    print(escaped(line), file=sys.stderr, flush=True)
 
 
-def _with_progress(results: Iterable[_Result], total: int) -> Iterable[_Result]:
-    if total < 2 or not sys.stderr.isatty():
-        return results
-    from rich.console import Console
-    from rich.progress import track
+def complain(failure: Exception) -> None:
+    if isinstance(failure, DiagnosticError):
+        print(failure, file=sys.stderr)
+    elif isinstance(failure, OSError) and failure.filename:
+        tell(f"irloom: {failure.filename}: {failure.strerror}")
+    else:
+        tell(f"irloom: {failure}")
 
-    return track(results, "Reading", total, console=Console(stderr=True), transient=True)
+
+def _write(changes: list[_Change], verb: str) -> bool:
+    """Write all of these files or none, and say which. Nothing interrupts it."""
+    written: list[_Change] = []
+    with uninterrupted():
+        try:
+            for document, texts in changes:
+                document.write(texts)
+                written += [(document, texts)] * (texts != document.texts)
+        except BrokenPipeError:
+            raise
+        except OSError as failure:
+            complain(failure)
+            while written:
+                document, texts = written[-1]
+                document.restore(texts)
+                tell(f"{document.name}: not {verb}, as it shares imports with that file")
+                written.pop()
+            return False
+        finally:
+            for document, _ in written:
+                tell(f"{verb} {document.name}")
+    return True
 
 
-def _check_one(fix: bool, path: str) -> tuple[Report, int] | OSError:
+class _Checked(NamedTuple):
+    report: Report
+    fixes: int = 0
+    change: _Change | None = None
+
+
+def _check_one(fix: bool, path: str) -> _Checked | OSError:
     try:
         if not fix:
-            return check_file(path), 0
-        from .fixing import fix_file
+            return _Checked(check_file(path))
+        from .fixing import fixed_texts
 
-        return fix_file(Document(path))
+        document = Document(path)
+        texts, report, count = fixed_texts(document)
+        is_written = count or path == STANDARD_INPUT
+        return _Checked(report, count, (document, texts) if is_written else None)
     except DiagnosticError as problem:
-        return Report(problem.diagnostics), 0
+        return _Checked(Report(problem.diagnostics))
     except OSError as failure:
         return failure
 
 
-def complain(failure: Exception) -> None:
-    named = isinstance(failure, OSError) and failure.filename
-    text = f"{failure.filename}: {failure.strerror}" if named else failure  # type: ignore[attr-defined]
-    print(failure if isinstance(failure, DiagnosticError) else f"irloom: {text}", file=sys.stderr)
-
-
 def check(options: Namespace) -> int:
     files = files_under(options.paths)
-    outcomes = _each(partial(_check_one, options.fix), files, options.jobs)
-    results = [outcome for outcome in outcomes if not isinstance(outcome, OSError)]
-    report = merged(report for report, _ in results)
+    results = []
+    for outcome in each_file(partial(_check_one, options.fix), files, options.jobs):
+        if isinstance(outcome, OSError):
+            complain(outcome)
+        elif outcome.change is None or _write([outcome.change], "fixed"):
+            results.append(outcome)
+    report = merged(result.report for result in results)
     # With `--fix -`, standard output is the fixed text.
     stream = sys.stderr if options.fix and STANDARD_INPUT in files else sys.stdout
     stream.write(FORMATS[options.format](report, _colour()))
     for span in report.skipped if options.verbose else ():
-        print(f"{span}: skipped", file=sys.stderr)
-    line = summary(report, len(results), sum(count for _, count in results))
+        tell(f"{span}: skipped")
+    line = summary(report, len(results), sum(result.fixes for result in results))
     print(line, file=stream if options.format == "text" else sys.stderr)
-    for outcome in outcomes:
-        if isinstance(outcome, OSError):
-            complain(outcome)
     return TROUBLE if len(results) < len(files) else CLEAN if report.ok else FINDINGS
 
 
-def _upgrade_one(options: Namespace, path: str) -> tuple[bool, str, list[str]] | Exception:
-    """Whether the file changes, its diff, and what is left for the user."""
-    from .codemod import upgrade_cells, upgrade_text
-
-    try:
-        document = Document(path)
-        if document.is_notebook:
-            results = upgrade_cells(document.texts, document.name, options.imports)
-        else:
-            results = [upgrade_text(document.whole, document.name, options.imports)]
-        texts = [result.text for result in results]
-        if not (options.diff or options.check):
-            document.write(texts)
-    except (OSError, DiagnosticError) as failure:
-        return failure
-    leftovers = [
-        f"{name}:{left.line}:{left.column}: {left.message}"
-        for name, result in zip(document.names, results, strict=True)
-        for left in result.leftovers
-    ]
-    diff = "".join(_diff(document, texts)) if options.diff else ""
-    return texts != document.texts, diff, leftovers
-
-
-def _diff(document: Document, texts: list[str]) -> Iterator[str]:
-    import difflib
-
-    for name, old, new in zip(document.names, document.texts, texts, strict=True):
-        for line in difflib.unified_diff(split_lines(old), split_lines(new), name, name):
-            yield line if line.endswith(("\n", "\r")) else f"{line}\n\\ No newline at end of file\n"
-
-
 def upgrade(options: Namespace) -> int:
+    from .upgrading import plan_upgrade  # libcst is slow to import.
+
     files = files_under(options.paths)
-    outcomes = _each(partial(_upgrade_one, options), files, options.jobs)
+    groups, failures = plan_upgrade(files, options.imports, options.jobs)
+    for failure in failures:
+        complain(failure)
+    status = TROUBLE if failures else CLEAN
     dry = options.diff or options.check
-    status, changed = CLEAN, 0
-    for path, outcome in zip(files, outcomes, strict=True):
-        if isinstance(outcome, Exception):
-            complain(outcome)
+    changed = 0
+    for group in groups:
+        if not (dry or _write([(plan.document, plan.texts) for plan in group], "upgraded")):
             status = TROUBLE
             continue
-        changes, diff, leftovers = outcome
-        sys.stdout.write(diff)
-        changed += changes
-        for line in [f"{'would upgrade' if dry else 'upgraded'} {path}"] * changes + leftovers:
-            print(line, file=sys.stderr)
-        if leftovers or (changes and options.check):
-            status = max(status, FINDINGS)
-    verb = "would change" if dry else "changed"
-    print(f"{changed} of {plural(len(files), 'file')} {verb}", file=sys.stderr)
+        for plan in group:
+            if options.diff:  # A pipe may end at a terminal, but a saved patch must apply.
+                write_output(*plan.diff(), exact=sys.stdout.seekable() and not sys.stdout.isatty())
+            if dry and plan.changes:
+                tell(f"would upgrade {plan.document.name}")
+            for line in plan.leftovers:
+                tell(line)
+            if plan.leftovers or (plan.changes and options.check):
+                status = max(status, FINDINGS)
+            changed += plan.changes
+    tell(f"{changed} of {plural(len(files), 'file')} {'would change' if dry else 'changed'}")
     return status
 
 
@@ -158,7 +154,7 @@ def _programs(path: str) -> tuple[list[Any], int]:
     if not report.ok:
         raise DiagnosticError(report.diagnostics)
     for span in report.skipped:
-        print(f"{span}: skipped, as it needs values from running the file", file=sys.stderr)
+        tell(f"{span}: skipped, as it needs values from running the file")
     if not reading.programs:
         raise Trouble(f"{document.name} has no definition that can be read without running it")
     return reading.programs, len(report.skipped)
@@ -170,21 +166,39 @@ def print_(options: Namespace) -> int:
     except DiagnosticError as problem:
         complain(problem)
         return FINDINGS
-    for index, program in enumerate(programs):
-        print(end="\n\n" if index else "")
-        program.show()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="strict")  # With escapes for letters it is another program.
+    try:
+        for index, program in enumerate(programs):
+            print(end="\n\n" if index else "")
+            program.show()
+    except UnicodeEncodeError as failure:
+        letter, encoding = ascii(failure.object[failure.start]), sys.stdout.encoding
+        raise Trouble(f"this terminal's {encoding} lacks {letter}: print to a file") from None
     return CLEAN
+
+
+def _python_difference(left: object, right: object) -> Difference | None:
+    """Where the Python members of two equal programs differ. Equality does not read them."""
+    pairs = [(left, right)]
+    if isinstance(left, IRModule) and isinstance(right, IRModule):
+        pairs = [(member, right[name]) for name, member in left.items()]
+    for a, b in pairs:
+        if isinstance(a, PyFunc) and isinstance(b, PyFunc) and not a.is_written_like(b):
+            return Difference(f"functions[{a.name!r}]", "the Python code differs", a, b)
+    return None
 
 
 def diff(options: Namespace) -> int:
     (left, skipped_left), (right, skipped_right) = _programs(options.a), _programs(options.b)
     for a, b in zip(left, right, strict=False):
-        if (difference := first_difference(a, b)) is not None:
+        if (difference := first_difference(a, b) or _python_difference(a, b)) is not None:
             print(difference.diagnostic().render(_colour()))
             return FINDINGS
     if skipped_left or skipped_right:
         raise Trouble("no difference was found, but the skipped definitions were not compared")
     if len(left) != len(right):
-        print(f"{options.a} has {plural(len(left), 'definition')}, and {options.b} {len(right)}")
+        counts = f"{options.a} has {plural(len(left), 'definition')}, and {options.b} {len(right)}"
+        print(escaped(counts))
         return FINDINGS
     return CLEAN

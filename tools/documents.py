@@ -2,34 +2,45 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import re
 import sys
+import tokenize
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ..ir.archive.files import replace_file
 from ..ir.display.diagnostics import error
+from ..ir.display.terminal import escaped
 from ..ir.span import Source, Span
-from ..parser.text import decode, read_source
+from ..parser.text import decoding, read_source
 from .cells import split_lines
 
 STANDARD_INPUT = "-"
 SUFFIXES = (".py", ".ipynb", ".tvmscript")
+_INSTALLED = ("__pycache__", "node_modules", "site-packages", "dist-packages")
+_SIGNS_OF_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[][{}]', re.DOTALL)
 _AFTER_KEY = re.compile(r"\s*:\s*")
 
 
 def files_under(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
     """The files named, and those of known kinds in the folders named. Each comes once."""
-    found: dict[str, str] = {}
+    found: dict[object, str] = {}
     for path in map(os.fsdecode, paths):
         if path != STANDARD_INPUT:
             os.stat(path)
         for name in _walk(path) if os.path.isdir(path) else [path]:
-            found.setdefault(os.path.realpath(name), name)
+            found.setdefault(name if name == STANDARD_INPUT else identity(name), name)
     return list(found.values())
+
+
+def identity(path: str) -> object:
+    """What all the names of one file have in common, hard links included."""
+    status = os.stat(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
 
 
 def _walk(top: str) -> Iterator[str]:
@@ -37,13 +48,19 @@ def _walk(top: str) -> Iterator[str]:
         folders[:] = sorted(name for name in folders if not _is_machinery(folder, name))
         for name in sorted(files):
             path = os.path.normpath(os.path.join(folder, name))
-            if name.lower().endswith(SUFFIXES) and name[0] != "." and os.path.isfile(path):
+            is_known = name.lower().endswith(SUFFIXES) and name[0] != "."
+            if is_known and os.path.isfile(path) and not _links_to_installed(path):
                 yield path
 
 
+def _links_to_installed(path: str) -> bool:
+    target = os.path.realpath(path) if os.path.islink(path) else ""
+    return any(part in _INSTALLED for part in target.split(os.sep))
+
+
 def _is_machinery(parent: str, name: str) -> bool:
-    is_environment = os.path.exists(os.path.join(parent, name, "pyvenv.cfg"))
-    return name[0] == "." or name in ("__pycache__", "node_modules") or is_environment
+    signs = (os.path.join(parent, name, sign) for sign in _SIGNS_OF_ENVIRONMENT)
+    return name[0] == "." or name in _INSTALLED or any(map(os.path.exists, signs))
 
 
 class Document:
@@ -60,9 +77,15 @@ class Document:
         else:
             with open(path, "rb") as file:
                 data = file.read()
-        self.whole, self._encoding = decode(data, self.name)
-        start = self.whole.lstrip("\ufeff \t\r\n")
-        self.is_notebook = path.lower().endswith(".ipynb") or bool(re.match(r'{\s*"', start))
+        self._data = data
+        is_json = path.lower().endswith(".ipynb")
+        with decoding(data, self.name):  # As `json` and `tokenize.open` do, but keeping line ends.
+            lines = io.BytesIO(data).readline
+            self.encoding = (
+                json.detect_encoding(data) if is_json else tokenize.detect_encoding(lines)[0]
+            )
+            self.whole = data.decode(self.encoding)
+        self.is_notebook = is_json or bool(re.match(r'\s*{\s*"', self.whole))
         self.texts = [self.whole]
         self.names = [self.name]
         if self.is_notebook:
@@ -84,7 +107,7 @@ class Document:
 
     def _listed_cells(self) -> list[dict[str, Any]]:
         try:
-            notebook = json.loads(self.whole.removeprefix("\ufeff"), strict=False)
+            notebook = json.loads(self.whole, strict=False)
         except json.JSONDecodeError as problem:
             raise self._not_a_notebook(problem.msg, problem.lineno, problem.colno) from None
         except RecursionError:
@@ -101,14 +124,19 @@ class Document:
     def with_texts(self, texts: Sequence[str]) -> bytes:
         """The file's bytes, with these texts in place of its own."""
         whole = self._with_cells(texts) if self.is_notebook else texts[0]
-        return whole.encode(self._encoding)
+        return whole.encode(self.encoding)
 
     def write(self, texts: Sequence[str]) -> None:
+        """Raises `OSError`, and writes nothing, if the file has changed since it was read."""
         data = self.with_texts(texts)
         if self.path == STANDARD_INPUT:
-            sys.stdout.buffer.write(data)
+            write_output(data.decode(self.encoding), self.encoding, exact=not sys.stdout.isatty())
         elif list(texts) != self.texts:
-            replace_file(self.path, lambda file: file.write(data))
+            replace_file(self.path, lambda file: file.write(data), expected=self._data)
+
+    def restore(self, texts: Sequence[str]) -> None:
+        """Undo `write(texts)`."""
+        replace_file(self.path, lambda file: file.write(self._data), self.with_texts(texts))
 
     def _with_cells(self, texts: Sequence[str]) -> str:
         places = dict(self._source_ranges())
@@ -138,12 +166,23 @@ class Document:
                     yield position, (colon.end(), end)
 
 
+def write_output(text: str, encoding: str, exact: bool) -> None:
+    """Write a file's text to standard output in its own encoding, whatever the locale's is."""
+    if not exact:
+        text = re.sub("\r(?!\n)", r"\\r", escaped(text, keep="\t\n\r\f"))
+    if sys.stdout.isatty():
+        sys.stdout.write(text)
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode(encoding, "backslashreplace"))
+
+
 def _as_json(text: str, like: str) -> str:
     """A cell's source, written in the manner of the old one."""
-    escaped = like.isascii()
+    in_ascii = like.isascii()
     if not like.startswith("["):
-        return json.dumps(text, ensure_ascii=escaped)
+        return json.dumps(text, ensure_ascii=in_ascii)
     inside = like[1:-1]
     before, after = inside[: len(inside) - len(inside.lstrip())], inside[len(inside.rstrip()) :]
-    lines = (json.dumps(line, ensure_ascii=escaped) for line in split_lines(text))
+    lines = (json.dumps(line, ensure_ascii=in_ascii) for line in split_lines(text))
     return f"[{before}{(',' + (before or ' ')).join(lines)}{after}]"

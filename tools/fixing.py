@@ -1,4 +1,4 @@
-"""Applying the diagnostics' unambiguous fixes, and leaving the rest of a file as it is."""
+"""Applying the renames that diagnostics carry, and leaving the rest of a file as it is."""
 
 from __future__ import annotations
 
@@ -43,8 +43,7 @@ class _Replacer(cst.CSTTransformer):
 
 
 def _fixed_text(text: str, fixes: Sequence[Fix]) -> str:
-    mark = "\ufeff" if text.startswith("\ufeff") else ""
-    lines = split_lines(text.removeprefix(mark))
+    lines = split_lines(text)
     plain = "".join(line.rstrip("\r\n") + "\n" for line in lines)
     masked = MaskedCell(plain)
     header = "if 1:\n" if isinstance(masked.error, IndentationError) else ""
@@ -57,11 +56,11 @@ def _fixed_text(text: str, fixes: Sequence[Fix]) -> str:
     for index, (old, new) in enumerate(zip(before, after, strict=True)):
         if old != new:  # Only these lines are taken from libcst, which drops form feeds.
             lines[index] = new + lines[index][len(lines[index].rstrip("\r\n")) :]
-    return mark + "".join(lines)
+    return "".join(lines)
 
 
-def fix_file(document: Document) -> tuple[Report, int]:
-    """Fix the document in place. Gives what is still wrong, and how many fixes were made."""
+def fixed_texts(document: Document) -> tuple[list[str], Report, int]:
+    """The document's texts once fixed, what is still wrong, and how many fixes were made."""
     original = document.texts
     count = 0
     report = Reading(document).report
@@ -77,5 +76,4 @@ def fix_file(document: Document) -> tuple[Report, int]:
         document.texts = texts
         report = Reading(document).report
     fixed, document.texts = document.texts, original
-    document.write(fixed)
-    return report, count
+    return fixed, report, count

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..ir.display.diagnostics import Diagnostic, plural
+from ..ir.display.terminal import escaped
 from ..ir.span import Span
 from .checking import Report
 
@@ -60,7 +61,8 @@ def _as_json(report: Report, colour: bool) -> str:
 
 
 def _escaped(value: object, special: str) -> str:
-    return re.sub(f"[{special}]", lambda match: f"%{ord(match[0]):02X}", str(value))
+    text = escaped(str(value), keep="\n")
+    return re.sub(f"[{special}]", lambda match: f"%{ord(match[0]):02X}", text)
 
 
 def _annotation(diagnostic: Diagnostic) -> str:
@@ -73,7 +75,7 @@ def _annotation(diagnostic: Diagnostic) -> str:
             properties |= {"col": place["column"], "endColumn": place["end_column"]}
     else:
         message = f"cell {place['cell']}, line {place['line']}: {message}"
-    special = "%\r\n"
+    special = "%\n"
     listed = ",".join(f"{key}={_escaped(v, special + ':,')}" for key, v in properties.items())
     return f"::{diagnostic.severity} {listed}::{_escaped(message, special)}\n"
 

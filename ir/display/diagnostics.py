@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from ..site import Place, here, span_of
 from ..span import Span
+from .spelling import closest
 from .terminal import render, use_colour
 from .tracebacks import with_cell_names
 
@@ -20,7 +21,7 @@ class Note(NamedTuple):
 
 
 class Fix(NamedTuple):
-    """The one sensible repair: write `text` in place of `span`."""
+    """A rename that is known to keep the meaning: write `text` in place of `span`."""
 
     span: Span
     text: str
@@ -56,6 +57,7 @@ class _Report(Exception):
         self.diagnostics = list(diagnostics)
         self.culprit = NOTHING
         self.replacement: str | None = None
+        """The new spelling of an old name, from which the parser makes a `Fix`."""
         super().__init__(self.diagnostics)
 
     def note(self, message: str, at: Place | None = None) -> Self:
@@ -71,18 +73,10 @@ class _Report(Exception):
         self.culprit = value
         return self
 
-    def suggest(self, word: str, known: Iterable[str], at: Span | None = None) -> Self:
-        """Add "did you mean". A lone candidate is also offered as a fix, for the text `at`."""
-        import difflib
-
-        if matches := difflib.get_close_matches(word[:80], sorted(set(known)), n=2, cutoff=0.66):
-            self.help(f"did you mean `{matches[0]}`?")
-            ratios = [difflib.SequenceMatcher(None, word, match).ratio() for match in matches]
-            if ratios[0] >= 0.8 and (len(ratios) == 1 or ratios[0] - ratios[1] >= 0.05):
-                self.replacement = matches[0]
-                if at is not None:
-                    self.diagnostics[-1].fix = Fix(at, matches[0])
-        return self
+    def suggest(self, word: str, known: Iterable[str]) -> Self:
+        """Add "did you mean". It is a guess, so it is never offered as a fix."""
+        match = closest(word, known)
+        return self if match is None else self.help(f"did you mean `{match}`?")
 
     def __reduce__(self) -> tuple[Any, ...]:
         notes = {"__notes__": self.__notes__} if hasattr(self, "__notes__") else None

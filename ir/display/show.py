@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 import sys
 
+from .terminal import escaped
+
 
 def show(text: str) -> None:
     """Write Python text to standard output, in colour on a terminal unless NO_COLOR is set."""
+    text = escaped(text, keep="\t\n")
     if os.environ.get("NO_COLOR") or not sys.stdout.isatty():
         print(text)
         return

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,8 @@ from ..span import Span
 _WIDTH = 110
 """Longer source lines are cut to a window around the underline."""
 _MOST_CALLERS = 6
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+"""What a terminal obeys, what reorders the text around it, and what cannot be encoded."""
 _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "help": "1;32", "gutter": "1;34"}
 
 
@@ -59,6 +62,11 @@ def render(diagnostic: _Diagnostic, colour: bool) -> str:
 def render_excerpt(span: Span) -> str:
     """The location and the underlined source, for errors that are not diagnostics."""
     return "\n".join(_Page(len(str(span.end_line)), colour=False).excerpt(span, "error"))
+
+
+def escaped(text: str, keep: str = "") -> str:
+    """`text`, with an escape such as `\\x1b` for each control code that is not in `keep`."""
+    return _CONTROL.sub(lambda code: code[0] if code[0] in keep else ascii(code[0])[1:-1], text)
 
 
 def _printable(text: str) -> str:

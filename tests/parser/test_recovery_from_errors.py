@@ -144,15 +144,28 @@ def test_an_error_pickles_with_its_source(kernel):
 @pytest.mark.parametrize(
     ("body", "wrong", "right"),
     [
-        ("F[0] = T.sqrtt(F[0])", "sqrtt", "sqrt"),
-        ("F[0] = T.cast(n, 'flaot32')", "flaot32", "float32"),
-        ("total = 0\nA[0] = totl", "totl", "total"),
-        ("for i in T.serial(2, anotations={}):\n    pass", "anotations", "annotations"),
+        ("F[0] = T.cast(n, 'e5m2_float8')", "e5m2_float8", "float8_e5m2"),
         ("with T.block('b'):\n    pass", "block", "sblock"),
     ],
 )
-def test_an_unambiguous_mistake_carries_its_fix(kernel, body, wrong, right):
+def test_an_old_spelling_carries_its_fix(kernel, body, wrong, right):
     with pytest.raises(DiagnosticError) as caught:
         kernel(body)
     fix = caught.value.diagnostics[0].fix
     assert (fix.span.text, fix.text) == (wrong, right)
+
+
+@pytest.mark.parametrize(
+    ("body", "guess"),
+    [
+        ("F[0] = T.sqrtt(F[0])", "sqrt"),
+        ("F[0] = T.cast(n, 'flaot32')", "float32"),
+        ("weight1 = 0\nA[0] = weight2", "weight1"),
+        ("for i in T.serial(2, anotations={}):\n    pass", "annotations"),
+    ],
+)
+def test_a_guess_is_a_suggestion_and_not_a_fix(kernel, body, guess):
+    with pytest.raises(DiagnosticError) as caught:
+        kernel(body)
+    found = caught.value.diagnostics[0]
+    assert (found.help, found.fix) == (f"did you mean `{guess}`?", None)

@@ -125,3 +125,23 @@ def test_a_folder_is_searched_but_not_its_environments(write, tmp_path):
     write("env/pyvenv.cfg", "")
     write("python2.py", "@decorated\ndef f(): print 'old'\n")
     assert outcome(tmp_path) == (["wrong-rank"] * 2, 2, 0)
+
+
+@pytest.mark.parametrize(
+    "magic",
+    [
+        "%time SHAPE = (2,)",
+        "%time from config import *",
+        "%prun -l 3 SHAPE = (2,)",
+        "SHAPE = %env SHAPE",
+        "_, SHAPE = !cat shape",
+        "%%bash --out SHAPE\necho 2",
+    ],
+)
+def test_a_name_that_a_magic_binds_is_unknown(write, magic):
+    assert outcome(write("book.ipynb", [HEAD, magic, KERNEL])) == ([], 0, 1)
+
+
+def test_a_name_that_a_magic_only_reads_is_known(write):
+    cells = [HEAD + "SHAPE = 2, 2", "%time print(SHAPE)", KERNEL]
+    assert outcome(write("book.ipynb", cells)) == (["wrong-rank"], 1, 0)

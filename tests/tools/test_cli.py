@@ -13,6 +13,8 @@ from irloom.ir import save
 HEAD = "from irloom.script import tirx as T\n"
 GOOD = '@T.prim_func\ndef main(A: T.Buffer((4,), "float32")):\n    A[0] = T.sqrt(A[1])  # größe\n'
 BAD = GOOD.replace("sqrt", "sqrtt")
+RENAMED = GOOD.replace("float32", "float8_e5m2").replace("T.sqrt", "T.float8_e5m2")
+OUTDATED = RENAMED.replace("float8_e5m2", "e5m2_float8")
 OLD = "from tvm.script import tir as T\n" + GOOD
 
 
@@ -36,10 +38,10 @@ def test_standard_input_can_be_text_or_python(irloom):
 
 
 def test_json_has_the_place_and_the_fix(irloom, write):
-    write("bad.ipynb", [HEAD, BAD])
+    write("bad.ipynb", [HEAD, GOOD.replace("sqrt", "e5m2_float8")])
     (found,) = json.loads(irloom("check", "--format", "json", "bad.ipynb").out)["diagnostics"]
     assert [found[key] for key in ("file", "cell", "line", "column")] == ["bad.ipynb", 3, 3, 12]
-    assert (found["fix"]["column"], found["fix"]["text"]) == (14, "sqrt")
+    assert (found["fix"]["column"], found["fix"]["text"]) == (14, "float8_e5m2")
 
 
 def test_a_github_annotation_keeps_names_and_messages_as_text(irloom, write):
@@ -76,14 +78,14 @@ def test_a_terminal_gets_a_progress_bar_and_colour(write, require):
     [
         str.encode,
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-        lambda text: text.replace("    ", "\t").encode("utf-16"),
+        lambda text: text.replace("    ", "\t").encode(),
         lambda text: ("# coding: latin-1\n\f\n" + text).rstrip().encode("latin-1"),
     ],
 )
 def test_fixing_and_upgrading_change_nothing_else_in_a_file(irloom, write, saved):
-    path = write("kernel.py", saved(HEAD + BAD.replace("float32", "flaot32")))
+    path = write("kernel.py", saved(HEAD + OUTDATED))
     result = irloom("check", "--fix", path)
-    assert (result.status, path.read_bytes()) == (0, saved(HEAD + GOOD))
+    assert (result.status, path.read_bytes()) == (0, saved(HEAD + RENAMED))
     assert "2 fixed" in result.out
 
     path = write("old.py", saved(OLD))
@@ -92,18 +94,26 @@ def test_fixing_and_upgrading_change_nothing_else_in_a_file(irloom, write, saved
 
 
 def test_fixing_a_notebook_changes_only_its_cell(irloom, write):
-    path = write("book.ipynb", [HEAD, f"%time 1\n{BAD}"])
+    path = write("book.ipynb", [HEAD, f"%time 1\n{OUTDATED}"])
     irloom("check", "--fix", path)
-    assert path.read_bytes() == write("right.ipynb", [HEAD, f"%time 1\n{GOOD}"]).read_bytes()
+    assert path.read_bytes() == write("right.ipynb", [HEAD, f"%time 1\n{RENAMED}"]).read_bytes()
 
 
 def test_fixing_standard_input_writes_the_text_to_standard_output(irloom):
-    indented = "".join(f"  {line}" for line in BAD.splitlines(keepends=True))
-    assert irloom("check", "--fix", "-", stdin=indented).out == indented.replace("sqrtt", "sqrt")
+    indented = "".join(f"  {line}" for line in OUTDATED.splitlines(keepends=True))
+    fixed = indented.replace("e5m2_float8", "float8_e5m2")
+    assert irloom("check", "--fix", "-", stdin=indented).out == fixed
 
 
-def test_a_doubtful_suggestion_is_not_applied(irloom, write):
-    text = HEAD + GOOD + "    a1 = a2 = 0.0\n    A[0] = a3\n"
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEAD + BAD,
+        HEAD + GOOD + "    weight1 = 0.0\n    A[0] = weight2\n",
+        "import tvm\n" + GOOD.replace("T.prim_func", "tvm.script.tir.prim_func"),
+    ],
+)
+def test_what_may_change_the_meaning_is_not_applied(irloom, write, text):
     path = write("kernel.py", text)
     assert (irloom("check", "--fix", path).status, path.read_bytes()) == (1, text.encode())
 

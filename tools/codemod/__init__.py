@@ -15,10 +15,11 @@ from ...ir.display.diagnostics import error
 from ...ir.span import Source, Span
 from ..cells import MaskedCell, has_other_language, split_lines, syntax_error
 from .context import Imports
+from .modules import Surroundings
 from .rewriter import rewrite
 
 _BOM = "\ufeff"
-_SIGNS_OF_SCRIPT = ("tvm", "irloom", "T.block")
+_SIGNS_OF_SCRIPT = ("tvm", "irloom", "T.block", "prim_func")
 # libcst takes a few frames for each term of a sum or each `elif`.
 _RECURSION_LIMIT = 30_000
 
@@ -45,16 +46,20 @@ def upgrade(text: str, *, imports: Imports = None) -> str:
     return upgrade_text(text, "<str>", imports).text
 
 
-def upgrade_text(text: str, filename: str, imports: Imports = None) -> Upgraded:
+def upgrade_text(
+    text: str, filename: str, imports: Imports = None, around: Surroundings | None = None
+) -> Upgraded:
     """Upgrade a file's text, keeping its line ends, byte order mark and comments."""
     body = text.removeprefix(_BOM)
     if problem := syntax_error(body):
         raise _located(body, filename, problem.lineno, problem.offset, problem.msg)
-    [result] = _upgrade([body], filename, imports)
+    [result] = _upgrade([body], filename, imports, around)
     return Upgraded(text[: len(text) - len(body)] + result.text, result.leftovers)
 
 
-def upgrade_cells(cells: Sequence[str], filename: str, imports: Imports = None) -> list[Upgraded]:
+def upgrade_cells(
+    cells: Sequence[str], filename: str, imports: Imports = None, around: Surroundings | None = None
+) -> list[Upgraded]:
     """Upgrade a notebook's code cells, in order. Lines count from the top of each cell."""
     results = [Upgraded(cell, []) for cell in cells]
     python: dict[int, MaskedCell] = {}
@@ -69,24 +74,27 @@ def upgrade_cells(cells: Sequence[str], filename: str, imports: Imports = None) 
             results[index].leftovers.append(
                 Leftover(problem.lineno or 1, problem.offset or 1, message)
             )
-    upgraded = _upgrade([masked.text for masked in python.values()], filename, imports)
+    upgraded = _upgrade([masked.text for masked in python.values()], filename, imports, around)
     for (index, masked), result in zip(python.items(), upgraded, strict=True):
         results[index] = Upgraded(masked.unmask(result.text), result.leftovers)
     return results
 
 
-def _upgrade(texts: Sequence[str], filename: str, imports: Imports) -> list[Upgraded]:
+def _upgrade(
+    texts: Sequence[str], filename: str, imports: Imports, around: Surroundings | None
+) -> list[Upgraded]:
     if imports not in (None, "irloom", "tvm"):
         raise ValueError(f"imports must be 'irloom', 'tvm' or None, not {imports!r}")
-    if not any(sign in text for text in texts for sign in _SIGNS_OF_SCRIPT):
+    has_signs = any(sign in text for text in texts for sign in _SIGNS_OF_SCRIPT)
+    if not (has_signs or (around and any(map(around.may_reach_script, texts)))):
         return [Upgraded(text, []) for text in texts]
     try:
-        return _convert(texts, filename, imports)
+        return _convert(texts, filename, imports, around)
     except RecursionError:
         pass
     try:
         with _deep_recursion():
-            return _convert(texts, filename, imports)
+            return _convert(texts, filename, imports, around)
     except RecursionError:
         raise _located(texts[0], filename, 1, 1, "the code is nested too deeply") from None
 
@@ -101,9 +109,11 @@ def _deep_recursion() -> Iterator[None]:
         sys.setrecursionlimit(limit)
 
 
-def _convert(texts: Sequence[str], filename: str, imports: Imports) -> list[Upgraded]:
+def _convert(
+    texts: Sequence[str], filename: str, imports: Imports, around: Surroundings | None
+) -> list[Upgraded]:
     modules = [_parse(text, filename) for text in texts]
-    upgraded, reports = rewrite(modules, imports)
+    upgraded, reports = rewrite(modules, imports, around)
     return [
         Upgraded(_with_original_lines(text, old.code, new.code), _locate(old, reports))
         for text, old, new in zip(texts, modules, upgraded, strict=True)

@@ -8,6 +8,7 @@ from typing import Literal
 import libcst as cst
 
 from .facts import Facts
+from .modules import Surroundings
 from .syntax import dotted, split_attributes
 
 Imports = Literal["irloom", "tvm"] | None
@@ -23,6 +24,7 @@ class Context:
 
     facts: Facts
     imports: Imports
+    around: Surroundings | None
     # For the script being rewritten, the `T.prim_func` or `T.macro` that makes it one.
     script: cst.BaseExpression | None = None
     reports: dict[cst.CSTNode, list[str]] = field(default_factory=dict)
@@ -32,6 +34,11 @@ class Context:
     needs_dialect: set[cst.CSTNode | None] = field(default_factory=set)
     dialect_alias: str | None = None
 
+    @property
+    def keeps_names(self) -> bool:
+        """Whether other files import from this one, so that what it binds must keep its name."""
+        return bool(self.around and self.around.is_imported)
+
     def report(self, node: cst.CSTNode, message: str) -> None:
         """Tell the user of something that they must convert themselves."""
         self.reports.setdefault(node, []).append(message)
@@ -40,7 +47,7 @@ class Context:
         """`T.name`, with `T` written as in `like`, or else as in the script's decorator."""
         like = like or self.script
         assert like is not None
-        if isinstance(like, cst.Attribute):
+        if isinstance(like, cst.Attribute) and not self.facts.is_export(like):
             module = self.rewritten.get(like.value, like.value)
             start, attributes = split_attributes(module)
             assert isinstance(start, cst.Name)

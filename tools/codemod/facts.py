@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -15,6 +16,8 @@ _MEMBER = re.compile(
     r"(?:(?:tvm|irloom)\.script(?:\.parser|\.ir_builder)?\.(tirx?|relax)|tvm\.(tirx|relax)\.script)"
     r"(\..*)?"
 )
+MAKES_SCRIPT = ("tir.prim_func", "tir.macro", "tir.prim_func()", "tir.macro()")
+"""One with `()` was given its arguments in another file."""
 
 
 def member_of(path: str | None) -> str:
@@ -53,6 +56,7 @@ class Variable:
     results: list[cst.BaseExpression] = field(default_factory=list)  # What `function` returns.
     unaliased: bool = False  # Imported under its own name.
     starred: bool = False  # Imported by `*`.
+    is_indirect: bool = False  # Imported through another of the user's files.
     used_as_buffer: bool = False  # Or as a shape: in any case, not as a scalar.
     new_name: str | None = None
 
@@ -61,11 +65,14 @@ class Variable:
 class Facts:
     """The result of resolving a file. Nodes are keys by identity."""
 
+    # What a name in another of the user's files comes down to, such as `common.T`.
+    elsewhere: Callable[[str], str | None]
     uses: dict[cst.CSTNode, Variable] = field(default_factory=dict)
     definitions: dict[cst.CSTNode, Variable] = field(default_factory=dict)
     kinds: dict[cst.CSTNode, Kind] = field(default_factory=dict)
     # The `prim_func`s and macros of the old dialect, with the name that makes them so.
     scripts: dict[cst.FunctionDef, cst.BaseExpression] = field(default_factory=dict)
+    untraced: list[cst.CSTNode] = field(default_factory=list)  # `@T.prim_func`s of unknown `T`.
     calls: list[cst.Call] = field(default_factory=list)
     vector_loads: set[cst.CSTNode] = field(default_factory=set)  # Slices used as values.
     names: set[str] = field(default_factory=set)
@@ -79,7 +86,15 @@ class Facts:
     def path(self, node: cst.BaseExpression) -> str | None:
         start, attributes = split_attributes(node)
         variable = self.uses.get(start)
-        return ".".join([variable.path, *attributes]) if variable and variable.path else None
+        if not (variable and variable.path):
+            return None
+        path = ".".join([variable.path, *attributes])
+        return (self.elsewhere(path) if attributes else None) or path
+
+    def is_export(self, node: cst.Attribute) -> bool:
+        """Whether this is another file's own name for something of a script, as `common.T` is."""
+        outer = self.path(node.value) or ""
+        return self.path(node) != f"{outer}.{node.attr.value}" and bool(outer)
 
     def member(self, node: cst.BaseExpression) -> str:
         return member_of(self.path(node))

@@ -59,6 +59,10 @@ class ImportRules:
         root, path = facts.root(old), _upgraded(facts.path(old) or "")
         if not (self.target and root and root.path and path.startswith(f"{self.source}.")):
             return new
+        if root.is_indirect and root.path == self.source and member_of(path):
+            self.context.report(old, f"import `{root.name}` in this file, so that it can switch")
+        if root.is_indirect:
+            return new
         switched = self._switch(path)
         if switched == path and root.path == "tvm.script":
             self.context.report(old, f"irloom has no `{path}`: import it from TVM")
@@ -81,10 +85,18 @@ class ImportRules:
     ) -> Sequence[cst.BaseSmallStatement]:
         for alias, path in imported(old):
             report_python_api(self.context, alias, path)
+            self._report_lost_export(alias, path)
         result = self._plain(old) if isinstance(old, cst.Import) else self._from(old)
         if old in self.context.needs_dialect or not result:
             result.append(self._dialect_import(old))
         return [new] if len(result) == 1 and result[0].deep_equals(new) else result
+
+    def _report_lost_export(self, alias: cst.ImportAlias, path: str) -> None:
+        """Report a name that the file it is imported from will not have once that is upgraded."""
+        around = self.context.around
+        member = member_of(around.follow(path) if around else None)
+        if member in STATEMENT_ONLY or (around and new_name(member) and path in around.starred):
+            self.context.report(alias, f"`{path}` is gone after the upgrade: drop this import")
 
     def _dialect_import(self, old: cst.Import | cst.ImportFrom) -> cst.ImportFrom:
         """`from tvm.script import tirx`, for a file that imports only single names of it."""
@@ -112,6 +124,8 @@ class ImportRules:
         return result
 
     def _package_is_unused(self, path: str) -> bool:
+        if self.context.keeps_names and path == self.source:
+            return False
         return not self.other_uses() and (bool(self.switched_uses) or path != self.source)
 
     def _from(self, node: cst.ImportFrom) -> list[cst.BaseSmallStatement]:

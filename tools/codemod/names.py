@@ -11,6 +11,8 @@ from .tables import new_name, why_gone
 
 def renames_module(context: Context) -> bool:
     """Whether a bare `tir` can become `tirx`, which it cannot if the file has that name."""
+    if context.keeps_names:
+        return False
     return "tirx" not in context.facts.names or context.dialect_alias == "tirx"
 
 
@@ -39,6 +41,8 @@ def attribute(context: Context, old: cst.Attribute, new: cst.Attribute) -> cst.B
     if reason := why_gone(member):
         context.report(old, reason)
     report_python_api(context, old, path)
+    if context.facts.is_export(old):
+        return new
     renamed = _renamed(new.attr, member)
     return new if renamed is new.attr else new.with_changes(attr=renamed)
 

@@ -10,6 +10,7 @@ import libcst as cst
 from . import names, relax_calls, slices, statements, syntax, tir_calls
 from .context import Context, Imports
 from .imports import ImportRules
+from .modules import Surroundings
 from .scopes import resolve
 from .strings import Strings
 from .tables import STATEMENT_ONLY
@@ -24,10 +25,10 @@ _LAYOUT = (cst.BaseParenthesizableWhitespace, cst.EmptyLine, cst.Comma, cst.Trai
 
 
 def rewrite(
-    modules: Sequence[cst.Module], imports: Imports
+    modules: Sequence[cst.Module], imports: Imports, around: Surroundings | None
 ) -> tuple[list[cst.Module], dict[cst.CSTNode, list[str]]]:
     """Upgrade modules that share a namespace. Also gives what is left to do, by original node."""
-    context = Context(resolve(modules), imports)
+    context = Context(resolve(modules, around), imports, around)
     rewriter = _Rewriter(context)
     noted = {node: list(messages) for node, messages in context.reports.items()}
     upgraded = [module.visit(rewriter) for module in modules]
@@ -60,6 +61,9 @@ def _report_leftovers(context: Context, imports: ImportRules) -> None:
         for item in node.args:
             if facts.member(item.value) == "tir.prim_func":
                 context.report(item, "pass `T.prim_func(s_tir=True)` to keep the old meaning")
+    for decorator in facts.untraced:
+        message = "this decorator cannot be traced to its import, so the function was not upgraded"
+        context.report(decorator, f"{message}: import its language in this file and retry")
     if unimported:
         context.report(
             unimported[0], "`T` is not imported: add `from tvm.script import tir as T` and retry"

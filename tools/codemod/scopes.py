@@ -7,20 +7,19 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
-from .facts import Facts, Kind, Variable, member_of
-from .kinds import BUFFER_ATTRIBUTES, SCALAR_TYPE, kind_of, opens_no_scope, pairs, unwrap_meta
+from .facts import MAKES_SCRIPT, Facts, Kind, Variable, member_of
+from .kinds import BUFFER_ATTRIBUTES, kind_of, opens_no_scope, pairs, unwrap_meta
+from .modules import Surroundings
 from .slices import note_loads
-from .syntax import code, split_attributes, value_of
+from .syntax import argument, code, split_attributes, value_of
 from .tables import comes_with_star
 
-_MAKES_SCRIPT = ("tir.prim_func", "tir.macro")
 
-
-def resolve(modules: Sequence[cst.Module]) -> Facts:
+def resolve(modules: Sequence[cst.Module], around: Surroundings | None) -> Facts:
     """Resolve modules that run one after another in one namespace."""
-    first = _Resolver(modules, {})
+    first = _Resolver(modules, around, {})
     # `T.prim_func(f)` shows that `f` is a script only after its body has been read.
-    return _Resolver(modules, first.applied).facts if first.applied else first.facts
+    return _Resolver(modules, around, first.applied).facts if first.applied else first.facts
 
 
 def imported(node: cst.Import | cst.ImportFrom) -> Iterator[tuple[cst.ImportAlias, str]]:
@@ -50,12 +49,16 @@ class _Scope:
 
 class _Resolver(cst.CSTVisitor):
     def __init__(
-        self, modules: Sequence[cst.Module], scripts: dict[cst.FunctionDef, cst.BaseExpression]
+        self,
+        modules: Sequence[cst.Module],
+        around: Surroundings | None,
+        scripts: dict[cst.FunctionDef, cst.BaseExpression],
     ) -> None:
-        self.facts = Facts(scripts=dict(scripts))
+        self.facts = Facts(around.follow if around else lambda path: None, scripts=dict(scripts))
         self.applied: dict[cst.FunctionDef, cst.BaseExpression] = {}
         self.scope = _Scope(None)
-        self.stars: list[Variable] = []
+        self.around = around
+        self.stars: list[tuple[str, cst.CSTNode]] = []  # Each module, with its last dot.
         self.clashes: dict[Variable, None] = {}
         # A function may use a name that is imported further down.
         for module in reversed(modules):
@@ -91,11 +94,12 @@ class _Resolver(cst.CSTVisitor):
             if name in scope.claimed:  # Out of its `with`, it would capture this use.
                 self.clashes[scope.claimed[name]] = None
             scope = scope.parent
-        for star in reversed(self.stars):
-            member = f"{member_of(star.path)}.{name}"
-            is_type = member.startswith("tir.") and SCALAR_TYPE.fullmatch(name)
-            if is_type or comes_with_star(member) or member_of(f"{star.path}.{name}") == name:
-                return Variable(name, path=f"{star.path}.{name}", origin=star.origin, starred=True)
+        for source, origin in reversed(self.stars):
+            if comes_with_star(source.removesuffix("."), name):
+                return Variable(name, path=source + name, origin=origin, starred=True)
+            if self.around and (path := self.around.follow(source + name)):
+                starred = source + name in self.around.starred
+                return Variable(name, path=path, origin=origin, starred=starred, is_indirect=True)
         return None
 
     def _bind(self, target: cst.BaseExpression, value: cst.BaseExpression | None) -> None:
@@ -108,7 +112,7 @@ class _Resolver(cst.CSTVisitor):
                 if variable.kind is Kind.POINTER and not self.scope.script:
                     variable.kind = Kind.UNKNOWN
                 if root := facts.root(value):
-                    variable.origin = root.origin
+                    variable.origin, variable.is_indirect = root.origin, root.is_indirect
             self._define(target.value, variable)
         elif value and (matched := pairs(target, value)):
             for part, element in matched:
@@ -179,7 +183,20 @@ class _Resolver(cst.CSTVisitor):
     def _script_maker(self, decorator: cst.BaseExpression) -> cst.BaseExpression | None:
         """The name `T.prim_func` or `T.macro` that a decorator comes down to."""
         decorator = self.facts.decorator_name(decorator)
-        return decorator if self.facts.member(decorator) in _MAKES_SCRIPT else None
+        return decorator if self.facts.member(decorator) in MAKES_SCRIPT else None
+
+    def _is_untraced(self, decorator: cst.BaseExpression) -> bool:
+        """Whether this looks like an old kernel's decorator, from a place that cannot be read."""
+        if isinstance(decorator, cst.Call) and argument(decorator, "s_tir"):
+            return False
+        name = self.facts.decorator_name(decorator)
+        if code(name).rpartition(".")[2] != "prim_func" or self.facts.member(name):
+            return False
+        root = self.facts.root(name)
+        if root is None:
+            return any(not member_of(source[:-1]) for source, _ in self.stars)
+        # `import other.language as T` names another language, and a parameter is the caller's.
+        return isinstance(root.origin, cst.ImportFrom) or bool(root.value and not root.path)
 
     def visit_Name(self, node: cst.Name) -> bool:
         self.facts.names.add(node.value)
@@ -236,13 +253,18 @@ class _Resolver(cst.CSTVisitor):
         paths = []
         if isinstance(node.names, cst.ImportStar):
             paths.append(_source(node).removesuffix("."))
-            self.stars.append(Variable("*", path=paths[0], origin=node))
+            self.stars.append((_source(node), node))
         for alias, path in imported(node):
             paths.append(path)
             name = alias.evaluated_alias or code(split_attributes(alias.name)[0])
             if isinstance(node, cst.Import) and not alias.asname:
                 path = name
-            self._define(name, Variable(name, path=path, origin=node, unaliased=not alias.asname))
+            if followed := self.facts.elsewhere(path):
+                paths.append(followed)
+                self._define(name, Variable(name, path=followed, origin=node, is_indirect=True))
+            else:
+                unaliased = not alias.asname
+                self._define(name, Variable(name, path=path, origin=node, unaliased=unaliased))
         self.facts.dialects.update(member_of(path).partition(".")[0] for path in paths)
         return False
 
@@ -326,6 +348,8 @@ class _Resolver(cst.CSTVisitor):
         for decorator in node.decorators:
             if maker := self._script_maker(decorator.decorator):
                 self.facts.scripts[node] = maker
+            elif self._is_untraced(decorator.decorator):
+                self.facts.untraced.append(decorator)
         variable = Variable(node.name.value, Kind.OTHER, function=node)
         script = node in self.facts.scripts
         self._function(node.params, node.body, _Scope(self.scope, script, owner=variable))

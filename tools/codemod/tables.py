@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 
+from .facts import member_of
+from .kinds import SCALAR_TYPE
+
 _RENAMED = {
     "tir.block": "sblock",
     "tir.block_attr": "sblock_attr",
@@ -63,6 +66,10 @@ def why_gone(member: str) -> str | None:
     return None
 
 
-def comes_with_star(member: str) -> bool:
-    """Whether `import *` gave this member, of those that some rule looks for."""
-    return member in _STARRED or bool(new_name(member) or why_gone(member))
+def comes_with_star(module: str, name: str) -> bool:
+    """Whether `from module import *` gave this name, of those that some rule looks for."""
+    member = f"{member_of(module)}.{name}"
+    if member in _STARRED or new_name(member) or why_gone(member):
+        return True
+    is_type = member.startswith("tir.") and SCALAR_TYPE.fullmatch(name)
+    return bool(is_type) or member_of(f"{module}.{name}") == name
