@@ -1,0 +1,96 @@
+"""Where parsed code meets Python that may use another system's IR.
+
+An evaluator has a `Crossing` only while such a system is imported, so other programs pay nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
+from types import FunctionType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+from ..ir import foreign
+from ..ir.data import Data
+from ..ir.foreign import Exchange, Load, adopt, system_of
+from ..ir.node import Node
+from ..ir.site import is_own_module
+
+if TYPE_CHECKING:
+    from .dialect import Dialect
+
+_LITERALS = frozenset({int, float, str, bool, type(None)})
+
+
+class Crossing:
+    """Adopts what Python gives, and lends nodes to the functions that need their own kind."""
+
+    def name(self, value: Any) -> Any:
+        """What a name from outside the definition holds."""
+        return adopt(value)
+
+    def attribute(self, dialect: Dialect, owner: Any, name: str) -> Any:
+        return adopt(dialect.attribute(owner, name))
+
+    def operands(self, symbol: str, left: Any, right: Any) -> tuple[Any, Any]:
+        if isinstance(left, Node):
+            return left, right if _is_ours(right) else adopt(right, fully=True)
+        if (system := system_of(type(left).__module__)) and not isinstance(left, str):
+            return left, lent(right, foreign.exchange(system))
+        return left, right
+
+    def call(
+        self, dialect: Dialect, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Any:
+        home = home_of(callee)
+        if is_own_module(home):
+            fully = not getattr(callee, "is_interpreted", False)
+            args = [arg if _is_ours(arg) else adopt(arg, fully) for arg in args]
+            kwargs = kwargs and adopt(kwargs, fully)
+        elif system := self.wanted_by(callee, home, args):
+            exchange = foreign.exchange(system)
+            args, kwargs = lent(args, exchange), lent(kwargs, exchange)
+        result = dialect.call(callee, args, kwargs)
+        return result if isinstance(result, Node) else adopt(result)
+
+    def wanted_by(self, callee: Any, home: object, args: Sequence[Any]) -> Load | None:
+        """The system whose values `callee` must get: its own, or one whose classes it tests for."""
+        if callee is isinstance and len(args) == 2:
+            classes = getattr(args[1], "__args__", args[1])
+            named = classes if type(classes) is tuple else (classes,)
+        elif type(callee) is FunctionType and "isinstance" in callee.__code__.co_names:
+            named = (callee, *map(callee.__globals__.get, callee.__code__.co_names))
+        else:
+            return system_of(home)
+        return next(filter(None, (system_of(home_of(each)) for each in named)), None)
+
+
+_PLAIN = Crossing()
+CROSSING: ContextVar[Crossing] = ContextVar("irloom_crossing", default=_PLAIN)
+
+
+def crossing() -> Crossing | None:
+    return CROSSING.get() if foreign.is_present() else None
+
+
+def _is_ours(value: object) -> bool:
+    return type(value) in _LITERALS or isinstance(value, Node)
+
+
+def home_of(value: Any) -> object:
+    """The name of the module that defines a function or a class, or the class of another value."""
+    if isinstance(value, ModuleType):
+        return value.__name__
+    return getattr(value, "__module__", None) or type(value).__module__
+
+
+def lent(value: Any, exchange: Exchange) -> Any:
+    """`value` with the nodes in it as the other system's."""
+    kind = type(value)
+    if kind is tuple or kind is list:
+        return kind([lent(item, exchange) for item in value])
+    if kind is dict:
+        return {lent(key, exchange): lent(item, exchange) for key, item in value.items()}
+    if kind is slice:
+        return slice(*lent((value.start, value.stop, value.step), exchange))
+    return exchange.lend(value) if isinstance(value, Node | Data) else value
