@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, NoReturn, Self
 
+from .foreign import lend
+
 DATA_CLASSES: dict[str, type[Data]] = {}
 
 
@@ -36,6 +38,10 @@ class Data:
 
     def __hash__(self) -> int:
         return hash((self.tag, self.parts()))
+
+    def __tvm_ffi_object__(self) -> Any:
+        """TVM's functions ask for this to convert an argument."""
+        return lend(self, "tvm")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return DATA_CLASSES[self.tag].from_parts, self.parts()

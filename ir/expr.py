@@ -164,8 +164,14 @@ def describe(value: object) -> str:
     return f"{'an' if name[:1].lower() in 'aeiou' else 'a'} {name}"
 
 
+class Twinned(Expr):
+    """Has a `twin` once it has been to or come from another system, which knows it by identity."""
+
+    __slots__ = ("twin",)
+
+
 @node("ir.Var")
-class Var(Expr):
+class Var(Twinned):
     """A variable. It is its identity, and its place is its definition; the name is only a hint."""
 
     name: str = ignored()
@@ -179,7 +185,7 @@ def christen(variable: Var, name: str) -> None:
 
 
 @node("ir.GlobalVar")
-class GlobalVar(Expr):
+class GlobalVar(Twinned):
     """A reference to the function of this name in the enclosing module."""
 
     name_hint: str

@@ -10,6 +10,7 @@ from typing import dataclass_transform as _dataclass_transform
 from .archive.pickling import reduce_node
 from .archive.table import NODE_CLASSES as NODE_CLASSES
 from .display.show import show
+from .foreign import lend
 from .printer import script, summary
 from .site import Origin, Place, current, python_caller, unpack
 from .span import Span
@@ -116,6 +117,10 @@ class Node(_Constructed):
             raise AttributeError(f"IR is immutable; use `.replace({name}=...)` or `rewrite`")
 
         __delattr__ = __setattr__
+
+    def __tvm_ffi_object__(self) -> Any:
+        """TVM's functions ask for this to convert an argument."""
+        return lend(self, "tvm")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return reduce_node(self)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..ir.display.diagnostics import NOTHING, DiagnosticError, error, plural
 from ..ir.expr import Var, christen, describe
+from ..ir.foreign import adopt
 from ..ir.node import Node
 from ..ir.site import Mark
 from .evaluator import EXPRESSIONS, Evaluator, OpenLoop, rule
@@ -50,6 +51,8 @@ def _has_members(value: Var) -> bool:
 def introduce(evaluator: Evaluator, target: ast.expr, value: Any) -> None:
     """Bind the target of a loop, a comprehension or a `with`, without asking the dialect."""
     if isinstance(target, ast.Name):
+        if evaluator.crossing:
+            value = adopt(value)
         if isinstance(value, Var):
             christen(value, target.id)
         else:
@@ -88,6 +91,8 @@ def assign_name(evaluator: Evaluator, statement: ast.AST, name: str, value: Any)
         if previous is POISON and scope.depths.get(name, 0) < scope.depth:
             raise Poisoned  # It may have been meant as an update.
         previous = None
+    if not isinstance(value, Node):
+        value = adopt(value)
     declares = previous is not None and type(value) is Var and not value.name
     bound = evaluator.dialect.bind(name, value, previous)
     if previous is not None and evaluator.dialect.scopes_blocks:

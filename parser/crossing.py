@@ -18,6 +18,7 @@ from ..ir.site import is_own_module
 
 if TYPE_CHECKING:
     from .dialect import Dialect
+    from .evaluator import Evaluator
 
 _LITERALS = frozenset({int, float, str, bool, type(None)})
 
@@ -32,12 +33,14 @@ class Crossing:
     def attribute(self, dialect: Dialect, owner: Any, name: str) -> Any:
         return adopt(dialect.attribute(owner, name))
 
-    def operands(self, symbol: str, left: Any, right: Any) -> tuple[Any, Any]:
+    def operator(self, evaluator: Evaluator, symbol: str, left: Any, right: Any) -> Any:
         if isinstance(left, Node):
-            return left, right if _is_ours(right) else adopt(right, fully=True)
-        if (system := system_of(type(left).__module__)) and not isinstance(left, str):
-            return left, lent(right, foreign.exchange(system))
-        return left, right
+            right = right if type(right) is int else adopt(right, fully=True)
+            return evaluator.dialect.operator(symbol, left, right)
+        if system := system_of(type(left).__module__):
+            right = lent(right, foreign.exchange(system))
+        rules = evaluator.dialect if isinstance(right, Node) else evaluator.policy
+        return adopt(rules.operator(symbol, left, right))
 
     def call(
         self, dialect: Dialect, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]

@@ -9,6 +9,7 @@ from types import CodeType, FrameType
 from typing import Any, ParamSpec, TypeVar
 
 from ..ir.expr import IntImm, Var
+from ..ir.foreign import adopt
 from ..ir.node import Node
 from ..ir.site import current, here, is_own_module
 from ..ir.traversal import rewrite
@@ -89,4 +90,6 @@ def resolved(value: Any) -> Any:
     if isinstance(value, Node):
         place = here()
         return rewrite(value, lambda old: None if isinstance(old, Var) else old.replace(at=place))
-    return value
+    if kind is str or (adopted := adopt(value, fully=True)) is value:
+        return value
+    return adopted.resolve() if type(adopted) is Deferred else adopted

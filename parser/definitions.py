@@ -6,6 +6,7 @@ import ast
 from typing import Any, TypeVar
 
 from ..ir.display.diagnostics import error
+from ..ir.foreign import in_session
 from ..ir.module import IRModule
 from ..ir.node import Node
 from ..ir.site import Mark, Origin, TextOrigin
@@ -133,6 +134,7 @@ def _class(evaluator: Evaluator, syntax: ast.ClassDef) -> None:
     evaluator.scope.bind(syntax.name, value)
 
 
+@in_session
 def parse_text(
     source: Source,
     outer: Scope,

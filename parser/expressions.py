@@ -156,6 +156,8 @@ def attribute_of(evaluator: Evaluator, owner: Any, syntax: ast.Attribute) -> Any
     try:
         if ours and syntax.attr in getattr(owner, "__all__", ()):
             return public_member(owner, syntax.attr)
+        if evaluator.crossing:
+            return evaluator.crossing.attribute(evaluator.dialect, owner, syntax.attr)
         return evaluator.dialect.attribute(owner, syntax.attr)
     except AttributeError as failure:
         raise attribute_error(failure, owner, syntax, evaluator.origin) from None
@@ -173,6 +175,8 @@ def operate(
     """Apply a binary operator: the dialect's if an operand is a run-time value, else Python's."""
     evaluator.syntax = syntax
     try:
+        if evaluator.crossing and not (isinstance(left, Node) and isinstance(right, Node)):
+            return evaluator.crossing.operator(evaluator, symbol, left, right)
         if isinstance(left, Node) or isinstance(right, Node):
             return evaluator.dialect.operator(symbol, left, right)
         return evaluator.policy.operator(symbol, left, right)
@@ -231,6 +235,8 @@ def call_with(evaluator: Evaluator, syntax: ast.Call, callee: Any = UNBOUND) -> 
     if evaluator.policy.holds_large_values:
         evaluator.policy.passed(callee, args, kwargs)
     try:
+        if evaluator.crossing:
+            return evaluator.crossing.call(evaluator.dialect, callee, args, kwargs)
         return evaluator.dialect.call(callee, args, kwargs)
     except DiagnosticError as problem:
         named = [(k.value, kwargs[k.arg]) for k in syntax.keywords if k.arg]

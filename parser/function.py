@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..ir.display.diagnostics import NOTHING, DiagnosticError
+from ..ir.foreign import in_session
 from .body import Body
 from .closure import Closure
 from .deferred import Deferred, resolved
@@ -56,6 +57,7 @@ class Declared:
         closure = self.closure.adapted(extra_vars, tracked)
         return Declared(self.dialect, closure, self.options, self.constants)
 
+    @in_session
     def parse(self) -> Any:
         parse = FunctionParse(self, self.closure.name)
         parse.declare()

@@ -11,9 +11,10 @@ from typing import Any
 from ..ir.data import Attrs
 from ..ir.display.diagnostics import error
 from ..ir.expr import Expr, GlobalVar, describe
+from ..ir.foreign import adopt, in_session
 from ..ir.module import IRModule
 from ..ir.node import Node
-from ..ir.site import Mark, Place, TextOrigin, current
+from ..ir.site import Mark, TextOrigin, current
 from ..ir.types import Type
 from .closure import Closure, Inline
 from .evaluator import Evaluator, raise_failures
@@ -146,9 +147,18 @@ def is_function(value: object) -> bool:
     return isinstance(value, Node) and not isinstance(value, Type | IRModule)
 
 
-def _place_of(body: ClassBody, name: str) -> Place:
+def _place_of(body: ClassBody, name: str) -> Mark:
     definitions = (node for node in ast.walk(body.tree) if getattr(node, "name", None) == name)
     return Mark(next(definitions, body.tree), body.evaluator.origin)
+
+
+def _not_declared(body: ClassBody, name: str) -> Exception:
+    place = _place_of(body, name)
+    if getattr(place._syntax, "name", None) == name and place._syntax.decorator_list:
+        problem = error("bad-definition", f"the decorator of `{name}` is not irloom's", place)
+        return problem.help("import `T` and `R` from the same package as `I`")
+    problem = error("bad-definition", f"`{name}` has no decorator", place)
+    return problem.help("use `@T.prim_func`, `@R.function` or `@I.pyfunc`")
 
 
 def _declared(member: Any) -> Any:
@@ -165,19 +175,19 @@ def _collect(body: ClassBody, module: ModuleScope) -> None:
             evaluator.report(error("duplicate", f"the module sets {key!r} twice"))
         settings.update(values)
     for name, member in body.members.items():
-        value = _declared(member)
+        value = _declared(adopt(member))
         if isinstance(value, Declared):
             module.functions[name] = FunctionParse(value, name, module)
         elif is_function(value):
             module.functions[name] = value
         elif isinstance(value, FunctionType | Closure):
-            problem = error("bad-definition", f"`{name}` has no decorator", _place_of(body, name))
-            evaluator.report(problem.help("use `@T.prim_func`, `@R.function` or `@I.pyfunc`"))
+            evaluator.report(_not_declared(body, name))
             module.constants[name] = POISON
         elif isinstance(value, Inline) or not name.startswith("__"):
             module.constants[name] = value
 
 
+@in_session
 def parse_module(body: ClassBody, check_well_formed: bool = True) -> IRModule:
     evaluator = body.evaluator
     module = ModuleScope(body.tree.name)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from ..ir.data import Attrs, Data
 from ..ir.display.diagnostics import error
 from ..ir.expr import NamedInt, describe
+from ..ir.foreign import adopt
 from ..ir.node import Node
 from ..ir.numbers.convert import as_prim, python_number
 from ..ir.types import PrimType
@@ -48,6 +49,7 @@ def as_attrs(given: Any) -> Attrs:
 def as_attribute(value: Any) -> Any:
     if value is None or type(value) in (bool, int, float, str):
         return value
+    value = adopt(value, fully=True)
     if isinstance(value, PrimType):  # It could be written only as its name.
         return value.dtype
     if isinstance(value, Node | Data):

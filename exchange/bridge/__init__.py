@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib
+from functools import cache
 from typing import Any
 
+from ...ir import foreign
 from ...ir.data import Data
 from ...ir.node import Node
 
@@ -31,10 +33,20 @@ def from_tvm(obj: Any) -> Any:
     return _rules("from_tvm").Importer().run(obj)
 
 
+def _session() -> foreign.Exchange:
+    _rules("irloom")
+    session: foreign.Exchange = importlib.import_module(".session", __name__).Session()
+    return session
+
+
+foreign.register(("tvm", "tvm_ffi"), _session)
+
+
 def _named(obj: object) -> str:
     return f"{type(obj).__module__}.{type(obj).__qualname__}".removeprefix("builtins.")
 
 
+@cache
 def _rules(caller: str) -> Any:
     try:
         import tvm

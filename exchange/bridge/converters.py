@@ -14,6 +14,7 @@ import tvm_ffi
 
 from ...ir.data import NO_ATTRS, Attrs
 from ...ir.display.diagnostics import DiagnosticError, error
+from ...ir.expr import GlobalVar, Twinned
 from ...ir.node import Node
 from ...ir.site import Place, here, placed_at
 from .spans import SpanReader, SpanWriter
@@ -111,10 +112,20 @@ def _cause(failure: Exception) -> str:
 class Exporter(_Conversion):
     rules: ClassVar[dict[Any, Rule]] = {}
 
-    def __init__(self) -> None:
+    def __init__(self, lending: bool = False) -> None:
+        """When `lending`, a variable is the same as in whatever was lent to TVM before."""
         super().__init__()
         self.span = SpanWriter()
         self.global_vars: dict[str, Any] = {}
+        self._lending = lending
+
+    def _rule_for(self, value: Any) -> Rule:
+        twin = getattr(value, "twin", None) if isinstance(value, Twinned) else None
+        if twin is None or twin.kind is not type(value) or not (twin.firm or self._lending):
+            return super()._rule_for(value)
+        if type(value) is GlobalVar:  # A module's own function of that name comes first.
+            return lambda out, var: self.global_vars.setdefault(var.name_hint, twin.value)
+        return lambda out, var: twin.value
 
     def key(self, value: Any) -> Hashable | None:
         return None if type(value) in (tuple, list) else id(value)

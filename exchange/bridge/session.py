@@ -9,6 +9,7 @@ import tvm
 import tvm_ffi
 
 from ...ir import expr
+from ...ir.data import NO_ATTRS
 from ...ir.foreign import Twin, adopt, has_session
 from ...ir.module import IRModule
 from ...ir.node import Node
@@ -16,6 +17,7 @@ from ...ir.relax.calls import apply_function
 from ...ir.relax.op import RelaxOp
 from ...ir.types import prim_type
 from .converters import Exporter, Importer, Rule, Steps, cannot_import
+from .shared import mended
 
 _ALWAYS = (tvm.ir.Expr, tvm.ir.Type, tvm.tirx.Stmt)
 _NEVER = (tvm.te.Tensor, tvm.te.TensorSlice, tvm.ir.IRModule)
@@ -59,7 +61,6 @@ class Session:
         for theirs, ours in islice(reversed(done.values()), len(done) - before):
             if isinstance(ours, Node):
                 self._exporter.done[id(ours)] = ours, theirs
-            if ours is result or isinstance(ours, expr.Var):
                 _pair(ours, theirs, firm=True)
         return result
 
@@ -72,8 +73,7 @@ class Session:
         for ours, theirs in islice(reversed(done.values()), len(done) - before):
             if isinstance(ours, Node) and isinstance(theirs, tvm_ffi.Object):
                 self._importer.done[theirs.__chandle__()] = theirs, ours
-                if isinstance(ours, expr.Var):
-                    _pair(ours, theirs, firm=has_session())
+                _pair(ours, theirs, firm=has_session())
         return result
 
 
@@ -93,7 +93,7 @@ class _Adopter(Importer):
 
 def _typed_call(into: Importer, call: Any) -> Steps:
     op, args, ty_args, attrs = yield call.op, call.args, call.ty_args, call.attrs
-    ours = into.mended(expr.Call(op, args, None, attrs or expr.NO_ATTRS, ty_args))
+    ours = mended(expr.Call(op, args, None, attrs or NO_ATTRS, ty_args))
     if isinstance(op, RelaxOp):
         return op.retype(ours, ours.args)
     if not isinstance(op, expr.Expr):

@@ -158,9 +158,12 @@ def _import_call(into: Importer, call: Any) -> Steps:
     op, args, ty, ty_args, attrs = yield call.op, call.args, call.ty, call.ty_args, call.attrs
     if into.in_kernel and type(ty) is expr.TupleType and not ty.fields:
         ty = types.VOID
-    ours = expr.Call(op, args, ty, attrs or NO_ATTRS, ty_args)
-    mend = CALL_MENDS.get(op.name) if isinstance(op, expr.Op) else None
-    return ours if mend is None else mend(ours)
+    return mended(expr.Call(op, args, ty, attrs or NO_ATTRS, ty_args))
+
+
+def mended(call: expr.Call) -> expr.Call:
+    mend = CALL_MENDS.get(call.op.name) if isinstance(call.op, expr.Op) else None
+    return call if mend is None else mend(call)
 
 
 @imports(tvm.ir.Attrs)

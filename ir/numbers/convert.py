@@ -8,6 +8,7 @@ from typing import Any
 
 from ..display.diagnostics import DiagnosticError, error
 from ..expr import Call, Expr, FloatImm, IntImm, NamedInt, describe
+from ..foreign import adopt
 from ..types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PrimType, prim_type
 from .scalar import VSCALE, Broadcast, Cast, Mul, Ramp
 
@@ -88,6 +89,8 @@ def as_prim(value: Any) -> Expr:
         return FloatImm(value, FLOAT64 if too_large else FLOAT32)
     elif (number := python_number(value)) is not None:
         return as_prim(number)
+    elif (adopted := adopt(value, fully=True)) is not value:
+        return as_prim(adopted)
     if isinstance(value, Expr) and "number" in value.ty.operators:
         raise value.ty.operators["number"](value)
     problem = error("bad-operand", f"expected a number, found {_found(value)}").about(value)

@@ -17,6 +17,7 @@ from typing import Any
 from ..data import NO_ATTRS, Attrs
 from ..display.diagnostics import DiagnosticError, error
 from ..expr import Call, Expr, IntImm, NamedInt, Op, StringImm, TupleType, Var, describe, make_tuple
+from ..foreign import adopt
 from ..numbers.convert import as_prim, cast, const, python_number
 from ..site import current
 from ..types import FLOAT64, HANDLE, INT64, PrimType, Type, prim_type
@@ -130,6 +131,8 @@ def as_expr(value: Any, depth: int = 0) -> Expr:
     number = python_number(value)
     if number is not None:
         return const(number, FLOAT64 if isinstance(number, float) else INT64)
+    if (adopted := adopt(value, fully=True)) is not value:
+        return as_expr(adopted, depth)
     problem = error("bad-operand", f"expected a Relax value, found {describe(value)}").about(value)
     raise problem.help("wrap an array in `R.const`" if hasattr(value, "__array__") else None)
 
@@ -186,6 +189,8 @@ def as_type(value: Any) -> Any:
         return as_type(value.resolve())
     if value is None:
         return TupleType(())
+    if (adopted := adopt(value)) is not value:
+        return as_type(adopted)
     if not isinstance(value, Expr) and isinstance(getattr(value, "dtype", None), str | PrimType):
         return HANDLE if value.dtype == "handle" else prim_type(value)
     problem = error("bad-annotation", f"expected a Relax type, found {describe(value)}")
