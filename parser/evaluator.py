@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 from ..ir.display.diagnostics import Diagnostic, DiagnosticError, DiagnosticWarning, error
 from ..ir.site import CURSOR, Cursor, TextOrigin, current
 from . import limits
+from .crossing import crossing
 from .languages import language_named
 from .policy import TRUSTED, Policy
 from .reporting import diagnose, distinct
@@ -74,7 +75,7 @@ class Evaluator(Cursor):
     """
 
     __slots__ = (
-        "class_constants", "class_settings", "depth", "diagnostics", "dialect", "expanding",
+        "class_constants", "class_settings", "crossing", "depth", "diagnostics", "dialect", "expanding",
         "failures", "late_parameters", "loops", "names", "policy", "scope", "statement", "stopped",
         "strings",
     )  # fmt: skip
@@ -89,6 +90,7 @@ class Evaluator(Cursor):
         self.scope = scope
         self.names = scope.names
         self.policy = policy
+        self.crossing = crossing()
         self.depth: int = outer.depth + 1 if isinstance(outer, Evaluator) else 0
         self.statement = syntax
         self.expanding = False
@@ -173,6 +175,8 @@ class Evaluator(Cursor):
             if value is not UNBOUND:
                 return value.read()
             value = self._builtin(name)
+        if self.crossing:
+            value = self.crossing.name(value)
         value = (self.builder or self.dialect).capture(name, value)
         if scope.caches:
             scope.names[name] = value

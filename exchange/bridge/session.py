@@ -20,8 +20,8 @@ from .converters import Exporter, Importer, Rule, Steps, cannot_import
 from .shared import mended
 
 _ALWAYS = (tvm.ir.Expr, tvm.ir.Type, tvm.tirx.Stmt)
-_NEVER = (tvm.te.Tensor, tvm.te.TensorSlice, tvm.ir.IRModule)
-"""These mean something only to TVM's own functions."""
+_NEVER = (tvm.te.Tensor, tvm.te.TensorSlice, tvm.ir.IRModule, tvm_ffi.Tensor)
+"""Functions that take these take them as they are."""
 
 
 class Session:
@@ -46,8 +46,6 @@ class Session:
             return adopt(tuple(value), fully)
         if isinstance(value, tvm_ffi.Map | tvm.ir.DictAttrs):
             return {adopt(key, fully): adopt(item, fully) for key, item in value.items()}
-        if isinstance(value, tvm_ffi.Tensor):
-            return value.numpy()
         if isinstance(value, tvm_ffi.Object) and not callable(value):
             return self._imported(value)
         return value

@@ -252,12 +252,11 @@ def test_saving_tvms_ir_points_to_from_tvm(tmp_path):
         save(to_tvm(parse(MATMUL)), tmp_path / "kernel.irl")
 
 
-def test_a_script_takes_tvms_tensors_and_its_nodes_once_converted(tvm):
+def test_a_script_takes_tvms_tensors_and_its_nodes(tvm):
     text = "@R.function\ndef f():\n    return {}\n"
     values = np.arange(3, dtype="int32")
     theirs = {"tensor": tvm.runtime.tensor(values), "node": tvm.relax.const(values)}
     expected = parse(text.format("R.const([0, 1, 2])"))
     assert_structural_equal(parse(text.format("R.const(tensor)"), theirs), expected)
     assert_structural_equal(parse(text.format("c"), {"c": from_tvm(theirs["node"])}), expected)
-    with pytest.raises(DiagnosticError, match="found TVM's own"):
-        parse(text.format("node"), theirs)
+    assert_structural_equal(parse(text.format("node"), theirs), expected)
