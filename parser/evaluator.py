@@ -75,9 +75,9 @@ class Evaluator(Cursor):
     """
 
     __slots__ = (
-        "class_constants", "class_settings", "crossing", "depth", "diagnostics", "dialect", "expanding",
-        "failures", "late_parameters", "loops", "names", "policy", "scope", "statement", "stopped",
-        "strings",
+        "class_constants", "class_settings", "crossing", "depth", "diagnostics", "dialect",
+        "expanding", "failures", "late_parameters", "loops", "names", "policy", "scope",
+        "statement", "stopped", "strings",
     )  # fmt: skip
     origin: TextOrigin
     dialect: Dialect
