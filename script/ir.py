@@ -13,6 +13,7 @@ from ..ir.site import current
 from ..ir.target import DummyGlobalInfo, VDevice, find_vdevice
 from ..parser.module import ClassBody, add_setting, class_settings, parse_module
 from ..parser.namespace import missing_name
+from ..parser.source import carry_definitions, note_importers
 from .meta import as_attrs, as_text, meta_var
 from .tirx.descriptions import Range
 
@@ -150,3 +151,7 @@ else:
 
             return pyfunc
         raise missing_name("I", name, __all__, unsupported=_UNSUPPORTED)
+
+
+note_importers("irloom.script", __name__)
+carry_definitions(__name__)

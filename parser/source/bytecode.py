@@ -41,6 +41,10 @@ def last_line(code: CodeType) -> int:
     return max(lines, default=code.co_firstlineno)
 
 
+def has_columns(code: CodeType) -> bool:
+    return any(column is not None for _, _, column, _ in code.co_positions())
+
+
 # Frames and functions
 
 
@@ -63,12 +67,18 @@ def read_locals(frame: FrameType, names: Collection[str] | None = None) -> dict[
 def annotator(function: FunctionType) -> FunctionType | None:
     """The function that computes lazy annotations, from 3.14 on."""
     annotate = getattr(function, "__annotate__", None)
-    return annotate if isinstance(annotate, FunctionType) else None
+    is_own = isinstance(annotate, FunctionType) and not has_borrowed_annotations(function)
+    return annotate if is_own else None
+
+
+def has_borrowed_annotations(function: FunctionType) -> bool:
+    """`functools.wraps` replaces a function's annotations with those of another."""
+    return "__wrapped__" in function.__dict__
 
 
 def evaluated_annotations(function: FunctionType) -> dict[str, object]:
     """The annotations that Python has evaluated, or can: none if they are postponed."""
-    if function.__code__.co_flags & POSTPONED_ANNOTATIONS:
+    if function.__code__.co_flags & POSTPONED_ANNOTATIONS or has_borrowed_annotations(function):
         return {}
     try:
         return dict(function.__annotations__)

@@ -1,15 +1,16 @@
 """Checking a text against the running code.
 
-Most texts compile to the very code that is running. Where a host compiles in pieces or an import
-hook rewrites, the two are compared by what their instructions say and where they point.
+Most texts compile to the very code that is running. Where a host compiles in pieces or without
+columns, the two are compared by what their instructions say and where they point.
 """
 
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -21,30 +22,16 @@ from .bytecode import (
     annotator,
     facts,
     facts_by_line,
+    has_borrowed_annotations,
+    has_columns,
     written_name,
 )
+from .freshness import load_of
+from .rewriting import is_rewritten, keeps_what_is_written, stays_in_place
 from .site import Site
 from .texts import UNREADABLE, Scope, Text, runs_inside
 
 _MOVABLE = ("attribute", "call")
-_VARIABLES = ("load", "store", "delete")
-
-# typeguard turns `x += y` into a call of `operator.iadd`.
-_IN_PLACE = {
-    "+=": "iadd",
-    "-=": "isub",
-    "*=": "imul",
-    "/=": "itruediv",
-    "//=": "ifloordiv",
-    "%=": "imod",
-    "**=": "ipow",
-    "@=": "imatmul",
-    "<<=": "ilshift",
-    ">>=": "irshift",
-    "&=": "iand",
-    "|=": "ior",
-    "^=": "ixor",
-}
 
 
 def compiles_to(text: Text, code: CodeType) -> bool:
@@ -58,41 +45,79 @@ def _same_places(code: CodeType, other: CodeType) -> bool:
 
 def agrees(text: Text, node: Scope, site: Site) -> bool:
     """Whether nothing in the running code contradicts this definition."""
-    margin = _body_margin(text, node, site.code)
+    margin = _body_margin(text, node, site)
     return margin is not None and (
         site.function is None or _signature_agrees(text, node, site, site.function, margin)
     )
 
 
-def unverifiable(node: Scope | ast.Module, site: Site) -> list[ast.AST]:
-    """The parts of a definition that leave no trace in the code at hand."""
-    parts: list[ast.AST] = []
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and not site.frames:
-        if not site.code.co_flags & POSTPONED_ANNOTATIONS and not _annotation_code(site):
-            parts += _annotations(node).values()
-        parts += [value for value in _defaults(node) if not isinstance(value, ast.Constant)]
+def uncompiled(node: Scope | ast.Module) -> list[ast.AST]:
+    """The statements of functions that the compiler leaves out, in whole or in part."""
     dropped = (ast.AnnAssign, ast.Assert) if sys.flags.optimize else ast.AnnAssign
-    return parts + [inner for inner in ast.walk(node) if isinstance(inner, dropped)]
+    is_function = not isinstance(node, ast.ClassDef | ast.Module)
+    functions = [node] if is_function else [n for n in ast.walk(node) if type(n) is ast.FunctionDef]
+    return [inner for each in functions for inner in ast.walk(each) if isinstance(inner, dropped)]
 
 
-def _body_margin(text: Text, node: Scope, code: CodeType) -> int | None:
+def unverifiable(node: Scope | ast.Module, site: Site) -> list[ast.AST]:
+    """The parts of a definition that leave no trace in the code and the values at hand."""
+    parts: list[ast.AST] = []
+    function = site.function
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and function and not site.frames:
+        if not site.code.co_flags & POSTPONED_ANNOTATIONS and not _annotation_code(site):
+            kept = {} if has_borrowed_annotations(function) else function.__annotations__
+            parts += [
+                annotation
+                for name, annotation in _annotations(node).items()
+                if name not in kept or not gives(annotation, kept[name], site.globals)
+            ]
+        parts += [value for value in _defaults(node) if not isinstance(value, ast.Constant)]
+    return parts + uncompiled(node)
+
+
+def gives(syntax: ast.expr, value: object, namespace: Mapping[str, Any]) -> bool:
+    """Whether the syntax is a literal or a dotted name that is seen to stand for the value."""
+    attributes = []
+    while isinstance(syntax, ast.Attribute):
+        attributes.append(syntax.attr)
+        syntax = syntax.value
+    if not isinstance(syntax, ast.Name):
+        try:
+            return not attributes and repr(ast.literal_eval(syntax)) == repr(value)
+        except (TypeError, ValueError):
+            return False
+    found = namespace.get(syntax.id, getattr(builtins, syntax.id, syntax))
+    for name in reversed(attributes):
+        found = getattr(found, "__dict__", {}).get(name, syntax)
+    return found is value
+
+
+def _body_margin(text: Text, node: Scope, site: Site) -> int | None:
     """How many columns a host has cut off the text, as marimo does. None if the code differs."""
+    code = site.code
     counterparts = text.counterparts(code)
-    if len(counterparts) > 1 and isinstance(node, ast.Lambda):
+    if len(counterparts) > 1 and isinstance(node, ast.Lambda) and has_columns(code):
         counterparts = [each for each in counterparts if runs_inside(each, node)]
     for compiled in counterparts:
         if code == compiled and _same_places(code, compiled):
             return 0
         written, running = facts(compiled), facts(code)
+        key = _key_for(code, compiled)
         for margin in dict.fromkeys([0, _first_offset(written, running)]):
             moved = _indented(running, margin)
-            if list(map(_key, written)) == list(map(_key, moved)) or (
+            if list(map(key, written)) == list(map(key, moved)) or (
                 is_rewritten(text, node, code)
-                and not any(_missing(written, moved, node))
-                and not any(_unexplained(written, moved, node))
+                and keeps_what_is_written(written, moved, node)
+                # A module is compiled from its file, but other code may be from any text.
+                and (_is_in_own_file(site) or stays_in_place(written, moved, node))
             ):
                 return margin
     return None
+
+
+def _is_in_own_file(site: Site) -> bool:
+    namespace = site.globals
+    return load_of(namespace) is not None and namespace.get("__file__") == site.code.co_filename
 
 
 def _first_offset(written: list[Fact], running: list[Fact]) -> int:
@@ -131,10 +156,13 @@ def _signature_agrees(
     # The signature runs in the enclosing code, all the rest of which is free to differ.
     compiled = text.counterparts(holders[0]) if not site.frames else text.compiled(site.code)
     expected, running = _facts_in(compiled, written, 0), _facts_in(holders, written, margin)
+    key = _key_for(site.code, *compiled[:1])
+    if set(map(key, expected)) == set(map(key, running)):
+        return True
+    if not has_columns(site.code):  # The facts of a line cannot be told apart by place.
+        return set(map(key, expected)) <= set(map(key, running))
     # Hooks that check types evaluate annotations again, in the body but at the same positions.
-    return set(map(_key, expected)) == set(map(_key, running)) or (
-        is_rewritten(text, node, site.code) and not any(_missing(expected, running, node))
-    )
+    return is_rewritten(text, node, site.code) and keeps_what_is_written(expected, running, node)
 
 
 def _annotation_code(site: Site) -> list[CodeType]:
@@ -160,7 +188,7 @@ def _strings_agree(
 ) -> bool:
     """The function itself knows which annotations it has, and the text of those not evaluated."""
     postponed = function.__code__.co_flags & POSTPONED_ANNOTATIONS
-    if not postponed and annotator(function):
+    if has_borrowed_annotations(function) or (not postponed and annotator(function)):
         return True
     written = _annotations(node)
     kept = {written_name(name): value for name, value in function.__annotations__.items()}
@@ -216,7 +244,8 @@ def _facts_in(codes: Iterable[CodeType], parts: list[ast.expr], margin: int) -> 
                 found += [
                     fact
                     for fact in _indented(by_line.get(line, ()), margin)
-                    if place[:2] <= fact.position[:2] < place[2:] and fact.kind != "layout"
+                    if fact.kind not in ("layout", "parameters")
+                    and (place[:2] <= fact.position[:2] < place[2:] or not has_columns(code))
                 ]
     return found
 
@@ -228,90 +257,16 @@ def _place(node: Any) -> Position:
     return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
 
 
-def _places(node: Scope, kind: type[ast.AST]) -> set[Position]:
-    inner = ast.walk(node)
-    return {_place(each) for each in inner if isinstance(each, kind) and hasattr(each, "lineno")}
-
-
 def _key(fact: Fact) -> tuple[object, ...]:
     kind, value, position = fact
     # Where a method call over several lines starts depends on what the module imports.
     return kind, value, position[2:] if kind in _MOVABLE else position
 
 
-def _names(found: list[Fact]) -> set[object]:
-    return {fact.value for fact in found if fact.kind in _VARIABLES}
+def _line_key(fact: Fact) -> tuple[object, ...]:
+    return fact.kind, fact.value, None if fact.kind in _MOVABLE else fact.position[0]
 
 
-def is_rewritten(text: Text, node: Scope, code: CodeType) -> bool:
-    """Whether the code reads a variable that neither the text nor the compiler has named.
-
-    Such code can be compared with its text only loosely: a few edits would go unnoticed.
-    """
-    named = _names([fact for each in text.counterparts(code) for fact in facts(each)])
-    named.update(inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name))
-    return any(fact.kind == "load" and fact.value not in named for fact in facts(code))
-
-
-def _unexplained(written: list[Fact], running: list[Fact], node: Scope) -> Iterator[Fact]:
-    """The signs of deleted text: what a hook adds has the position of something still there."""
-    keys = set(map(_key, written))
-    places = {fact.position for fact in written}
-    places |= _places(node, ast.AST)
-    ends = {place[2:] for place in places}
-    nones = {
-        _place(each)
-        for each in ast.walk(node)
-        if isinstance(each, ast.Constant) and each.value is None
-    }
-    lines = range(node.lineno, _place(node)[2] + 1)
-    for fact in running:
-        kind, _, position = fact
-        if _key(fact) in keys or position[1] < 0 or position[3] == 0:
-            continue
-        if kind == "load" and position[0] not in lines:
-            continue  # typeguard uses one node for a helper's name throughout the module.
-        anchored = position in places or (kind in _MOVABLE and position[2:] in ends)
-        if not anchored or (kind == "constant" and position in nones):
-            yield fact
-
-
-def _missing(written: list[Fact], running: list[Fact], node: Scope) -> Iterator[Fact]:
-    """The written facts that rewritten code has no sign of."""
-    keys = set(map(_key, running))
-    taken = {(fact.kind, fact.position) for fact in running}
-    on_line = {(fact.kind, fact.value, fact.position[0]) for fact in running}
-    lines, names = {fact.position[0] for fact in running}, _names(running)
-    lines.update(place[0] for place in _places(node, ast.Pass))
-    literals = _places(node, ast.Constant)
-    updated = {place[:2] for place in _places(node, ast.AugAssign)}
-    assertions = {
-        line: range(first, last + 1)
-        for first, _, last, _ in _places(node, ast.Assert)
-        for line in range(first, last + 1)
-    }
-    for fact in written:
-        kind, value, position = fact
-        line = position[0]
-        if _key(fact) in keys:
-            continue
-        if kind in _VARIABLES:  # Fused instructions keep one position for two variables.
-            fused = (kind, value, (line, -1, line, -1)) in keys and (kind, position) not in taken
-            vague = position[1] < 0 and (kind, value, line) in on_line
-            found = fused or vague or (position[:2] in updated and value in names)
-        elif line in assertions:  # pytest takes the test apart, which also keeps it from folding.
-            found = (kind != "constant" or position not in literals) and (
-                kind not in ("operator", "attribute")
-                or any((kind, value, each) in on_line for each in assertions[line])
-            )
-        elif kind == "layout":
-            found = line in lines or position[1] <= 0
-        elif kind == "constant":  # One that is returned from a `with` takes the position of that.
-            found = position not in literals and any(
-                (each.kind, each.value) == (kind, value) and each.position in literals
-                for each in running
-            )
-        else:
-            found = kind == "operator" and _IN_PLACE.get(str(value)) in names
-        if not found:
-            yield fact
+def _key_for(*codes: CodeType) -> Callable[[Fact], tuple[object, ...]]:
+    """What facts are compared by. Bytecode cached under `-X no_debug_ranges` has only lines."""
+    return _key if all(map(has_columns, codes)) else _line_key

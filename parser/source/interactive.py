@@ -8,13 +8,14 @@ import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
+from importlib.util import decode_source
 from itertools import chain, islice
 from types import FrameType
 
-from ...ir.display.diagnostics import DiagnosticError
 from ...ir.span import Source
-from ..text import compile_quietly, read_source
+from ..text import compile_quietly
 from .bytecode import call_operands, last_line, read_locals, written_name
+from .freshness import from_lines, read_file
 from .site import Site, calling_frames
 from .texts import UNREADABLE
 
@@ -34,9 +35,10 @@ def _sources(site: Site, text: str | bytes) -> Iterator[Source]:
     if len(text) > _MAX_LENGTH or (isinstance(text, str) and text.isascii() and name not in text):
         return
     try:
-        source = read_source(text, site.code.co_filename)
-    except DiagnosticError:
+        decoded = text if isinstance(text, str) else decode_source(text)
+    except (SyntaxError, ValueError, LookupError):
         return
+    source = from_lines(site.code.co_filename, [decoded])
     if not re.search(r"\b(def|class|lambda)\b", source.text):
         return
     text = source.text.partition("\n")[2] if source.text.startswith("%%") else source.text
@@ -92,7 +94,9 @@ def _among(site: Site, values: Iterable[object]) -> Iterator[Source]:
     name = site.code.co_filename
     # IPython registers its cells, but splits their lines at form feeds too.
     registered = name in getattr(sys.modules.get("linecache"), "cache", ())
-    if not re.fullmatch(_EXECUTED, name) and (not registered or os.path.exists(name)):
+    # A file's name may be on code that an editor has compiled from its own buffer.
+    is_plausible = site.is_loading if os.path.exists(name) else registered
+    if not is_plausible and not re.fullmatch(_EXECUTED, name):
         return
     seen: set[str | bytes] = set()
     for value in chain.from_iterable(map(_with_items, values)):
@@ -125,13 +129,10 @@ def _has_dict(owner: object) -> bool:
 
 def _named_script(site: Site, path: str | bytes) -> Iterator[Source]:
     """`exec(open(path).read())` holds the path and not the text."""
-    if isinstance(path, str) and path.endswith(".py") and os.path.isfile(path):
-        try:
-            with open(path, "rb") as file:
-                data = file.read()
-        except OSError:
-            return
-        yield from (Source(path, source.text) for source in islice(_sources(site, data), 1))
+    is_script = isinstance(path, str) and path.endswith(".py") and os.path.isfile(path)
+    if is_script and (script := read_file(str(path))):
+        for source in islice(_sources(site, script.text), 1):
+            yield Source(script.name, source.text)
 
 
 def latest_entry(site: Site) -> Iterator[Source]:

@@ -9,32 +9,40 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from importlib.machinery import SourceFileLoader
-from itertools import chain
-from types import CodeType
+from importlib.util import decode_source
 from typing import Any, NamedTuple
 from zipimport import zipimporter
 
-from ...ir.display.diagnostics import DiagnosticError
 from ...ir.span import Source
-from ..text import read_source
-from . import interactive
+from . import interactive, notebooks, travel
 from .bytecode import interactive_lines
-from .freshness import changed_since_load, contents_at_import, load_of, read_file
+from .check import compiles_to, uncompiled
+from .freshness import (
+    Doubt,
+    doubt_about_file,
+    from_lines,
+    is_name_reused,
+    load_of,
+    noted,
+    read_file,
+    registered_source,
+)
+from .rewriting import is_rewritten
 from .site import Site
-from .texts import UNREADABLE, cached_sources, parsed
+from .texts import UNREADABLE, Text, cached_sources, parsed
 
 
 class Provider(NamedTuple):
     """A place to look. Every text that it offers is checked against the running code.
 
     Some of a definition leaves no trace in code, so it also matters how sure the place is:
-    `doubts` says whether a text may be another version than the one that runs, and `guesses`
+    `doubts` says how likely a text is to be another version than the one that runs, and `guesses`
     that the texts come in no telling order.
     """
 
     place: str
     sources: Callable[[Site], Iterator[Source]]
-    doubts: Callable[[Site], bool] = lambda site: False
+    doubts: Callable[[Site, Text], Doubt] = lambda site, text: Doubt.NONE
     guesses: bool = False
 
 
@@ -51,8 +59,7 @@ _DIRECTORIES_AT_IMPORT = _working_directories()
 
 def _from_lines(name: str, lines: list[str]) -> Iterator[Source]:
     if lines:
-        ended = len(lines) == 1 or any(line.endswith("\n") for line in lines)
-        yield read_source(("" if ended else "\n").join(lines), name)
+        yield from_lines(name, lines)
 
 
 def _registered(site: Site) -> Iterator[Source]:
@@ -62,34 +69,42 @@ def _registered(site: Site) -> Iterator[Source]:
         return
     name = site.code.co_filename
     yield from _from_lines(name, interactive_lines(site.code))
-    entry = linecache.cache.get(name, ())
-    if len(entry) == 4 and entry[1] is None:  # No time stamp: it was not read from a file.
-        yield from _from_lines(name, entry[2])
-    elif len(entry) == 1 or name.startswith("<"):  # doctest replaces the function itself.
-        yield from _from_lines(name, linecache.getlines(name))
+    if source := registered_source(name):
+        yield source
+    elif len(linecache.cache.get(name, ())) == 1 or name.startswith("<"):
+        yield from _from_lines(name, linecache.getlines(name))  # doctest replaces this function.
 
 
-def _read_at_import(site: Site) -> Iterator[Source]:
-    data = contents_at_import.get(load_of(site.globals))
-    if data is not None and site.globals.get("__file__") == site.code.co_filename:
-        with suppress(DiagnosticError):
-            yield read_source(data, site.code.co_filename)
+def _noted(site: Site) -> Iterator[Source]:
+    if source := noted.get(site.code):
+        yield source
 
 
-def _files(site: Site) -> Iterator[Source]:
+def _sent_by_another_process(site: Site) -> Iterator[Source]:
+    if not os.path.isfile(site.code.co_filename) or site.globals.get("__name__") == "__main__":
+        yield from travel.received(site)
+
+
+def _paths(site: Site) -> list[str]:
     """The file, also after a change of directory, or if the code has lost its name in transit."""
     name = site.code.co_filename
     paths = [name, site.globals.get("__file__")]
     if not os.path.isabs(name) and not name.startswith("<"):
         folders = [*_DIRECTORIES_AT_IMPORT, *sys.path]
         paths += [os.path.join(folder, name) for folder in folders if isinstance(folder, str)]
-    for path in paths:
-        if isinstance(path, str) and os.path.isfile(path):
-            try:
-                source = read_source(read_file(path, site.globals, site.is_loading), path)
-            except (OSError, DiagnosticError):
-                continue
+    return list(dict.fromkeys(path for path in paths if isinstance(path, str)))
+
+
+def _files(site: Site) -> Iterator[Source]:
+    for path in _paths(site):
+        if os.path.isfile(path) and (source := read_file(path)):
             yield source
+
+
+def _notebook_cells(site: Site) -> Iterator[Source]:
+    for path in _paths(site):
+        if path.endswith(".ipynb"):
+            yield from notebooks.cells(path, site.code)
 
 
 def _loader(site: Site) -> Iterator[Source]:
@@ -97,7 +112,7 @@ def _loader(site: Site) -> Iterator[Source]:
     spec = site.globals.get("__spec__")
     loader = site.globals.get("__loader__") or getattr(spec, "loader", None)
     name = site.code.co_filename
-    if loader is None or isinstance(loader, SourceFileLoader):
+    if loader is None or type(loader) is SourceFileLoader:
         return
     module = getattr(spec, "name", None) or site.globals.get("__name__")
     # Bytes come first, because zipimport decodes every source as UTF-8.
@@ -110,10 +125,16 @@ def _loader(site: Site) -> Iterator[Source]:
         attempts.append(lambda: zipimporter(here(loader.archive)).get_data(here(name)))
     for attempt in attempts:
         try:
-            source = read_source(attempt(), name)
+            data = attempt()
+            source = from_lines(name, [data if isinstance(data, str) else decode_source(data)])
         except Exception:  # Any importer may be behind this, and most have no source to give.
             continue
         yield source
+
+
+def stored_sources(site: Site) -> Iterator[Source]:
+    yield from _files(site)
+    yield from _loader(site)
 
 
 def _earlier_versions(site: Site) -> Iterator[Source]:
@@ -144,31 +165,50 @@ def _autoreloaded(site: Site) -> Iterator[Source]:
                     yield Source(f"<autoreloaded from {source.name}>", text)
 
 
-def module_sources(namespace: dict[str, Any]) -> Iterator[tuple[Source, CodeType]]:
-    """The texts of a module that has not changed on disk, each with empty code of that name."""
-    name = namespace.get("__file__")
-    if isinstance(name, str):
-        site = Site(compile("", name, "exec", dont_inherit=True).replace(co_name=""), namespace)
-        for source in chain(_files(site), _loader(site)):
-            if not changed_since_load(namespace):
-                yield source, site.code
+def _doubt_about_registered(site: Site, text: Text) -> Doubt:
+    """A name in `linecache` may have been given to another text since this one ran."""
+    if site.is_loading or interactive_lines(site.code):
+        return Doubt.NONE
+    # Looking for other uses of the name is slow, so it is done only where it can matter.
+    path = text.find(site.code) or ()
+    if not any(uncompiled(top) or is_rewritten(text, path[-1], site.code) for top in path[:1]):
+        return Doubt.NONE
+    return Doubt.STRONG if is_name_reused(site) else Doubt.NONE
 
 
-def _changed(site: Site) -> bool:
-    return changed_since_load(site.globals)
+def _doubt_about_file(site: Site, text: Text) -> Doubt:
+    if not site.is_loading:
+        return doubt_about_file(site, text.source.name)
+    if load_of(site.globals) is None and uncompiled(text.tree):
+        # An editor may be running a buffer that it has not saved.
+        for source in interactive.runners_strings(site):
+            with suppress(*UNREADABLE):
+                if source.text != text.source.text and _is_rival(parsed(source), text, site):
+                    return Doubt.STRONG
+    return Doubt.NONE
+
+
+def _is_rival(other: Text, text: Text, site: Site) -> bool:
+    """Whether `other` gives the running code too, but differs in what is not compiled."""
+    if not compiles_to(other, site.root):
+        return False
+    theirs, ours = ({ast.dump(part) for part in uncompiled(each.tree)} for each in (other, text))
+    return not theirs <= ours
 
 
 PROVIDERS = (
-    Provider("linecache", _registered),
-    Provider("the file", _read_at_import),
-    Provider("the file", _files, doubts=_changed),
-    Provider("the module's loader", _loader, doubts=_changed),
+    Provider("linecache", _noted),
+    Provider("linecache", _registered, doubts=_doubt_about_registered),
+    Provider("linecache", _sent_by_another_process, guesses=True),
+    Provider("the file", _files, doubts=_doubt_about_file),
+    Provider("the module's loader", _loader, doubts=_doubt_about_file),
     Provider("the file", _autoreloaded, guesses=True),
-    Provider("earlier versions of the file", _earlier_versions, doubts=lambda site: True),
+    Provider("earlier versions of the file", _earlier_versions, lambda site, text: Doubt.STRONG),
     Provider("the command line", interactive.command_line),
     Provider("standard input", interactive.redirected_input),
     Provider("strings held by callers", interactive.passed_strings, guesses=True),
     Provider("strings held by callers", interactive.runners_strings, guesses=True),
+    Provider("the file", _notebook_cells, doubts=_doubt_about_file, guesses=True),
     Provider("the prompt's history", interactive.latest_entry),
     Provider("strings held by callers", interactive.callers_strings, guesses=True),
     Provider("the prompt's history", interactive.history, guesses=True),

@@ -11,12 +11,13 @@ from typing import NamedTuple
 from ...ir.display.tracebacks import brief_traceback
 from ...ir.span import Source
 from .bytecode import family, written_name
-from .check import agrees, compiles_to, is_rewritten, unverifiable
-from .freshness import load_of
+from .check import agrees, compiles_to, uncompiled, unverifiable
+from .freshness import Doubt, is_superseded, load_of, noted
 from .identity import IdentityMap
 from .providers import PROVIDERS, Provider
+from .rewriting import is_rewritten
 from .site import Site
-from .texts import UNREADABLE, Path, Text, parsed
+from .texts import UNREADABLE, Path, Scope, Text, parsed
 
 
 class SourceUnavailableError(OSError):
@@ -30,7 +31,7 @@ class _Origin(NamedTuple):
     """The text first seen for some code."""
 
     source: Source
-    doubtful: bool  # It may be another version, which compiles to the same code.
+    doubt: Doubt
     checked: bool = False
 
 
@@ -44,8 +45,11 @@ _origins: IdentityMap[_Origin] = IdentityMap()
 """By code object, and by `load_of` a module. Trees are not kept here, only in the bounded cache."""
 
 
-def find_source(site: Site) -> tuple[Text, Path]:
-    """The text that the site's code was compiled from, and the definition in it."""
+def find_source(site: Site, annotated: bool = True) -> tuple[Text, Path]:
+    """The text that the site's code was compiled from, and the definition in it.
+
+    A caller that reads no annotations can say so, and is not refused for their sake.
+    """
     origin = _origins.get(site.code)
     if origin is not None and origin.checked:
         text = parsed(origin.source)
@@ -55,26 +59,37 @@ def find_source(site: Site) -> tuple[Text, Path]:
     for provider in _providers(site):
         matches = _matches(site, provider)
         for match in _best_guess(site, matches) if provider.guesses else matches:
-            doubtful = provider.doubts(site)
-            if doubtful and (obstacle := _obstacle(site, match)):
-                refusal = refusal or _changed_unseen(match.text.source, obstacle)
+            doubt = provider.doubts(site, match.text)
+            hidden = _hidden(site, match.path[-1], doubt)
+            if doubt and _is_loose(site, match):
+                refusal = refusal or _changed_unseen(match, "a tool has rewritten the running code")
+            elif hidden and annotated:
+                refusal = refusal or _changed_unseen(match, _untraceable(hidden[0]))
             else:
-                _remember(site, match, doubtful)
+                if not hidden:
+                    _remember(site, match, doubt)
                 return match.text, match.path
     raise _unavailable(site, refusal or _not_found(site))
 
 
+def doubt_about(site: Site) -> Doubt:
+    """About the text that `find_source` has given for the site."""
+    origin = _origins.get(site.code)
+    return Doubt.STRONG if origin is None else origin.doubt
+
+
 def _providers(site: Site) -> Iterator[Provider]:
-    # A text that was first seen for a module says nothing about code that is loaded anew.
-    load = None if site.is_loading else load_of(site.globals)
-    for key in (site.code, load):
-        if origin := _origins.get(key):
-            yield _remembered(origin)
+    if origin := _origins.get(site.code):
+        yield _remembered(origin)
+    # A text that was first seen for a module says nothing about the code of another load.
+    origin = None if site.is_loading else _origins.get(load_of(site.globals))
+    if origin and not noted.get(site.code) and not is_superseded(site):
+        yield _remembered(origin)
     yield from PROVIDERS
 
 
 def _remembered(origin: _Origin) -> Provider:
-    return Provider("", lambda site: iter([origin.source]), lambda site: origin.doubtful)
+    return Provider("", lambda site: iter([origin.source]), lambda site, text: origin.doubt)
 
 
 def _matches(site: Site, provider: Provider) -> Iterator[_Match]:
@@ -102,13 +117,15 @@ def _compiles_to_root(text: Text, site: Site) -> bool:
     return False
 
 
-def _obstacle(site: Site, match: _Match) -> str | None:
-    """Why code cannot show that this definition is the same in another version of the text."""
-    if hidden := unverifiable(match.path[-1], site):
-        return _untraceable(hidden[0])
-    if not match.exact and is_rewritten(match.text, match.path[-1], site.code):
-        return "an import hook has rewritten the running code"
-    return None
+def _hidden(site: Site, node: Scope, doubt: Doubt) -> list[ast.AST]:
+    """The parts in which another version of the text could differ unseen."""
+    if doubt is Doubt.NONE:
+        return []
+    return unverifiable(node, site) if doubt is Doubt.STRONG else uncompiled(node)
+
+
+def _is_loose(site: Site, match: _Match) -> bool:
+    return not match.exact and is_rewritten(match.text, match.path[-1], site.code)
 
 
 def _best_guess(site: Site, matches: Iterator[_Match]) -> list[_Match]:
@@ -127,20 +144,20 @@ def _best_guess(site: Site, matches: Iterator[_Match]) -> list[_Match]:
     return found[:1]
 
 
-def _remember(site: Site, match: _Match, doubtful: bool) -> None:
+def _remember(site: Site, match: _Match, doubt: Doubt) -> None:
     source = match.text.source
-    settled = match.exact and not doubtful
+    settled = match.exact and not doubt
     is_new = _origins.get(site.root) is None
     if settled or is_new:
-        nested = _Origin(source, doubtful, checked=settled)
+        nested = _Origin(source, doubt, checked=settled)
         for code in family(site.root)[1:]:
             _origins.put(code, nested)
     if is_new:
-        _origins.put(site.root, _Origin(source, doubtful))
+        _origins.put(site.root, _Origin(source, doubt))
     load = load_of(site.globals)
     if load and source.name == site.globals.get("__file__") and not _origins.get(load):
-        _origins.put(load, _Origin(source, doubtful))
-    _origins.put(site.code, _Origin(source, doubtful, checked=True))
+        _origins.put(load, _Origin(source, doubt))
+    _origins.put(site.code, _Origin(source, doubt, checked=True))
 
 
 # Refusals
@@ -172,18 +189,19 @@ def _not_found(site: Site) -> str:
     )
 
 
-def _changed_unseen(source: Source, obstacle: str) -> str:
+def _changed_unseen(match: _Match, obstacle: str) -> str:
     return (
-        f"{source.name} has changed since it was loaded, and {obstacle}, so the definition cannot "
-        f"be checked. {_RELOAD}"
+        f"nothing shows whether {match.text.source.name} has changed since it was loaded, and "
+        f"{obstacle}, so the definition cannot be checked. Import `irloom.script` at the top of "
+        "that text and run it again, so that irloom reads it as it runs."
     )
 
 
 def _ambiguous(part: ast.AST) -> str:
     return (
         f"several texts compile to the running code, and {_untraceable(part)}, so they cannot be "
-        "told apart. Register the text in `linecache` under a name of its own, or pass it to "
-        "`parse`."
+        "told apart. Put a blank line above the definition, register the text in `linecache` "
+        "under a name of its own, or pass it to `parse`."
     )
 
 

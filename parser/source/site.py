@@ -110,8 +110,8 @@ def methods_of(cls: type) -> list[FunctionType]:
     ]
 
 
-def class_sites(cls: type) -> list[Site]:
-    """The class bodies in running code that may have made `cls`: one, while it is decorated."""
+def class_sites(cls: type) -> tuple[list[Site], bool]:
+    """The class bodies in running code that may have made `cls`, and whether one surely has."""
     line = vars(cls).get("__firstlineno__")
     found: dict[int, tuple[CodeType, dict[str, Any]]] = {}
     for frame in calling_frames():
@@ -121,10 +121,10 @@ def class_sites(cls: type) -> list[Site]:
         current = frame.f_lineno if bodies else 0
         for body, first, last in bodies:
             if line in (None, first):
-                if first <= current <= last:
-                    return [Site(body, frame.f_globals)]
+                if first <= current <= last:  # It is being decorated.
+                    return [Site(body, frame.f_globals)], True
                 found[id(body)] = body, frame.f_globals
-    return [Site(*each) for each in found.values()]
+    return [Site(*each) for each in found.values()], False
 
 
 _classes: IdentityMap[dict[str, list[tuple[CodeType, int, int]]]] = IdentityMap()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,6 +31,25 @@ _ALWAYS_KEPT = 3  # However large: a few files that are used in turn are parsed 
 _end_line = attrgetter("end_lineno")
 
 
+_MAGIC = re.compile(r"[ \t]*(?=([\w, ]+= *)?[%!]|[\w.]*\?\??\s*$)")
+
+
+def _tree_of(text: str) -> ast.Module:
+    """Editors run files in which lines such as `%time f()` are IPython's. Those count as `pass`."""
+    lines = None
+    while True:
+        try:
+            tree: ast.Module = compile_quietly(text, ast.PyCF_ONLY_AST)
+            return tree
+        except SyntaxError as problem:
+            lines = lines or text.split("\n")
+            index = min(problem.lineno or 1, len(lines)) - 1
+            if (indentation := _MAGIC.match(lines[index])) is None:
+                raise
+            lines[index] = f"{indentation[0]}pass"
+            text = "\n".join(lines)
+
+
 class Text:
     """A whole compiled unit, with whatever has been worked out about it."""
 
@@ -37,7 +57,7 @@ class Text:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.tree: ast.Module = compile_quietly(source.text, ast.PyCF_ONLY_AST)
+        self.tree: ast.Module = _tree_of(source.text)
         self.last_used = 0
         self.memo: dict[tuple[str, object], Any] = {}
         self._lines = source.text.split("\n")
@@ -79,7 +99,10 @@ class Text:
                 for member in family(top):
                     index.setdefault((member.co_name, member.co_firstlineno), []).append(member)
             self._codes[flags] = index
-        return self._codes[flags].get((written_name(code.co_name), code.co_firstlineno), [])
+        name, line = written_name(code.co_name), code.co_firstlineno
+        if (name, line) not in self._codes[flags] and name.isidentifier():
+            line = first_line(path[-1]) if (path := self.find(code)) else line
+        return self._codes[flags].get((name, line), [])
 
     def find(self, code: CodeType) -> Path | None:
         """The definition that has the code's name and first line."""
@@ -91,7 +114,8 @@ class Text:
         while statement is not None:
             if isinstance(statement, NAMED_SCOPES):
                 path += (statement,)
-                if first_line(statement) == line:
+                # A decorator that an import hook puts on top has the line of the definition.
+                if line in (first_line(statement), statement.lineno):
                     return path if statement.name == name else None
             inner = (_statement_at(block, line) for block in _blocks(statement))
             statement = next(filter(None, inner), None)

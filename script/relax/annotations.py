@@ -22,6 +22,7 @@ from ...ir.relax.types import (
 from ...ir.target import VDevice
 from ...ir.types import HANDLE, INT64, prim_type
 from ...parser.deferred import Deferred, deferred, must_wait
+from ...parser.source import carry_definitions, note_importers
 from .dialect import RelaxDialect
 
 _Value = typing.Any
@@ -181,3 +182,7 @@ def Prim(dtype: _Value = None, **removed: _Value) -> _Value:
         problem = error("old-spelling", "`R.Prim` takes only a dtype in TVM 0.27")
         raise problem.help('for a symbolic value, write `n: R.Prim("int64")` and use `n` itself')
     return HANDLE if isinstance(dtype, str) and dtype == "handle" else prim_type(dtype)
+
+
+note_importers("irloom.script.relax")
+carry_definitions("irloom.script.relax")

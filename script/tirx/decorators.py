@@ -13,6 +13,7 @@ from ...ir.tirx.nodes import PrimFunc
 from ...parser import Inline, decorate
 from ...parser.closure import Closure
 from ...parser.function import Declared
+from ...parser.source import carry_definitions, note_importers
 from .dialect import OptionalParameter, Tirx, constexpr
 
 __all__ = ["Optional", "constexpr", "inline", "jit", "macro", "prim_func"]
@@ -175,3 +176,7 @@ def jit(
     if isinstance(func, Closure) and not func.in_class and not generic.is_generic:
         return generic.specialize()  # As in TVM, text with nothing to fix is a plain kernel.
     return generic
+
+
+note_importers("irloom.script.tirx")
+carry_definitions("irloom.script.tirx")

@@ -4,6 +4,7 @@ import ast
 import importlib
 import linecache
 import os
+import py_compile
 import sys
 import time
 from pathlib import Path
@@ -87,12 +88,97 @@ def test_text_that_a_traceback_has_read_is_still_found(load):
     assert ast.unparse(locate(module.f).tree.body[0]) == "return 1"
 
 
-def test_an_annotated_local_is_refused_once_the_file_has_changed(with_bytecode, load):
+@pytest.mark.parametrize("writes_bytecode", [True, False])
+def test_a_module_that_imports_irloom_keeps_the_text_that_it_ran(
+    load, monkeypatch, writes_bytecode
+):
+    monkeypatch.setattr(sys, "dont_write_bytecode", not writes_bytecode)
     module = load(FACTORY)
     edit(module, "total: int", "total: str")
+    py_compile.compile(module.__file__)  # As another process would.
+    assert "total: int" in module.build().text
+
+
+@pytest.mark.parametrize("writes_bytecode", [True, False])
+def test_in_any_other_module_an_annotated_local_is_refused(load, monkeypatch, writes_bytecode):
+    monkeypatch.setattr(sys, "dont_write_bytecode", not writes_bytecode)
+    module = load(FACTORY.encode())
+    module.locate = locate
+    edit(module, "total: int", "total: str")
+    py_compile.compile(module.__file__)
     for _ in range(2):
         with pytest.raises(SourceUnavailableError, match=r"has changed.*`str` on line 5"):
             module.build()
+
+
+def test_a_function_from_before_a_reload_keeps_its_own_text(load):
+    module = load(FACTORY)
+    old_build = module.build
+    edit(module, "total: int", "total: str")
+    importlib.reload(module)
+    assert "total: str" in module.build().text
+    assert "total: int" in old_build().text
+
+
+@pytest.mark.parametrize("call", ["", "found = build()\n"])
+@pytest.mark.parametrize("is_registered", [True, False])
+@pytest.mark.parametrize("first_line", ["", "from irloom.parser import locate"])
+def test_an_unsaved_buffer_is_never_read_from_the_saved_file(
+    tmp_path, monkeypatch, first_line, is_registered, call
+):
+    path = tmp_path / "job.py"
+    path.write_text(first_line + FACTORY + call)
+    buffer = path.read_text().replace("total: int", "total: str")
+    namespace = {"locate": locate, "__file__": str(path)}
+    with monkeypatch.context() as running:
+        if is_registered:
+            entry = 0, None, buffer.splitlines(True), str(path)
+            running.setitem(linecache.cache, str(path), entry)
+        exec(compile(buffer, path, "exec"), namespace)
+    if call or (first_line and is_registered):
+        assert "total: str" in namespace["build"]().text
+    else:
+        with pytest.raises(SourceUnavailableError, match="leaves no trace"):
+            namespace["build"]()
+
+
+def test_a_name_in_linecache_that_is_used_again_never_gives_the_newer_text(monkeypatch):
+    def define(name, text):
+        monkeypatch.setitem(linecache.cache, name, (0, None, text.splitlines(True), name))
+        namespace = {"locate": locate}
+        exec(compile(text, name, "exec"), namespace)
+        return namespace["build"]
+
+    newer, header = FACTORY.replace("total: int", "total: str"), "import irloom.parser"
+    first, second = define("<a>", header + FACTORY), define("<a>", header + newer)
+    assert "total: int" in first().text
+    assert "total: str" in second().text
+    first, second = define("<b>", FACTORY), define("<b>", newer)
+    with pytest.raises(SourceUnavailableError, match="leaves no trace"):
+        first()
+    assert "total: int" in define("<c>", FACTORY)().text
+
+
+CLASS = b"class Chip:\n    width: int = 8\n    kind = 'fast'\n"
+
+
+@pytest.mark.parametrize("method", [b"", b"    def area(self): return 1\n"])
+@pytest.mark.parametrize(
+    ("old", "new"), [("8", "9"), ("int", "str"), ("width", "depth"), ("kind", "sort")]
+)
+def test_a_class_is_not_found_in_a_text_with_other_fields(load, method, old, new):
+    assert locate(load(CLASS + method).Chip).tree.name == "Chip"
+    module = load(CLASS + method)
+    edit(module, old, new)
+    with pytest.raises(SourceUnavailableError, match="may have changed"):
+        locate(module.Chip)
+
+
+def test_a_class_made_by_other_code_is_not_found_at_a_namesake(load):
+    module = load(CLASS)
+    for members in {}, {"width": 8, "kind": "slow", "__annotations__": {"width": int}}:
+        with pytest.raises(SourceUnavailableError, match="other code made this class"):
+            locate(type("Chip", (), {"__module__": module.__name__, **members}))
 
 
 @pytest.mark.parametrize("writes_bytecode", [True, False])

@@ -151,6 +151,121 @@ def test_typeguard_may_rewrite_the_definition(host, needs):
     ]
 
 
+HOOK = """\
+import ast, sys
+from importlib.machinery import SourceFileLoader
+
+class Tracing(ast.NodeTransformer):
+    def visit_FunctionDef(self, node):
+        self.generic_visit(node)
+        node.body.insert(0, ast.parse("__trace = len(__name__)").body[0])
+        return node
+
+    def visit_Return(self, node):
+        traced = ast.parse("(lambda value, *_: value)(0, __trace)").body[0].value
+        traced.args[0] = node.value
+        return ast.copy_location(ast.Return(traced), node)
+
+def source_to_code(self, data, path, *_, **__):
+    tree = ast.parse(data)
+    tree = Tracing().visit(tree) if path.endswith("traced.py") else tree
+    return compile(ast.fix_missing_locations(tree), path, "exec")
+
+from showing import show
+SourceFileLoader.source_to_code = source_to_code
+import traced
+"""
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_any_import_hook_may_rewrite_a_file_that_has_not_changed(host, is_edited):
+    host.write("traced.py", IMPORT + "def build():\n    @show\n    def f(a):\n        return a + 2")
+    edit = "text = open('traced.py').read(); open('traced.py', 'w').write(text.replace('+', '-'))\n"
+    (shown,) = host.run(HOOK + edit * is_edited + "traced.build()")
+    assert "a tool has rewritten" in shown if is_edited else shown == "5: return a + 2"
+
+
+def test_under_pytest_an_edit_after_collection_does_not_get_through(host):
+    host.write(
+        "test_it.py",
+        """\
+        import irloom.script
+        from showing import show
+        def test_it():
+            text = open(__file__).read()
+            open(__file__, "w").write(text.replace("x: " + "int", "x: str"))
+            @show
+            def f(a):
+                assert a
+                x: int = 1
+        """,
+    )
+    assert host.python("-m", "pytest", "-q", "test_it.py") == ["9: x: int = 1"]
+
+
+def test_bytecode_that_was_cached_without_columns(host):
+    host.env.pop("PYTHONDONTWRITEBYTECODE", None)
+    host.env["PYTHONPYCACHEPREFIX"] = str(host.folder / "cache")
+    factory = "def build(n):\n    @show\n    def g(a: (n, 2), b=n):\n        return a.f(\n  n)\n"
+    host.write("job.py", IMPORT + kernel(1) + factory + "build(3)\nshow(lambda: 0) if 0 else 0")
+    first = host.python("-Xno_debug_ranges", "-c", "import job")
+    assert first == ["4: return 1", "8: return a.f(n) {'n': 3}"]
+    assert host.python("-c", "import job") == first * 2
+
+
+def test_a_file_with_magic_lines_that_an_editor_runs(host):
+    host.write("cells.py", IMPORT + "%matplotlib inline\nif 1:\n    files = !ls\n" + kernel(1))
+    shown = host.run("""\
+        import re
+        def compiled(path):
+            return compile(re.sub(r"[%!].*", "print()", open(path).read()), path, "exec")
+        exec(compiled("cells.py"), {})
+    """)
+    assert shown == ["7: return 1"]
+
+
+@pytest.mark.parametrize(
+    "running",
+    [
+        "for cell in cells: exec(cell, vars(book))",
+        "exec(compile('# joined\\n' + '\\n\\n'.join(cells), book.__file__, 'exec'), vars(book))",
+    ],
+)
+def test_a_notebook_that_is_imported_as_a_module(host, running):
+    sources = [IMPORT, "def build():\n    @show\n    def f(): x: int = 4\n"]
+    cells = [{"cell_type": "code", "source": each.splitlines(True)} for each in sources]
+    host.write("book.ipynb", json.dumps({"cells": cells}, indent=1))
+    (shown,) = host.run(f"""\
+        import json, types
+        def load(book):
+            book.__file__ = "book.ipynb"
+            cells = ["".join(cell["source"]) for cell in json.load(open(book.__file__))["cells"]]
+            {running}
+            return book
+        load(types.ModuleType("book")).build()
+    """)
+    assert shown.endswith(": x: int = 4")
+
+
+def test_a_cells_factory_runs_in_another_process_and_takes_only_definitions_along(host, needs):
+    needs("IPython", "cloudpickle")
+    cell = (
+        "from irloom.script import tirx as T\nimport cloudpickle\npassword = 'hunter2'\n"
+        "def trial(n):\n    @T.prim_func\n    def k(A: T.Buffer((n,), 'int64')):\n"
+        "        x: T.int64 = 3\n        A[0] = x\n    return k\n"
+        "open('task', 'wb').write(cloudpickle.dumps(trial))"
+    )
+    host.run(
+        f"import IPython\nIPython.InteractiveShell.instance().run_cell({cell!r}).raise_error()"
+    )
+    assert b"hunter2" not in (host.folder / "task").read_bytes()
+    host.run("""\
+        import pickle
+        kernel = pickle.load(open("task", "rb"))(5)
+        assert (kernel.params[0].ty.shape[0].value, kernel.span.line) == (5, 6)
+    """)
+
+
 def test_coverage(host, needs):
     needs("coverage")
     host.write(
