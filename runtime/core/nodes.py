@@ -141,12 +141,12 @@ class Store(Stmt):
 class Guard(Stmt):
     """Unless `condition` holds, stop and raise `fail(*values)`, given them as Python numbers.
 
-    `values` are evaluated only then. `claim` says in words what is checked, and `reason` why the
-    optimiser left it.
+    `values` are evaluated only then, and only the LLVM back end takes a `Slice` among them. `claim`
+    says in words what is checked, and `reason` why the optimiser left it.
     """
 
     condition: Expr
-    values: tuple[Expr, ...]
+    values: tuple[Expr | Slice, ...]
     fail: Callable[..., BaseException]
     claim: str
     reason: str = ""
@@ -183,6 +183,20 @@ class Allocate(Stmt):
     fail: Callable[..., BaseException]
     zeroed: bool = True
     owner: Owner | None = None
+    pool: Pool | None = None
+    spared: tuple[Memory, ...] = ()
+    """With a `pool`, the elements last until an allocation from it spares no pointer into them."""
+
+
+@dataclass(slots=True, eq=False)
+class Pool(Stmt):
+    """Room for `size` buffers at a time, which are reused, and freed when the function ends.
+
+    `lifetimes.plan_lifetimes` adds it, and only the LLVM back end takes it.
+    """
+
+    memory: Memory
+    size: int
 
 
 @dataclass(slots=True, eq=False)
@@ -294,6 +308,28 @@ class CallPython(Stmt):
 
 
 @dataclass(slots=True, eq=False)
+class CallC(Stmt):
+    """Call the C function at `address`, which needs no GIL and cannot fail. `name` is a hint.
+
+    A tuple is passed as a pointer to its items, each 64 bits wide. `work` is as in `Poll`. Only the
+    LLVM back end takes this.
+    """
+
+    target: Local | None
+    name: str
+    address: int
+    args: tuple[Expr | Memory | tuple[Expr | Memory, ...], ...]
+    work: Expr | None = None
+
+
+@dataclass(slots=True, eq=False)
+class LastPoll(Stmt):
+    """Set `target`, an int64, to a mark that starts at 0 and changes when a poll has run Python."""
+
+    target: Local
+
+
+@dataclass(slots=True, eq=False)
 class Function:
     """With `results`, no path runs off the end of `body`.
 
@@ -347,6 +383,9 @@ class ArrayParam:
     strided: Strided | None = None
     size: Local | None = None
     untyped: bool = False
+    dtype: Any = None
+    """If set, the array is aligned and of this NumPy dtype, in whose elements its layout counts.
+    Only a `Variant` takes that, for complex numbers among others."""
 
 
 @dataclass(slots=True, eq=False)
@@ -379,7 +418,7 @@ def blocks_of(statement: Stmt) -> Sequence[Block]:
 
 def targets(statement: Stmt) -> Sequence[Local]:
     """The locals that the statement itself assigns."""
-    if isinstance(statement, Assign | CallPython):
+    if isinstance(statement, Assign | CallPython | CallC | LastPoll):
         return () if statement.target is None else (statement.target,)
     if isinstance(statement, Call):
         return statement.targets

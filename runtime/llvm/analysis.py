@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from ..core import nodes as core
-from ..core.nodes import Block, Expr, Local, Memory, Stmt, Task
-
-Name: TypeAlias = Local | Memory
+from ..core.names import Name, names_read, names_set, operands
+from ..core.nodes import Block, Memory, Stmt, Task
 
 MUCH_WORK = 1 << 40
 """Stands for work that is not known until run time."""
@@ -64,7 +62,9 @@ class Summaries:
                     )
                 total.add(self._loops[statement])
                 continue
-            size = 1 + sum(part.size for part in _reads(statement) if not isinstance(part, Memory))
+            # A guard's values are evaluated only as it fails.
+            parts = operands(statement)[: 1 if isinstance(statement, core.Guard) else None]
+            size = 1 + sum(part.size for part in parts if not isinstance(part, Memory))
             total.size += size
             total.work += MUCH_WORK if isinstance(statement, core.Call | core.CallPython) else size
             total.jumps |= isinstance(statement, core.Break | core.Continue)
@@ -96,73 +96,6 @@ def _repeated(loop: core.Loop | core.While, body: Summary) -> Summary:
     if isinstance(loop, core.Loop) and _unrolls(loop, body):
         return Summary((trips or 0) * (body.size + 1), work, body.depth, returns=body.returns)
     return Summary(body.size + _LOOP_SIZE, work, body.depth + 1, returns=body.returns)
-
-
-def _reads(statement: Stmt) -> Sequence[Expr | Memory]:
-    match statement:
-        case core.Assign():
-            return (statement.value,)
-        case core.Store():
-            return statement.memory, statement.index, statement.value
-        case core.Guard():
-            return statement.condition, *statement.values
-        case core.Loop():
-            return statement.start, statement.stop, *filter(None, [statement.turn_work])
-        case core.While() if statement.turn_work:
-            return (statement.turn_work,)
-        case core.Poll():
-            return (statement.work,)
-        case core.If():
-            return (statement.condition,)
-        case core.Allocate():
-            return statement.count, *(statement.owner.shape if statement.owner else ())
-        case core.View():
-            return statement.base, statement.offset
-        case core.Return():
-            return statement.values
-        case core.Call():
-            return statement.args
-        case core.CallPython():
-            return python_operands(statement)
-    return ()
-
-
-def python_operands(call: core.CallPython) -> list[Expr | Memory]:
-    """The call's arguments, with a slice as its memory followed by its count."""
-    operands: list[Expr | Memory] = []
-    for arg in call.args:
-        operands += (arg.memory, arg.count) if isinstance(arg, core.Slice) else (arg,)
-    return operands
-
-
-def names_read(statement: Stmt) -> Iterator[Name]:
-    """Those that the statement itself reads, leaving out its blocks."""
-    stack = list(_reads(statement))
-    while stack:
-        part = stack.pop()
-        if isinstance(part, core.Apply):
-            stack += part.args
-        elif isinstance(part, core.Load):
-            stack += part.memory, part.index
-        elif not isinstance(part, core.Const):
-            yield part
-
-
-def names_set(statement: Stmt) -> Sequence[Name]:
-    match statement:
-        case core.Assign():
-            return (statement.target,)
-        case core.Loop():
-            return (statement.var,)
-        case core.Allocate() if statement.owner is not None:
-            return statement.memory, statement.owner.handle
-        case core.Allocate() | core.View():
-            return (statement.memory,)
-        case core.Call():
-            return statement.targets
-        case core.CallPython() if statement.target is not None:
-            return (statement.target,)
-    return ()
 
 
 def mutable_names(block: Block, given: Iterable[Name]) -> dict[Name, None]:
@@ -209,7 +142,7 @@ def alias_groups(function: core.Function, disjoint: bool) -> dict[Memory, int]:
     for param in params:
         parents[param] = param if disjoint else params[0]
     for statement in core.statements(function.body):
-        if isinstance(statement, core.Allocate):
+        if isinstance(statement, core.Allocate | core.Pool):
             root(statement.memory)
         elif isinstance(statement, core.View):
             parents[root(statement.memory)] = root(statement.base)

@@ -61,35 +61,43 @@ def _code(ty: PrimType) -> str:
     return "d" if ty.is_float else "Q" if ty.kind == "uint" else "q"
 
 
-def _read(frame: int, types: Sequence[PrimType | None]) -> list[Any]:
-    """The numbers in a frame. None stands for the type of a pointer."""
-    layout = "".join("Q" if ty is None else _code(ty) for ty in types)
-    words = struct.unpack(layout, ctypes.string_at(frame, 8 * len(types)))
-    return [bool(word) if ty == "bool" else word for ty, word in zip(types, words, strict=True)]
+def _unpacker(args: Sequence[core.Expr | core.Slice]) -> Callable[[int], list[Any]]:
+    """Gives the numbers and the arrays that a frame holds for `args`."""
+    types: list[PrimType | None] = []
+    for arg in args:
+        types += (None, arg.count.ty) if isinstance(arg, core.Slice) else (arg.ty,)
+    layout = struct.Struct("".join("Q" if ty is None else _code(ty) for ty in types))
+
+    def unpack(frame: int) -> list[Any]:
+        words = iter(layout.unpack(ctypes.string_at(frame, layout.size)))
+        return [
+            _array(word, next(words), arg.memory.ty)
+            if isinstance(arg, core.Slice)
+            else bool(word)
+            if arg.ty.kind == "bool"
+            else word
+            for arg, word in zip(args, words, strict=False)
+        ]
+
+    return unpack
 
 
-def raiser(fail: Callable[..., BaseException], types: Sequence[PrimType]) -> Callback:
-    """Raises what `fail` makes of the numbers in the frame."""
+def raiser(fail: Callable[..., BaseException], args: Sequence[core.Expr | core.Slice]) -> Callback:
+    """Raises what `fail` makes of what is in the frame."""
+    unpack = _unpacker(args)
 
     def raise_failure(frame: int) -> None:
-        raise fail(*_read(frame, types))
+        raise fail(*unpack(frame))
 
     return raise_failure
 
 
 def caller(call: core.CallPython) -> Callback:
     """Calls the function with what is in the frame, and leaves the result in its first word."""
-    types: list[PrimType | None] = []
-    for arg in call.args:
-        types += (None, arg.count.ty) if isinstance(arg, core.Slice) else (arg.ty,)
+    unpack = _unpacker(call.args)
 
     def call_function(frame: int) -> None:
-        words = iter(_read(frame, types))
-        args = [
-            _array(word, next(words), arg.memory.ty) if isinstance(arg, core.Slice) else word
-            for arg, word in zip(call.args, words, strict=False)
-        ]
-        result = call.function(*args)
+        result = call.function(*unpack(frame))
         if call.target is not None:
             ctypes.memmove(frame, struct.pack(_code(call.target.ty), result), 8)
 

@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from ..core import nodes as core
+from ..core.names import Name, flattened, names_in, names_read, names_set
 from ..core.nodes import Block, Expr, Memory, Task
 from ..core.polling import WORK_BETWEEN_POLLS
-from . import callbacks, interrupts, loops, objects, operators
-from .analysis import Name, Summaries, names_read, names_set, python_operands, trip_count
+from . import buffers, callbacks, interrupts, loops, objects, operators
+from .analysis import Summaries, trip_count
 from .expressions import Expressions, element_of_name
 from .text import Value, Variable
 from .vectorize import write_vectorized
@@ -77,6 +78,8 @@ class Writer:
         self._loops: list[tuple[str, str]] = []
         self._heap: list[Variable] = []
         self._arrays: list[Variable] = []
+        self._pools: list[tuple[Value, int]] = []
+        self._failures: dict[tuple[object, ...], str] = {}
         self._frame_sizes = {"outgoing": 0, "returned": 0}
 
     def finish(self) -> None:
@@ -90,6 +93,8 @@ class Writer:
             interrupts.settle(self._fuel.watch, self._status)
         for held in self._heap:
             f.call("void", "free", held.get())
+        for pool, size in self._pools:
+            buffers.release(pool, size)
         if self._arrays:
             with f.when(self._status.get().compare("ne", 0)):
                 objects.release([held.get() for held in self._arrays])
@@ -131,16 +136,25 @@ class Writer:
         self.f.require(status.compare("eq", 0), self._exit, likely=True)
 
     def _require(
-        self, condition: Value, fail: Callable[..., BaseException], values: Sequence[Expr]
+        self,
+        condition: Value,
+        fail: Callable[..., BaseException],
+        values: Sequence[Expr | core.Slice],
     ) -> None:
-        f = self.f
-        failed, onward = f.label(), f.label()
+        f, operands = self.f, flattened(values)
+        # Guards that would report the same values share the code that does so.
+        read = names_in(operands)
+        key = id(fail), *operands, *map(self.names.values.get, read)
+        is_new = key not in self._failures
+        failed = self._failures.setdefault(key, f.label())
         f.require(condition, failed, likely=True)
-        f.jump(onward, failed)
-        self._fill([self.names.word(value) for value in values])
-        self._raiser = self._raiser or f.variable("ptr")
-        self._raiser.set(self.host.keep(callbacks.raiser(fail, [value.ty for value in values])))
-        f.jump(self._fail, onward)
+        if is_new:
+            onward = f.label()
+            f.jump(onward, failed)
+            self._fill([self.names.word(operand) for operand in operands])
+            self._raiser = self._raiser or f.variable("ptr")
+            self._raiser.set(self.host.keep(callbacks.raiser(fail, values)))
+            f.jump(self._fail, onward)
 
     def _spend(self, work: Value, statement: core.Stmt) -> None:
         self._fuel.spend(work, self._locator(statement), self._pass_on)
@@ -178,6 +192,13 @@ class Writer:
             return []
         f, count, item = self.f, statement.count, statement.memory.ty.bits // 8
         size = self.names.value(count) * item
+        if pool := statement.pool:
+            spared = self._fill([*map(self.names.value, statement.spared)])
+            entries, kept = self.names.value(pool.memory), len(statement.spared)
+            start = buffers.take(entries, pool.size, spared, kept, size, statement.zeroed)
+            self._require(start.compare("ne", 0), statement.fail, [count])
+            self.names.set(statement.memory, start)
+            return []
         if isinstance(count, core.Const) and self.host.take_stack(count.value * item):
             pointer = f.stack(f"[{count.value * item} x i8]", _ALIGNMENT)
             if statement.zeroed:
@@ -198,6 +219,27 @@ class Writer:
         padding = (size.like(0) - start.convert("ptrtoint", "i64")) & _ALIGNMENT - 1
         self.names.set(statement.memory, start.at(padding, "i8"))
         return [held]
+
+    def _pool(self, pool: core.Pool) -> None:
+        self._pools.append((buffers.new_pool(self.f, pool.size), pool.size))
+        self.names.set(pool.memory, self._pools[-1][0])
+
+    def _last_poll(self, statement: core.LastPoll) -> None:
+        self.names.set(statement.target, interrupts.last_poll(self._fuel.watch))
+
+    def _call_c(self, call: core.CallC) -> None:
+        value = self.names.value
+        frame = self._fill([value(x) for arg in call.args if type(arg) is tuple for x in arg])
+        args, used = [], 0
+        for arg in call.args:
+            args.append(frame.at(used) if isinstance(arg, tuple) else value(arg))
+            used += len(arg) if isinstance(arg, tuple) else 0
+        element = element_of_name(call.target) if call.target else "void"
+        result = self.f.call(element, self.f.constant("ptr", call.address), *args)
+        if call.target:
+            self.names.set(call.target, result)
+        if call.work:
+            self._spend(value(call.work), call)
 
     def _if(self, statement: core.If) -> Task[None]:
         f, hoisted = self.f, isinstance(statement, core.Versioned)
@@ -385,7 +427,7 @@ class Writer:
             self.names.set(target, results.at(slot).load(element_of_name(target)))
 
     def _extern(self, call: core.CallPython) -> None:
-        frame = self._fill([self.names.word(operand) for operand in python_operands(call)], room=1)
+        frame = self._fill([self.names.word(operand) for operand in flattened(call.args)], room=1)
         callback = self.f.constant("ptr", self.host.keep(callbacks.caller(call)))
         self._pass_on(self._call_python(callback, frame))
         if call.target is not None:
@@ -407,4 +449,7 @@ _RULES: dict[type, Callable[[Writer, Any], Task[None] | None]] = {
     core.Return: Writer._return,
     core.Call: Writer._call,
     core.CallPython: Writer._extern,
+    core.CallC: Writer._call_c,
+    core.Pool: Writer._pool,
+    core.LastPoll: Writer._last_poll,
 }

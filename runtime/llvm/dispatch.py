@@ -65,6 +65,7 @@ class Variant:
     """
 
     def __init__(self, count: int) -> None:
+        """With a negative `count` it serves any call, so no check may look at an argument."""
         self.count = count
         self.frame_size = 0
         self.words: list[int] = []
@@ -81,6 +82,11 @@ class Variant:
 
     def require_type(self, position: int, expected: type) -> Self:
         return self._step("typed", position, *[self._keep(expected)] * 3)
+
+    def require_array(self, position: int, kind: type, rank: int) -> Self:
+        """An ndarray whose elements are of the class `kind`. It is not for use with `bind`."""
+        self.frame_size = max(self.frame_size, steps.EXTENTS + rank)
+        return self._step("array", position, self._keep(kind), rank, 0, 1, 0)
 
     def require_item(self, mapping: dict[str, Any], key: str, expected: object) -> Self:
         """`mapping[key] is expected`, as for a global."""
@@ -136,15 +142,18 @@ class Variant:
         results: Sequence[PrimType],
         release_gil: bool,
         finish: Callable[..., Any] | None = None,
+        recover: tuple[type, Callable[..., Any]] | None = None,
     ) -> Self:
         """End by calling the code that `owner` keeps at `address`.
 
         The call returns None, a number or a tuple, or else `finish(that, *arguments)`. The GIL is
-        released for large arrays even without `release_gil`.
+        released for large arrays even without `release_gil`. `recover` is a class of errors, and
+        a function of one and the arguments that gives the result in its place.
         """
         self._keep(owner)
         self._step("tally", ctypes.addressof(self._calls))
-        self._step("run", address, 0 if release_gil else steps.GIL_BYTES)
+        rescue = map(self._keep, recover) if recover else (0, 0)
+        self._step("run", address, 0 if release_gil else steps.GIL_BYTES, *rescue)
         if not results:
             self._step("share", id(None))
         elif len(results) > 1:
@@ -155,10 +164,22 @@ class Variant:
             self._step("finish", self._keep(finish))
         return self._step("leave")
 
+    def forward(self, function: Callable[..., Any]) -> Self:
+        """End by giving the call to `function`."""
+        self._step("tally", ctypes.addressof(self._calls))
+        return self._step("fallback", self._keep(function))
+
+    def give(self, value: object) -> Self:
+        """End by returning `value`."""
+        self._step("tally", ctypes.addressof(self._calls))
+        return self._step("share", self._keep(value))._step("leave")
+
     def _bind_array(self, position: int, param: ArrayParam, layout: Layout) -> None:
-        dtype, base = numpy_dtype(param.memory.ty), layout.slots[param.memory]
+        dtype = numpy_dtype(param.memory.ty) if param.dtype is None else param.dtype
+        base = layout.slots[param.memory]
         rank = -1 if param.shape is None else len(param.shape)
         flags = steps.WRITEABLE * param.written | steps.C_CONTIGUOUS * (param.strided is None)
+        flags |= steps.ALIGNED * (param.dtype is not None)
         self._step("array", position, self._keep(dtype.type), rank, flags, dtype.itemsize, base)
         for slot, extent in enumerate(param.shape or (), base + steps.EXTENTS):
             if isinstance(extent, Const):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from ..core.names import Name
 from ..core.nodes import Apply, Const, Expr, Load, Memory
 from . import operators
-from .analysis import Name
 from .text import Function, Value
 
 

@@ -88,6 +88,11 @@ def new_watch(f: Function, check: int) -> Value:
     return watch
 
 
+def last_poll(watch: Value) -> Value:
+    """A number that changes with each visit to Python."""
+    return watch.at(_DUE).load()
+
+
 def settle(watch: Value, status: Variable) -> None:
     """End a call. An interrupt takes the place of any error, so that it is never lost."""
     f, problem = watch.function, watch.at(_PROBLEM).load("ptr")

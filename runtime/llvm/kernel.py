@@ -75,6 +75,7 @@ class Kernel:
         types: Mapping[int, type] | None = None,
         finish: Callable[..., Any] | None = None,
         release_gil: bool = False,
+        recover: tuple[type, Callable[..., Any]] | None = None,
     ) -> Variant:
         """Compile a version, and complete `checks` into a variant that runs it.
 
@@ -85,7 +86,8 @@ class Kernel:
         variant = checks or Variant(len(entry.params))
         variant.bind(entry, self._layout, disjoint, positions, types)
         release_gil |= self._frees_gil
-        return variant.run(*self._load(disjoint), entry.function.results, release_gil, finish)
+        results = entry.function.results
+        return variant.run(*self._load(disjoint), results, release_gil, finish, recover)
 
     def assembly(self, disjoint: bool = True) -> str:
         unit = self._unit(disjoint)

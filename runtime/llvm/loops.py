@@ -7,8 +7,9 @@ from itertools import takewhile
 
 from ..core import builders
 from ..core import nodes as core
+from ..core.names import Name, names_read, names_set
 from ..core.nodes import Apply, Block, Const, Expr, Load, Local, Task
-from .analysis import Name, names_read, names_set, trip_count
+from .analysis import trip_count
 from .expressions import Expressions
 
 _DEEPEST_NEST = 8
@@ -39,7 +40,7 @@ def split_leading_guards(loop: core.Loop, names: Expressions) -> tuple[Block, co
         changing.update(names_set(statement))
         if isinstance(statement, core.Store):
             written.add(names.groups[statement.memory])
-        elif isinstance(statement, core.Call | core.CallPython):
+        elif isinstance(statement, core.Call | core.CallPython | core.CallC):
             written.update(names.groups.values())
 
     def is_invariant(expr: Expr) -> bool:

@@ -21,7 +21,7 @@ from .interrupts import define_poll
 from .machine_code import LOCK, Effort, Library
 from .text import Module, Value
 
-C_CONTIGUOUS, WRITEABLE = 0x1, 0x400
+C_CONTIGUOUS, ALIGNED, WRITEABLE = 0x1, 0x100, 0x400
 START, END, SIZE, ORIGIN, EXTENTS = range(5)
 """An array's words in the frame. Its strides follow its extents."""
 AS_INT, AS_UINT, AS_FLOAT, AS_BOOL, AS_OBJECT = range(5)
@@ -93,10 +93,14 @@ class _Interpreter:
             self.f.require(self.f.call("ptr", "PyErr_Occurred").compare("eq", 0), self.clear)
 
     def variant(self, count: Value, length: Value) -> None:
-        """The next `length` words apply to calls with `count` arguments and no keywords."""
+        """The next `length` words apply to calls with `count` arguments and no keywords.
+
+        With a negative `count`, they apply to any call.
+        """
         self.resume.set(self.step.get().at(length))
         self.bytes.set(0)
-        self._check(self.count.compare("eq", count) & self.keywords.compare("eq", 0))
+        matches = self.count.compare("eq", count) & self.keywords.compare("eq", 0)
+        self._check(matches | count.compare("slt", 0))
 
     def array(
         self, position: Value, scalar: Value, rank: Value, flags: Value, item: Value, slot: Value
@@ -215,8 +219,11 @@ class _Interpreter:
     def tally(self, counter: Value) -> None:
         _pointer(counter).store(_pointer(counter).load() + 1)
 
-    def run(self, code: Value, gil_bytes: Value) -> None:
-        """Call a kernel, without the GIL if the arrays have at least `gil_bytes` bytes."""
+    def run(self, code: Value, gil_bytes: Value, caught: Value, recover: Value) -> None:
+        """Call a kernel, without the GIL if the arrays have at least `gil_bytes` bytes.
+
+        If it fails with an error of the class `caught`, give `recover(error, *arguments)`.
+        """
         f, thread = self.f, self.f.variable("ptr")
         with f.when(self.bytes.get().compare("uge", gil_bytes)):
             thread.set(f.call("ptr", "PyEval_SaveThread"))
@@ -224,6 +231,10 @@ class _Interpreter:
         with f.when(thread.get().compare("ne", 0)):
             f.call("void", "PyEval_RestoreThread", thread.get())
         with f.when(status.compare("ne", 0)):
+            with f.when(_field(status, _TYPE).compare("eq", caught)):
+                self.result.set(status)
+                self.finish(recover)
+                f.jump(self.done)
             f.call("void", "PyErr_SetObject", _field(status, _TYPE, "ptr"), status)
             f.call("void", "Py_DecRef", status)
             f.jump(self.done)

@@ -2,34 +2,21 @@
 
 from __future__ import annotations
 
-import ctypes
-
 import numpy as np
 
+from ..core.numpy_routines import inner_loop
 from .text import Value
 
 PREFIX = "numpy."
 """With a ufunc's name after it, this names an operator on float32 or float64."""
 
 
-class _Ufunc(ctypes.Structure):
-    """The start of `PyUFuncObject`, which is part of NumPy's ABI."""
-
-    _fields_ = (
-        ("head", ctypes.c_char * object.__basicsize__),
-        ("counts", ctypes.c_int * 4),
-        ("functions", ctypes.POINTER(ctypes.c_void_p)),
-        ("data", ctypes.POINTER(ctypes.c_void_p)),
-    )
-
-
 def call(op: str, operands: list[Value]) -> Value:
     ufunc, first = getattr(np, op.removeprefix(PREFIX)), operands[0]
     f, count, letter = first.function, len(operands) + 1, first.element[0]
-    position = ufunc.types.index(f"{letter * len(operands)}->{letter}")
-    fields = _Ufunc.from_address(id(ufunc))
-    loop = f.constant("ptr", fields.functions[position])
-    data = f.constant("ptr", (fields.data and fields.data[position]) or 0)
+    found = inner_loop(ufunc, (np.dtype(letter),) * count)
+    assert found is not None
+    loop, data = (f.constant("ptr", address) for address in found)
     # NumPy takes another path, which rounds otherwise, for operands that seem to overlap.
     cells, pointers = f.stack(f"[{8 * count} x i64]"), f.stack(f"[{count} x ptr]")
     sizes = f.stack(f"[{count + 1} x i64]")

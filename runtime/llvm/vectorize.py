@@ -10,9 +10,10 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from ..core import nodes as core
+from ..core.names import names_read
 from ..core.nodes import Apply, Block, Const, Expr, Load, Local, Memory
 from . import operators
-from .analysis import names_read, trip_count
+from .analysis import trip_count
 from .expressions import Expressions
 from .text import Value
 

@@ -245,6 +245,7 @@ _RULES: dict[type, Callable[[_Optimizer, Any], Any]] = {
     **dict.fromkeys(
         (*_JUMPS, core.Allocate, core.View, core.Call, core.CallPython), _Optimizer.other
     ),
+    **dict.fromkeys((core.Pool, core.CallC, core.LastPoll), _Optimizer.other),
     core.Assign: _Optimizer.assign_,
     core.Store: _Optimizer.store,
     core.Guard: _Optimizer.guard,

@@ -9,6 +9,7 @@ from itertools import islice
 
 from .. import builders
 from .. import nodes as core
+from ..names import names_read
 from ..nodes import Apply, Const, Expr, Local, Loop, Memory
 from . import polynomial as poly
 from .polynomial import Poly
@@ -45,13 +46,7 @@ def skip_zeroing(function: core.Function, extents: set[Local]) -> None:
 
 def _uses(statement: core.Stmt) -> Iterator[Memory]:
     """The memories that a statement mentions, leaving out the blocks in it."""
-    for name in statement.__dataclass_fields__:
-        field = getattr(statement, name)
-        for item in field if type(field) is tuple else (field,):
-            if isinstance(item, Memory | core.Slice):
-                yield item if isinstance(item, Memory) else item.memory
-            elif isinstance(item, core.Load | Apply):
-                yield from (part.memory for part in builders.parts(item) if type(part) is core.Load)
+    return (name for name in names_read(statement) if isinstance(name, Memory))
 
 
 class _Survey:

@@ -1,0 +1,81 @@
+"""The locals and memories that a statement reads and sets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+from . import nodes as core
+from .nodes import Expr, Local, Memory, Stmt
+
+Name: TypeAlias = Local | Memory
+
+
+def operands(statement: Stmt) -> Sequence[Expr | Memory]:
+    """What the statement itself evaluates, leaving out its blocks."""
+    match statement:
+        case core.Assign():
+            return (statement.value,)
+        case core.Store():
+            return statement.memory, statement.index, statement.value
+        case core.Guard():
+            return statement.condition, *flattened(statement.values)
+        case core.Loop():
+            return statement.start, statement.stop, *filter(None, [statement.turn_work])
+        case core.While() if statement.turn_work:
+            return (statement.turn_work,)
+        case core.Poll():
+            return (statement.work,)
+        case core.If():
+            return (statement.condition,)
+        case core.Allocate() if statement.pool:
+            return statement.count, statement.pool.memory, *statement.spared
+        case core.Allocate():
+            return statement.count, *(statement.owner.shape if statement.owner else ())
+        case core.View():
+            return statement.base, statement.offset
+        case core.Return():
+            return statement.values
+        case core.Call():
+            return statement.args
+        case core.CallPython():
+            return flattened(statement.args)
+        case core.CallC():
+            return *flattened(statement.args), *filter(None, [statement.work])
+    return ()
+
+
+def flattened(args: Sequence[Expr | Memory | core.Slice | tuple[Any, ...]]) -> list[Expr | Memory]:
+    """Each slice becomes its memory followed by its count, and each tuple its items."""
+    flat: list[Expr | Memory] = []
+    for arg in args:
+        if isinstance(arg, core.Slice):
+            flat += arg.memory, arg.count
+        else:
+            flat += arg if isinstance(arg, tuple) else (arg,)
+    return flat
+
+
+def names_read(statement: Stmt) -> Iterator[Name]:
+    """Those that the statement itself reads, leaving out its blocks."""
+    return names_in(operands(statement))
+
+
+def names_in(terms: Sequence[Expr | Memory]) -> Iterator[Name]:
+    stack = list(terms)
+    while stack:
+        part = stack.pop()
+        if isinstance(part, core.Apply):
+            stack += part.args
+        elif isinstance(part, core.Load):
+            stack += part.memory, part.index
+        elif not isinstance(part, core.Const):
+            yield part
+
+
+def names_set(statement: Stmt) -> Sequence[Name]:
+    if isinstance(statement, core.Allocate) and statement.owner is not None:
+        return statement.memory, statement.owner.handle
+    if isinstance(statement, core.Allocate | core.View | core.Pool):
+        return (statement.memory,)
+    return core.targets(statement)
