@@ -208,6 +208,7 @@ class Dialect:
         """An operator with a run-time operand. By default, the operand's type has the rule.
 
         `symbol` is a binary operator as written, "[]", or the unary "neg", "pos", "~" or "not".
+        A Python object on the left keeps its own operators if its class sets `takes_nodes`.
         """
         if right is NOTHING:
             if isinstance(left, Expr):
@@ -215,7 +216,7 @@ class Dialect:
             return self._parser.policy.operator(symbol, left)
         if isinstance(left, Expr):
             return left.ty.operators[symbol](left, right)
-        if isinstance(right, Expr) and symbol != "[]":
+        if isinstance(right, Expr) and symbol != "[]" and not hasattr(left, "takes_nodes"):
             return right.ty.operators[symbol](left, right)
         if symbol == "[]":
             right = _as_key(left, right)

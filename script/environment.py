@@ -73,6 +73,13 @@ class _Packages(dict[str, Any]):
         return super().__getitem__(name)()
 
 
+def _layout_package() -> Package:
+    fragments = _module(".tirx.fragments")()
+    homes = dict.fromkeys(tirx.layouts.__all__, tirx) | dict.fromkeys(dir(tirx.Axis), tirx.Axis)
+    homes |= dict.fromkeys(fragments.LAYOUTS, fragments)
+    return Package("tvm.tirx.layout", {k: partial(getattr, home, k) for k, home in homes.items()})
+
+
 def _packages() -> _Packages:
     packages = _Packages(typing=lambda: Package("typing", {"TypeVar": lambda: TypeVar}))
     for root in ("irloom", "tvm"):
@@ -85,9 +92,7 @@ def _packages() -> _Packages:
         packages[f"{root}.script.tirx.tile"] = _tile
     with_modules = partial(Package, "tvm.relax", {"BasePyModule": _base_py_module})
     packages["tvm.relax"] = packages["tvm.relax.base_py_module"] = with_modules
-    # TVM's prints import `Axis` whether or not they have a layout that uses it.
-    layout = {"Axis": lambda: Package("Axis", {})}
-    packages["tvm.tirx.layout"] = partial(Package, "tvm.tirx.layout", layout)
+    packages["tvm.tirx.layout"] = _layout_package
     return packages
 
 
@@ -95,6 +100,7 @@ PACKAGES = _packages()
 PREDEFINED: dict[str, Any] = {
     **dict.fromkeys(("I", "ir"), ir),
     **dict.fromkeys(("T", "tirx"), tirx),
+    "Axis": tirx.Axis,  # TVM's prints use it, and have its import only as a comment.
     "TypeVar": TypeVar,
     "irloom": PACKAGES["irloom"],
     "tvm": PACKAGES["tvm"],

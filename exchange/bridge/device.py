@@ -1,14 +1,17 @@
-"""Rules for execution scopes, tile primitives and swizzled layouts."""
+"""Rules for execution scopes, tile primitives and layouts."""
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import add
 from typing import Any
 
 import tvm
 from tvm import tirx as theirs
 
 from ...ir.tirx.device import nodes, ptx  # noqa: F401  (`ptx` declares the intrinsics)
-from ...ir.tirx.layout import ComposeLayout
+from ...ir.tirx.layout import ComposeLayout, TileLayout, tile_layout
+from ...ir.tirx.steps import Axis, Distance, Iter, Spec
 from .converters import Exporter, Importer, Steps, exports, imports, mirror
 
 mirror(
@@ -17,6 +20,51 @@ mirror(
     "per_element swizzle_len atom_len tile_layout swizzle_inner",
     span=False,
 )
+
+
+mirror(Iter, theirs.layout.Iter, "extent stride axis", span=False)
+exports(Axis)(lambda out, axis: theirs.layout.Axis.get(axis.name))
+imports(theirs.layout.Axis)(lambda into, axis: Axis(str(axis.name)))
+
+
+@exports(TileLayout)
+def _export_layout(out: Exporter, tiles: TileLayout) -> Steps:
+    return theirs.layout.TileLayout.from_iters(*(yield tiles.shard, tiles.replica, tiles.offset))
+
+
+@imports(theirs.layout.TileLayout)
+def _import_layout(into: Importer, tiles: Any) -> Steps:
+    offset = {str(axis.name): term for axis, term in tiles.offset.items()}
+    return tile_layout(*(yield tiles.shard, tiles.replica, offset))
+
+
+@imports(type(theirs.layout.S[1]))
+def _import_spec(into: Importer, spec: Any) -> Steps:
+    tiles = yield theirs.layout.TileLayout(spec)
+    given = {"shard": tiles.shard, "replica": list(tiles.replica)}
+    return Spec({part: steps for part, steps in given.items() if steps}, Distance(tiles.offset))
+
+
+@exports(Spec)
+def _export_spec(out: Exporter, spec: Spec) -> Steps:
+    terms = [(yield spec.offset)] if spec.offset.terms else []
+    for part, steps in spec.steps.items():
+        made = yield steps
+        key = slice(tuple(s.extent for s in made), tuple(s.stride @ s.axis for s in made))
+        terms.insert(0, (theirs.layout.S if part == "shard" else theirs.layout.R)[key])
+    return reduce(add, terms)
+
+
+@exports(Distance)
+def _export_distance(out: Exporter, distance: Distance) -> Steps:
+    terms = yield distance.terms
+    return reduce(add, [term @ theirs.layout.Axis.get(name) for name, term in terms.items()])
+
+
+@imports(type(1 @ theirs.layout.m), type(1 @ theirs.layout.m + 1))
+def _import_distance(into: Importer, distance: Any) -> Steps:
+    """What TVM's `4 @ laneid`, or a sum of such terms, gives in a script."""
+    return (yield theirs.layout.S[1] + distance).offset
 
 
 @exports(nodes.ScopeIdDefStmt)

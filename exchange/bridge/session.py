@@ -48,6 +48,8 @@ class Session:
             return {adopt(key, fully): adopt(item, fully) for key, item in value.items()}
         if isinstance(value, tvm_ffi.Object) and not callable(value):
             return self._imported(value)
+        if type(value) in Importer.rules:  # A plain Python object, such as `4 @ laneid` gives.
+            return self._importer.run([value])[0]
         return value
 
     def _imported(self, value: Any) -> Any:

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-from itertools import product
 from typing import Any
 
 import tvm
 import tvm.s_tir
 from tvm import tirx as theirs
-from tvm_ffi import structural_equal
 
 from ...ir.data import NO_ATTRS, Attrs
 from ...ir.expr import Call, IntImm, TupleType
@@ -20,8 +17,6 @@ from .shared import ATTRS_RULES, CALL_MENDS, CALL_RULES, opaque
 _LOOP_KINDS = ("serial", "parallel", "vectorized", "unroll", "thread_binding")
 _AXIS_KINDS = ("spatial", "thread", "reduce", "scan", "opaque")
 """Both are in the order of TVM's enumerations."""
-_MEMORY_AXIS = "m"
-_MOST_PARTITIONED_AXES = 8
 _ATTRS_CLASSES = {
     ops.CALL_FFI_KERNEL.name: "tirx.CallFFIKernelAttr",
     ops.TENSORMAP_ENCODE_TILED.name: "tirx.TensorMapEncodeTiledAttr",
@@ -78,57 +73,20 @@ def _export_buffer_type(out: Exporter, ty: nodes.BufferType) -> Steps:
     shape, strides, offset, address = yield ty.shape, ty.strides, ty.elem_offset, ty.allocated_addr
     if ty.layout == nodes.DEFAULT_LAYOUT:
         arrangement = theirs.layout.TileLayout(theirs.layout.S[tuple(shape)])
-    elif isinstance(ty.layout, str):
-        arrangement = _partitioned(ty.layout, shape, ty.storage_scope)
     else:
-        arrangement = yield ty.layout
+        arrangement = yield ty.layout and layout.spelled_out(ty.layout, ty.shape, ty.storage_scope)
     return tvm.get_global_func("tirx.BufferType")(
         *(ty.storage_scope, ty.dtype.dtype, shape, strides, offset),
         *(ty.data_alignment, ty.offset_factor, arrangement, address, out.span(ty)),
     )
 
 
-def _partitioned(letters: str, shape: Any, scope: str) -> Any:
-    """The layout that has "P" for each axis across Trainium's partitions, and "F" for the rest."""
-    return theirs.layout.TileLayout.trainium(letters, tuple(shape), is_psum=scope == "trn.psum")
-
-
-def _partition_letters(ty: Any) -> str | None:
-    """TVM keeps only the layout that the letters gave, so each spelling is tried."""
-    is_partitioned = ty.storage_scope.startswith("trn.") and ty.layout is not None
-    if is_partitioned and len(ty.shape) <= _MOST_PARTITIONED_AXES:
-        for letters in map("".join, product("FP", repeat=len(ty.shape))):
-            with suppress(AssertionError, ValueError):  # These letters do not suit the shape.
-                if structural_equal(_partitioned(letters, ty.shape, ty.storage_scope), ty.layout):
-                    return letters
-    return None
-
-
 @imports(theirs.buffer.BufferType)
 def _import_buffer_type(into: Importer, ty: Any) -> Steps:
     given = {field.name: getattr(ty, field.name) for field in nodes.BufferType.node_fields}
-    fields = dict((yield {**given, "layout": _partition_letters(ty) or ty.layout}))
-    if type(fields["layout"]) is layout.TileLayout:
-        steps = layout.steps_of(fields["layout"], fields["shape"])
-        fields["layout"] = layout.layout_of(steps, fields["shape"])
+    fields = dict((yield given))
+    fields["layout"] = layout.as_held(fields["layout"], fields["shape"], fields["storage_scope"])
     return nodes.BufferType(**fields)
-
-
-@exports(layout.TileLayout)
-def _export_layout(out: Exporter, tiles: layout.TileLayout) -> Steps:
-    steps = zip(*(yield tiles.extents, tiles.strides), strict=True)
-    return theirs.layout.TileLayout.from_iters(
-        [theirs.layout.Iter(extent, stride, _MEMORY_AXIS) for extent, stride in steps]
-    )
-
-
-@imports(theirs.layout.TileLayout)
-def _import_layout(into: Importer, tiles: Any) -> Steps:
-    steps = list(tiles.shard)
-    if tiles.replica or tiles.offset or any(step.axis.name != _MEMORY_AXIS for step in steps):
-        raise cannot_import("layouts over threads, or with replicas or offsets")
-    extents, strides = yield [step.extent for step in steps], [step.stride for step in steps]
-    return layout.TileLayout(extents, strides)
 
 
 @exports(nodes.IterVar)

@@ -81,7 +81,11 @@ class Buffer(Var):
         pointer: Expr = BufferType.operators["data"](self)
         return pointer
 
-    layout = property(attrgetter("ty.layout"))
+    @property
+    def layout(self) -> Any:
+        """Where each element lies, in full even if the type holds a short form; or None."""
+        return self._do("layout")
+
     data_alignment = property(attrgetter("ty.data_alignment"))
     offset_factor = property(attrgetter("ty.offset_factor"))
 
@@ -127,6 +131,14 @@ class Buffer(Var):
         """Index this for a view of a part: `A.sub[2, 4:8]`. An integer drops its dimension."""
         return self._do("sub")
 
+    def tile(self, *specs: Any) -> Any:
+        """Split dimensions into factors, then pick some: `A.tile(0, (-1, 4))[:, warp]`."""
+        return self._do("tile", *specs)
+
+    def chunk(self, spec: Any) -> Any:
+        """Cut dimensions into equal parts, then pick a region: `A.chunk((None, 2))[:, half]`."""
+        return self._do("chunk", spec)
+
     def vload(self, begin: Any, dtype: Any = None) -> Any:
         """As many neighbouring elements as `dtype` has lanes."""
         return self._do("vload", begin, dtype)
@@ -170,7 +182,6 @@ class Buffer(Var):
 
         def __setitem__(self, indices: Any, value: Any) -> None: ...
 
-    tile, chunk = _unsupported("tile"), _unsupported("chunk")
     with_dtype = _unsupported("with_dtype")
     with_allocated_addr = _unsupported("with_allocated_addr")
 

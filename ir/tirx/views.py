@@ -3,40 +3,58 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..algebra.simplify import provably_different, provably_equal
+from ..algebra.simplify import provably_different, provably_equal, simplify
+from ..data import Attrs
 from ..display.diagnostics import DiagnosticError, error, plural
 from ..expr import Expr, IntImm, describe
 from ..numbers.arith import add, floordiv, multiply, subtract
 from ..numbers.convert import as_integer
 from ..site import current
-from ..types import prim_type
-from . import layout as layouts
-from .layout import Steps, TileLayout, by_dimension, divides, is_compact, product
+from ..types import PointerType, prim_type
+from . import ops
+from .layout import ComposeLayout, Layout, as_held, spelled_out, storage_size, tile_layout
 from .nodes import DEFAULT_LAYOUT, Buffer, BufferType, DeclBuffer
+from .steps import MEMORY, Distance, by_dimension, divides, is_compact, offset, product, row_major
+
+TENSOR_MEMORY = "tmem"
+_COLUMN_BITS = 32
 
 
 def _bad(message: str) -> DiagnosticError:
     return error("bad-view", message)
 
 
-def _steps(buffer: Buffer) -> Steps:
+def _layout(buffer: Buffer) -> Layout:
     if buffer.strides:
         problem = _bad(f"{describe(buffer)} has strides, which a view of it would not follow")
         raise problem.about(buffer).help("use `T.decl_buffer(shape, data=..., strides=...)`")
-    return layouts.steps_of(buffer.ty.layout, buffer.shape)
+    return spelled_out(buffer.ty.layout, buffer.shape, buffer.scope())
 
 
-def _declare(parent: Buffer, shape: Sequence[Expr], steps: Steps, **changes: Any) -> Buffer:
+def _stated_layout(buffer: Buffer) -> Layout | None:
+    held = buffer.ty.layout
+    return None if held is None else spelled_out(held, buffer.shape, buffer.scope())
+
+
+def fixed_pointer(ty: BufferType) -> Expr | None:
+    """A buffer in tensor memory is declared at its `allocated_addr`, not at another's pointer."""
+    if ty.storage_scope != TENSOR_MEMORY or not ty.allocated_addr:
+        return None
+    return ops.REINTERPRET(ty.allocated_addr[0], ty=PointerType(ty.dtype, TENSOR_MEMORY))
+
+
+def _declare(parent: Buffer, shape: Sequence[Expr], layout: Layout, **changes: Any) -> Buffer:
     cursor = current()
     if cursor is None or not hasattr(cursor.builder, "emit"):
         raise _bad("a view can only be made in the body of a `T.prim_func`")
-    plain = parent.ty.layout is None and is_compact(steps)
-    layout = None if plain else layouts.layout_of(steps, shape)
-    view = Buffer("", parent.ty.replace(shape=tuple(shape), layout=layout, at=None, **changes))
-    cursor.builder.emit(DeclBuffer(parent.data, view))
+    plain = parent.ty.layout is None and layout.is_trivial()
+    held = None if plain else as_held(layout, shape, parent.scope())
+    view = Buffer("", parent.ty.replace(shape=tuple(shape), layout=held, at=None, **changes))
+    pointer = fixed_pointer(view.ty)
+    cursor.builder.emit(DeclBuffer(parent.data if pointer is None else pointer, view))
     return view
 
 
@@ -59,65 +77,65 @@ def _view(buffer: Buffer, *shape: Any, layout: Any = None) -> Buffer:
         shape = tuple(shape[0])
     elif len(shape) == 1 and not isinstance(shape[0], Expr) and not hasattr(shape[0], "__index__"):
         return _reinterpreted(buffer, shape[0])
-    steps = _steps(buffer)
+    own = _layout(buffer)
     sizes = _filled(shape, product(buffer.shape))
-    if layout is not None:
-        if not isinstance(layout, TileLayout) and layout != DEFAULT_LAYOUT:
-            raise _bad(f"expected a layout, found {describe(layout)}").about(layout)
-        steps = layouts.steps_of(layout, sizes)
-    return _declare(buffer, sizes, steps)
+    if layout is None:
+        return _declare(buffer, sizes, own)
+    if not isinstance(layout, Layout) and layout != DEFAULT_LAYOUT:
+        raise _bad(f"expected a layout, found {describe(layout)}").about(layout)
+    return _declare(buffer, sizes, spelled_out(layout, sizes))
 
 
 def _reinterpreted(buffer: Buffer, dtype: Any) -> Buffer:
     old, new = buffer.ty.dtype, prim_type(dtype)
-    steps, start = _steps(buffer), buffer.elem_offset
+    layout, start = _layout(buffer), buffer.elem_offset
     small, large = sorted((old.bits, new.bits))
-    if not steps or not small or large % small or old.lanes != new.lanes:
+    if not buffer.shape or not small or large % small or old.lanes != new.lanes:
         raise _bad(f"{describe(buffer)} cannot be viewed as {new}").about(dtype)
-    ratio = as_integer(large // small)
+    ratio = large // small
     *outer, last = buffer.shape
     if new.bits <= old.bits:
-        if not provably_equal(ratio, 1) and not provably_equal(steps[-1][1], 1):
+        narrowed = layout.unpack(ratio)
+        if ratio > 1 and not provably_equal(layout.tiles.strides[-1], 1):
             raise _bad("only a contiguous last dimension can change its dtype's width")
-        steps = [(extent, multiply(stride, ratio)) for extent, stride in steps]
-        steps.append((ratio, as_integer(1)))
-        last, start = multiply(last, ratio), multiply(start, ratio)
+        layout, last, start = narrowed, multiply(last, ratio), multiply(start, ratio)
     else:
-        *rest, (extent, stride) = steps
-        sizes = (extent, start, *(stride for _, stride in rest))
-        if not provably_equal(stride, 1) or any(
-            type(size) is IntImm and not divides(ratio, size) for size in sizes
-        ):
+        if any(type(size) is IntImm and size.value % ratio for size in (last, start)):
             raise _bad(f"the rows of {describe(buffer)} do not hold a whole number of {new}")
-        steps = [(size, floordiv(step, ratio)) for size, step in rest]
-        steps.append((floordiv(extent, ratio), as_integer(1)))
-        last, start = floordiv(last, ratio), floordiv(start, ratio)
-    return _declare(buffer, (*outer, last), steps, dtype=new, elem_offset=start)
+        layout, last, start = layout.pack(ratio), floordiv(last, ratio), floordiv(start, ratio)
+    return _declare(buffer, (*outer, last), layout, dtype=new, elem_offset=start)
 
 
 def _local(buffer: Buffer, *shape: Any, layout: Any = None) -> Buffer:
+    own = _layout(buffer).storage()
     if layout is not None:
-        return _view(buffer, *shape or (-1,), layout=layout)
-    if not is_compact(_steps(buffer)):
-        raise _bad("irloom supports `local` only for a buffer that is stored in row-major order")
-    sizes = _filled(shape or (-1,), product(buffer.shape))
-    if provably_different(product(sizes), product(buffer.shape)):
-        raise _bad(f"this shape does not have as many elements as {describe(buffer)}")
-    return _declare(buffer, sizes, layouts.row_major(sizes))
+        return _view(buffer, shape or (own.size(),), layout=layout)
+    total = product(buffer.shape) if _layout(buffer).is_trivial() else own.reach()
+    sizes = _filled(shape or (-1,), total)
+    if provably_different(product(sizes), total):
+        raise _bad(f"this shape does not have as many elements as {describe(buffer)} stores")
+    return _declare(buffer, sizes, tile_layout(row_major(sizes)))
 
 
 def _flattened(buffer: Buffer) -> Buffer:
-    shape = [layouts.storage_size(buffer)]
-    return _declare(buffer, shape, layouts.row_major(shape), strides=())
+    shape = [storage_size(buffer)]
+    return _declare(buffer, shape, tile_layout(row_major(shape)), strides=())
+
+
+def _groups(buffer: Buffer, layout: Layout) -> list[Any]:
+    if provably_different(layout.size(), product(buffer.shape)) and not layout.is_trivial():
+        raise _bad(f"the layout of {describe(buffer)} does not have as many elements as its shape")
+    return by_dimension(layout.tiles.shard, buffer.shape)
 
 
 def _permute(buffer: Buffer, *dims: Any) -> Buffer:
     rank = len(buffer.shape)
     if any(type(dim) is not int for dim in dims) or sorted(dims) != list(range(rank)):
         raise _bad(f"`permute` needs each of the numbers from 0 to {rank - 1} once")
-    groups = by_dimension(_steps(buffer), buffer.shape)
+    layout = _layout(buffer)
+    groups = _groups(buffer, layout)
     steps = [step for dim in dims for step in groups[dim]]
-    return _declare(buffer, [buffer.shape[dim] for dim in dims], steps)
+    return _declare(buffer, [buffer.shape[dim] for dim in dims], layout.with_steps(steps))
 
 
 def _cut(buffer: Buffer, axis: int, start: Expr, length: Expr | None) -> Buffer:
@@ -127,21 +145,50 @@ def _cut(buffer: Buffer, axis: int, start: Expr, length: Expr | None) -> Buffer:
     for smaller, larger in ((0, start), (start, stop), (stop, shape[axis])):
         if type(gap := subtract(larger, smaller)) is IntImm and gap.value < 0:
             raise error("out-of-range", f"this view is not inside {describe(buffer)}")
-    groups = by_dimension(_steps(buffer), shape)
+    layout = _layout(buffer)
+    groups = _groups(buffer, layout)
     group = groups[axis]
     if length is None:
-        skipped = layouts.offset(group, start)
+        skipped = offset(group, start)
         del shape[axis], groups[axis]
     else:
-        inner = product([extent for extent, _ in group[1:]])
+        inner = product([step.extent for step in group[1:]])
         if not (divides(inner, start) and divides(inner, length)):
-            if not is_compact(group, group[-1][1]):
+            if not is_compact(group, group[-1].stride, group[-1].axis):
                 raise _bad("this slice cuts across the strides of its buffer")
             group, inner = group[-1:], as_integer(1)
-        skipped = multiply(floordiv(start, inner), group[0][1])
-        shape[axis], groups[axis] = length, [(floordiv(length, inner), group[0][1]), *group[1:]]
-    steps = [step for group in groups for step in group]
-    return _declare(buffer, shape, steps, elem_offset=add(buffer.elem_offset, skipped))
+        skipped = multiply(floordiv(start, inner), group[0].stride)
+        kept = group[0].replace(extent=floordiv(length, inner))
+        shape[axis], groups[axis], group = length, [kept, *group[1:]], group[:1]
+    layout = layout.with_steps([step for group in groups for step in group])
+    if provably_equal(skipped, 0):
+        return _declare(buffer, shape, layout)
+    along = {step.axis.name for step in group if not provably_equal(step.extent, 1)}
+    return _moved(buffer, shape, layout, skipped, along)
+
+
+def _moved(
+    buffer: Buffer, shape: Sequence[Expr], layout: Layout, skipped: Expr, along: set[str]
+) -> Buffer:
+    """A view that starts `skipped` elements further, along the axes with these names."""
+    ty = buffer.ty
+    if fixed_pointer(ty) is not None:
+        bits = multiply(skipped, ty.dtype.bits)
+        if along - {"TCol"} or not divides(as_integer(_COLUMN_BITS), bits):
+            raise _bad("a view of tensor memory must start at a whole column, in the first lane")
+        address = add(ty.allocated_addr[0], simplify(floordiv(bits, _COLUMN_BITS)))
+        return _declare(buffer, shape, layout, allocated_addr=(address, *ty.allocated_addr[1:]))
+    if along - {MEMORY.name, "F"} or ty.allocated_addr:
+        # TVM adds a distance among threads to the offset in memory, which selects other elements.
+        message = "irloom does not support a view that starts at another thread or fixed address"
+        raise error("not-implemented", message)
+    if isinstance(layout, ComposeLayout) and not divides(as_integer(layout.period), skipped):
+        tiles = layout.tiles
+        shifted = Distance(tiles.offset) + skipped
+        return _declare(
+            buffer, shape, layout.with_tiles(tiles.replace(offset=Attrs(shifted.terms)))
+        )
+    return _declare(buffer, shape, layout, elem_offset=add(buffer.elem_offset, skipped))
 
 
 def _split(buffer: Buffer, axis: int, factors: Sequence[Any]) -> Buffer:
@@ -183,6 +230,80 @@ class _Sub:
         return buffer
 
 
+class _Picker:
+    """What `tile` and `chunk` give: indexing it picks the part."""
+
+    __slots__ = ("_pick",)
+    exposed = ()
+
+    def __init__(self, pick: Callable[[list[Any]], Any]) -> None:
+        self._pick = pick
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._pick(list(key) if isinstance(key, tuple) else [key])
+
+
+def _is_whole(index: Any) -> bool:
+    return isinstance(index, slice) and index.start is index.stop is index.step is None
+
+
+def _tile(buffer: Buffer, *specs: Any) -> _Picker:
+    if len(specs) == 2 and type(specs[0]) is int:
+        specs = (specs,)
+    rank = len(buffer.shape)
+    factors: dict[int, Sequence[Any]] = {}
+    for spec in specs:
+        axis, sizes = spec if isinstance(spec, tuple | list) and len(spec) == 2 else (None, None)
+        if type(axis) is not int or not -rank <= axis < rank or axis % rank in factors:
+            raise _bad("`tile` takes pairs of a dimension and its factors, each dimension once")
+        if not isinstance(sizes, tuple | list) or not sizes:
+            raise _bad("the factors of a dimension are a tuple of sizes").about(sizes)
+        factors[axis % rank] = sizes
+
+    def pick(indices: list[Any]) -> Buffer:
+        if len(indices) != sum(map(len, factors.values())):
+            raise error("wrong-rank", "give an index, or `:`, for each factor")
+        own = {axis: [indices.pop(0) for _ in sizes] for axis, sizes in factors.items()}
+        view = buffer
+        for axis in sorted(own, reverse=True):
+            picked = [(k, index) for k, index in enumerate(own[axis]) if not _is_whole(index)]
+            if not picked or any(isinstance(index, slice) for _, index in picked):
+                raise _bad("pick at least one factor by its index, and keep the others with `:`")
+            view = _split(view, axis, factors[axis])
+            for position, index in reversed(picked):
+                view = _cut(view, axis + position, as_integer(index), None)
+            end, shape = axis + len(own[axis]) - len(picked), view.shape
+            if end > axis + 1:
+                view = _view(view, [*shape[:axis], product(shape[axis:end]), *shape[end:]])
+        return view
+
+    return _Picker(pick)
+
+
+def _chunk(buffer: Buffer, counts: Any) -> _Picker:
+    if not isinstance(counts, tuple | list) or len(counts) != len(buffer.shape):
+        raise error("wrong-rank", "give a number of chunks, or None, for each dimension")
+    for count, size in zip(counts, buffer.shape, strict=True):
+        is_count = type(count) is int and count > 0
+        if count is not None and not (is_count and not provably_different(size % count, 0)):
+            raise _bad("a number of chunks must be positive, and divide its dimension")
+
+    def pick(indices: list[Any]) -> Any:
+        if len(indices) > len(counts):
+            raise error(
+                "wrong-rank", f"{describe(buffer)} has only {plural(len(counts), 'dimension')}"
+            )
+        indices += [slice(None)] * (len(counts) - len(indices))
+        for axis, count in enumerate(counts):
+            if count is not None:
+                index = as_integer(indices[axis], "the index of a chunk")
+                size = floordiv(buffer.shape[axis], count)
+                indices[axis] = slice(multiply(index, size), multiply(add(index, 1), size))
+        return buffer[tuple(indices)]
+
+    return _Picker(pick)
+
+
 def _axes(side: str) -> list[list[str]]:
     if not re.fullmatch(r"(?:\s*+(?:\w++|\([\w\s]++\)))*+\s*", side):
         raise _bad('a pattern has names and groups of names, as in "(a b) c -> a (b c)"')
@@ -212,5 +333,13 @@ def _rearrange(buffer: Buffer, pattern: Any, /, **sizes: Any) -> Buffer:
 
 
 BufferType.operators.update(
-    flattened=_flattened, view=_view, local=_local, permute=_permute, sub=_Sub, rearrange=_rearrange
+    flattened=_flattened,
+    view=_view,
+    local=_local,
+    permute=_permute,
+    sub=_Sub,
+    rearrange=_rearrange,
+    layout=_stated_layout,
+    tile=_tile,
+    chunk=_chunk,
 )

@@ -9,7 +9,7 @@ from ...ir.algebra.simplify import is_alike
 from ...ir.display.diagnostics import error
 from ...ir.expr import Var
 from ...ir.site import Place, placed_at
-from ...ir.tirx.layout import TileLayout, is_compact, steps_of
+from ...ir.tirx.layout import TileLayout
 from ...ir.tirx.nodes import DEFAULT_LAYOUT, Buffer, MatchBufferRegion
 from ...ir.types import BOOL, INT64, PrimType
 from ..core import builders
@@ -59,10 +59,10 @@ def tiling(buffer: Buffer) -> TileLayout | None:
         raise cannot_run(f"the fixed address of `{buffer.name}`", buffer)
     if layout is None or layout == DEFAULT_LAYOUT:
         return None
-    if not isinstance(layout, TileLayout):
+    if not (isinstance(layout, TileLayout) and layout.is_plain):
         raise cannot_run(f"the layout of `{buffer.name}`", buffer)
     with placed_at(buffer):
-        return None if is_compact(steps_of(layout, buffer.shape)) else layout
+        return None if layout.is_trivial() else layout
 
 
 def is_free(context: Context, node: Any) -> bool:

@@ -31,8 +31,7 @@ REMOVED = {
     ),
 }
 UNSUPPORTED = (
-    *("Iter", "Layout", "R", "SMEMPool", "TMEMPool", "tmem"),
-    *("alloc_cast_frag", "alloc_tcgen05_ldst_frag", "wg_reg_tile", "ExecScope", "ScopeIdDef"),
+    *("ExecScope", "ScopeIdDef"),
     *("add_to_parent", "arg", "func_name", "func_ret"),
     *("CommReducer", "IterVar", "Reduce", "CallEffectKind", "call_kernel"),
     *("block_name_suffix_context", "register_script_namespace", "scalar_wrapper"),

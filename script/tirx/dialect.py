@@ -282,7 +282,12 @@ class Tirx(Variables):
 
     def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
         if isinstance(left, Expr) and right is not NOTHING and symbol not in ("==", "!="):
-            return left.ty.operators[symbol](left, right)
+            try:
+                return left.ty.operators[symbol](left, right)
+            except DiagnosticError:
+                if symbol != "+" or not hasattr(right, "takes_nodes"):
+                    raise
+                return right + left  # An offset of a layout, as in `n + 2 @ warpid`.
         if symbol in _COMPARISONS and is_number(left) and is_number(right):
             return arith.compared_as_written(_COMPARISONS[symbol], left, right)
         return super().operator(symbol, left, right)

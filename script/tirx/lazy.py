@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import tile
+    from .fragments import alloc_cast_frag, alloc_tcgen05_ldst_frag, wg_reg_tile
     from .frames import Else, If, Then, While
     from .instructions import ptx
+    from .pools import SMEMPool, TMEMPool
     from .scopes import (
         cluster_id,
         cta_id,
@@ -27,10 +29,42 @@ if TYPE_CHECKING:
     from .vendors import cuda, metal, nki, nvshmem, ptx_legacy, s_tir, webgpu
 
 __all__ = [
-    "Else", "If", "Then", "While", "cluster", "cluster_id", "cta", "cta_id", "cta_id_in_cluster",
-    "cta_id_in_pair", "cuda", "device_entry", "lane_id", "metal", "nki", "nvshmem", "ptx",
-    "ptx_legacy", "s_tir", "scope_id", "thread", "thread_id", "thread_id_in_wg", "tile", "warp",
-    "warp_id", "warp_id_in_wg", "warpgroup", "warpgroup_id", "webgpu", "wg",
+    "Else",
+    "If",
+    "SMEMPool",
+    "TMEMPool",
+    "Then",
+    "While",
+    "alloc_cast_frag",
+    "alloc_tcgen05_ldst_frag",
+    "cluster",
+    "cluster_id",
+    "cta",
+    "cta_id",
+    "cta_id_in_cluster",
+    "cta_id_in_pair",
+    "cuda",
+    "device_entry",
+    "lane_id",
+    "metal",
+    "nki",
+    "nvshmem",
+    "ptx",
+    "ptx_legacy",
+    "s_tir",
+    "scope_id",
+    "thread",
+    "thread_id",
+    "thread_id_in_wg",
+    "tile",
+    "warp",
+    "warp_id",
+    "warp_id_in_wg",
+    "warpgroup",
+    "warpgroup_id",
+    "webgpu",
+    "wg",
+    "wg_reg_tile",
 ]  # fmt: skip
 
 _HOMES = {
@@ -39,6 +73,8 @@ _HOMES = {
     **dict.fromkeys(
         ("cuda", "metal", "nki", "nvshmem", "ptx_legacy", "s_tir", "webgpu"), "vendors"
     ),
+    **dict.fromkeys(("alloc_cast_frag", "alloc_tcgen05_ldst_frag", "wg_reg_tile"), "fragments"),
+    **dict.fromkeys(("SMEMPool", "TMEMPool"), "pools"),
     "ptx": "instructions",
 }
 

@@ -12,8 +12,9 @@ from ...ir.numbers import arith
 from ...ir.numbers.convert import as_integer, as_prim, python_number
 from ...ir.tirx import nodes
 from ...ir.tirx.buffers import as_region, make_buffer_type, store, too_few_indices
-from ...ir.tirx.layout import ComposeLayout, TileLayout, layout_of, steps_of
+from ...ir.tirx.layout import PARTITIONED_SCOPES, Layout, as_held, spelled_out
 from ...ir.tirx.nodes import DEFAULT_LAYOUT, BufferType, TensorLoad, TensorRegion
+from ...ir.tirx.views import fixed_pointer
 from ...ir.types import INT32, PointerType, PrimType, prim_type
 from ...parser.deferred import deferred
 from ..meta import as_attrs, as_text
@@ -23,11 +24,10 @@ from .builder import Builder, active
 __all__ = [
     "Buffer", "alloc_buffer", "alloc_local", "alloc_scalar", "alloc_shared", "buffer",
     "buffer_store", "decl_buffer", "decl_scalar", "local_scalar", "match_buffer",
-    "sblock_alloc_buffer", "shared_scalar", "smem",
+    "sblock_alloc_buffer", "shared_scalar", "smem", "tmem",
 ]  # fmt: skip
 
 _MOST_DIMENSIONS = 64
-_PARTITIONED_SCOPES = ("trn.sbuf", "trn.psum")
 
 
 def _extent(builder: Builder, given: Any) -> Expr:
@@ -58,7 +58,7 @@ def _strides(builder: Builder, strides: Any, ty: PrimType) -> tuple[Expr, ...]:
     )
 
 
-def _count(value: Any, role: str) -> int:
+def constant_count(value: Any, role: str) -> int:
     number = value.value if isinstance(value, IntImm) else python_number(value)
     if not isinstance(number, int):
         raise error("not-an-integer", f"`{role}` must be a constant integer").about(value)
@@ -66,17 +66,14 @@ def _count(value: Any, role: str) -> int:
 
 
 def _layout(builder: Builder, layout: Any, scope: str, shape: tuple[Expr, ...]) -> Any:
-    if layout is None or type(layout) is ComposeLayout:
+    if layout is None:
         return layout
     if isinstance(layout, str) and layout == "default":
-        return None if builder.s_tir or scope in _PARTITIONED_SCOPES else DEFAULT_LAYOUT
-    if isinstance(layout, str) and scope in _PARTITIONED_SCOPES:
-        if len(layout) != len(shape) or layout.strip("PF"):
-            message = 'this layout needs one letter for each dimension, "P" or "F"'
-            raise error("bad-argument", message).about(layout)
-        return layout
-    if isinstance(layout, TileLayout):
-        return layout_of(steps_of(layout, shape), shape)
+        return None if builder.s_tir or scope in PARTITIONED_SCOPES else DEFAULT_LAYOUT
+    if isinstance(layout, str) and scope in PARTITIONED_SCOPES:
+        layout = spelled_out(layout, shape, scope)
+    if isinstance(layout, Layout):
+        return as_held(layout, shape, scope)
     raise error("bad-argument", f"{describe(layout)} is not a layout").about(layout)
 
 
@@ -110,8 +107,10 @@ def buffer_type(
         () if strides is None else _strides(builder, strides, stride_type),
         elem_offset,
         scope if type(scope) is str else as_text(scope, "a scope"),
-        align if type(align) is int else _count(align, "align"),
-        offset_factor if type(offset_factor) is int else _count(offset_factor, "offset_factor"),
+        align if type(align) is int else constant_count(align, "align"),
+        offset_factor
+        if type(offset_factor) is int
+        else constant_count(offset_factor, "offset_factor"),
         _layout(builder, layout, scope, extents),
         tuple(as_integer(each, "an address") for each in allocated_addr) if allocated_addr else (),
     )
@@ -289,6 +288,14 @@ def alloc_shared(
 smem = alloc_shared
 
 
+def tmem(
+    shape: Any, dtype: Any = "float32", *args: Any, **options: Unpack[_Allocation]
+) -> nodes.Buffer:
+    """`alloc_buffer` in tensor memory."""
+    options.setdefault("scope", "tmem")
+    return alloc_buffer(shape, dtype, *args, **options)
+
+
 def sblock_alloc_buffer(
     shape: Any,
     dtype: Any = "float32",
@@ -334,6 +341,7 @@ def decl_buffer(
 
 
 def _declare(builder: Builder, ty: BufferType, data: Any) -> nodes.Buffer:
+    data = fixed_pointer(ty) if data is None else data
     if data is None:
         declared = nodes.Buffer("", ty)
         builder.emit(nodes.AllocBuffer(declared))

@@ -3,7 +3,7 @@
 import pytest
 
 from irloom.ir import assert_structural_equal
-from irloom.ir.tirx import layout
+from irloom.ir.tirx import layout, steps
 from irloom.script import DiagnosticError, parse
 
 HEADER = """@T.prim_func
@@ -66,9 +66,9 @@ def test_a_view_reaches_the_elements_that_numpy_would(view, positions, s_tir):
     text = HEADER.replace("prim_func", "prim_func" + s_tir) + f"V = A.{view}"
     body = parse(text).body
     ty = getattr(body, "seq", [body])[-1].buffer.ty
-    steps, zero = layout.steps_of(ty.layout, ty.shape), ty.elem_offset * 0
-    count = int(layout.product(ty.shape))
-    assert [int(ty.elem_offset + layout.offset(steps, zero + k)) for k in range(count)] == positions
+    shard, zero = layout.spelled_out(ty.layout, ty.shape).shard, ty.elem_offset * 0
+    count = int(steps.product(ty.shape))
+    assert [int(ty.elem_offset + steps.offset(shard, zero + k)) for k in range(count)] == positions
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_a_view_reaches_the_elements_that_numpy_would(view, positions, s_tir):
         ('A.rearrange("(p a) b -> p a b")', "all but one"),
         ('A.access_ptr("x")', '"rw"'),
         ('A.vload([0, 0], "int32x2")', "holds float32"),
-        ("A.tile(0, (2, 2))", "does not support `tile`"),
+        ('A.with_dtype("int32")', "does not support `with_dtype`"),
     ],
 )
 def test_a_bad_call_is_refused_on_its_line(line, words):

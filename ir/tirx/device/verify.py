@@ -12,8 +12,8 @@ from ...expr import Expr, IntImm
 from ...numbers.arith import floordiv, floormod, multiply
 from ...site import placed_at
 from ...traversal import walk
-from ..layout import product
 from ..nodes import AttrStmt
+from ..steps import product
 from .nodes import SCOPE_IDS, ScopeIdDefStmt
 
 _WARP = 32

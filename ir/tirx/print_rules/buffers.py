@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ...equality import structural_equal
 from ...expr import Expr, IntImm, Range
 from ...numbers.scalar import Max, Min
 from ...printer import Doc, Printer, call, code, expression, statement, subscript, unless
@@ -25,6 +26,8 @@ from ..nodes import (
     TensorLoad,
     TensorRegion,
 )
+from ..steps import Iter
+from ..views import fixed_pointer
 from .ranges import is_constant, stop_of
 from .uses import is_first_element, uses
 
@@ -63,7 +66,8 @@ def buffer_call(
         keywords["layout"] = code("T.TileLayout(T.S[{}])", ty.shape)
     elif not usual_layout and (s_tir is not None or ty.layout is not None):
         keywords["layout"] = ty.layout
-    keywords["allocated_addr"] = unless(explicit(ty.allocated_addr) or (), ())
+    address = explicit(ty.allocated_addr)  # TVM's `decl_buffer` takes one, and no list.
+    keywords["allocated_addr"] = address[0] if len(address) == 1 else unless(address or (), ())
     dtype = (ty.dtype,) if ty.dtype is not FLOAT32 or function == "T.Buffer" else ()
     shape = tuple(map(size, ty.shape))
     return call(function, *before, shape, *dtype, **more, **keywords).standing_for(ty)
@@ -87,7 +91,16 @@ def _swizzled_layout(p: Printer, layout: ComposeLayout) -> Doc:
 
 @expression(TileLayout)
 def _tile_layout(p: Printer, layout: TileLayout) -> Doc:
-    return code("T.TileLayout(T.S[{}:{}])", layout.extents, layout.strides)
+    if layout.is_plain and layout.extents:
+        return code("T.TileLayout(T.S[{}:{}])", layout.extents, layout.strides)
+    # Unlike `4 @ laneid`, this form needs no import for the axes.
+    more = {"replica": unless(layout.replica, ()), "offset": unless(layout.offset, {})}
+    return call("T.TileLayout.from_iters", layout.shard, **more)
+
+
+@expression(Iter)
+def _step(p: Printer, step: Iter) -> Doc:
+    return call("T.Iter", step.extent, step.stride, step.axis.name)
 
 
 def is_scalar(p: Printer, node: AllocBuffer) -> bool:
@@ -145,7 +158,8 @@ def _allocation(p: Printer, node: AllocBuffer) -> None:
 
 @statement(DeclBuffer)
 def _view(p: Printer, node: DeclBuffer) -> None:
-    declare(p, node.buffer, "T.decl_buffer", data=node.data)
+    is_implied = structural_equal(fixed_pointer(node.buffer.ty), node.data)
+    declare(p, node.buffer, "T.decl_buffer", **({} if is_implied else {"data": node.data}))
 
 
 @statement(MatchBufferRegion)
