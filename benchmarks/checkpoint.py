@@ -18,6 +18,7 @@ READERS = {
     "torch.load, mmap=True": ("torch", {"weights_only": True, "mmap": True}),
     "load_checkpoint": ("irloom", {}),
     "load_checkpoint, verify=False": ("irloom", {"verify": False}),
+    "load_checkpoint, mmap=True, verify=False": ("irloom", {"mmap": True, "verify": False}),
 }
 
 
@@ -41,7 +42,7 @@ def measure(path: str, reader: str) -> list[float]:
     if package == "torch":
         from torch import load
     else:
-        import irloom.runtime.checkpoint.formats  # noqa: F401  What the first call imports.
+        import irloom.exchange.checkpoint.formats  # noqa: F401  What the first call imports.
         from irloom.runtime import load_checkpoint as load
     import_time = time.perf_counter() - start
     import numpy as np

@@ -31,6 +31,9 @@ class Written(NamedTuple):
         body = self.tree.body
         return body if isinstance(body, list) else [ast.copy_location(ast.Return(body), body)]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Written, (self.tree, self.source.excerpt_of(self.tree))
+
 
 KNOWN: IdentityMap[Written] = IdentityMap()
 """By code object. A jit function's text is found while its definition runs, and travels with it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Protocol
 
 
@@ -37,11 +38,55 @@ class Source:
         end_column = self.column(end_line, syntax.end_col_offset or 0)
         return Span(self, line, column, end_line, end_column, caller)
 
+    def excerpt(self, ranges: Iterable[tuple[int, int]]) -> Source:
+        """This text with all but the lines of each `(first, last)` left empty.
+
+        It is what may leave the process: the rest of a user's file can hold anything.
+        """
+        kept, done = {}, 0
+        for first, last in sorted(ranges):
+            for number in range(max(first, done + 1), last + 1):
+                if text := self.line(number):
+                    kept[number] = text
+            done = max(done, last)
+        return _Excerpt(self.name, kept)
+
+    def excerpt_of(self, definition: Syntax) -> Source:
+        """The `excerpt` with a definition's lines, from its first decorator."""
+        first = min(
+            part.lineno for part in (definition, *getattr(definition, "decorator_list", ()))
+        )
+        return self.excerpt([(first, definition.end_lineno or definition.lineno)])
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Source, (self.name, self.text)
+        """Only the name is pickled. Whatever needs some of the text pickles an `excerpt`."""
+        return Source, (self.name, "")
 
     def __repr__(self) -> str:
         return f"Source({self.name!r})"
+
+
+class _Excerpt(Source):
+    """Some lines of a text, by number. Its size does not depend on how far down they are."""
+
+    __slots__ = ("_kept",)
+
+    def __init__(self, name: str, kept: dict[int, str]) -> None:
+        self.name = name
+        self._kept = kept
+
+    def __getattr__(self, name: str) -> str:
+        """Makes `text` when it is first read."""
+        if name != "text":
+            raise AttributeError(name)
+        self.text = "\n".join(map(self.line, range(1, max(self._kept, default=0) + 2)))
+        return self.text
+
+    def line(self, number: int) -> str:
+        return self._kept.get(number, "")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Excerpt, (self.name, self._kept)
 
 
 class Syntax(Protocol):
@@ -112,7 +157,8 @@ class Span:
         return hash((self.source_name.name, self._range()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Span, (self.source_name, *self._range(), self.caller)
+        lines = self.source_name.excerpt([(self.line, self.end_line)])
+        return Span, (lines, *self._range(), self.caller)
 
     def __str__(self) -> str:
         return f"{self.source_name.name}:{self.line}:{self.column}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ..ir.display.diagnostics import NOTHING, error
 from ..ir.expr import describe
 from ..ir.site import TextOrigin, current, here, span_of
+from ..ir.span import Span
 from . import limits
 from .evaluator import Evaluator, Unwind
 from .host import Host
@@ -76,6 +78,12 @@ class Closure:
         if function.__defaults__ or function.__kwdefaults__:
             closure.set_defaults(function.__defaults__ or (), function.__kwdefaults__ or {})
         return closure
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        """A pickle gets only the definition's own lines of its file."""
+        lines = self.origin.source.excerpt_of(self.tree)
+        origin = TextOrigin(lines, self.origin.caller, self.origin.tracked)
+        return None, {name: getattr(self, name) for name in self.__slots__} | {"origin": origin}
 
     def adapted(self, extra_vars: dict[str, Any], tracked: bool) -> Closure:
         """A copy that also sees `extra_vars`, and whose nodes have spans only if `tracked`."""
@@ -192,9 +200,16 @@ class Closure:
 class _LaterNames:
     """Globals as they are at a call, for names that had no value at the definition."""
 
-    def __init__(self, namespace: Mapping[str, Any], lost: frozenset[str]) -> None:
+    def __init__(self, namespace: Mapping[str, Any], lost: frozenset[str], text: Span) -> None:
         self._namespace = namespace
         self._lost = lost
+        self._text = text
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle gets only the globals that the definition mentions."""
+        words = re.findall(r"\w+", self._text.text)
+        used = {word: self._namespace[word] for word in words if word in self._namespace}
+        return vars(self) | {"_namespace": used}
 
     def get(self, name: str, default: Any) -> Any:
         return default if name in self._lost else self._namespace.get(name, default)
@@ -216,7 +231,8 @@ class Inline:
         closure = self._closure = Closure.of(function)
         self._hygienic = hygienic
         if closure.function is not None:  # It may call itself, or a global that is defined later.
-            later = _LaterNames(closure.function.__globals__, closure.scope.lost)
+            text = closure.origin.span(closure.tree)
+            later = _LaterNames(closure.function.__globals__, closure.scope.lost, text)
             closure.scope.parent = Scope(Scope(None, later), {closure.name: self})
 
     @property

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from . import records
 from .dtypes import STORAGE_CLASSES, STORED_AS, Array, stored_dtype
 from .limits import CheckpointError, quoted
 from .sparse import densify
@@ -26,8 +27,12 @@ _CLASSES = {
     *("torch.Tensor", "torch.nn.parameter.Parameter", "numpy.ndarray"),
     *("builtins.dict", "builtins.list", "builtins.int", "builtins.long", "builtins.float"),
 }
-_RESPELT = {"__builtin__.": "builtins.", "numpy.core.": "numpy._core."}
-_NUMPY_CODE = re.compile(r"[biufcUS]\d{1,6}")
+_RESPELT = {
+    "__builtin__.": "builtins.",
+    "numpy.core.": "numpy._core.",
+    "pathlib._local.": "pathlib.",
+}
+_NUMPY_CODE = re.compile(r"[biufcmMUS]\d{1,6}")
 _ITEM_BYTES = 64
 
 
@@ -37,6 +42,7 @@ class Allowed:
     def __init__(self, tensors: Tensors, keys: Keys, torchscript: bool) -> None:
         self.budget, self.keys, self.torchscript = tensors.budget, keys, torchscript
         self.functions: dict[str, Callable[..., Any]] = {
+            **records.makers(self.budget),
             "torch._utils._rebuild_tensor": tensors.typed,
             "torch._utils._rebuild_tensor_v2": tensors.typed,
             "torch._utils._rebuild_tensor_v3": tensors.untyped,
@@ -177,4 +183,14 @@ def _script_object(*value: object) -> object:
 def _numpy_dtype(code: object, *_: object) -> Unfinished:
     if not (isinstance(code, str) and _NUMPY_CODE.fullmatch(code)):
         raise CheckpointError(f"the NumPy dtype {quoted(code)} is not allowed")
-    return Unfinished(lambda state: np.dtype((">" if _text(state[1]) == ">" else "<") + code))
+    return Unfinished(partial(_dtype_from_state, code))
+
+
+def _dtype_from_state(code: str, state: Any) -> np.dtype[Any]:
+    if code[0] in "mM":  # A date or a duration, whose unit comes last.
+        unit, count, *_ = state[8][1]
+        unit = unit if isinstance(unit, str) else unit.decode()
+        if not (re.fullmatch(r"[A-Za-z]{1,7}", unit) and type(count) is int and count > 0):
+            raise CheckpointError(f"a NumPy date has the unit {quoted(unit)}")
+        code += "" if unit == "generic" else f"[{count}{unit}]"
+    return np.dtype((">" if _text(state[1]) == ">" else "<") + code)

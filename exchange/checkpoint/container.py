@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import io
 import mmap
+import os
 import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import BinaryIO
+from contextlib import suppress
 
 import numpy as np
 
 from .dtypes import Array
 from .limits import Budget, CheckpointError, quoted
-from .unpickler import Bytes
 
-MAP_FROM = 1 << 20
+_MAP_FROM = 1 << 20
+_TRUNCATED = "it was truncated while it was being read"
 _CHUNK = 1 << 18
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 # A byte of pickle can become an object of about this size.
@@ -24,40 +25,61 @@ _PICKLE_GROWTH = 256
 
 
 class File:
-    """An open file, mapped so that writing to an array changes only this process's copy."""
+    """An open file. It can be indexed as bytes can, but is read only as far as that needs."""
 
-    def __init__(self, stream: BinaryIO, memory_limit: int | None) -> None:
-        self.data: Bytes
-        try:
-            self.data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY)
-        except (OSError, ValueError):  # An empty file, a pipe, or no address space to promise.
-            self.data = _map_or_read(stream)
-        self.stream = io.BytesIO(self.data) if isinstance(self.data, bytes) else stream
-        self.budget = Budget(len(self.data), memory_limit)
+    def __init__(
+        self, stream: io.BufferedIOBase, is_mapped: bool, memory_limit: int | None
+    ) -> None:
+        self._original = stream
+        self._stamp = _stamp(stream)
+        self.stream = stream if stream.seekable() else io.BytesIO(stream.read())
+        self._size = self.stream.seek(0, os.SEEK_END)
+        self._map = _map(stream) if is_mapped else None
+        self.budget = Budget(self._size, memory_limit)
 
-    def array(self, start: int, size: int) -> Array:
-        if size >= MAP_FROM and isinstance(self.data, mmap.mmap):
-            return np.frombuffer(self.data, np.uint8, size, start)
-        self.budget.spend(size, "a storage")
-        return np.frombuffer(self.read(start, size), np.uint8).copy()
+    def __len__(self) -> int:
+        return self._size
 
-    def read(self, start: int, size: int) -> bytes:
-        """Read past the map, whose pages would stay in this process once touched."""
+    def __getitem__(self, part: slice) -> bytes:
+        start, stop, _ = part.indices(self._size)
         self.stream.seek(start)
-        if len(data := self.stream.read(size)) < size:
-            raise CheckpointError("it was truncated while it was being read")
+        if len(data := self.stream.read(max(stop - start, 0))) < stop - start:
+            raise CheckpointError(_TRUNCATED)
         return data
 
+    def array(self, start: int, size: int) -> Array:
+        if size >= _MAP_FROM and self._map is not None:
+            return np.frombuffer(self._map, np.uint8, size, start)
+        self.budget.spend(size, "a storage")
+        array = np.empty(size, np.uint8)
+        self.stream.seek(start)
+        if self.stream.readinto(array.data) < size:
+            raise CheckpointError(_TRUNCATED)
+        return array
+
     def chunks(self, start: int, size: int) -> Iterator[bytes]:
-        for done in range(0, size, _CHUNK):
-            yield self.read(start + done, min(_CHUNK, size - done))
+        """Reads past the map, whose pages would stay in this process once touched."""
+        for done in range(start, start + size, _CHUNK):
+            yield self[done : min(done + _CHUNK, start + size)]
+
+    def check_unchanged(self) -> None:
+        """A file that is saved again during the reading would give a mix of old and new weights."""
+        if self.stream is self._original and _stamp(self.stream) != self._stamp:
+            raise CheckpointError("it was written to while it was being read")
 
 
-def _map_or_read(stream: BinaryIO) -> Bytes:
-    try:  # Linux refuses a private, writable map that is larger than memory and swap.
-        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-    except (OSError, ValueError):
-        return stream.read()
+def _stamp(stream: io.BufferedIOBase) -> tuple[int, int]:
+    status = os.fstat(stream.fileno())
+    return status.st_size, status.st_mtime_ns
+
+
+def _map(stream: io.BufferedIOBase) -> mmap.mmap | None:
+    """A map in which writing changes only this process's copy; None for a pipe or an empty file."""
+    # Linux refuses a private, writable map that is larger than memory and swap.
+    for access in (mmap.ACCESS_COPY, mmap.ACCESS_READ):
+        with suppress(OSError, ValueError):
+            return mmap.mmap(stream.fileno(), 0, access=access)
+    return None
 
 
 class Zip:
@@ -85,9 +107,9 @@ class Zip:
             if entry.filename.startswith(folder)
         }
         # Records that overlap could make a small file cost any amount to read.
-        if (declared := sum(entry.compress_size for entry in entries)) > len(file.data):
+        if (declared := sum(entry.compress_size for entry in entries)) > len(file):
             raise CheckpointError(
-                f"its records declare a size of {declared:,} bytes in a file of {len(file.data):,}"
+                f"its records declare a size of {declared:,} bytes in a file of {len(file):,}"
             )
 
     def __contains__(self, name: str) -> bool:
@@ -132,9 +154,9 @@ class Zip:
         return self.entries[name]
 
     def _start(self, name: str, entry: zipfile.ZipInfo) -> int:
-        data, offset = self.file.data, entry.header_offset
+        data, offset = self.file, entry.header_offset
         if 0 <= offset <= len(data) - _LOCAL_HEADER.size:
-            header = self.file.read(offset, _LOCAL_HEADER.size)
+            header = data[offset : offset + _LOCAL_HEADER.size]
             signature, name_size, extra_size = _LOCAL_HEADER.unpack(header)
             start: int = offset + _LOCAL_HEADER.size + name_size + extra_size
             if signature == b"PK\x03\x04" and start + entry.compress_size <= len(data):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
+from . import records
 from .allowed import Allowed
 from .container import File, Zip
 from .dtypes import Array, stored_dtype
@@ -22,19 +24,20 @@ _NEWEST = {"version": 10, ".data/version": 10, ".format_version": 1}
 _DATA = (np.ndarray, np.generic, np.dtype, str, int, float, complex, bytes, bytearray, type(None))
 
 
-def read(stream: BinaryIO, verify: bool, memory_limit: int | None) -> Any:
+def read(stream: io.BufferedIOBase, is_mapped: bool, verify: bool, memory_limit: int | None) -> Any:
     try:
-        file = File(stream, memory_limit)
-        head = file.data[:64]
+        file = File(stream, is_mapped, memory_limit)
+        head = file[:64]
         if head.startswith(b"PK"):
             value = _read_zip(Zip(file, verify))
         elif head.startswith(b"\x80") and _LEGACY_MAGIC in head:
             value = _Legacy(file).read()
         else:
-            raise CheckpointError(f"it is not a PyTorch checkpoint: {_what_else(file.data)}")
+            raise CheckpointError(f"it is not a PyTorch checkpoint: {_what_else(file)}")
     except MemoryError:
         raise CheckpointError("there is not enough memory for the sizes that it declares") from None
-    check_structure(value, _DATA)
+    file.check_unchanged()
+    check_structure(value, (*_DATA, *records.VALUES))
     return value
 
 
@@ -59,7 +62,7 @@ class _Pickles:
         self, file: File, storage: Callable[[str, int], Array], order: str, torchscript: bool
     ) -> None:
         self.tensors = Tensors(storage, order != sys.byteorder, file.budget)
-        self.keys = Keys(file.budget, (np.number, np.bool_))
+        self.keys = Keys(file.budget, (np.number, np.bool_, *records.KEYS))
         self.allowed = Allowed(self.tensors, self.keys, torchscript)
 
     def load(
@@ -103,7 +106,7 @@ class _Legacy:
         self.ranges: dict[str, tuple[int, int]] = {}
 
     def read(self) -> Any:
-        data = self.file.data
+        data = self.file
         # Storages are little-endian here, whatever the system that wrote them.
         pickles = _Pickles(self.file, self._storage, "little", torchscript=False)
         _, position = pickles.load(data, 0)
@@ -121,7 +124,7 @@ class _Legacy:
         self.widths.setdefault(storage.key, stored_dtype(storage.dtype).itemsize)
 
     def _locate(self, keys: object, position: int) -> None:
-        data = self.file.data
+        data = self.file
         if not isinstance(keys, list) or not all(type(k) is str and k in self.widths for k in keys):
             raise CheckpointError("its list of storages is corrupt")
         for key in keys:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 MAX_DEPTH = 200
 _MIB = 1 << 20
 _MAX_ITEMS = 1_000_000  # Once shared containers are counted at each use...
 _MAX_REUSE = 100  # ...unless that is less than this many times the items that are stored.
-_CONTAINERS = (dict, list, tuple, set, frozenset)
+NAMESPACES = (Namespace, SimpleNamespace)
+_CONTAINERS = (dict, list, tuple, set, frozenset, *NAMESPACES)
 
 
 class CheckpointError(ValueError):
@@ -59,7 +62,8 @@ def check_structure(root: object, leaves: tuple[type, ...]) -> None:
                 total[0] += 1
             elif id(item) not in measured:
                 measured[id(item)] = None
-                stack.append((item, iter(item.values() if isinstance(item, dict) else item)))
+                held = vars(item) if isinstance(item, NAMESPACES) else item
+                stack.append((item, iter(held.values() if isinstance(held, dict) else held)))
                 totals.append([1, 0])
                 break
             elif known := measured[id(item)]:

@@ -6,16 +6,14 @@ declares, sets any attribute on `BUILD`, and overflows the C stack hashing a dee
 
 from __future__ import annotations
 
-import mmap
 import pickle
 import struct
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
-from .limits import Budget, CheckpointError, quoted
+from .limits import NAMESPACES, Budget, CheckpointError, quoted
 
-Bytes = bytes | mmap.mmap
 _MAX_INTEGER_BYTES = 255
 _MAX_KEY_ITEMS = 64
 _MAX_SAME_HASH = 64
@@ -23,6 +21,14 @@ _MAX_NAME = 1000
 _KEY_TYPES = (str, int, float, complex, bytes, type(None))
 # What wrong arguments make a function raise, and a broken stack an opcode.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, struct.error)
+
+
+class Bytes(Protocol):
+    """Bytes in memory or in a file."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> bytes: ...
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,18 +106,18 @@ class Unpickler:
         self.memo: dict[int, Any] = {}
 
     def load(self) -> Any:
-        data, size, stop = self.data, len(self.data), pickle.STOP[0]
+        data, size, stop = self.data, len(self.data), pickle.STOP
         start = self.position
         try:
             while (start := self.position) < size:
-                opcode = data[start]
+                opcode = data[start : start + 1]
                 self.position = start + 1
                 if opcode == stop:
                     if len(self.stack) != 1 or self.marks:
                         raise CheckpointError("the pickle is corrupt: it stops too early")
                     return self.stack[0]
                 if (action := _ACTIONS.get(opcode)) is None:
-                    raise CheckpointError(f"the pickle has the unsupported opcode {opcode:#04x}")
+                    raise CheckpointError(f"the pickle has the unsupported opcode 0x{opcode.hex()}")
                 action(self)
             raise CheckpointError("the pickle is truncated")
         except CheckpointError as error:
@@ -144,10 +150,10 @@ class Unpickler:
         return self.take(self.number(size))
 
     def line(self) -> str:
-        end = self.data.find(b"\n", self.position, self.position + _MAX_NAME)
+        end = self.data[self.position : self.position + _MAX_NAME].find(b"\n")
         if end < 0:
             raise CheckpointError("the pickle is truncated, or a name in it has no end")
-        return self.take(end + 1 - self.position)[:-1].decode()
+        return self.take(end + 1)[:-1].decode()
 
     def since_mark(self) -> list[Any]:
         mark = self.marks.pop()
@@ -203,6 +209,12 @@ class Unpickler:
             for slot in target.slots:
                 self.memo[slot] = value
             target.slots.clear()
+        elif type(target) in NAMESPACES:
+            if type(state) is not dict or any(type(name) is not str for name in state):
+                raise CheckpointError("a namespace's attributes are not a dict of names")
+            self.keys.budget.spend(64 * len(state), "a namespace")
+            # Special names would change how Python treats the object, as `__deepcopy__` does.
+            vars(target).update(item for item in state.items() if not item[0].startswith("__"))
         elif not self.skim and type(target) is not dict:  # A state dict's `_metadata` is dropped.
             raise CheckpointError(f"the pickle sets the state of {quoted(target)}")
 
@@ -236,7 +248,7 @@ def _python2_text(raw: bytes) -> str:
     return raw.decode("utf-8", "surrogateescape")
 
 
-_BY_OPCODE: dict[bytes, _Action] = {
+_ACTIONS: dict[bytes, _Action] = {
     pickle.PROTO: Unpickler.protocol,
     pickle.FRAME: lambda r: r.take(8),
     pickle.MARK: lambda r: r.marks.append(len(r.stack)),
@@ -287,4 +299,3 @@ _BY_OPCODE: dict[bytes, _Action] = {
     pickle.BUILD: Unpickler.build,
     pickle.BINPERSID: _push(lambda r: r.persistent(*r.last(1))),
 }
-_ACTIONS = {opcode[0]: action for opcode, action in _BY_OPCODE.items()}

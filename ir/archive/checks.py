@@ -5,88 +5,52 @@ Most of it follows from annotations. Whether a program makes sense is for the ve
 
 from __future__ import annotations
 
-import math
 import types
 import typing
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NoReturn
+from itertools import repeat
+from typing import Any, NamedTuple
 
 from ..data import Attrs, Data
 from ..display.diagnostics import DiagnosticError
-from ..expr import Expr
+from ..expr import Expr, TupleType
+from ..module import IRModule
 from ..node import REQUIRED, Node
-from ..target import make_target
+from ..target import Target, make_target
 from ..types import Type
 from .container import ArchiveError, shown
+from .invariants import INVARIANTS, invariant
 from .table import NodeReader, node_reader
 
 _DEEPEST = 100
 _MOST_ITEMS = 1 << 22
 """In one value that is not a node, counting shared data at each use."""
 _CONTAINERS = (tuple, Attrs)
-_Check = Callable[[Any], bool]
 
 
-def _fills_its_shape(tensor: Any) -> bool:
-    if len(tensor.shape) > 64 or not all(0 <= extent < 1 << 63 for extent in tensor.shape):
-        return False
-    element: int = -(-tensor.dtype.bits // 8) * tensor.dtype.lanes
-    count: int = math.prod(tensor.shape)
-    return element > 0 and len(tensor.raw) == element * count
+@invariant(IRModule, "a member is not a node, or an entry of `global_infos` is not a list")
+def _has_sound_members(module: IRModule) -> bool:
+    are_nodes = all(isinstance(member, Node) for member in module.functions.values())
+    return are_nodes and all(type(listed) is tuple for listed in module.global_infos.values())
 
 
-def _has_tag(value: Any, tag: str) -> bool:
-    return getattr(value, "tag", None) == tag
+@invariant(Target, "its options are not those of a target")
+def _has_known_options(target: Target) -> bool:
+    return bool(make_target(target.config).kind)
 
 
-_LOOP_KINDS = ("serial", "parallel", "vectorized", "unroll", "thread_binding")
-_INVARIANTS: dict[str, tuple[str, _Check]] = {
-    "ir.IRModule": (
-        "a member is not a node, or an entry of `global_infos` is not a list",
-        lambda module: (
-            all(isinstance(member, Node) for member in module.functions.values())
-            and all(type(listed) is tuple for listed in module.global_infos.values())
-        ),
-    ),
-    "ir.Target": (
-        "its options are not those of a target",
-        lambda target: bool(make_target(target.config).kind),
-    ),
-    "ir.TupleType": (
-        "a field is not a type",
-        lambda ty: all(isinstance(field, Type) for field in ty.fields),
-    ),
-    "tirx.Buffer": ("its type is not a buffer's", lambda var: _has_tag(var.ty, "tirx.BufferType")),
-    "tirx.For": (
-        "its kind is unknown, or lacks a thread",
-        lambda loop: loop.kind in _LOOP_KINDS[: 4 if loop.thread_binding is None else 5],
-    ),
-    "tirx.IterVar": (
-        "its `iter_type` is unknown",
-        lambda axis: axis.iter_type in ("spatial", "reduce", "scan", "opaque", "thread"),
-    ),
-    "tirx.SBlockRealize": (
-        "it does not have one value for each axis",
-        lambda realize: len(realize.iter_values) == len(realize.block.iter_vars),
-    ),
-    "relax.Constant": (
-        "its value is not a tensor or a dtype",
-        lambda constant: isinstance(constant.value, Data),
-    ),
-    "relax.TensorData": ("the size of its array does not match its shape", _fills_its_shape),
-}
-"""By tag: what is wrong if the check fails, and the check."""
+@invariant(TupleType, "a field is not a type")
+def _holds_types(ty: TupleType) -> bool:
+    return all(isinstance(field, Type) for field in ty.fields)
 
 
-class _Subclasses(dict[type, bool]):
-    """Remembers which types derive from `bases`, since looking up is quicker than `isinstance`."""
+class _Field(NamedTuple):
+    """What a field's annotation allows."""
 
-    def __init__(self, bases: tuple[type, ...]) -> None:
-        self.bases = bases
-
-    def __missing__(self, cls: type) -> bool:
-        return self.setdefault(cls, issubclass(cls, self.bases))
+    name: str
+    classes: tuple[type, ...]
+    items: tuple[type, ...] | None
+    """The classes of a tuple's items, if none of them can be a container."""
 
 
 def _options(hint: Any) -> tuple[tuple[type, ...], Any]:
@@ -104,22 +68,11 @@ def _options(hint: Any) -> tuple[tuple[type, ...], Any]:
     return tuple(classes), item
 
 
-def _conditions(position: int, hint: Any, names: dict[str, Any]) -> list[str]:
-    """Expressions that are true if `field<position>` does not fit `hint`. They use `names`."""
-    field = f"field{position}"
+def _field(name: str, hint: Any) -> _Field:
     classes, item = _options(hint)
-    conditions = []
-    if object not in classes:
-        names[f"classes{position}"] = classes[0] if len(classes) == 1 else classes
-        conditions.append(f"not isinstance({field}, classes{position})")
-    items = (object,) if item is None else _options(item)[0]
-    if not any(issubclass(container, items) for container in _CONTAINERS):
-        names[f"is_item{position}"] = _Subclasses(items).__getitem__
-        test = f"not all(map(is_item{position}, map(type, {field})))"
-        conditions.append(f"(type({field}) is tuple and {field} and {test})")
-    elif any(issubclass(container, classes) for container in _CONTAINERS):
-        conditions.append(f"(type({field}) in containers and {field} and is_deep({field}))")
-    return conditions
+    items = _options(item or Any)[0]
+    is_flat = not any(issubclass(container, items) for container in _CONTAINERS)
+    return _Field(name, classes, items if is_flat else None)
 
 
 def _hints(owner: Any) -> dict[str, Any]:
@@ -132,7 +85,7 @@ def _hints(owner: Any) -> dict[str, Any]:
 def _field_hints(cls: Any) -> dict[str, Any]:
     hints = _hints(cls)
     for name, role, _ in cls.node_fields:
-        is_type = (name == "ty" and issubclass(cls, Expr)) or name in ("ret_ty", "ret")
+        is_type = name == "ty" and issubclass(cls, Expr)
         if is_type and hints.get(name) is Any and cls.__module__.startswith("irloom."):
             hints[name] = Type | None if role == "ignored" else Type
     return hints
@@ -152,19 +105,27 @@ def checked_reader(cls: Any, stored: tuple[str, ...]) -> NodeReader:
         if default is REQUIRED and name not in stored:
             raise ArchiveError(f"it lacks the field {name!r} of {cls.tag}")
 
-    def refuse(position: int, value: Any) -> NoReturn:
-        raise ArchiveError(f"the field {stored[position]!r} of {cls.tag} holds {_found(value)}")
-
-    names: dict[str, Any] = {"refuse": refuse, "containers": _CONTAINERS, "is_deep": _is_deep}
     hints = _field_hints(cls)
-    checks = []
-    for position, name in enumerate(stored):
-        if conditions := _conditions(position, hints.get(name, Any), names):
-            checks.append(f"if {' or '.join(conditions)}: refuse({position}, field{position})")
-    if cls.tag in _INVARIANTS:
-        names |= {"holds": _INVARIANTS[cls.tag][1], "broken": _broken}
-        checks.append("if not holds(node): raise broken(node)")
-    return node_reader(cls, stored, checks, **names)
+    fields = [_field(name, hints.get(name, Any)) for name in stored]
+    read, invariants = node_reader(cls, stored), INVARIANTS[cls]
+
+    def checked(node: Node) -> Node:
+        for name, classes, items in fields:
+            value = getattr(node, name)
+            fits = isinstance(value, classes)
+            if type(value) in _CONTAINERS and value:
+                if items is not None and type(value) is tuple:
+                    fits = fits and all(map(isinstance, value, repeat(items)))
+                else:
+                    _check_depth(value)
+            if not fits:
+                raise ArchiveError(f"the field {name!r} of {cls.tag} holds {_found(value)}")
+        for problem, holds in invariants:
+            if not holds(node):
+                raise ArchiveError(f"a {cls.tag} is malformed: {problem}")
+        return node
+
+    return lambda operands, places, origin: map(checked, read(operands, places, origin))
 
 
 def _found(value: Any) -> str:
@@ -175,12 +136,7 @@ def _found(value: Any) -> str:
     return f"a value of the wrong type, {type(value).__name__}"
 
 
-def _broken(value: Any) -> ArchiveError:
-    return ArchiveError(f"a {value.tag} is malformed: {_INVARIANTS[value.tag][0]}")
-
-
-def _is_deep(container: Any) -> bool:
-    """Raises if so. It is a function that gives False so as to fit among the conditions."""
+def _check_depth(container: Any) -> None:
     level = [container]
     for _ in range(_DEEPEST):
         level = [
@@ -190,7 +146,7 @@ def _is_deep(container: Any) -> bool:
             if type(item) in _CONTAINERS
         ]
         if not level:
-            return False
+            return
     raise _too_large()
 
 
@@ -238,11 +194,11 @@ def make_data(cls: Any, parts: tuple[Any, ...], sizes: dict[int, tuple[int, int]
             raise ArchiveError(f"a part of a {cls.tag} holds {_found(part)}")
     try:
         value = cls.from_parts(*parts)
-        is_sound = cls.tag not in _INVARIANTS or _INVARIANTS[cls.tag][1](value)
+        broken = [problem for problem, holds in INVARIANTS[cls] if not holds(value)]
     except Exception as failure:  # Any dialect's code, given anything.
         cause = failure.diagnostics[0].message if isinstance(failure, DiagnosticError) else failure
         raise ArchiveError(f"a {cls.tag} is malformed: {str(cause)[:200]!r}") from None
-    if not is_sound:
-        raise _broken(value)
+    if broken:
+        raise ArchiveError(f"a {cls.tag} is malformed: {broken[0]}")
     sizes[id(value)] = size
     return value

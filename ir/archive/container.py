@@ -19,9 +19,6 @@ _MOST_EXPANSION = 32
 """A file's members hold at most `_FREE_BYTES` plus this many times its size."""
 _SMALLEST_COMPRESSED = 1 << 14
 """Inflating less than this takes longer than it is worth."""
-_SMALL_FILE = 1 << 15
-_LOCAL_HEADER = struct.Struct("<8xH4xL4xLHH")
-_END_RECORD = struct.Struct("<4s6xH4xL2x")
 _ZIP_FAILURES = (
     *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError),
     *(ValueError, OverflowError, NotImplementedError, RuntimeError),
@@ -59,11 +56,9 @@ def is_archive(path: str | os.PathLike[str]) -> bool:
 
 def read_members(path: str) -> Members:
     with open(path, "rb") as file:
-        start = file.read(_SMALL_FILE)
-        if not start.startswith(b"PK"):
+        start = file.read(2)
+        if start != b"PK":
             raise ArchiveError("it is not an irloom archive" if start else "the file is empty")
-        if len(start) < _SMALL_FILE and (members := _as_written(start)):
-            return members
         try:
             return _unzip(file if file.seekable() else io.BytesIO(start + file.read()))
         except ArchiveError:
@@ -71,30 +66,6 @@ def read_members(path: str) -> Members:
         except _ZIP_FAILURES as failure:
             cause = str(failure)[:200] or "it ends too soon"
             raise ArchiveError(f"the zip file is truncated or corrupt ({cause})") from None
-
-
-def _as_written(raw: bytes) -> Members | None:
-    """The members of an uncompressed zip that is laid out just as `save` does it, or else None.
-
-    `zipfile` alone takes longer to open one than a short program takes to parse.
-    """
-    if len(raw) < _LOCAL_HEADER.size + _END_RECORD.size:
-        return None
-    mark, count, directory = _END_RECORD.unpack_from(raw, len(raw) - _END_RECORD.size)
-    contents: list[bytes] = []
-    position = 0
-    while position < min(directory, len(raw) - _LOCAL_HEADER.size):
-        method, checksum, size, name_size, extra = _LOCAL_HEADER.unpack_from(raw, position)
-        name = _member_name(len(contents)).encode()
-        start = position + _LOCAL_HEADER.size + len(name)
-        position = start + size
-        contents.append(raw[start:position])
-        is_plain = not (method or extra) and name_size == len(name) and raw.endswith(name, 0, start)
-        if not is_plain or zlib.crc32(contents[-1]) != checksum:
-            return None
-    if mark != b"PK\x05\x06" or position != directory or count != len(contents) or count < 2:
-        return None
-    return Members(contents[0], contents[1], contents[2:])
 
 
 def _unzip(file: IO[bytes]) -> Members:

@@ -13,7 +13,7 @@ __all__ = ["ArchiveError", "is_archive", "load", "save"]
 
 
 def save(obj: object, path: str | os.PathLike[str]) -> None:
-    """Write a node, or a tuple or dict of nodes, with its spans and their source text.
+    """Write a node, or a tuple or dict of nodes, with its spans and the lines that they cover.
 
     If this fails, whatever was at `path` is still there.
     """

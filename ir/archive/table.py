@@ -63,6 +63,13 @@ class _Spans:
             caller = self.spans.setdefault(row, len(self.spans)) + 1
         return caller - 1
 
+    def excerpts(self) -> list[Source]:
+        """The sources, with only the lines that the spans cover."""
+        ranges: list[set[tuple[int, int]]] = [set() for _ in self.sources]
+        for file, line, _, end_line, _, _ in self.spans:
+            ranges[file].add((line, end_line))
+        return [source.excerpt(used) for source, used in zip(self.sources, ranges, strict=True)]
+
 
 @lru_cache(maxsize=1024)
 def _field_getter(cls: Any) -> Callable[[Any], Sequence[Any]] | None:
@@ -148,7 +155,7 @@ def flatten(
             used.append(row)
     numbers = [number for span in spans.spans for number in span]
     arrays = [array("I", column) for column in (rows, operands, places, numbers)]
-    return Table(list(kinds), constants, spans.sources, *arrays), row_of
+    return Table(list(kinds), constants, spans.excerpts(), *arrays), row_of
 
 
 class _StoredOrigin(Origin):
@@ -182,20 +189,14 @@ def read(operands, places, origin):
         node._syntax = place
         node._origin = origin
         node.__class__ = cls
-{checks}
         yield node
 """
 NodeReader = Callable[[Iterator[Any], Iterator[int], Origin], Iterator[Any]]
 
 
-def node_reader(
-    cls: Any, stored: Sequence[str], checks: Sequence[str] = (), **names: Any
-) -> NodeReader:
-    """Makes nodes from rows that hold the fields `stored`. Other fields take their defaults.
-
-    `checks` are statements to run on each, which see `node`, `field0`... and `names`.
-    """
-    scope = {**names, "allocate": object.__new__, "Draft": cls._draft, "cls": cls}
+def node_reader(cls: Any, stored: Sequence[str]) -> NodeReader:
+    """Makes nodes from rows that hold the fields `stored`. Other fields take their defaults."""
+    scope: dict[str, Any] = {"allocate": object.__new__, "Draft": cls._draft, "cls": cls}
     stores = []
     for name, _, default in cls.node_fields:
         scope[f"default_{name}"] = default
@@ -205,7 +206,6 @@ def node_reader(
         targets="".join(f"field{position}, " for position in range(len(stored))),
         sources="operands, " * len(stored),
         stores="\n".join(stores),
-        checks="\n".join(f"        {check}" for check in checks),
     )
     exec(text, scope)
     reader: NodeReader = scope["read"]

@@ -85,9 +85,9 @@ class _Places:
         return self._sources[key]
 
     def pane(self) -> Pane:
-        used: dict[Source, set[tuple[int, int]]] = {}
-        for source, line, _, end_line, _, _ in self.rows:
-            used.setdefault(source, set()).add((line, end_line))
+        used: dict[Source, set[tuple[int, int, bool]]] = {}
+        for source, line, _, end_line, _, caller in self.rows:
+            used.setdefault(source, set()).add((line, end_line, caller >= 0))
         pane = Pane()
         for source, lines in used.items():
             pane.add(source, shown_name(source.name), relevant_runs(source, lines))

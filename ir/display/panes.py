@@ -61,17 +61,19 @@ class Pane:
         return f'<div class="ir-pane" role="group" tabindex="0" aria-label="{name}">{content}</div>'
 
 
-def relevant_runs(source: Source, used: Iterable[tuple[int, int]]) -> list[range]:
-    """The lines between each `(first, last)`, with the headers above them and no short gaps."""
-    exact = _merged((range(first, last + 1) for first, last in used), 0)
-    headed = (range(_header_line(source, run.start), run.stop) for run in exact)
-    return _merged(headed, _LONGEST_SHOWN_GAP)
+def relevant_runs(source: Source, used: Iterable[tuple[int, int, bool]]) -> list[range]:
+    """The lines of each `(first, last, is_inlined)`, and no line of anything but its definition.
 
-
-def _merged(runs: Iterable[range], gap: int) -> list[range]:
+    A definition is shown from its decorators, and so is the one that inlined text lies in.
+    """
+    runs = []
+    for first, last, is_inlined in used:
+        is_headed = is_inlined or _DEFINITION.match(source.line(first))
+        runs.append(range(_header_line(source, first) if is_headed else first, last + 1))
     merged: list[range] = []
     for run in sorted(runs, key=lambda run: run.start):
-        if merged and run.start <= merged[-1].stop + gap:
+        gap = range(merged[-1].stop if merged else 0, run.start)
+        if merged and len(gap) <= _LONGEST_SHOWN_GAP and not "".join(map(source.line, gap)).strip():
             merged[-1] = range(merged[-1].start, max(merged[-1].stop, run.stop))
         else:
             merged.append(run)

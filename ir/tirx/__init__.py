@@ -1,3 +1,4 @@
 """tirx, the language of loops over buffers: its nodes, intrinsics, analyses and print rules."""
 
+from . import archive_checks as _checks  # noqa: F401  (says what a stored node must satisfy)
 from . import print_rules as _printing  # noqa: F401  (gives the nodes their print rules)

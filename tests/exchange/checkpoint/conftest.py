@@ -126,7 +126,7 @@ class Writer:
         return b"".join(parts)
 
     def load(self, data, **options):
-        self.path.unlink(missing_ok=True)  # An earlier result may still map the old file.
+        self.path.unlink(missing_ok=True)  # An earlier result may map the old file.
         self.path.write_bytes(data)
         return load_checkpoint(self.path, **options)
 

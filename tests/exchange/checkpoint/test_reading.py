@@ -155,12 +155,12 @@ def test_quantized_tensors_are_dequantized(writer):
 
 
 @pytest.mark.parametrize("legacy", [False, True])
-def test_a_large_storage_is_mapped_and_writes_do_not_reach_the_file(writer, legacy):
+def test_a_large_storage_is_mapped_on_request_and_writes_do_not_reach_the_file(writer, legacy):
     saved = writer.tensor(np.arange(1 << 21))
     data = writer.legacy(saved) if legacy else writer.zip(writer.records(saved))
     writer.load(data)
     tracemalloc.start()
-    found = load_checkpoint(writer.path)
+    found = load_checkpoint(writer.path, mmap=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < found.nbytes / 8
