@@ -14,6 +14,7 @@ from ...ir.types import VOID, PrimType
 from ..core import nodes as core
 from ..core.nodes import Entry, Function, Program, Task
 from ..errors import cannot_run
+from ..placement import Plan, plan_allocations
 from . import signature
 from .context import Context, Rule, Storage, carrier, element_type
 from .expressions import EXPRESSIONS
@@ -28,7 +29,7 @@ class _Survey:
     def __init__(self, kernel: nodes.PrimFunc) -> None:
         self.escaping: set[int] = set()
         self.callees: set[str] = set()
-        result = kernel.ret_type
+        result, has_scratch = kernel.ret_type, False
         for node in walk(kernel.body):
             kind = type(node)
             if kind is Call:
@@ -37,8 +38,13 @@ class _Survey:
                 self.escaping.add(id(node.source.source))
             elif isinstance(node, nodes.DeclBuffer):
                 self.escaping.add(id(node.data))
+            elif isinstance(node, nodes.SBlock):
+                has_scratch |= bool(node.alloc_buffers)
+            elif isinstance(node, nodes.AllocBuffer):
+                has_scratch |= not node.buffer.is_scalar(alloc_or_decl=False)
             elif result is None and isinstance(node, nodes.Return):
                 result = node.value.ty
+        self.plan = plan_allocations(kernel) if has_scratch else Plan()
         self.result = None if result is VOID or getattr(result, "fields", None) == () else result
 
     def _note(self, call: Call) -> None:
@@ -111,6 +117,7 @@ class Lowering:
     def _context(self, name: str) -> Context:
         context = Context(self.rules, self, self.checks, self.kernels[name])
         context.escaping, context.results = self._surveys[name].escaping, self._results(name)
+        context.plan = self._surveys[name].plan
         return context
 
     def _function(self, context: Context, name: str, kernel: Any, params: Any) -> Task[Function]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...ir.algebra.simplify import is_alike
@@ -17,6 +18,7 @@ from ..core import nodes as core
 from ..core.builders import ONE, ZERO, binary, cast, constant
 from ..core.nodes import LARGEST_EXTENT, Const, Expr, Local, Memory, Task
 from ..errors import cannot_run, failure, index_failure
+from ..placement import Placement
 from .context import (
     BFLOAT16,
     BYTE,
@@ -152,9 +154,35 @@ def declare(context: Context, buffer: Buffer, pointer: Pointer, at: Place) -> Ta
 
 
 def allocate(context: Context, buffer: Buffer) -> Task[None]:
+    shape = yield from extents(context, buffer.ty.shape)
+    if id(buffer) in context.plan.moved:
+        _element_count(context, buffer, shape)
+        context.declared_shapes[id(buffer)] = shape
+    else:
+        yield from _allocate(context, buffer, shape, zeroed=True)
+
+
+def allocate_window(context: Context, placement: Placement) -> Task[None]:
+    """Allocate part of a buffer. Its indices are still checked against the declared shape."""
+    buffer, shape = placement.buffer, context.declared_shapes[id(placement.buffer)]
+    shifts, sizes = [], []
+    context.forget()
+    for part, extent in zip(placement.window, shape, strict=True):
+        start = (yield from context.integer(part[0])) if part else ZERO
+        shifts.append(context.keep(binary("sub", ZERO, start)))
+        sizes.append(constant(part[1]) if part else extent)
+    yield from _allocate(context, buffer, tuple(sizes), placement.zeroed)
+    window = tensor_of(context, buffer, buffer)
+    origin = context.keep(_offset(context, window, shifts, 0, False))
+    whole = replace(window, shape=shape, origin=origin, parent=window, starts=tuple(shifts))
+    context.bind(buffer, whole)
+
+
+def _allocate(
+    context: Context, buffer: Buffer, shape: tuple[Expr, ...], zeroed: bool
+) -> Task[None]:
     ty, name, layout = buffer.ty, buffer.name, tiling(buffer)
     element, lanes = element_type(ty.dtype, buffer), abs(ty.dtype.lanes)
-    shape = yield from extents(context, ty.shape)
     private = id(buffer) not in context.escaping
     plain = not ty.strides and layout is None and getattr(ty.elem_offset, "value", 0) == 0
     # As in TVM, bfloat16 scratch that no pointer sees keeps the digits of a float32.
@@ -182,7 +210,7 @@ def allocate(context: Context, buffer: Buffer) -> Task[None]:
     fail = failure(
         MemoryError, buffer, "cannot allocate `{0}`: no room for {2} of {1}", name, element
     )
-    context.emit(core.Allocate(buffer, memory, count, fail))
+    context.emit(core.Allocate(buffer, memory, count, fail, zeroed))
     pointer = Pointer(Storage(memory, count), ZERO, memory.ty)
     if plain:
         if is_free(context, ty.elem_offset):

@@ -15,6 +15,7 @@ from ..core import nodes as core
 from ..core.nodes import Block, Const, Expr, Local, Memory, Task
 from ..core.scalars import STRUCTS
 from ..errors import cannot_run, failure
+from ..placement import Plan
 
 LARGEST_TERM = 32
 """A larger expression is put in a local, which keeps core expressions shallow and unshared."""
@@ -85,6 +86,7 @@ class OpenLoop:
     """A loop whose body is being lowered. It must run in order if it is not `independent`."""
 
     independent: bool = True
+    reduce_axes: list[Expr] = field(default_factory=list)
 
 
 Rule = Callable[["Context", Any], Any]
@@ -129,6 +131,9 @@ class Context:
         """The locals that are assigned again, each with the number of loops around its start."""
         self.escaping: set[int] = set()
         """The `id` of each buffer whose address is taken."""
+        self.plan = Plan()
+        self.declared_shapes: dict[int, tuple[Expr, ...]] = {}
+        """By `id`, the shape of each buffer whose allocation the plan has put off."""
         self.loops: list[OpenLoop] = []
         self.results: tuple[PrimType, ...] = ()
         self.depth: Expr = builders.ZERO

@@ -18,6 +18,7 @@ from ..errors import cannot_run, exception_named, failure
 from . import buffers
 from .arithmetic import convert
 from .context import Context, OpenLoop, Pointer, Rule, Tensor, carrier
+from .reductions import is_reduction
 
 _THREAD_KEYS = ("thread_extent", "virtual_thread")
 
@@ -84,11 +85,20 @@ def _for(context: Context, node: nodes.For) -> Task[None]:
         context.bind(variable, cast(position, variable.ty, variable.ty.dtype != "uint64"))
         start, stop = ZERO, binary("add", binary("floordiv", distance, step), ONE)
     context.loops.append(OpenLoop())
-    body = yield from context.body(node.body)
+    outer, context.block = context.block, prologue
+    for placement in context.plan.placements.get(id(node), ()):
+        yield from buffers.allocate_window(context, placement)
+    context.block = outer
+    body = prologue + (yield from context.body(node.body))
     context.leave(scope)
-    ordered = not context.loops.pop().independent and node.kind == "parallel"
-    kind = "serial" if ordered else node.kind
-    context.emit(core.Loop(node, counter, start, stop, prologue + body, kind))
+    loop, kind = context.loops.pop(), node.kind
+    if kind == "parallel" and (
+        not loop.independent
+        or id(node) in context.plan.sharing
+        or is_reduction(counter, body, loop.reduce_axes)
+    ):
+        kind = "serial"
+    context.emit(core.Loop(node, counter, start, stop, body, kind))
 
 
 def _while(context: Context, node: nodes.While) -> Task[None]:
@@ -156,7 +166,9 @@ def _realize(context: Context, node: nodes.SBlockRealize) -> Task[None]:
     for axis, value in zip(node.block.iter_vars, values, strict=True):
         context.at = axis
         term = cast(context.scalar(value, axis), axis.var.ty)
-        context.bind(axis.var, context.keep(term, axis.var.name))
+        context.bind(axis.var, term := context.keep(term, axis.var.name))
+        for loop in context.loops if axis.iter_type == "reduce" else ():
+            loop.reduce_axes.append(term)
     yield context.statement(node.block)
     context.leave(scope)
     context.block = outer

@@ -1,0 +1,45 @@
+"""Finds parallel loops whose turns add to the same element, and so must run in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..core import builders
+from ..core import nodes as core
+from ..core.nodes import Block, Expr, Load, Local, Memory
+
+
+def is_reduction(counter: Local, body: Block, reduce_axes: Iterable[Expr]) -> bool:
+    """Whether `counter` moves a block's reduce axis, or the turns update one element between them.
+
+    Any other store is taken at its author's word.
+    """
+    varying: set[Local | Memory] = {counter}
+    """The locals that differ between turns, and the memories that each turn has for itself."""
+    loaded: set[Memory] = set()
+    stores: list[core.Store] = []
+
+    def varies(*terms: Expr) -> bool:
+        parts = [part for term in terms for part in builders.parts(term)]
+        loaded.update(part.memory for part in parts if type(part) is Load)
+        return any((part.memory if type(part) is Load else part) in varying for part in parts)
+
+    for statement in core.statements(body):
+        match statement:
+            case core.Assign() if varies(statement.value):
+                varying.add(statement.target)
+            case core.Loop() if varies(statement.start, statement.stop):
+                varying.add(statement.var)
+            case core.Allocate():
+                varying.add(statement.memory)
+            case core.View() if statement.base in varying or varies(statement.offset):
+                varying.add(statement.memory)
+            case core.Call():
+                varying.update(statement.targets)
+            case core.If():
+                varies(statement.condition)
+            case core.Store():
+                varies(statement.value)
+                stores.append(statement)
+    updates = (store for store in stores if store.memory in loaded and store.memory not in varying)
+    return varies(*reduce_axes) or any(not varies(store.index) for store in updates)

@@ -1,0 +1,230 @@
+"""Index expressions of tirx as polynomials, about which the guard optimiser's prover can reason.
+
+An unknown's level says where it varies: `2 * depth` for the variable of the loop at that depth, and
+one more for a value that is computed in its body. Index arithmetic is taken not to wrap.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import reduce
+from typing import Any
+
+from ...ir.expr import Call, Expr, IntImm, Var
+from ...ir.numbers import scalar
+from ...ir.types import INT32, INT64
+from ..core.guards import polynomial as poly
+from ..core.guards.facts import Unknown, level_of
+from ..core.guards.polynomial import Poly
+from ..core.guards.values import Values
+
+_DEEPEST = 24
+"""A more deeply nested expression is just an unknown."""
+_ANY = (-(1 << 63), (1 << 63) - 1)
+_RECIPES = {
+    "floordiv": scalar.FloorDiv,
+    "floormod": scalar.FloorMod,
+    "min": scalar.Min,
+    "max": scalar.Max,
+}
+_OPERATORS = {kind: op for op, kind in _RECIPES.items()}
+_GAPS = {"<": (-1, -1), "<=": (-1, 0), ">": (1, -1), ">=": (1, 0)}
+"""A comparison holds if `sign * (a - b) + shift` is not negative."""
+
+
+class Indices(Values):
+    def __init__(self) -> None:
+        super().__init__()
+        self.careful = True
+        self.values: dict[int, Poly] = {}
+        """What each variable stands for, by `id`."""
+        self.variables: dict[int, Var] = {}
+        """The variable that holds an unknown, if one does."""
+        self.ranges: dict[int, tuple[Poly, Poly]] = {}
+        """The first and the last value of each loop's unknown."""
+        self.converted: dict[int, Poly] = {}
+        """The parts of the statement in hand, by `id`."""
+        self._nesting: dict[int, int] = {}
+
+    def fresh(self, level: int, within: tuple[int, int] = _ANY) -> int:
+        return self.facts.new(level, Unknown(within))
+
+    def counter(self, level: int, first: Poly, last: Poly) -> int:
+        """An unknown that runs from `first` to `last`."""
+        low = self.facts.bounds(first)[0]
+        name = self.fresh(level, (low, max(low, self.facts.bounds(last)[1])))
+        value = poly.unknown(name)
+        gaps = poly.add(value, first, -1), poly.add(last, value, -1)
+        self.facts.unknowns[name].definition = gaps
+        self.ranges[name] = first, last
+        return name
+
+    def name(self, variable: Var, name: int) -> None:
+        self.values[id(variable)], self.variables[name] = poly.unknown(name), variable
+
+    def polynomial(self, node: Any, depth: int = _DEEPEST) -> Poly:
+        if id(node) in self.values:
+            return self.values[id(node)]
+        if id(node) not in self.converted:
+            found = self._converted(node, depth - 1) if depth else None
+            if found is None or poly.is_large(found):
+                found = poly.unknown(self.fresh(self.level))
+            self.converted[id(node)] = found
+        return self.converted[id(node)]
+
+    def _converted(self, node: Any, depth: int) -> Poly | None:
+        kind = type(node)
+        if not is_index(node):
+            return None
+        if kind is IntImm:
+            return poly.number(node.value)
+        if kind is scalar.Cast:
+            return self.polynomial(node.value, depth) if is_index(node.value) else None
+        if not isinstance(node, scalar.Binary):
+            return None
+        a, b = self.polynomial(node.a, depth), self.polynomial(node.b, depth)
+        if kind is scalar.Add or kind is scalar.Sub:
+            return poly.add(a, b, 1 if kind is scalar.Add else -1)
+        if kind is scalar.Mul:
+            return poly.multiply(a, b)
+        if kind in (scalar.Div, scalar.Mod) and self.facts.bounds(a)[0] >= 0:
+            return self.applied("floordiv" if kind is scalar.Div else "floormod", a, b)
+        return self.applied(_OPERATORS[kind], a, b) if kind in _OPERATORS else None
+
+    def applied(self, op: str, a: Poly, b: Poly) -> Poly:
+        """The result of one of the operators that are not polynomial."""
+        nesting = 1 + max((self._nesting.get(n, 0) for n in (*names(a), *names(b))), default=0)
+        divides = op.startswith("floor")
+        if nesting > 6 or (divides and (poly.as_number(b) or 0) <= 0):
+            level = level_of(max(poly.leading(a), poly.leading(b)))
+            return poly.unknown(self.fresh(max(level | 1, self.level)))
+        result = self._divided(a, b, op == "floormod") if divides else self._extreme(op, a, b)
+        for name in names(result):
+            self._nesting.setdefault(name, nesting if self.recipe(name) else 0)
+        return result
+
+    def conditions(self, node: Any) -> tuple[list[Poly], list[Poly]]:
+        """What is not negative exactly if `node` holds, and the gaps that it says are zero."""
+        facts, equalities, pending = [], [], [node]
+        while pending:
+            part = pending.pop()
+            symbol = part.symbol if isinstance(part, scalar.Comparison) else ""
+            if type(part) is scalar.And and len(facts) + len(pending) < _DEEPEST:
+                pending += part.b, part.a
+            elif type(part) is Call and getattr(part.op, "name", "").endswith(".likely"):
+                pending.append(part.args[0])
+            elif symbol in (*_GAPS, "==") and is_index(part.a):
+                gap = poly.add(self.polynomial(part.a), self.polynomial(part.b), -1)
+                for sign, shift in [_GAPS[symbol]] if symbol in _GAPS else [(1, 0), (-1, 0)]:
+                    facts.append(poly.plus(poly.scale(gap, sign), shift))
+                equalities += [gap] * (symbol == "==")
+            elif type(part) is not IntImm or not part.value:
+                facts.append(poly.unknown(self.fresh(self.level)))
+        return facts, equalities
+
+    def suppose(self, facts: Iterable[Poly]) -> None:
+        """Learn `facts`, and what each bound on a quotient says of the dividend."""
+        for fact in facts:
+            self.learn([fact])
+            name = poly.leading(fact)
+            recipe, sign = name >= 0 and self.recipe(name), fact.get((name,), 0)
+            if recipe and recipe[0] == "floordiv" and abs(sign) == 1:
+                _, dividend, divisor = recipe
+                rest = poly.multiply(poly.add(fact, poly.unknown(name), -sign), divisor)
+                slack = poly.plus(divisor, -1) if sign < 0 else {}
+                if name not in names(rest):
+                    self.suppose([poly.add(poly.add(rest, slack), dividend, sign)])
+
+    def recipe(self, name: int) -> tuple[Any, ...] | None:
+        return self.facts.unknowns[name].recipe
+
+    def reach(self, p: Poly) -> set[int]:
+        """The unknowns in `p`, and those that they are computed from."""
+        found: set[int] = set()
+        pending = list(names(p))
+        while pending:
+            if (name := pending.pop()) not in found:
+                found.add(name)
+                for operand in (self.recipe(name) or ())[1:]:
+                    pending += names(operand)
+        return found
+
+    def substituted(self, p: Poly, values: Mapping[int, Poly]) -> Poly:
+        def value_of(name: int) -> Poly:
+            if name in values or not (recipe := self.recipe(name)):
+                return values.get(name, poly.unknown(name))
+            operands = [self.substituted(operand, values) for operand in recipe[1:]]
+            same = operands == list(recipe[1:])
+            return poly.unknown(name) if same else self.applied(recipe[0], *operands)
+
+        return _evaluated(p, value_of)
+
+    def bound(self, p: Poly, level: int, sign: int) -> Poly | None:
+        """A bound from above (`sign` 1) or below (-1) in terms of what is named at `level`."""
+        for _ in range(4 * _DEEPEST):
+            inner = [name for name in names(p) if not self._is_named(name, level)]
+            if not inner:
+                return p
+            name = max(inner)
+            factor = {_without(m, name): value for m, value in p.items() if name in m}
+            least, most = self.facts.bounds(factor)
+            if least < 0 < most or name in names(factor) or poly.is_large(p):
+                return None
+            end = self._end(name, level, sign if least >= 0 else -sign)
+            if end is None:
+                return None
+            rest = {monomial: value for monomial, value in p.items() if name not in monomial}
+            p = poly.add(rest, poly.multiply(factor, end))
+        return None
+
+    def _end(self, name: int, level: int, sign: int) -> Poly | None:
+        if name in self.ranges:
+            return self.ranges[name][sign > 0]
+        if not (recipe := self.recipe(name)):
+            return None
+        if recipe[0] == "floormod":
+            return poly.number(self.facts.unknowns[name].range[sign > 0])
+        a, b = (self.bound(operand, level, sign) for operand in recipe[1:])
+        return None if a is None or b is None else self.applied(recipe[0], a, b)
+
+    def _is_named(self, name: int, level: int) -> bool:
+        parts = self.reach(poly.unknown(name))
+        return level_of(name) <= level and all(n in self.variables or self.recipe(n) for n in parts)
+
+    def expression(self, p: Poly) -> Expr:
+        """A result of `bound`, as an int64 expression of tirx."""
+
+        def factor(name: int) -> Expr:
+            if recipe := self.recipe(name):
+                return _RECIPES[recipe[0]](*map(self.expression, recipe[1:]), INT64)
+            variable = self.variables[name]
+            return variable if variable.ty is INT64 else scalar.Cast(variable, INT64)
+
+        total: Expr = IntImm(0, INT64)
+        for monomial, value in p.items():
+            term: Expr = IntImm(value, INT64)
+            for name in monomial:
+                term = scalar.Mul(factor(name), term, INT64)
+            total = scalar.Add(total, term, INT64)
+        return total
+
+
+def names(p: Poly) -> Iterator[int]:
+    return (name for monomial in p for name in monomial)
+
+
+def is_index(node: Any) -> bool:
+    return getattr(node, "ty", None) in (INT32, INT64)
+
+
+def _without(monomial: poly.Monomial, name: int) -> poly.Monomial:
+    position = monomial.index(name)
+    return monomial[:position] + monomial[position + 1 :]
+
+
+def _evaluated(p: Poly, value_of: Callable[[int], Poly]) -> Poly:
+    total: Poly = {}
+    for monomial, factor in p.items():
+        term = reduce(poly.multiply, map(value_of, monomial), poly.number(factor))
+        total = poly.add(total, term)
+    return total
