@@ -27,6 +27,9 @@ if hasattr(os, "register_at_fork"):
     )
 
 _serial = itertools.count()
+_WINDOWS = os.name == "nt"
+"""There llvmlite has only LLVM's older loader, which may put sections any distance apart and aborts
+if an offset then needs over 32 bits. ELF objects in the large code model have no such offsets."""
 
 
 class Effort(Enum):
@@ -56,7 +59,7 @@ class Library:
         builder = llvm.JITLibraryBuilder()
         for name in exports:
             builder.export_symbol(name)
-        for name, address in {**_python_api(text), **imports}.items():
+        for name, address in {**_known_functions(text), **imports}.items():
             builder.import_symbol(name, address)
         with LOCK:
             builder.add_object_img(_emit(text, effort, "emit_object")).add_current_process()
@@ -90,10 +93,19 @@ def _declared(text: str) -> list[str]:
     return re.findall(r"^declare \w+ @(\w+)\(", text, re.MULTILINE)
 
 
-def _python_api(text: str) -> dict[str, int]:
-    """The functions of CPython that `text` declares, which an embedding program may not export."""
-    names = [name for name in _declared(text) if name.startswith(("Py", "_Py"))]
-    found = {name: getattr(ctypes.pythonapi, name, None) for name in names}
+def _known_functions(text: str) -> dict[str, int]:
+    """The functions that `text` declares and that a search of the process may get wrong.
+
+    An embedding program may not export CPython's. A Windows process holds several C libraries,
+    and the one that Python uses has some functions only under a leading underscore.
+    """
+    found = {}
+    for name in _declared(text):
+        if name.startswith(("Py", "_Py")):
+            found[name] = getattr(ctypes.pythonapi, name, None)
+        elif _WINDOWS:
+            library = ctypes.cdll.ucrtbase
+            found[name] = getattr(library, name, None) or getattr(library, f"_{name}", None)
     return {name: ctypes.cast(f, ctypes.c_void_p).value or 0 for name, f in found.items() if f}
 
 
@@ -108,7 +120,7 @@ def host_features() -> Mapping[str, bool]:
 
 @cache
 def host_triple() -> str:
-    return str(llvm.get_process_triple())
+    return str(llvm.get_process_triple()) + ("-elf" if _WINDOWS else "")
 
 
 def _emit(text: str, effort: Effort, method: str) -> Any:
@@ -146,8 +158,8 @@ def _machine(effort: Effort) -> Any:
         cpu=llvm.get_host_cpu_name(),
         features=features,
         opt=effort.value,
-        reloc="pic",
-        codemodel="small",
+        reloc="static" if _WINDOWS else "pic",
+        codemodel="large" if _WINDOWS else "small",
         jit=True,
     )
 
@@ -160,7 +172,7 @@ def _data_layout() -> str:
 @cache
 def _linker() -> Any:
     linker = llvm.create_lljit_compiler(
-        _machine(Effort.NONE), use_jit_link=os.name != "nt", suppress_errors=True
+        _machine(Effort.NONE), use_jit_link=not _WINDOWS, suppress_errors=True
     )
     linker._owned = True  # It must outlive every library, whatever the order of clean-up at exit.
     return linker
