@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple, Self
@@ -161,8 +162,10 @@ class BuiltModule(Direct):
                 callables[name] = options.externs.get(name) or member.bound(self, options.trusted)
         self._functions = {name: BuiltFunction(self, name, f) for name, f in callables.items()}
         self._aliases = {"main": main}
-        for name in runnable:
-            if type(symbol := members[name].attrs.get("global_symbol")) is str:
+        symbols = {name: members[name].attrs.get("global_symbol") for name in runnable}
+        owners = Counter(symbol for symbol in symbols.values() if type(symbol) is str)
+        for name, symbol in symbols.items():
+            if type(symbol) is str and owners[symbol] == 1:  # A shared one names no function.
                 self._aliases[symbol] = name
         return self
 

@@ -1,17 +1,20 @@
 """Views a DLPack tensor as a NumPy array.
 
-`numpy.from_dlpack` knows no bfloat16, and makes the tensors of older producers read-only.
+`numpy.from_dlpack` knows neither bfloat16 nor float8, nor what PyTorch leaves out of a capsule.
 """
 
 from __future__ import annotations
 
 import ctypes
+import sys
 from typing import Any
 
 import numpy as np
 
 _HOST_DEVICES = (1, 3, 11)  # The CPU, and the pinned host memory of CUDA and ROCm.
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
+_FLOAT8_FORMATS = "e3m4 e4m3 e4m3b11fnuz e4m3fn e4m3fnuz e5m2 e5m2fnuz e8m0fnu"
+_FLOAT8 = {code: f"float8_{name}" for code, name in enumerate(_FLOAT8_FORMATS.split(), 7)}
 _READ_ONLY, _COPIED = 1, 2
 
 
@@ -58,6 +61,13 @@ class _Owner:
 
 def from_dlpack(producer: Any) -> np.ndarray[Any, Any]:
     """An array over the producer's own storage. Raises `BufferError` if there can be none."""
+    torch = sys.modules.get("torch")
+    is_torch = torch is not None and isinstance(producer, torch.Tensor)
+    if is_torch and (producer.is_neg() or producer.is_conj()):
+        # The sign is a flag on the view, which DLPack drops. A write to the copy would be lost.
+        resolved = from_dlpack(producer.resolve_conj().resolve_neg())
+        resolved.flags.writeable = False
+        return resolved
     try:
         capsule = producer.__dlpack__(max_version=(1, 0))
     except TypeError:
@@ -68,7 +78,8 @@ def from_dlpack(producer: Any) -> np.ndarray[Any, Any]:
             raise BufferError(f"it uses version {managed.version[0]} of DLPack")
         tensor, read_only = managed.tensor, bool(managed.flags & (_READ_ONLY | _COPIED))
     elif _is_named(capsule, b"dltensor"):
-        tensor, read_only = _Tensor.from_address(_address(capsule, b"dltensor")), False
+        # This older capsule does not say whether it may be written, and JAX's must not be.
+        tensor, read_only = _Tensor.from_address(_address(capsule, b"dltensor")), not is_torch
     else:
         raise BufferError("its `__dlpack__` gave no unused DLPack capsule")
     if tensor.device_type not in _HOST_DEVICES:
@@ -90,10 +101,11 @@ def from_dlpack(producer: Any) -> np.ndarray[Any, Any]:
 
 def _dtype(tensor: _Tensor) -> np.dtype[Any]:
     kind = _KINDS.get(tensor.code)
-    if kind == "bfloat":
+    name = _FLOAT8.get(tensor.code) or ("bool" if kind == "bool" else f"{kind}{tensor.bits}")
+    if kind == "bfloat" or tensor.code in _FLOAT8:
         import ml_dtypes  # noqa: F401  (teaches NumPy the name)
     try:
-        element = np.dtype("bool" if kind == "bool" else f"{kind}{tensor.bits}")
+        element = np.dtype(name)
     except TypeError:
         raise BufferError("NumPy has no such dtype") from None
     if tensor.lanes != 1 or element.itemsize * 8 != tensor.bits:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ...ir.numbers.ieee import fma
 from ...ir.types import PrimType
 
 _FORMATS = {
@@ -131,6 +132,17 @@ def next_float32(start: float, towards: float) -> float:
     return bitcast(bitcast(start, "float32", "int32") + step, "int32", "float32")  # type: ignore[no-any-return]
 
 
+def fma_for_float32(x: float, y: float, z: float) -> float:
+    """A float64 that rounds to float32 as the exact `x * y + z` of three float32s would."""
+    product = x * y
+    total = product + z
+    if not math.isfinite(total) or bitcast(total, "float64", "int64") & 1:
+        return total
+    # An inexact sum moves to its odd neighbour, which is never a tie between two float32s.
+    lost = math.fsum((product, z, -total))
+    return math.nextafter(total, math.copysign(math.inf, lost)) if lost else total
+
+
 _SAME_IN_NUMPY = (
     *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "fmod", "hypot"),
     *("sin", "cos", "tan", "sinh", "cosh"),
@@ -142,6 +154,7 @@ MATH: dict[str, Callable[..., float]] = {
     **{name: getattr(math, name) for name in _NEVER_RAISE},
     **{name: _integral(getattr(math, name)) for name in ("floor", "ceil", "trunc")},
     "exp10": partial(_total(math.pow, "power"), 10.0),
+    "fma": fma,
     "pow": _total(math.pow, "power"),
     "round": _integral(_round_half_away),
     "nearbyint": _integral(round),

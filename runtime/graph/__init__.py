@@ -19,8 +19,9 @@ from ...ir.types import PrimType
 from ..arguments import arrange
 from ..core.nodes import Task, run
 from ..errors import cannot_run, excerpt, located, unknown_extern
+from .in_place import INPUTS, Inputs
 from .structural import LEGALIZED, MEANINGS, Invoke, Partial
-from .values import Matcher, Scalars, Scope, contiguous, converted, dtype_of, lookup, owned
+from .values import Matcher, Scalars, Scope, contiguous, converted, dtype_of, lookup
 
 DEEPEST_CALL = 100_000
 _KINDS = (IndexError, ZeroDivisionError, OverflowError, MemoryError, TypeError, ValueError)
@@ -38,8 +39,14 @@ class Closure:
         function = self.function
         names = [param.name for param in function.params]
         given = arrange(function.name, names, args, kwargs, function)
-        with np.errstate(all="ignore"):
-            return converted(run(self.graphs.enter(self, given, 0)), owned)
+        inputs = Inputs()
+        try:
+            with np.errstate(all="ignore"):
+                result = run(self.graphs.enter(self, given, inputs, 0))
+        finally:
+            if self.graphs.updates_in_place or not function.is_pure:
+                inputs.write_back()
+        return converted(result, inputs.result)
 
 
 class Graphs:
@@ -50,6 +57,7 @@ class Graphs:
         self.members: dict[str, Callable[..., Any]] = {}
         self.scalars = Scalars()
         self.referenced: set[str] = set()
+        self.updates_in_place = False
         self._dead: dict[int, list[int]] = {}
         """By a binding's `id`, the tensors that nothing reads after it."""
 
@@ -99,6 +107,7 @@ class Graphs:
         elif isinstance(part, Call) and type(part.ty) is DTensorType:
             raise cannot_run("a distributed tensor", part)
         elif isinstance(part, Call) and isinstance(op := part.op, RelaxOp):
+            self.updates_in_place |= op in (calls.CALL_TIR_INPLACE, calls.CALL_INPLACE_PACKED)
             if op.run is None and op not in MEANINGS:
                 raise cannot_run(f"`R.{op.written}`", part)
             if type(part.ty) is TensorType and part.ty.dtype is not None:
@@ -117,14 +126,14 @@ class Graphs:
             raise unknown_extern(name, self.externs, at)
         return function
 
-    def enter(self, closure: Closure, args: Sequence[Any], depth: int) -> Task[Any]:
-        function, scope = closure.function, dict(closure.scope)
+    def enter(self, closure: Closure, args: Sequence[Any], inputs: Inputs, depth: int) -> Task[Any]:
+        function, scope = closure.function, {**closure.scope, INPUTS: inputs}
         if len(args) != len(function.params):
             arrange(function.name, [param.name for param in function.params], args, {}, function)
         matcher = Matcher(self.scalars, scope)
         for param, value in zip(function.params, args, strict=True):
             value = matcher.match(value, param.ty, param.name, param)
-            scope[id(param)] = converted(value, contiguous) if not depth else value
+            scope[id(param)] = converted(value, inputs.admit) if not depth else value
         matcher.finish()
         result = yield self._sequence(function.body, scope, depth)
         if function.ret_ty is function.body.ty and depth:
@@ -226,7 +235,7 @@ class Graphs:
             if type(call.ty) is TupleType and not call.ty.fields:
                 return ()
         elif depth < DEEPEST_CALL:
-            result = yield self.enter(callee, args, depth + 1)
+            result = yield self.enter(callee, args, scope[INPUTS], depth + 1)
             if not isinstance(call.op, RelaxOp):
                 return result
         else:

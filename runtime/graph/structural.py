@@ -12,7 +12,8 @@ from ...ir.expr import OPS, Call, Tuple, TupleType
 from ...ir.relax import calls, memory, ops, structural  # noqa: F401  (`ops` fills `OPS`)
 from ...ir.types import PrimType
 from ..errors import located
-from .values import Scope, contiguous, converted, dtype_of, owned
+from .in_place import INPUTS
+from .values import Scope, contiguous, converted, dtype_of
 
 if TYPE_CHECKING:
     from . import Graphs
@@ -53,7 +54,7 @@ def _with_outputs(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -
         if index < 0:
             fresh.append(_zeros(graphs.scalars.shape(ty.shape, scope), ty.dtype, call))
         else:
-            inputs[index] = owned(inputs[index])
+            inputs[index] = scope[INPUTS].updatable(values[1][index], call)
         outputs.append(fresh[-1] if index < 0 else inputs[index])
     graphs.call_out(callee, [*inputs, *fresh], call)
     return tuple(outputs) if type(call.ty_args[0]) is TupleType else outputs[0]
@@ -67,8 +68,9 @@ def _call_python(graphs: Graphs, call: Call, values: list[Any], scope: Scope) ->
 
 
 def _in_place(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -> Invoke:
-    reused = call.attrs["inplace_indices"]
-    return Invoke(values[0], [owned(x) if k in reused else x for k, x in enumerate(values[1:])])
+    reused, updatable = call.attrs["inplace_indices"], scope[INPUTS].updatable
+    args = [updatable(x, call) if k in reused else x for k, x in enumerate(values[1:])]
+    return Invoke(values[0], args)
 
 
 def _formatted(template: str, values: list[Any]) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from ...ir.display.diagnostics import Diagnostic, DiagnosticError, error
 from ...ir.expr import describe
 from ...ir.relax.nodes import Function
+from .in_place import updated_parameters
 from .values import Matcher, Scalars, Scope, contiguous, converted
 
 _DEEPEST = 100
@@ -57,7 +58,7 @@ def select_weights(
         inputs = int(function.attrs.get("num_input", 1))
     problems: list[Diagnostic] = []
     chosen: dict[int, Any] = {}
-    scalars, scope = Scalars(), Scope()
+    scalars, scope, updated = Scalars(), Scope(), updated_parameters(function)
     for position, (param, offer) in enumerate(zip(params, offers, strict=True)):
         if len(offer) > 1:
             message = f"`{param.name}` could be any of {', '.join(map(repr, sorted(offer)))}"
@@ -72,7 +73,8 @@ def select_weights(
                 message = str(problem).partition("\n")[0]
                 problems += error("bad-weight", message, at=param).diagnostics
             else:
-                chosen[position] = scope[id(param)] = converted(value, _frozen)
+                value = value if position in updated else converted(value, _frozen)
+                chosen[position] = scope[id(param)] = value
         elif position >= inputs:
             missing = error("missing-weight", f"there is no weight for `{param.name}`", at=param)
             missing.help("if it is an input, pass `inputs=`, the number of leading inputs")

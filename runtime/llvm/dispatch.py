@@ -13,7 +13,7 @@ from ...ir.numbers.convert import integer_range
 from ...ir.numbers.numpy_dtypes import numpy_dtype
 from ...ir.types import PrimType
 from ..core.nodes import ArrayParam, Const, Entry, Local, Memory, ScalarParam
-from . import steps
+from . import array_layout, steps
 
 ABSENT = object()
 """For `Variant.require_item`: the dict does not have the key."""
@@ -127,10 +127,13 @@ class Variant:
         return self
 
     def take(self, entry: Entry, layout: Layout) -> Self:
-        """Take what `arguments.binder` returned, without checking it."""
+        """Take what `arguments.binder` returned, without checking it.
+
+        Where NumPy's layout is not known, it takes each array's address in place of the array.
+        """
         self.frame_size = layout.size
         for position, param in enumerate(entry.function.params):
-            step = "data" if isinstance(param, Memory) else "low_bits"
+            step = "data" if isinstance(param, Memory) and array_layout.is_known() else "low_bits"
             real = isinstance(param, Local) and param.ty.is_float
             self._step("real" if real else step, position, layout.slots[param])
         return self
@@ -178,7 +181,8 @@ class Variant:
         dtype = numpy_dtype(param.memory.ty) if param.dtype is None else param.dtype
         base = layout.slots[param.memory]
         rank = -1 if param.shape is None else len(param.shape)
-        flags = steps.WRITEABLE * param.written | steps.C_CONTIGUOUS * (param.strided is None)
+        flags = array_layout.WRITEABLE * param.written
+        flags |= array_layout.C_CONTIGUOUS * (param.strided is None)
         flags |= steps.ALIGNED * (param.dtype is not None)
         self._step("array", position, self._keep(dtype.type), rank, flags, dtype.itemsize, base)
         for slot, extent in enumerate(param.shape or (), base + steps.EXTENTS):

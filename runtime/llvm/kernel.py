@@ -10,6 +10,7 @@ import numpy as np
 from ..arguments import binder
 from ..core import nodes as core
 from ..core.polling import runs_once, with_polls
+from . import array_layout
 from .analysis import alias_groups
 from .dispatch import Dispatcher, Layout, Variant, rivals
 from .interrupts import checker
@@ -65,6 +66,9 @@ class Kernel:
             variant = Variant(len(values)).take(self.entry, self._layout)
             variant.run(*self._load(disjoint), self.entry.function.results, release_gil=True)
             self._unchecked[disjoint] = Dispatcher(_refuse, [variant]).function
+        if not array_layout.is_known():
+            addresses = [x.ctypes.data if isinstance(x, np.ndarray) else x for x in values]
+            return self._unchecked[disjoint](*addresses)
         return self._unchecked[disjoint](*values)
 
     def variant(
@@ -124,7 +128,7 @@ class _Lazy:
         kernel = self._kernel = self._kernel or Kernel(self._entry, self._functions)
         values = kernel.bind(*args, **kwargs)
         disjoint = kernel.are_disjoint(values)
-        if disjoint not in self._variants:
+        if disjoint not in self._variants and array_layout.is_known():
             with LOCK:
                 self._variants[disjoint] = kernel.variant(disjoint)
                 self.dispatcher.install(self._variants[k] for k in sorted(self._variants)[::-1])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..core.nodes import Owner
-from .steps import DATA
+from .array_layout import DATA
 from .text import Value
 
 

@@ -3,7 +3,7 @@
 A table is a run of steps, each a word that says what to do followed by its operands. Checks and
 conversions fill a frame, and `RUN` hands it to a kernel. When a check fails, the table resumes at
 the next variant. So no entry code is compiled for a kernel, and no buffer is acquired: arrays are
-read through NumPy's own structs, whose layout is part of its ABI.
+read through NumPy's own structs, whose layout `array_layout` checks.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from ..core.nodes import LARGEST_EXTENT
+from . import array_layout as fields
 from .callbacks import define_bridge
 from .interrupts import define_poll
 from .machine_code import LOCK, Effort, Library
@@ -31,11 +32,6 @@ GIL_BYTES = 1 << 15
 SUPPORT = ("call_python", "discard", "poll_watch", "share_watch", "stop_call")
 """The functions that kernels and the thread pool may call."""
 
-_HEAD = object.__basicsize__
-_TYPE = _HEAD - 8
-DATA, _RANK, _SHAPE, _STRIDES, _BASE, _DTYPE, _FLAGS = range(_HEAD, _HEAD + 56, 8)
-_SCALAR_TYPE, _BYTE_ORDER = _HEAD, _HEAD + 10
-_SWAPPED = ord(np.dtype("i4").newbyteorder().byteorder)
 _METH_FASTCALL_WITH_KEYWORDS = 0x80 | 0x2
 
 
@@ -107,16 +103,16 @@ class _Interpreter:
     ) -> None:
         """An ndarray whose elements are of the class `scalar`. A negative `rank` allows any."""
         array, words = self._arg(position), self.frame.at(slot)
-        self._check(_field(array, _TYPE).compare("eq", id(np.ndarray)))
-        dtype = _field(array, _DTYPE, "ptr")
-        found = _field(array, _RANK, "i32").convert("zext", "i64")
+        self._check(_field(array, fields.TYPE).compare("eq", id(np.ndarray)))
+        dtype = _field(array, fields.DTYPE, "ptr")
+        found = _field(array, fields.RANK, "i32").convert("zext", "i64")
         ranked = rank.compare("sge", 0)
-        self._check(_field(dtype, _SCALAR_TYPE).compare("eq", scalar))
-        self._check(_field(dtype, _BYTE_ORDER, "i8").compare("ne", _SWAPPED))
+        self._check(_field(dtype, fields.SCALAR_TYPE).compare("eq", scalar))
+        self._check(_field(dtype, fields.BYTE_ORDER, "i8").compare("ne", fields.SWAPPED))
         self._check(found.replaced(ranked, rank).compare("eq", found))
-        set_flags = _field(array, _FLAGS, "i32").convert("zext", "i64")
+        set_flags = _field(array, fields.FLAGS, "i32").convert("zext", "i64")
         self._check((set_flags & flags).compare("eq", flags))
-        shape, size = _field(array, _SHAPE, "ptr"), words.at(SIZE)
+        shape, size = _field(array, fields.SHAPE, "ptr"), words.at(SIZE)
         size.store(item)
         axes = self.f.open_loop(rank.like(0), found)
         extent = shape.at(axes.index).load()
@@ -125,14 +121,14 @@ class _Interpreter:
         with self.f.when(ranked):
             words.at(axes.index + EXTENTS).store(extent)
         axes.close()
-        start, total = _field(array, DATA), size.load()
+        start, total = _field(array, fields.DATA), size.load()
         words.at(START).store(start)
         words.at(END).store(start + total)
         self.bytes.set(self.bytes.get() + total)
 
     def strides(self, position: Value, rank: Value, item: Value, slot: Value) -> None:
         """Turn the words of an array into those of a `core.Strided` one."""
-        steps, words = _field(self._arg(position), _STRIDES, "ptr"), self.frame.at(slot)
+        steps, words = _field(self._arg(position), fields.STRIDES, "ptr"), self.frame.at(slot)
         size, origin = words.at(SIZE), words.at(ORIGIN)
         empty = size.load().compare("eq", 0)
         size.store(rank.like(1))
@@ -155,7 +151,7 @@ class _Interpreter:
 
     def data(self, position: Value, slot: Value) -> None:
         """The address of an ndarray that Python has checked."""
-        self.frame.at(slot).store(_field(self._arg(position), DATA))
+        self.frame.at(slot).store(_field(self._arg(position), fields.DATA))
 
     def constant(self, slot: Value, value: Value) -> None:
         self._check(self.frame.at(slot).load().compare("eq", value))
@@ -170,7 +166,7 @@ class _Interpreter:
 
     def typed(self, position: Value, first: Value, second: Value, third: Value) -> None:
         """The argument's class is exactly one of three."""
-        found = _field(self._arg(position), _TYPE)
+        found = _field(self._arg(position), fields.TYPE)
         either = found.compare("eq", first) | found.compare("eq", second)
         self._check(either | found.compare("eq", third))
 
@@ -231,11 +227,11 @@ class _Interpreter:
         with f.when(thread.get().compare("ne", 0)):
             f.call("void", "PyEval_RestoreThread", thread.get())
         with f.when(status.compare("ne", 0)):
-            with f.when(_field(status, _TYPE).compare("eq", caught)):
+            with f.when(_field(status, fields.TYPE).compare("eq", caught)):
                 self.result.set(status)
                 self.finish(recover)
                 f.jump(self.done)
-            f.call("void", "PyErr_SetObject", _field(status, _TYPE, "ptr"), status)
+            f.call("void", "PyErr_SetObject", _field(status, fields.TYPE, "ptr"), status)
             f.call("void", "Py_DecRef", status)
             f.jump(self.done)
 
@@ -329,8 +325,8 @@ def _library() -> Library:
     define_poll(module)
     _Interpreter(module)
     module.declare("name", '@name = internal constant [7 x i8] c"kernel\\00"')
-    fields = f"ptr @name, ptr @dispatch, i32 {_METH_FASTCALL_WITH_KEYWORDS}, ptr null"
-    module.declare("method", f"@method = global {{ ptr, ptr, i32, ptr }} {{ {fields} }}")
+    members = f"ptr @name, ptr @dispatch, i32 {_METH_FASTCALL_WITH_KEYWORDS}, ptr null"
+    module.declare("method", f"@method = global {{ ptr, ptr, i32, ptr }} {{ {members} }}")
     library = Library(str(module), [*SUPPORT, "method"], effort=Effort.NONE)
     library.keep_forever()
     return library

@@ -18,7 +18,7 @@ from ..core.nodes import Expr, Local, Task, apply
 from ..errors import cannot_run
 from . import buffers, calls
 from .arithmetic import by_lane, convert, rounded
-from .context import BYTE, Context, Pointer, Rule, Tensor, carrier, element_type
+from .context import BFLOAT16, BYTE, Context, Pointer, Rule, Tensor, carrier, element_type
 
 INTRINSICS: dict[str, Rule] = {}
 
@@ -68,8 +68,11 @@ def _sigmoid(x: Expr) -> Expr:
     return _reciprocal(binary("add", constant(1, x.ty), decay))
 
 
-def _in_float64(function: Callable[..., Expr]) -> Callable[..., Expr]:
-    return lambda *values: cast(function(*[cast(x, FLOAT64) for x in values]), values[0].ty)
+def _fma(context: Context, ty: PrimType, *values: Expr) -> Expr:
+    """float16 goes by float64, since rounding to float32 first could land on a tie."""
+    wide = FLOAT32 if ty is FLOAT32 or ty is BFLOAT16 else FLOAT64
+    result = _math("fma", *[context.small(cast(value, wide)) for value in values])
+    return result if wide is FLOAT32 else convert(result, ty)
 
 
 for _op in core.MATH_OPS.keys() - {"expm1", "round"}:
@@ -78,7 +81,7 @@ _real("tirx.round", partial(_math, "nearbyint"))
 _real("tirx.fmod", partial(binary, "mod"))
 _real("tirx.rsqrt", lambda x: _reciprocal(_math("sqrt", x)))
 _real("tirx.sigmoid", _sigmoid)
-_real("tirx.fma", _in_float64(lambda x, y, z: binary("add", binary("mul", x, y), z)))
+_lanewise("tirx.fma", _fma)
 
 
 def _ldexp(context: Context, ty: PrimType, x: Expr, power: Expr) -> Expr:

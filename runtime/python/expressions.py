@@ -211,6 +211,8 @@ class Terms:
             if type(divisor) is Const and divisor.value:
                 return ast.BinOp(args[0], ast.Div(), args[1], **self.at)
             return self.call(scalars.float_quotient, *args)
+        if op == "fma" and term.ty is FLOAT32:
+            return self.call(scalars.fma_for_float32, *args)
         if op == "nextafter" and term.ty is FLOAT32:
             return self.call(scalars.next_float32, *args)
         return self.call(scalars.MATH["fmod" if op == "mod" else op], *args)

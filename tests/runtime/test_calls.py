@@ -3,7 +3,9 @@
 import array
 import bdb
 import pickle
+import sys
 import traceback
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -126,11 +128,38 @@ class Exported:
         return self.values.__dlpack__(**options)
 
 
-@pytest.mark.parametrize("versioned", [True, False])
-def test_a_dlpack_tensor_is_written_in_place(make, versioned):
-    out = np.zeros(2, "float32")
-    make(ADD.format(""))(Exported(ones(2), versioned), ones(2), Exported(out, versioned))
+def test_a_dlpack_tensor_is_written_in_place_only_if_it_says_that_it_may_be(make):
+    add, out = make(ADD.format("")), np.zeros(2, "float32")
+    with pytest.raises(ValueError, match="`C` is read-only"):
+        add(ones(2), ones(2), Exported(out, versioned=False))
+    assert out.tolist() == [0, 0]
+    add(Exported(ones(2), versioned=False), ones(2), Exported(out, versioned=True))
     assert out.tolist() == [2, 2]
+
+
+def test_a_negated_torch_view_is_read_with_its_sign_and_never_written(make, monkeypatch):
+    class Tensor(Exported):
+        """The part of PyTorch's tensor that matters here, with an older release's capsule."""
+
+        def __init__(self, values, negated=False):
+            super().__init__(values, versioned=False)
+            self.is_neg, self.is_conj = lambda: negated, lambda: False
+            self.resolve_conj, self.resolve_neg = lambda: self, lambda: Tensor(-values)
+
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=Tensor))
+    add, out = make(ADD.format("")), np.zeros(2, "float32")
+    add(Tensor(ones(2) * 3, negated=True), ones(2), Tensor(out))
+    assert out.tolist() == [-2, -2]
+    with pytest.raises(ValueError, match="`C` is read-only"):
+        add(ones(2), ones(2), Tensor(out, negated=True))
+
+
+@pytest.mark.parametrize("form", ["e3m4", "e4m3", "e4m3fn", "e4m3fnuz", "e5m2", "e8m0fnu"])
+def test_a_float8_tensor_crosses_by_dlpack(make, tvm, form):
+    tensor = tvm.runtime.tensor(np.array([0.5, 2], getattr(ml_dtypes, f"float8_{form}")))
+    head = f'@R.function\ndef f(x: R.Tensor((2,), "float8_{form}")):'
+    text = f'{head}\n    return x.astype("float32")'
+    assert make(text)(tensor).tolist() == [0.5, 2]
 
 
 def test_a_tvm_tensor_of_bfloat16_is_accepted(make, tvm):

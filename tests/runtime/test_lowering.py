@@ -325,3 +325,21 @@ def test_a_shared_expression_is_computed_once(after):
     for _ in range(60):
         value = (value * value + value) % 2**32
     assert after(*lines)[0] % 2**32 == value
+
+
+@pytest.mark.parametrize(
+    ("dtype", "operands", "expected"),
+    [
+        ("float64", (1 + 2**-30, 1 + 2**-30, -(1 + 2**-29)), 2**-60),
+        ("float32", (1 + 2**-12, 1 + 2**-12, -(1 + 2**-11)), 2**-24),
+        # These products are ties, and a wider float would drop the addend that breaks them.
+        ("float32", (1 + 2**-12, 1 + 2**-12, 2**-100), 1 + 2**-11 + 2**-23),
+        ("float16", (33, 65, 2**-24), 2146),
+        ("float64", (1e308, 2, -1e308), 1e308),
+        ("float32", (np.inf, 2, 1), np.inf),
+    ],
+)
+def test_fma_rounds_once(make, dtype, operands, expected):
+    cells = np.array(operands, dtype)
+    make(f'def f(A: T.Buffer((3,), "{dtype}")):\n    A[0] = T.fma(A[0], A[1], A[2])')(cells)
+    assert float(cells[0]) == expected
