@@ -10,7 +10,6 @@ LACKING = {
     "I": ir._UNSUPPORTED,
     "R": relax._UNSUPPORTED,
     "T": absent.UNSUPPORTED,
-    "T.ptx": instructions._LACKING,
 }
 HEADER = """\
 # Supported names

@@ -13,11 +13,6 @@ from ..meta import as_text
 
 __all__ = ["ptx"]
 
-_LACKING = (
-    *("clmad", "clusterlaunchcontrol", "fabric", "getctarank", "red_async", "st_async"),
-    *("multimem_cp", "multimem_red_async", "multimem_st_async", "spcompress", "spdecompress"),
-    *("tensormap_cp_fenceproxy", "tensormap_replace"),
-)
 _MOST_MODIFIERS = 24
 
 
@@ -32,7 +27,7 @@ class Mnemonic(Namespace):
 
     def __init__(self, family: str, modifiers: tuple[str, ...] = ()) -> None:
         if family not in FAMILIES:
-            raise missing_name("T.ptx", family[:80], FAMILIES, unsupported=_LACKING)
+            raise missing_name("T.ptx", family[:80], FAMILIES)
         if len(modifiers) > _MOST_MODIFIERS:
             raise error("bad-argument", "no instruction has so many modifiers")
         self._family, self._modifiers = family, modifiers

@@ -16,16 +16,20 @@ from ...printer.shared_rules import explicit, raw_call
 from ...types import BOOL, HANDLE, INT32, VOID, PointerType, PrimType, prim_type
 from ..nodes import TensorLoad
 from ..ops import REINTERPRET, Intrinsic
+from . import ptx_forms, ptx_recent
 from .calls import TO_SHARED, UINT32, UINT64
-from .ptx_forms import ROWS
+from .ptx_counts import COUNTS
 
 ADDRESS = Intrinsic("tirx.ptx.addr", "base offset", lambda args: args[0].ty, "pure", written="")
 _TYPE = re.compile(r"pred|(b|u|s|f|bf)(\d+)(?:x(\d))?")
-_OPERAND = re.compile(r"(>?)(~?)([@&#]?)(\w*)\*?(\w*)")
+_OPERAND = re.compile(r"(>?)(~?)([@&#]?)(\w*)\*?(\w*)/?(.*)")
 _FAMILY = re.compile(
-    r"^((?:shfl|vote|redux|elect)_sync|cvt_pack|st_bulk|multimem_\w+|m(?:in|ax)|[^_]+)"
+    r"^((?:shfl|vote|redux|elect)_sync|cvt_pack|st_bulk|(?:st|red)_async|multimem_cp|multimem_\w+"
+    r"|tensormap_(?:replace|cp_fenceproxy)|m(?:in|ax)|[^_]+)"
 )
-_PARTLY_KNOWN = ("cp", "cvt", "mbarrier", "tcgen05")
+_DOTTED = re.compile(r"[^.]+(?:\.mbarrier::report::fabric(?:\.counted::bytes)?)?")
+"""One modifier. Those of `fabric` that say how it completes have dots inside."""
+_PARTLY_KNOWN = ("cp", "cvt", "mbarrier", "tcgen05", "atom")
 
 
 class Address:
@@ -93,7 +97,7 @@ class Form(Intrinsic):
     def placed(self, modifiers: Sequence[str]) -> list[str] | None:
         """Each modifier in its place, and "" in the others; None if they are not this form's."""
         chosen = [""] * len(self.places)
-        for modifier in modifiers:
+        for modifier in _DOTTED.findall(".".join(modifiers)) if all(modifiers) else ("",):
             free = (k for k, known in enumerate(self.places) if modifier in known and not chosen[k])
             if not modifier or (place := next(free, None)) is None:
                 return None
@@ -103,32 +107,29 @@ class Form(Intrinsic):
     def expected(self, modifiers: Sequence[str]) -> list[_Operand] | None:
         """The operands, given the modifiers in their order; None if TVM has another form."""
         *_, previous, own = "", "", *filter(_TYPE.fullmatch, modifiers)
-        named = {"T": own, "U": previous, "W": own and own[0] + str(2 * _dtypes(own)[0].bits)}
+        named = {
+            "T": own,
+            "U": previous,
+            "W": own[:1] + str(2 * int(own[1:])) if own[1:].isdigit() else "",
+        }
         named["S"] = min(own, previous)
-        counts = {"": 1, "2": 2, "4": 4, "v": 1}
-        for modifier in modifiers:
-            if re.fullmatch(r"[vx]\d", modifier):
-                counts["v"] = int(modifier[1])
-                size = counts["v"] * _dtypes(own)[0].bits
-                if size > 256 or (size == 256) != self.name.endswith("256"):
-                    return None
-            elif modifier.startswith("m16n8k"):  # The 32 threads of a warp share each matrix.
-                bits = min(_INPUT_BITS[name] for name in modifiers if name in _INPUT_BITS)
-                counts["b"] = int(modifier[6:]) * bits // 128
-                counts["a"] = 2 * counts["b"]
+        text = " ".join(filter(None, modifiers))
+        if self.family in ("ld", "st", "ldu"):
+            size = COUNTS["v"](text) * _dtypes(own)[0].bits
+            if size > 256 or (size == 256) != self.name.endswith("256"):
+                return None
         space = next((name for name in modifiers if name.startswith("shared")), "")
         found = []
-        for word in self.operands + ["u64"] * ("L2::cache_hint" in modifiers):
-            written, wider, kind, name, count = _OPERAND.findall(word)[0]
-            name = name or space if kind else named.get(name, name)
-            found += [_Operand(bool(written), bool(wider), kind, name)] * counts[count]
+        for word in [*self.operands, "u64/L2::cache_hint"]:
+            written, wider, kind, name, count, needs = _OPERAND.findall(word)[0]
+            if not needs or needs in modifiers:
+                name = name or space if kind == "@" else named.get(name, name)
+                found += [_Operand(bool(written), bool(wider), kind, name)] * COUNTS[count](text)
         return found
 
 
-_INPUT_BITS = {"f16": 16, "bf16": 16, "tf32": 32, "e4m3": 8, "e5m2": 8}
-_INPUT_BITS |= {"u8": 8, "s8": 8, "u4": 4, "s4": 4}
 FAMILIES: dict[str, list[Form]] = {}
-for _row in ROWS:
+for _row in (*ptx_forms.ROWS, *ptx_recent.ROWS):
     _form = Form(*_row)
     FAMILIES.setdefault(_form.family, []).append(_form)
 
@@ -176,8 +177,10 @@ def _truth(given: Any) -> Expr:
     raise problem.about(given).help("for a 32-bit integer, write `T.ptx.pred(x)`")
 
 
-def _immediate(given: Any) -> Expr:
+def _immediate(given: Any, digits: str = "") -> Expr:
     value = as_integer(given, "an immediate operand")
+    if digits and not (isinstance(value, IntImm) and str(value.value) in set(digits)):
+        raise error("bad-operand", f"expected one of {', '.join(digits)}").about(given)
     return const(value.value, INT32) if isinstance(value, IntImm) else value
 
 
@@ -185,6 +188,11 @@ def _address(space: str, given: Any) -> Expr:
     if isinstance(given, Address):
         return ADDRESS(_address(space, given.base), _immediate(given.offset))
     ty: Any = given.ty if isinstance(given, Expr) else None
+    if space == "tmem":
+        if ty is not UINT32:
+            message = f"an address in tensor memory is a uint32, not {describe(given)}"
+            raise error("bad-operand", message).about(given)
+        return given  # type: ignore[no-any-return]
     shared = space.startswith("shared")
     if isinstance(ty, PointerType):
         if not shared and ty.storage_scope.startswith("shared"):
@@ -204,7 +212,7 @@ def _converted(wanted: _Operand, given: Any) -> Expr:
         raise error("bad-operand", f"expected a pointer, found {describe(given)}").about(given)
     if wanted.kind == "@":
         return _address(wanted.type, given)
-    return _immediate(given) if wanted.kind else _register(wanted, given)
+    return _immediate(given, wanted.type) if wanted.kind else _register(wanted, given)
 
 
 def _call(form: Form, modifiers: list[str], wanted: list[_Operand], given: Instruction) -> Call:
@@ -303,7 +311,12 @@ def _instruction(p: Printer, node: Any) -> Doc:
             return raw_call(node)
     except DiagnosticError:
         return raw_call(node)
-    name = ".".join(map(python_name, (given.family, *given.modifiers)))
+    words = given.family, *given.modifiers
+    if any("." in word for word in words):  # TVM's parser has no spelling for such a modifier.
+        return raw_call(node)
+    names = list(map(python_name, words))
+    is_dotted = all(map(str.isidentifier, names))
+    name = code(f"T.ptx.{'.'.join(names)}") if is_dotted else code("T.ptx[{}]", ".".join(words))
     guard = {"pred": unless(explicit(given.pred), None)}
     guard["preserve_dst"] = unless(given.preserve_dst, False)
-    return call(f"T.ptx.{name}", *map(_shown, given.operands), **guard)
+    return call(name, *map(_shown, given.operands), **guard)

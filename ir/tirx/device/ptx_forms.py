@@ -7,9 +7,10 @@ An operand is written as one of these, where a type may be `T` for the instructi
 the one before that, `W` for one twice as wide as `T`, or `S` for whichever of the two is signed:
 
     u32    a register that is read          >u32   a register that is written
-    ~T     or a wider register              T*2    two of them; `*v` for as many as `.v4` says
+    ~T     or a wider register              T*2    two of them; `ptx_counts` has the rest
     @      an address, in the space that    &      a pointer
-           follows or that a modifier says  #      an immediate
+           follows or that a modifier says  #      an immediate; `#01` is 0 or 1
+    T/name only with the modifier `name`
 """
 
 from __future__ import annotations
@@ -26,16 +27,16 @@ _ANY = f"{_BITS}|{_INT}|{_REAL}"
 _STORED = f"b8|u8|s8|{_ANY}"
 _CONVERTED = f"u8|s8|f16|bf16|{_INT}|{_REAL}"
 _ROUND = "rn|rz|rm|rp"
-_SCOPE = "cta|cluster|gpu|sys"
+SCOPE = "cta|cluster|gpu|sys"
 _OWN_SHARED = "shared|shared::cta"
-_SHARED = f"{_OWN_SHARED}|shared::cluster"
-_SPACE = f"const|global|local|param|param::entry|{_SHARED}"
-_HINT = "L2::cache_hint?"
+SHARED = f"{_OWN_SHARED}|shared::cluster"
+_SPACE = f"const|global|local|param|param::entry|{SHARED}"
+HINT = "L2::cache_hint?"
 _AHEAD = "L2::64B|L2::128B|L2::256B?"
 _EVICT = "L1::evict_first|L1::evict_last|L1::evict_normal|L1::evict_unchanged|L1::no_allocate?"
 _PRIORITY = "L2::evict_last|L2::evict_normal"
 _COMPARE = "eq|ne|lt|le|gt|ge|equ|neu|ltu|leu|gtu|geu|num|nan"
-_LOGIC = "and|or|xor"
+LOGIC = "and|or|xor"
 _ONE, _TWO, _THREE = ">T T", ">T T T", ">T T T T"
 
 
@@ -86,7 +87,7 @@ def _arithmetic() -> Iterator[Row]:
 
 
 def _logic() -> Iterator[Row]:
-    yield from ((name, f"pred|{_BITS}", _TWO) for name in _LOGIC.split("|"))
+    yield from ((name, f"pred|{_BITS}", _TWO) for name in LOGIC.split("|"))
     yield "not", f"pred|{_BITS}", _ONE
     yield "cnot", _BITS, _ONE
     yield "lop3", "b32", f"{_THREE} #"
@@ -106,7 +107,7 @@ def _logic() -> Iterator[Row]:
     yield "testp", f"finite|infinite|normal|subnormal|number|notanumber {_REAL}", ">pred T"
     yield "selp", _ANY, f"{_TWO} pred"
     yield "slct", f"ftz? {_ANY} s32|f32", ">~U ~U ~U T"
-    for suffix, combine, other in (("", "", ""), ("_bool", _LOGIC, "pred")):
+    for suffix, combine, other in (("", "", ""), ("_bool", LOGIC, "pred")):
         whole, half = f"{_COMPARE}|lo|ls|hi|hs {combine} ftz? {_ANY}", f"{_COMPARE} {combine} ftz?"
         yield f"set{suffix}", whole.replace("ftz?", "ftz? u32|s32|f32"), f">U T T {other}"
         yield f"setp{suffix}", whole, f">pred T T {other}"
@@ -116,9 +117,9 @@ def _logic() -> Iterator[Row]:
 
 
 def _memory() -> Iterator[Row]:
-    where = f"{_SCOPE}? global|local|{_SHARED}?"
-    load = f"weak|relaxed|volatile|acquire? {where} ca|cg|cs|lu|cv? nc? {_EVICT} {_HINT} {_AHEAD}"
-    store = f"weak|relaxed|volatile|release? {where} wb|cg|cs|wt? {_EVICT} {_HINT}"
+    where = f"{SCOPE}? global|local|{SHARED}?"
+    load = f"weak|relaxed|volatile|acquire? {where} ca|cg|cs|lu|cv? nc? {_EVICT} {HINT} {_AHEAD}"
+    store = f"weak|relaxed|volatile|release? {where} wb|cg|cs|wt? {_EVICT} {HINT}"
     for name, first, modifiers, operands in (
         ("ld", "mmio?", load, ">~T*v @"),
         ("st", "mmio?", store, "@ ~T*v"),
@@ -127,8 +128,8 @@ def _memory() -> Iterator[Row]:
         yield name, f"{first} {modifiers} {_STORED}|b128", operands
         yield f"{name}_vec", f"{modifiers} v2|v4 {_STORED}", operands
     for name, modifiers, operands in (("ld", load, ">T*v @"), ("st", store, "@ T*v")):
-        modifiers = modifiers.replace(where, f"{_SCOPE}? global?")
-        modifiers = modifiers.replace(_HINT, f"{_PRIORITY}|L2::evict_first? {_HINT}")
+        modifiers = modifiers.replace(where, f"{SCOPE}? global?")
+        modifiers = modifiers.replace(HINT, f"{_PRIORITY}|L2::evict_first? {HINT}")
         yield f"{name}_vec256", f"{modifiers} v4|v8 b32|b64|u32|u64|s32|s64|{_REAL}", operands
     yield "mov", f"pred|{_ANY}", _ONE
     for bits, count in ((16, 2), (32, 2), (16, 4), (64, 2), (32, 4)):
@@ -148,11 +149,11 @@ def _memory() -> Iterator[Row]:
     )
     yield "prefetchu", "L1", "@"
     yield "discard", "global? L2", "@"
-    where = f"{_SCOPE}? global|{_SHARED}?"
+    where = f"{SCOPE}? global|{SHARED}?"
     updates = {
-        "": (f"{_LOGIC}|add|inc|dec|min|max {_HINT} b32|b64|u32|u64|s32|s64|{_REAL}", "@ T"),
-        "_half": (f"add noftz {_HINT} {_HALF}", "@ T"),
-        "_exch": (f"exch {_HINT} b32|b64|b128", "@ T"),
+        "": (f"{LOGIC}|add|inc|dec|min|max {HINT} b32|b64|u32|u64|s32|s64|{_REAL}", "@ T"),
+        "_half": (f"add noftz {HINT} {_HALF}", "@ T"),
+        "_exch": (f"exch {HINT} b32|b64|b128", "@ T"),
         "_cas": (f"cas {_BITS}|b128", "@ T T"),
     }
     for suffix, (modifiers, operands) in updates.items():
@@ -162,7 +163,7 @@ def _memory() -> Iterator[Row]:
         if suffix in ("", "_half"):
             yield f"red{suffix}", f"relaxed|release? {where} {modifiers}", operands
     for level in ("ca", "cg"):
-        modifiers = f"async {level} {_OWN_SHARED} global {_HINT} {_AHEAD}"
+        modifiers = f"async {level} {_OWN_SHARED} global {HINT} {_AHEAD}"
         for suffix, more in (("", ""), ("_src_size", "u32"), ("_ignore_src", "pred")):
             yield f"cp_async_{level}{suffix}", modifiers, f"@shared @global # {more}"
     yield "cp_async_mbarrier_arrive", f"async mbarrier arrive noinc? {_OWN_SHARED}? b64", "@"
@@ -170,17 +171,22 @@ def _memory() -> Iterator[Row]:
 
 def _bulk() -> Iterator[Row]:
     copy, signal = "async bulk weak|relaxed?", "mbarrier::complete_tx::bytes"
-    start, inwards = f"{copy} {_SCOPE}?", "@shared @global u32 @shared"
+    many = "multicast::cluster"
+    start, inwards = f"{copy} {SCOPE}?", "@shared @global u32 @shared"
     for name, modifiers, operands in (
-        ("g2s_cta", f"{start} shared::cta global {signal} {_HINT} -", inwards),
-        ("g2s_cluster", f"{start} shared::cluster global {signal} - {_HINT}", inwards),
-        ("s2g", f"{start} global shared::cta bulk_group {_HINT} -", "@global @shared u32"),
+        ("g2s_cta", f"{start} shared::cta global {signal} {HINT} -", inwards),
+        (
+            "g2s_cluster",
+            f"{start} shared::cluster global {signal} {many}? {HINT}",
+            f"{inwards} u16/{many}",
+        ),
+        ("s2g", f"{start} global shared::cta bulk_group {HINT} -", "@global @shared u32"),
         ("s2c", f"{copy} cta|cluster? shared::cluster shared::cta {signal}", "@ @ u32 @"),
     ):
         yield f"cp_async_bulk_{name}", f"{modifiers} b128?", operands
     yield "st_bulk", "weak? shared::cta?", "@ ~u64"
-    where, types = f"{_SCOPE}? global?", "b32|b64|u32|u64|s32|s64"
-    update = f"{where} {_LOGIC}|add|min|max {types}"
+    where, types = f"{SCOPE}? global?", "b32|b64|u32|u64|s32|s64"
+    update = f"{where} {LOGIC}|add|min|max {types}"
     yield "multimem_ld_reduce", f"weak|relaxed|acquire? {update}", ">T @"
     yield "multimem_red", f"relaxed|release? {update}", "@ T"
     yield "multimem_st", f"weak|relaxed|release? {where} {types}", "@ T"
@@ -225,11 +231,11 @@ def _synchronization() -> Iterator[Row]:
     yield "bar_warp_sync", "warp sync", "u32"
     yield "barrier_cluster_arrive", "cluster arrive release|relaxed? aligned?", ""
     yield "barrier_cluster_wait", "cluster wait acquire? aligned?", ""
-    yield "fence", f"sc|acq_rel|acquire|release? {_SCOPE}", ""
+    yield "fence", f"sc|acq_rel|acquire|release? {SCOPE}", ""
     yield "fence_mbarrier_init", "mbarrier_init release cluster", ""
     yield "fence_proxy", "proxy alias|async global|shared::cta|shared::cluster?", ""
-    yield "fence_proxy_tensormap_release", f"proxy tensormap::generic release {_SCOPE}", ""
-    yield "fence_proxy_tensormap_acquire", f"proxy tensormap::generic acquire {_SCOPE}", "@"
+    yield "fence_proxy_tensormap_release", f"proxy tensormap::generic release {SCOPE}", ""
+    yield "fence_proxy_tensormap_acquire", f"proxy tensormap::generic acquire {SCOPE}", "@"
     yield "griddepcontrol", "launch_dependents|wait", ""
     yield "setmaxnreg", "inc|dec sync aligned u32", "#"
     yield "cp_async_commit_group", "async commit_group", ""
@@ -239,14 +245,14 @@ def _synchronization() -> Iterator[Row]:
     yield "cp_async_bulk_wait_group", "async bulk wait_group read?", "#"
     for step, operands in (("fence", ""), ("commit_group", ""), ("wait_group", "#")):
         yield f"wgmma_{step}", f"{step} sync aligned", operands
-    arrival = f"release|relaxed? cta|cluster? {_SHARED}? b64"
+    arrival = f"release|relaxed? cta|cluster? {SHARED}? b64"
     yield "mbarrier_init", f"init layout::v0|layout::v1? {_OWN_SHARED}? b64", "@ u32"
     yield "mbarrier_inval", f"inval {_OWN_SHARED}? b64", "@"
     yield "mbarrier_arrive_nocount", f"arrive {arrival}", "@"
     yield "mbarrier_arrive", f"arrive {arrival}", "@ u32"
     yield "mbarrier_arrive_expect_tx", f"arrive expect_tx {arrival}", "@ u32"
     for name in ("expect_tx", "complete_tx"):
-        yield f"mbarrier_{name}", f"{name} relaxed? cta|cluster? {_SHARED}? b64", "@ u32"
+        yield f"mbarrier_{name}", f"{name} relaxed? cta|cluster? {SHARED}? b64", "@ u32"
     waiting = f"acquire|relaxed? cta|cluster? {_OWN_SHARED}? b64"
     by_phase = f"parity phase_type::primary|phase_type::conditional? {waiting}"
     by_state = f"phase_type::primary? {waiting}"
@@ -266,7 +272,7 @@ def _synchronization() -> Iterator[Row]:
     yield "vote_sync", "all|any|uni pred", ">T T u32"
     yield "vote_sync_ballot", "ballot b32", ">T pred u32"
     yield "redux_sync", "add|min|max u32|s32", ">T T u32"
-    yield "redux_sync_bitwise", f"{_LOGIC} b32", ">T T u32"
+    yield "redux_sync_bitwise", f"{LOGIC} b32", ">T T u32"
     yield "redux_sync_f32", "min|max abs? NaN? f32", ">T T u32"
 
 
