@@ -4,13 +4,17 @@ BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 SOURCE := __init__.py __main__.py ir parser runtime exchange capture script tools
 
-.PHONY: demo test lint docs bench clean
+.PHONY: demo test test-windows lint docs bench clean
 
 demo: .venv/extras
 	$(BIN)/python examples/plot_tour.py
 
 test: .venv/group-test .venv/group-docs
 	$(BIN)/pytest $(ARGS)
+
+# On Windows' CPython, under Wine. It needs `wine` and `micromamba`.
+test-windows:
+	PYTHON=$(PYTHON) bash .ci/windows $(ARGS)
 
 # mypy takes a package's name from its folder, so it runs on a link called irloom.
 lint: .venv/group-lint .venv/group-test

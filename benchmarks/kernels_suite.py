@@ -361,3 +361,36 @@ def scheduled_matmul(a: Array, b: Array, c: Array) -> None:
                     for j in range(64):
                         tile[i, j] += factor * row[j]
             c[io * 4 : io * 4 + 4, jo * 64 : jo * 64 + 64] = tile
+
+
+@case(
+    """
+    Patches = T.sblock_alloc_buffer((128, 128, 144))
+    for y in T.parallel(128):
+        for x in range(128):
+            for p in range(144):
+                with T.sblock("patches"):
+                    vy, vx, vp = T.axis.remap("SSS", [y, x, p])
+                    Patches[vy, vx, vp] = X[vy + vp // 48, vx + vp // 16 % 3, vp % 16]
+            for p in range(144):
+                for f in T.vectorized(16):
+                    with T.sblock("product"):
+                        vy, vx, vp, vf = T.axis.remap("SSRS", [y, x, p, f])
+                        with T.init():
+                            Y[vy, vx, vf] = T.float32(0)
+                        Y[vy, vx, vf] = Y[vy, vx, vf] + Patches[vy, vx, vp] * W[vp, vf]
+    """,
+    X=(130, 130, 16),
+    W=(144, 16),
+    Y=(128, 128, 16),
+)
+def scheduled_im2col(x: Array, w: Array, y: Array) -> None:
+    for row in prange(128):
+        patch = np.empty(144, np.float32)
+        for column in range(128):
+            for p in range(144):
+                patch[p] = x[row + p // 48, column + p // 16 % 3, p % 16]
+            y[row, column] = 0
+            for p in range(144):
+                for f in range(16):
+                    y[row, column, f] += patch[p] * w[p, f]

@@ -11,6 +11,7 @@ from ..ir.display.diagnostics import Diagnostic, DiagnosticError, DiagnosticWarn
 from ..ir.jit.nodes import Function
 from ..ir.site import Mark, code_place
 from ..parser import SourceUnavailableError
+from ..runtime.core import array_layout
 from . import report
 from .cache import IN_PYTHON, Cache, Owner, back_end
 from .calling import binder, call_with
@@ -37,6 +38,9 @@ class _Version:
                 raise error("not-captured", "llvmlite is not installed", at=region.place).help(
                     "install irloom's `llvm` extra to run jit functions natively"
                 )
+            if not array_layout.is_known():
+                message = "this NumPy lays out its arrays in a way that irloom does not know"
+                raise error("not-captured", message, at=region.place)
             self.caches.append(Cache(region, owner, miss if self.count is not None else None))
         except DiagnosticError as problem:
             self.problems = problem.diagnostics

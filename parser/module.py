@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import sys
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from types import FunctionType
 from typing import Any
@@ -187,6 +188,19 @@ def _collect(body: ClassBody, module: ModuleScope) -> None:
             module.constants[name] = value
 
 
+def _with_own_symbols(functions: dict[str, Any]) -> dict[str, Any]:
+    """Functions from one factory have one default symbol. Each takes its member's name instead."""
+    symbols = {name: getattr(f, "attrs", {}).get("global_symbol") for name, f in functions.items()}
+    counts = Counter(symbol for symbol in symbols.values() if isinstance(symbol, str))
+    result = dict(functions)
+    for name, function in functions.items():
+        symbol = symbols[name]
+        if symbol == getattr(function, "name", name) != name and counts[symbol] > 1:
+            attrs = Attrs({**function.attrs, "global_symbol": name})
+            result[name] = function.replace(attrs=attrs, name=name)
+    return result
+
+
 @in_session
 def parse_module(body: ClassBody, check_well_formed: bool = True) -> IRModule:
     evaluator = body.evaluator
@@ -212,7 +226,7 @@ def parse_module(body: ClassBody, check_well_formed: bool = True) -> IRModule:
     module.constants.clear()
     raise_failures(evaluators)
     return IRModule(
-        Attrs(functions),
+        Attrs(_with_own_symbols(functions)),
         Attrs(module.attrs),
         Attrs(module.global_infos),
         module.name,

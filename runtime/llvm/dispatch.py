@@ -12,8 +12,9 @@ from typing import Any, Self
 from ...ir.numbers.convert import integer_range
 from ...ir.numbers.numpy_dtypes import numpy_dtype
 from ...ir.types import PrimType
+from ..core import array_layout
 from ..core.nodes import ArrayParam, Const, Entry, Local, Memory, ScalarParam
-from . import array_layout, steps
+from . import steps
 
 ABSENT = object()
 """For `Variant.require_item`: the dict does not have the key."""

@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..arguments import binder
+from ..core import array_layout
 from ..core import nodes as core
 from ..core.polling import runs_once, with_polls
-from . import array_layout
 from .analysis import alias_groups
 from .dispatch import Dispatcher, Layout, Variant, rivals
 from .interrupts import checker

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..core.array_layout import DATA
 from ..core.nodes import Owner
-from .array_layout import DATA
 from .text import Value
 
 

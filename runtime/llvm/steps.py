@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core import array_layout as fields
 from ..core.nodes import LARGEST_EXTENT
-from . import array_layout as fields
 from .callbacks import define_bridge
 from .interrupts import define_poll
 from .machine_code import LOCK, Effort, Library

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+import irloom
 from irloom.runtime import arguments, build
-from irloom.script import parse
+from irloom.runtime.core import array_layout as layout
+from irloom.script import DiagnosticError, parse
 
-layout = pytest.importorskip("irloom.runtime.llvm.array_layout")
+pytest.importorskip("llvmlite")
 
 
 def test_this_numpy_is_known():
@@ -34,3 +36,12 @@ def test_kernels_run_through_python_s_checks_on_an_unknown_layout(monkeypatch):
     kernel(cells, 3, 0)
     kernel(cells, 4, 1)
     assert (cells.tolist(), len(called)) == ([3, 4], 2)
+
+
+def test_the_jit_leaves_a_function_to_python_on_an_unknown_layout(monkeypatch):
+    def first(values):
+        return values[0]
+
+    monkeypatch.setattr(layout, "is_known", lambda: False)
+    with pytest.raises(DiagnosticError, match="lays out its arrays"):
+        irloom.jit(first, strict=True)(np.ones(2))
