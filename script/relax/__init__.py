@@ -51,6 +51,7 @@ from .forms import (
     to_vdevice,
 )
 from .operators import *
+from .tensor_expressions import emit_te
 
 # Type checkers let a variable stand alone as an annotation, but not a function.
 Any = _annotations.Any
@@ -76,7 +77,8 @@ __all__ = [
     "Tuple", "TupleGetItem", "assert_op", "builtin", "call_builtin_with_ctx", "call_dps_packed",
     "call_inplace_packed", "call_packed", "call_pure_packed", "call_py_func", "call_tir",
     "call_tir_inplace", "call_tir_with_grad", "ccl", "const", "cpu", "cuda", "dataflow", "device",
-    "device_mesh", "dist", "dtype", "emit", "emit_match_cast", "emit_with_ty", "ext_dev",
+    "device_mesh", "dist", "dtype", "emit", "emit_match_cast", "emit_te", "emit_with_ty",
+    "ext_dev",
     "func_attr", "function", "grad", "hexagon", "hint_on_device", "image", "invoke_closure",
     "invoke_pure_closure", "macro", "make_closure", "match_cast", "memory", "metal", "nn",
     "null_value", "opencl", "output", "prim_value", "print", "rocm", "shape", "shape_of",
@@ -88,7 +90,7 @@ __all__ += _operators.__all__
 
 _RENAMED = {"gpu": "cuda", "emit_with_sinfo": "emit_with_ty"}
 _UNSUPPORTED = (
-    *("Else", "If", "SeqExpr", "Then", "arg", "emit_te", "emit_var_binding"),
+    *("Else", "If", "SeqExpr", "Then", "arg", "emit_var_binding"),
     *("emit_with_type", "func_name", "func_ret_struct_info", "func_ret_ty", "func_ret_type"),
     *("func_ret_value", "rewriter"),
 )
