@@ -46,8 +46,8 @@ def _named(obj: object) -> str:
     return f"{type(obj).__module__}.{type(obj).__qualname__}".removeprefix("builtins.")
 
 
-@cache
-def _rules(caller: str) -> Any:
+def require_tvm(caller: str) -> None:
+    """Import TVM, or say how to get the release that is needed."""
     try:
         import tvm
     except ModuleNotFoundError as missing:
@@ -57,6 +57,15 @@ def _rules(caller: str) -> Any:
     found = str(getattr(tvm, "__version__", "unknown"))
     if found.split(".")[:2] != _RELEASE.split("."):
         raise ImportError(f"`{caller}` needs Apache TVM {_RELEASE}, not {found}; {_INSTALL}")
+
+
+def _rules(caller: str) -> Any:
+    require_tvm(caller)
+    return _converters()
+
+
+@cache
+def _converters() -> Any:
     for dialect in ("shared", "tirx", "device", "relax"):
         importlib.import_module(f".{dialect}", __name__)
     return importlib.import_module(".converters", __name__)

@@ -1,0 +1,53 @@
+"""`T.inline`, `T.macro` and `R.macro`, which either parser can expand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+from ...ir.foreign import adopt
+from ...parser import Inline
+from . import native
+from .decorators import way_in
+from .effects import is_parsing
+
+
+class Macro(Inline):
+    """`decorator` is TVM's, and is applied only if TVM's parser calls the function."""
+
+    def __init__(self, function: Any, decorator: Callable[[Any], Any], hygienic: bool) -> None:
+        super().__init__(function, hygienic)
+        self._for_tvm = partial(decorator, function)
+
+    @cached_property
+    def _theirs(self) -> Any:
+        return self._for_tvm()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if not is_parsing() and native.open_builder() is not None:
+            return self._theirs(*args, **kwargs)
+        named = {name: adopt(value) for name, value in kwargs.items()}
+        return super().__call__(*adopt(args), **named)
+
+
+_INLINE, _KERNEL_MACRO = native.tirx_entry.inline, native.tirx_entry.macro
+_RELAX_MACRO = native.relax_entry.macro
+
+
+@way_in("tir.inline")
+def inline(func: Any = None) -> Any:
+    """Parse the body at each call, with the arguments substituted."""
+    return Macro(func, _INLINE, True)
+
+
+@way_in("tir.macro")
+def kernel_macro(func: Any = None, *, hygienic: bool = True) -> Any:
+    """Like `inline`. If it is not `hygienic`, its free names are looked up where it is called."""
+    return Macro(func, _KERNEL_MACRO(hygienic=hygienic), hygienic)
+
+
+@way_in("relax.macro")
+def relax_macro(func: Any = None, *, hygienic: bool = True) -> Any:
+    """A function whose body is parsed at each call, and whose `return` gives the call's value."""
+    return Macro(func, _RELAX_MACRO(hygienic=hygienic), hygienic)
