@@ -48,6 +48,13 @@ def _definitions(code: CodeType) -> list[range]:
     ]
 
 
+def is_in_signature(frame: FrameType) -> bool:
+    """Whether the frame is evaluating the head of a `def`."""
+    code, line = frame.f_code, frame.f_lineno
+    # From Python 3.14 on, annotations have a function of their own.
+    return code.co_name == "__annotate__" or any(line in lines for lines in _definitions(code))
+
+
 def must_wait() -> bool:
     """Whether the function that our caller's type belongs to is not being parsed yet.
 
@@ -60,9 +67,7 @@ def must_wait() -> bool:
     if frame and frame.f_code.co_name in ("__new__", "__class_getitem__"):  # As in `T.Buffer`.
         frame = frame.f_back
     while frame and not is_own_module(frame.f_globals.get("__name__")):
-        if frame.f_code.co_name == "__annotate__":  # Where Python 3.14 evaluates a head.
-            return True
-        if any(frame.f_lineno in lines for lines in _definitions(frame.f_code)):
+        if is_in_signature(frame):
             return True
         frame = frame.f_back
     return False

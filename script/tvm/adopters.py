@@ -7,17 +7,12 @@ from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from tvm.relax.script.parser.dist import DTensorProxy
-from tvm.script.ir_builder.ir import meta_var
-from tvm.script.parser.core.parser import ScriptMacro
-from tvm.tirx.script.builder.ir import DtypeConstructor
-
 from ...ir.foreign import ADOPTERS, adopt, system_of
 from ...parser import Inline
 from .. import relax, tirx
 from ..meta import MetaVar
 from .languages import IR, LANGUAGES, RELAX, TILE, TIRX, LanguageModule, SignatureType
-from .native import relax_entry, tirx_entry
+from .native import DtypeConstructor, ScriptMacro, dist, meta_var, relax_entry, tirx_entry
 
 
 def _language(module: ModuleType) -> Any:
@@ -72,6 +67,6 @@ ADOPTERS.update(
         relax_entry.CallableProxy: _fields(
             relax.Callable, "params", "ret", "purity", "derive_func"
         ),
-        DTensorProxy: _distributed,
+        dist.DTensorProxy: _distributed,
     }
 )

@@ -70,7 +70,9 @@ def _part(closure: Closure) -> Part:
     written = {each.arg: each.annotation for each in ast.walk(tree.args) if type(each) is ast.arg}
     written["return"] = getattr(tree, "returns", None)
     evaluated = [
-        syntax for name, syntax in written.items() if syntax and type(known.get(name, "")) is not str
+        syntax
+        for name, syntax in written.items()
+        if syntax and type(known.get(name, "")) is not str
     ]
     return Part(tree, closure.origin, closure.signature_scope, evaluated)
 
@@ -140,7 +142,9 @@ def function(
     f: Any = None, pure: bool = True, private: bool = False, check_well_formed: bool = True
 ) -> Any:
     """Parse a function into a `tvm.relax.Function`."""
-    return _decorate(RelaxDialect, f, pure=pure, private=private, check_well_formed=check_well_formed)
+    return _decorate(
+        RelaxDialect, f, pure=pure, private=private, check_well_formed=check_well_formed
+    )
 
 
 class _Specializable(Specializable):

@@ -25,11 +25,10 @@ from ...parser.namespace import MissingName
 from ...parser.scope import UNBOUND, Binding, Scope
 from . import native
 
-_PURE_BUILTINS = frozenset(
-    id(getattr(builtins, name))
-    for name in """abs all any bool dict divmod enumerate float int isinstance len list max min pow
-    range reversed round set slice sorted str sum tuple zip""".split()
-)
+_PURE_BUILTINS = frozenset(map(id, (
+    abs, all, any, bool, dict, divmod, enumerate, float, int, isinstance, len, list, max, min, pow,
+    range, reversed, round, set, slice, sorted, str, sum, tuple, zip,
+)))  # fmt: skip
 _PURE_MODULES = ("math", "_operator", "typing")
 _READING_METHODS = ("get", "items", "keys", "values", "index", "count", "copy")
 _INERT_ATTRIBUTES = (FunctionType, MemberDescriptorType, staticmethod, classmethod, Inline)

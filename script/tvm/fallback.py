@@ -53,9 +53,7 @@ def allow_fallback(allowed: bool) -> ExitStack:
     return undo
 
 
-def parsed(
-    name: str, parts: Parts, ours: Callable[[], Any], theirs: Callable[[], Any]
-) -> Any:
+def parsed(name: str, parts: Parts, ours: Callable[[], Any], theirs: Callable[[], Any]) -> Any:
     """TVM's object for the definition that both `ours` and `theirs` parse."""
     watcher = Watcher(parts)
     try:

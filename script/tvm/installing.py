@@ -15,7 +15,7 @@ _changed: list[ModuleType] = []
 def install(fallback: bool | None = None) -> ExitStack:
     """Make `tvm.script` parse with irloom, also for the modules that have imported it already.
 
-    With `fallback=False`, what irloom lacks is an error. In a `with`, the change ends with the block.
+    With `fallback=False`, what irloom lacks is an error. A `with` undoes it at its end.
     """
     undo = ExitStack()
     if fallback is not None:

@@ -118,7 +118,7 @@ class SignatureType:
     __ror__ = __or__
 
 
-_DTENSOR = SignatureType(relax.DTensor, native.tvm.relax.script.DTensor)
+_DTENSOR = SignatureType(relax.DTensor, native.dist.DTensor)
 _SETTINGS = ("module_attrs", "module_get_attr", "module_global_infos", "module_set_attr")
 
 IR = Language(

@@ -1,5 +1,7 @@
 """TVM's own parser and builder, as they are whether or not `install()` has been called."""
 
+# ruff: noqa: E402
+
 from __future__ import annotations
 
 from typing import Any
@@ -8,14 +10,21 @@ from ...exchange.bridge import require_tvm
 
 require_tvm("irloom.script.tvm")
 
-import tvm  # noqa: E402
-from tvm.relax.script.parser import entry as relax_entry  # noqa: E402
-from tvm.script.ir_builder import IRBuilder  # noqa: E402
-from tvm.script.parser.core.entry import parse  # noqa: E402
-from tvm.script.parser.core.utils import inspect_function_capture  # noqa: E402
-from tvm.tirx.script.parser import entry as tirx_entry  # noqa: E402
+import tvm
+from tvm.relax.script.parser import dist
+from tvm.relax.script.parser import entry as relax_entry
+from tvm.script.ir_builder import IRBuilder
+from tvm.script.ir_builder.ir import meta_var
+from tvm.script.parser.core.entry import parse
+from tvm.script.parser.core.parser import ScriptMacro
+from tvm.script.parser.core.utils import inspect_function_capture
+from tvm.tirx.script.builder.ir import DtypeConstructor
+from tvm.tirx.script.parser import entry as tirx_entry
 
-__all__ = ["inspect_function_capture", "open_builder", "parse", "relax_entry", "tirx_entry", "tvm"]
+__all__ = [
+    "DtypeConstructor", "ScriptMacro", "dist", "inspect_function_capture", "meta_var",
+    "open_builder", "parse", "relax_entry", "tirx_entry", "tvm",
+]  # fmt: skip
 
 
 def open_builder() -> Any:
