@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import importlib
 from contextlib import ExitStack
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+from ...parser.source.freshness import note_importers
 from .fallback import allow_fallback
 from .languages import TVM_MODULES, LanguageModule
 
 _changed: list[ModuleType] = []
+note_importers(__package__)
 
 
 def install(fallback: bool | None = None) -> ExitStack:
@@ -28,10 +31,13 @@ def install(fallback: bool | None = None) -> ExitStack:
         for module in modules:
             module.__class__ = LanguageModule
         _changed.extend(modules)
+        note_importers(*TVM_MODULES)
     return undo
 
 
 def uninstall() -> None:
     """Give `tvm.script` its own parser back."""
     while _changed:
-        _changed.pop().__class__ = ModuleType
+        module = _changed.pop()
+        module.__class__ = ModuleType
+        module.__spec__.__class__ = ModuleSpec
