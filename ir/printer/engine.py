@@ -19,7 +19,7 @@ from .rules import (
     generic_statement,
     inherited,
 )
-from .size import check_size
+from .size import CHARACTERS_PER_STEP, allowed_steps, too_large
 
 _INDENT = "    "
 _STEPS_BEFORE_SIZE_CHECK = 200_000
@@ -88,6 +88,7 @@ class Printer:
         self._statements: list[tuple[Any, int, int]] = []
         self._shown: list[Any] = []
         self._steps_left = _STEPS_BEFORE_SIZE_CHECK
+        self._is_measured = False
 
     def line(self, template: str = "", *values: Any) -> None:
         """Write `template` with a value in place of each `{}`."""
@@ -202,8 +203,13 @@ class Printer:
         """`value` printed now, for the rare rule that needs it inside a string."""
         return self._render(code("{}", value), 0).text or ""
 
-    def _out_of_steps(self) -> None:
-        check_size(self.root)
+    def _out_of_steps(self, open_nodes: list[Any]) -> None:
+        if not self._is_measured:
+            self._is_measured = True
+            self._steps_left += allowed_steps(self.root)
+        if self._steps_left <= 0:
+            places = (*self._shown[:1], *open_nodes, self.root)
+            raise too_large(next((each for each in places if hasattr(each, "node_fields")), None))
 
     def _render(self, doc: Doc, indent: int, deep: list[tuple[str, Any]] | None = None) -> _Line:
         pieces: list[str] = []
@@ -215,11 +221,13 @@ class Printer:
             for part in parts:
                 if isinstance(part, str):
                     pieces.append(part)
+                    if len(part) > CHARACTERS_PER_STEP:
+                        self._steps_left -= len(part) // CHARACTERS_PER_STEP
                     continue
                 value, lowest = part
                 self._steps_left -= 1
-                if not self._steps_left:
-                    self._out_of_steps()
+                if self._steps_left <= 0:
+                    self._out_of_steps([entry[3] for entry in stack])
                 result = value
                 while (cls := type(result)) is not Doc:
                     rule = overrides.get(cls) or EXPRESSIONS.get(cls) or inherited(EXPRESSIONS, cls)
@@ -330,7 +338,7 @@ class _Enough(Exception):
 
 
 class _Glimpse(Printer):
-    def _out_of_steps(self) -> None:
+    def _out_of_steps(self, open_nodes: list[Any]) -> None:
         raise _Enough
 
 

@@ -4,37 +4,41 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..display.diagnostics import error
+from ..data import Data
+from ..display.diagnostics import DiagnosticError, error
 
-MOST_NODES = 10_000_000
-"""How many nodes a text may show, a shared node counting once for each use."""
-
-
-def _children(item: Any) -> list[Any]:
-    if isinstance(item, (tuple, list, dict)):
-        return list(item.values() if isinstance(item, dict) else item)
-    return [
-        getattr(item, name)
-        for name, role, _ in getattr(item, "node_fields", ())
-        if role in ("child", "definition") and name != "ty"
-    ]
+_FREE_STEPS = 500_000
+_STEPS_PER_ITEM = 32
+CHARACTERS_PER_STEP = 32
+"""A step prints one node or value, or this many characters of a long name or string."""
 
 
-def check_size(root: Any) -> None:
-    """Raise if `root` is over the limit, in time linear in its distinct nodes."""
-    sizes: dict[int, int] = {}
-    stack: list[tuple[Any, list[Any] | None]] = [(root, None)]
-    while stack:
-        item, children = stack.pop()
-        if children is not None:
-            is_node = hasattr(type(item), "node_fields")
-            sizes[id(item)] = is_node + sum(sizes[id(child)] for child in children)
-            if is_node and sizes[id(item)] > MOST_NODES:
-                message = f"written out, this would have more than {MOST_NODES:,} nodes"
-                raise error("too-large", message, at=item).help(
-                    "an expression is printed at each use: bind one that is reused to a variable"
-                )
-        elif id(item) not in sizes:
-            children = _children(item)
-            stack.append((item, children))
-            stack += [(child, None) for child in children]
+def allowed_steps(root: Any) -> int:
+    """How many more steps a long text may take: it must stay in proportion to its IR."""
+    items = 0
+    seen: dict[int, object] = {}  # It holds each item, so that its id lasts.
+    pending = [root]
+    while pending:
+        item = pending.pop()
+        items += 1
+        if id(item) in seen:
+            continue
+        seen[id(item)] = item
+        if isinstance(item, str | bytes):
+            items += len(item) // (CHARACTERS_PER_STEP if isinstance(item, str) else 1)
+        elif isinstance(item, tuple | list):
+            pending += item
+        elif isinstance(item, dict):
+            pending += (*item, *item.values())
+        elif isinstance(item, Data):
+            pending += item.parts()
+        else:
+            pending += [getattr(item, field.name) for field in getattr(item, "node_fields", ())]
+    return _FREE_STEPS + _STEPS_PER_ITEM * items
+
+
+def too_large(at: Any) -> DiagnosticError:
+    message = "written out, this would be far larger than the IR itself"
+    return error("too-large", message, at=at).help(
+        "an expression is printed at each use: bind one that is reused to a variable"
+    )

@@ -16,6 +16,7 @@ from ..types import TensorType, type_text
 from .arguments import Scalar, flag, integer, integer_scalar
 from .arrays import Array, moving, require_shape
 from .create import step_count
+from .long_slices import folded_length, is_long
 from .rules import (
     agree,
     agree_dims,
@@ -68,7 +69,8 @@ def _distance(size: Any, begin: Any, end: Any, backwards: bool) -> Expr:
     if backwards and type(begin) is type(end) is int and end < begin == -1:
         return minimum(as_dim(-end - 1), size)
     first, last = (_clamped(index, size, backwards) for index in (begin, end))
-    return extent(first - last if backwards else last - first, (size,))
+    distance: Expr = first - last if backwards else last - first
+    return maximum(distance, as_dim(0)) if is_long(size) else extent(distance, (size,))
 
 
 def _length(size: Any, begin: Any, end: Any, stride: Any, inbound: bool) -> Any:
@@ -78,6 +80,8 @@ def _length(size: Any, begin: Any, end: Any, stride: Any, inbound: bool) -> Any:
         return step_count(begin, end, stride)
     if type(size) is type(begin) is type(end) is type(stride) is int:
         return max(step_count(*slice(begin, end, stride).indices(size)), 0)
+    if is_long(size) and (folded := folded_length(size, begin, end, stride)) is not None:
+        return folded
     if type(stride) is int:
         return step_count(0, _distance(size, begin, end, stride < 0), abs(stride))
     forwards = step_count(_clamped(begin, size, False), _clamped(end, size, False), stride)
@@ -101,7 +105,7 @@ def _slice_type(args: Args, attrs: Attrs) -> TensorType:
     axes = axes_of([integer(axis, "axes") for axis in axes], ty.ndim)
     for axis, begin, end, stride in zip(axes, begins, ends, strides, strict=True):
         length = _length(plain(dims[axis]), begin, end, stride, attrs["assume_inbound"])
-        dims[axis] = extent(length, known)
+        dims[axis] = length if is_long(dims[axis]) and is_long(length) else extent(length, known)
     return with_dims(ty, dims)
 
 
