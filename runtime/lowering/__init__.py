@@ -16,6 +16,7 @@ from ..core.nodes import Entry, Function, Program, Task
 from ..errors import cannot_run
 from ..placement import Plan, plan_allocations
 from . import signature
+from .budget import Budget
 from .context import Context, Rule, Storage, carrier, element_type
 from .expressions import EXPRESSIONS
 from .statements import STATEMENTS, finish
@@ -70,6 +71,7 @@ class Lowering:
         self.externs = externs
         self.checks = checks
         self.program = Program()
+        self.budget = Budget()
         self.storages: list[Storage] = []
         """Those whose being written may have to be passed on to their lenders."""
         self._surveys = {name: _Survey(kernel) for name, kernel in kernels.items()}

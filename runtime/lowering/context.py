@@ -19,8 +19,6 @@ from ..placement import Plan
 
 LARGEST_TERM = 32
 """A larger expression is put in a local, which keeps core expressions shallow and unshared."""
-MOST_STEPS = 500_000
-"""The most nodes that one statement may expand to, when shared parts lie in different branches."""
 BYTE = prim_type("uint8")
 FLOAT16, BFLOAT16 = prim_type("float16"), prim_type("bfloat16")
 
@@ -141,7 +139,6 @@ class Context:
         self.effects = 0
         self._shadowed: list[tuple[int, Any]] = []
         self._known: dict[int, Any] = {}
-        self._steps = 0
 
     def emit(self, statement: core.Stmt) -> None:
         self.block.append(statement)
@@ -219,7 +216,6 @@ class Context:
     def forget(self) -> None:
         """Start on expressions that may read other values than those lowered so far."""
         self._known.clear()
-        self._steps = 0
 
     def body(self, node: Any) -> Task[Block]:
         """A statement, as a block of its own."""
@@ -235,10 +231,7 @@ class Context:
         result = self.values.get(key) or self._known.get(key)
         if result is not None:
             return result
-        self._steps += 1
-        if self._steps > MOST_STEPS:
-            message = f"this statement expands to more than {MOST_STEPS:,} operations"
-            raise error("too-large", message, at=self.at).help("bind its shared parts with `T.let`")
+        self.linker.budget.spend(node, self.at)
         effects = self.effects
         result = self._rule(node)(self, node)
         if type(result) is GeneratorType:
