@@ -41,7 +41,7 @@ def locator(at: Place) -> Callback:
     """Is given the address of an exception, and notes on it which line was running."""
 
     def locate(address: int) -> None:
-        problem = ctypes.cast(address, ctypes.py_object).value
+        problem: BaseException = ctypes.cast(address, ctypes.py_object).value
         vars(problem).setdefault("span", span_of(at))
         problem.add_note(f"while running\n{excerpt(at)}")
 

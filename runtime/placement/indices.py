@@ -105,7 +105,8 @@ class Indices(Values):
 
     def conditions(self, node: Any) -> tuple[list[Poly], list[Poly]]:
         """What is not negative exactly if `node` holds, and the gaps that it says are zero."""
-        facts, equalities, pending = [], [], [node]
+        facts: list[Poly] = []
+        equalities, pending = [], [node]
         while pending:
             part = pending.pop()
             symbol = part.symbol if isinstance(part, scalar.Comparison) else ""
@@ -196,7 +197,8 @@ class Indices(Values):
 
         def factor(name: int) -> Expr:
             if recipe := self.recipe(name):
-                return _RECIPES[recipe[0]](*map(self.expression, recipe[1:]), INT64)
+                op, a, b = recipe
+                return _RECIPES[op](self.expression(a), self.expression(b), INT64)
             variable = self.variables[name]
             return variable if variable.ty is INT64 else scalar.Cast(variable, INT64)
 
