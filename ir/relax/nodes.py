@@ -6,14 +6,17 @@ result of a `SeqExpr` are variables, constants, shapes, scalars or tuples of tho
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..data import NO_ATTRS, Attrs, Data
-from ..display.diagnostics import error
-from ..expr import Expr, Var, describe
+from ..attributes import HasAttributes
+from ..data import NO_ATTRS, Attrs
+from ..expr import Expr, Var
 from ..node import Node, data, definition, ignored, node
 from .types import ANY, FROM_TY_ARGS, FuncType
+
+FUNCTION_METHODS: dict[str, Callable[..., Function]] = {}
+"""They are in `binding`, which needs this module."""
 
 
 @node("relax.DataflowVar")
@@ -30,7 +33,7 @@ class Constant(Expr):
 
 
 @node("relax.ExternFunc")
-class ExternFunc(Expr):
+class ExternFunc(Expr, HasAttributes):
     """A function that is looked up by name when the program runs.
 
     Without a `stated_ty` it takes anything, may have effects, and gives what each call says.
@@ -51,21 +54,6 @@ class ExternFunc(Expr):
     def is_plain(self) -> bool:
         """Whether its name says all that there is to say."""
         return self.stated_ty is None and not self.attrs
-
-    def with_attr(self, key: str | Mapping[str, Any], value: Any = None) -> ExternFunc:
-        """A copy with one more attribute, or with those of a dict."""
-        added = _frozen({key: value} if isinstance(key, str) else dict(key))
-        return self.replace(attrs=Attrs({**self.attrs, **added}))
-
-
-def _frozen(value: Any) -> Any:
-    if isinstance(value, tuple | list):
-        return tuple(map(_frozen, value))
-    if isinstance(value, dict) and all(type(key) is str for key in value):
-        return Attrs({key: _frozen(item) for key, item in value.items()})
-    if value is None or isinstance(value, int | float | str | Node | Data):
-        return value
-    raise error("bad-argument", f"{describe(value)} cannot be an attribute").about(value)
 
 
 def typed_extern(global_symbol: str, ty: FuncType | None, attrs: Attrs = NO_ATTRS) -> ExternFunc:
@@ -121,7 +109,7 @@ class If(Expr):
 
 
 @node("relax.Function")
-class Function(Expr):
+class Function(Expr, HasAttributes):
     """`attrs` has "global_symbol" unless the function is private or local."""
 
     params: tuple[Var, ...] = definition()
@@ -140,3 +128,11 @@ class Function(Expr):
 
     def __bool__(self) -> bool:
         return True
+
+    def bind_params(self, binding_map: Mapping[Any, Any]) -> Function:
+        """A copy with values, such as arrays, for some parameters. A key is one, or its name."""
+        return FUNCTION_METHODS["bind_params"](self, binding_map)
+
+    def bind_symbolic_vars(self, binding_map: Mapping[Any, Any]) -> Function:
+        """A copy with values for some symbolic dimensions. A key is one, or its name."""
+        return FUNCTION_METHODS["bind_symbolic_vars"](self, binding_map)

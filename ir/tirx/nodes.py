@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from ..attributes import HasAttributes
 from ..data import NO_ATTRS, Attrs
 from ..display.diagnostics import error
 from ..expr import Expr, IntImm, Range, StringImm, Var
 from ..node import Node, data, definition, ignored, node
+from ..specializing import specialize_kernel
 from ..types import OpaqueType, Operators, PrimType, Type
 
 DEFAULT_LAYOUT = "default"
@@ -368,7 +371,7 @@ class SBlockRealize(Stmt):
 
 
 @node("tirx.PrimFunc")
-class PrimFunc(Node):
+class PrimFunc(Node, HasAttributes):
     """A kernel. `ret_type` is None if it returns nothing.
 
     `attrs` has "global_symbol" unless it is private, and "s_tir" if it may hold blocks.
@@ -379,3 +382,11 @@ class PrimFunc(Node):
     attrs: Attrs
     body: Stmt
     name: str = ignored(default="main")
+
+    def with_body(self, new_body: Stmt) -> PrimFunc:
+        return self.replace(body=new_body)
+
+    def specialize(self, param_map: Mapping[Any, Any]) -> PrimFunc:
+        """A copy with values for some parameters or dimensions. A key is one, or its name."""
+        kernel: PrimFunc = specialize_kernel(self, param_map)
+        return kernel

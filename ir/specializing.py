@@ -1,0 +1,122 @@
+"""Giving values to the parameters and the dimensions of a finished function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .algebra.simplify import provably_equal
+from .display.diagnostics import error
+from .equality import structural_equal
+from .expr import Expr, IntImm, Var, describe
+from .foreign import adopt
+from .node import Node
+from .numbers import arith, scalar
+from .numbers.convert import as_prim, cast, const
+from .traversal import rewrite, walk
+from .types import PrimType
+
+_FOLDS = {
+    scalar.Add: arith.add,
+    scalar.Sub: arith.subtract,
+    scalar.Mul: arith.multiply,
+    scalar.Div: arith.divide,
+    scalar.Mod: arith.truncmod,
+    scalar.FloorDiv: arith.floordiv,
+    scalar.FloorMod: arith.floormod,
+    scalar.Min: arith.minimum,
+    scalar.Max: arith.maximum,
+    scalar.EQ: arith.equal,
+    scalar.NE: arith.not_equal,
+    scalar.LT: arith.less,
+    scalar.LE: arith.less_equal,
+    scalar.GT: arith.greater,
+    scalar.GE: arith.greater_equal,
+}
+
+
+def chosen(key: object, variables: Iterable[Any], what: str) -> Var:
+    """The one of `variables` that `key` is, or names."""
+    listed: list[Var] = list(variables)
+    found = [each for each in listed if each is key or (type(key) is str and each.name == key)]
+    if len(found) != 1:
+        subject = f"`{key}`" if isinstance(key, str) else describe(key)
+        problem = error(
+            "bad-specialization", f"{subject} is not {'just one' if found else 'a'} {what}"
+        )
+        raise problem.help(f"there are: {', '.join(each.name for each in listed) or 'none'}")
+    return found[0]
+
+
+def number_for(variable: Var, value: Any) -> Expr:
+    """`value` in the variable's dtype, which must not lose any of it."""
+    ty, given = variable.ty, as_prim(value)
+    if given.ty is ty:
+        return given
+    if not isinstance(value, Expr) and (ty.is_float or not given.ty.is_float):
+        return const(value, ty)
+    if given.ty.kind == ty.kind and given.ty.bits < ty.bits:
+        return cast(given, ty)
+    raise error("bad-specialization", f"`{variable.name}` is {ty}, not {given.ty}")
+
+
+def fix(values: dict[int, Expr], wanted: Expr, given: Expr) -> None:
+    """Note that a variable has this value, or check that another expression has."""
+    if isinstance(wanted, Var):
+        given = number_for(wanted, given.value if type(given) is IntImm else given)
+        wanted = values.setdefault(id(wanted), given)
+    if not (structural_equal(wanted, given) or provably_equal(wanted, given)):
+        raise error("bad-specialization", f"`{wanted}` cannot be `{given}`")
+
+
+def substituted(function: Any, values: Mapping[int, Expr]) -> Any:
+    """The function without the parameters that `values` lists by `id`, and with them folded in."""
+    changed: dict[int, Node] = {}
+
+    def rule(node: Any) -> Node | None:
+        new = replacements.get(id(node))
+        if type(node) in _FOLDS and (id(node.a) in changed or id(node.b) in changed):
+            new = _FOLDS[type(node)](node.a, node.b)
+        if new is not None:
+            changed[id(new)] = new
+        return new
+
+    # What the types mention goes last, since `rewrite` makes a new variable if its type changes.
+    mentioned = {id(part) for part in walk([param.ty for param in function.params])}
+    params = tuple(param for param in function.params if id(param) not in values)
+    first = {id(param) for param in function.params} - mentioned
+    replacements: Mapping[int, Expr] = {key: values[key] for key in first & values.keys()}
+    function = rewrite(function.replace(params=params), rule)
+    replacements = values
+    return rewrite(function, rule)
+
+
+def specialize_kernel(kernel: Any, param_map: Mapping[Any, Any]) -> Any:
+    """A buffer or a shape that is given for a buffer fixes the variables in its type."""
+    values: dict[int, Expr] = {}
+    pairs = []
+    signature = [part for part in walk(kernel.params) if isinstance(part, Var)]
+    for key, value in param_map.items():
+        variable, value = chosen(key, signature, "parameter or dimension"), adopt(value)
+        if type(variable.ty) is PrimType:
+            pairs.append((variable, number_for(variable, value)))
+        else:
+            pairs += _sizes(variable, value)
+    for wanted, given in sorted(pairs, key=lambda pair: not isinstance(pair[0], Var)):
+        known = rewrite(wanted, lambda node: values.get(id(node)))
+        fix(values, wanted if isinstance(wanted, Var) else known, given)
+    return substituted(kernel, values)
+
+
+def _sizes(buffer: Var, value: Any) -> list[tuple[Expr, Expr]]:
+    """Each size of the parameter, with that of the buffer or the shape that is given for it."""
+    ours, theirs = buffer.ty, getattr(value, "ty", None)
+    if isinstance(value, tuple | list) and hasattr(ours, "strides"):
+        theirs = ours.replace(shape=tuple(map(as_prim, value)))
+    if not hasattr(ours, "strides") or type(theirs) is not type(ours):
+        raise error("bad-specialization", f"`{buffer.name}` cannot be {describe(value)}")
+    wanted, given = ((*ty.shape, *ty.strides, ty.elem_offset) for ty in (ours, theirs))
+    if (len(ours.shape), len(wanted), ours.dtype) != (len(theirs.shape), len(given), theirs.dtype):
+        message = f"this buffer has another rank, dtype or number of strides than `{buffer.name}`"
+        raise error("bad-specialization", message).note("declared here", at=buffer)
+    return [(a, b) for a, b in zip(wanted, given, strict=True) if a is not b]
