@@ -1,6 +1,7 @@
 """A frontend for languages embedded in Python: TVMScript, with a source span on every node."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
@@ -12,6 +13,15 @@ _HOMES = {
     "load_ipython_extension": ".tools.ipython",
     "parse": ".script",
 }
+
+if sys.version_info >= (3, 15) and sys.get_lazy_imports() == "all":
+    # irloom fills its tables of rules by importing their modules, which must therefore not wait.
+    _users_filter = sys.get_lazy_imports_filter() or (lambda *_: True)
+    sys.set_lazy_imports_filter(
+        lambda importer, *rest: (
+            str(importer).partition(".")[0] != __name__ and _users_filter(importer, *rest)
+        )
+    )
 
 if TYPE_CHECKING:
     from .capture import jit

@@ -15,6 +15,7 @@ from ..ir.expr import Expr, Var
 from ..ir.jit.nodes import ArrayParam
 from ..ir.types import INT64, PointerType
 from ..parser.scope import UNBOUND
+from ..parser.source.names import carry_out_import
 from ..runtime.core.nodes import LARGEST_EXTENT
 from . import guards
 from .conversions import only
@@ -270,6 +271,7 @@ class OuterNames:
                 inputs.fixed(guards.field(f"{owner.name}.__globals__", owner, "__globals__"))
             if type(function.__globals__) is not dict or name not in function.__code__.co_names:
                 raise refusal(f"`{name}`, which its host looks up in a way of its own,")
+            carry_out_import(function.__globals__, name)
             value = inputs.take(guards.entry(name, function.__globals__, name))
             if value is MISSING:
                 value = inputs.take(guards.entry(name, function.__builtins__, name))

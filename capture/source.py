@@ -44,7 +44,7 @@ def written(function: FunctionType) -> Written:
     code = function.__code__
     if (known := KNOWN.get(code)) is not None:
         return known
-    text, path = find_source(Site(code, function.__globals__, function))
+    text, path = find_source(Site(code, function.__globals__, function), annotated=False)
     return KNOWN.put(code, Written(path[-1], text.source))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from functools import lru_cache, wraps
+from importlib import import_module
 from types import CodeType, FrameType
 from typing import Any, ParamSpec, TypeVar
 
@@ -33,9 +34,23 @@ class Deferred:
         kwargs = {name: resolved(value) for name, value in self.kwargs.items()}
         return self.function(*resolved(self.args), **kwargs)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (
+            self.function.__module__,
+            self.function.__name__,
+            self.args,
+            self.kwargs,
+        )
+
     def __repr__(self) -> str:
         shown = [*map(repr, self.args), *(f"{k}={v!r}" for k, v in self.kwargs.items())]
         return f"{self.function.__name__}({', '.join(shown)})"
+
+
+def _unpickled(module: str, name: str, args: Any, kwargs: dict[str, Any]) -> Deferred:
+    """The function's name holds what `deferred` has made of it, so `pickle` cannot find it."""
+    function = getattr(import_module(module), name)
+    return Deferred(getattr(function, "__wrapped__", function), args, kwargs)
 
 
 @lru_cache(maxsize=256)

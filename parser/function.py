@@ -8,16 +8,17 @@ from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..ir.display.diagnostics import NOTHING, DiagnosticError
+from ..ir.display.diagnostics import NOTHING, DiagnosticError, error
 from ..ir.foreign import in_session
 from .body import Body
 from .closure import Closure
 from .deferred import Deferred, resolved
 from .dialect import Dialect
 from .evaluator import Evaluator
+from .free_names import free_in, parameters_of
 from .quoted import quoted_tree
 from .reporting import call_error, narrow
-from .scope import POISON, Scope
+from .scope import POISON, UNBOUND, Scope
 
 if TYPE_CHECKING:
     from .module import ModuleScope
@@ -90,6 +91,10 @@ def decorate(dialect: type[Dialect], function: object = None, /, **options: Any)
         raise problem.with_traceback(None) from None  # Our frames say nothing about the program.
 
 
+def _is_annotated(function: object) -> bool:
+    return bool(getattr(function, "__annotate__", None) or getattr(function, "__annotations__", ()))
+
+
 class FunctionParse:
     """The steps of parsing one function. Each records its errors, and none raises."""
 
@@ -107,6 +112,7 @@ class FunctionParse:
         self.broken_signature = False
         self.result: Any = None
         self._parameters: dict[str, Any] = {}
+        self._shadowing: set[str] = set()  # Parameters that have the name of something outside.
         self._started = False
 
     def _within_module(self, scope: Scope) -> Scope:
@@ -123,8 +129,17 @@ class FunctionParse:
                 "`lambda`" if isinstance(tree, ast.Lambda) else "`async def`"
             )
         evaluator.policy.revisit(tree)
+        self._refuse_bare_wrapper(tree)
         arguments = tree.args
         listed = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
+        outer, builtins = self.closure.signature_scope, evaluator.policy.builtins
+        self._shadowing = {
+            name
+            for argument in listed
+            if outer.find(name := argument.arg) is not UNBOUND
+            or name in outer.lost
+            or name in builtins
+        }
         constants = self.declared.constants
         for name, value in constants.items():
             evaluator.scope.bind(name, value)
@@ -146,12 +161,36 @@ class FunctionParse:
         parameters = [self._parameters[a.arg] for a in listed if a.arg in self._parameters]
         return self.dialect.declare(parameters, returns)
 
+    def _refuse_bare_wrapper(self, tree: ast.FunctionDef) -> None:
+        """A wrapper is parsed in place of what it wraps, so it needs a signature of its own."""
+        wrapped = getattr(self.closure.function, "__wrapped__", None)
+        if wrapped is None:
+            return
+        annotated = any(each.annotation for each in parameters_of(tree))
+        if tree.args.vararg or tree.args.kwarg or (_is_annotated(wrapped) and not annotated):
+            self._started = True  # The body would only report its parameters as undefined.
+            message = f"`{tree.name}` wraps `{self.closure.name}` and has no signature of its own"
+            raise error("bad-definition", message).help(
+                "a wrapper is parsed in place of what it wraps: name and annotate its parameters, "
+                "or remove the decorator that adds it"
+            )
+
+    def _reuses(self, name: str, syntax: ast.expr) -> bool:
+        """Whether Python's value for an annotation holds: a parameter wins over an outer name."""
+        if self._shadowing and (shadowing := self._shadowing & free_in([syntax]) - {name}):
+            for each in sorted(shadowing):
+                if declare := self.evaluator.late_parameters.get(each):
+                    declare()
+            return False
+        return name in self.closure.annotations
+
     def _annotation(self, name: str, syntax: ast.expr | None) -> Any:
         if syntax is None:
             return NOTHING
         evaluator, known = self.evaluator, self.closure.annotations
+        reuses = self._reuses(name, syntax)
         evaluator.syntax = syntax
-        value = self._reused(known[name], syntax) if name in known else evaluator.evaluate(syntax)
+        value = self._reused(known[name], syntax) if reuses else evaluator.evaluate(syntax)
         if isinstance(value, str):
             evaluator.syntax = syntax
             value = evaluator.evaluate(quoted_tree(evaluator, value))

@@ -16,9 +16,11 @@ from ..ir.foreign import adopt, in_session
 from ..ir.module import IRModule
 from ..ir.node import Node
 from ..ir.site import Mark, TextOrigin, current
+from ..ir.traversal import walk
 from ..ir.types import Type
+from .borrowed import call_site, misdirected, refusal
 from .closure import Closure, Inline
-from .evaluator import Evaluator, raise_failures
+from .evaluator import Evaluator, bound_names, raise_failures
 from .function import Declared, FunctionParse
 from .namespace import Namespace, missing_name
 from .policy import TRUSTED
@@ -55,7 +57,9 @@ class ClassBody:
             raise error("bad-definition", f"expected a class, found {describe(given)}")
         found = locate(given)
         assert isinstance(found.tree, ast.ClassDef)
-        evaluator = Evaluator(found.tree, TextOrigin(found.source), Scope(None), TRUSTED)
+        evaluator = Evaluator(
+            found.tree, TextOrigin(found.source), Scope(None, found.visible.names), TRUSTED
+        )
         members: dict[str, Any] = {}
         settings: list[Any] = []
         for base in reversed(given.__mro__):
@@ -97,7 +101,9 @@ class ModuleReference(Namespace):
     def __getattr__(self, name: str) -> Any:
         module = self._module
         if name in module.functions:
-            return GlobalVar(name, module.type_of(name))
+            reference = GlobalVar(name, module.type_of(name))
+            module.references.append(reference)
+            return reference
         if name not in module.constants:
             raise missing_name(module.name, name, module.functions)
         value = module.constants[name]
@@ -114,6 +120,9 @@ class ModuleScope:
         self.attrs: dict[str, Any] = {}
         self.global_infos: dict[str, Any] = {}
         self.reference = ModuleReference(self)
+        self.references: list[GlobalVar] = []
+        self.borrowed: list[tuple[Node, Mark]] = []
+        """Finished functions that the module takes in, each with the place where it does."""
 
     def type_of(self, name: str) -> Any:
         """The type that the function was declared with."""
@@ -149,8 +158,11 @@ def is_function(value: object) -> bool:
 
 
 def _place_of(body: ClassBody, name: str) -> Mark:
+    binding = (part for part in body.tree.body if name in bound_names(part))
     definitions = (node for node in ast.walk(body.tree) if getattr(node, "name", None) == name)
-    return Mark(next(definitions, body.tree), body.evaluator.origin)
+    place: ast.AST = next(binding, body.tree)
+    place = place if isinstance(place, ast.Assign) else next(definitions, place)
+    return Mark(place, body.evaluator.origin)
 
 
 def _not_declared(body: ClassBody, name: str) -> Exception:
@@ -181,6 +193,7 @@ def _collect(body: ClassBody, module: ModuleScope) -> None:
             module.functions[name] = FunctionParse(value, name, module)
         elif is_function(value):
             module.functions[name] = value
+            module.borrowed.append((value, _place_of(body, name)))
         elif isinstance(value, FunctionType | Closure):
             evaluator.report(_not_declared(body, name))
             module.constants[name] = POISON
@@ -199,6 +212,17 @@ def _with_own_symbols(functions: dict[str, Any]) -> dict[str, Any]:
             attrs = Attrs({**function.attrs, "global_symbol": name})
             result[name] = function.replace(attrs=attrs, name=name)
     return result
+
+
+def _check_borrowed(body: ClassBody, module: ModuleScope, functions: dict[str, Any]) -> None:
+    given = {name for name, member in module.functions.items() if isinstance(member, Node)}
+    around = [value for scope in body.evaluator.scope.chain() for value in scope.names.values()]
+    own = set(map(call_site, module.references))
+    for function, place in module.borrowed:
+        calls = (each for each in walk(function) if type(each) is GlobalVar)
+        callees = {each.name_hint: each for each in calls if call_site(each) not in own}
+        for name in misdirected(function, callees, functions, given, around):
+            body.evaluator.report(refusal(callees[name], place))
 
 
 @in_session
@@ -220,6 +244,8 @@ def parse_module(body: ClassBody, check_well_formed: bool = True) -> IRModule:
         name: member.result if isinstance(member, FunctionParse) else member
         for name, member in module.functions.items()
     }
+    if module.borrowed:
+        evaluator.attempt(lambda: _check_borrowed(body, module, functions))
     for parse in parses:
         parse.release()
     module.functions.clear()

@@ -6,7 +6,7 @@ import ast
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..ir.display.diagnostics import DiagnosticError, error
-from ..ir.expr import Expr, Var
+from ..ir.expr import Expr, NamedInt, Var
 from ..ir.numbers.convert import python_number
 from ..ir.site import current
 from ..ir.span import Source
@@ -47,7 +47,7 @@ def quoted_tree(evaluator: Evaluator, text: str) -> ast.expr:
 
 
 def evaluate_quoted(dialect: Dialect, text: str) -> Any:
-    """Evaluate a dimension. A name in it that is not a number already declares a symbol."""
+    """Evaluate a dimension. A name in it is a symbol, unless the function binds it to a number."""
     cursor = current()
     evaluator = cursor if isinstance(cursor, Evaluator) else dialect._parser
     around = evaluator.syntax
@@ -77,14 +77,25 @@ def _symbol(dialect: Dialect, scope: Scope, name: str) -> Var | None:
     known = scope.find(name)
     if type(known) is Binding and known is not UNBOUND:
         known = known.read()
-    if isinstance(known, int | TypeVar) or _is_numpy_integer(known):
+    is_scalar = isinstance(known, Expr) and isinstance(known.ty, PrimType)
+    if isinstance(known, TypeVar | NamedInt) or (is_scalar and isinstance(known, Var)):
         return None
-    if isinstance(known, Expr) and isinstance(known.ty, PrimType):
+    is_number = is_scalar or isinstance(known, int) or _is_numpy_integer(known)
+    if is_number and _is_local(scope, name):
         return None
     symbol = dialect.symbol(name, dialect.quoted_dtype)
-    if known is UNBOUND:
+    # As in TVM, a signature's symbol hides an outer number from the body too.
+    in_signature = isinstance(dialect._parser.statement, ast.FunctionDef)
+    if known is UNBOUND or (is_number and in_signature):
         dialect._parser.scope.bind_throughout(name, symbol)
     return symbol
+
+
+def _is_local(scope: Scope, name: str) -> bool:
+    """Whether the function being parsed binds the name. Only a function's own scope caches."""
+    chain = list(scope.chain())
+    last = max((index for index, each in enumerate(chain) if each.caches), default=0)
+    return any(name in each.depths for each in chain[: last + 1])
 
 
 def _is_numpy_integer(value: object) -> bool:

@@ -20,6 +20,7 @@ from ..parser import Binding, locate
 from ..parser.closure import Closure
 from ..parser.deferred import Deferred
 from ..parser.scope import UNBOUND, Scope
+from ..parser.source.site import being_defined, unwrap
 
 
 def pyfunc(func: Callable[..., Any]) -> Any:
@@ -28,7 +29,8 @@ def pyfunc(func: Callable[..., Any]) -> Any:
         tree, origin = func.tree, func.origin
     else:
         try:
-            found = locate(getattr(func, "__func__", func))
+            site = being_defined(func)  # The text includes the decorators that wrap the function.
+            found = locate(site.function if site else unwrap(func))
         except TypeError:
             message = f"`I.pyfunc` decorates a `def`, not {describe(func)}"
             raise error("bad-definition", message) from None

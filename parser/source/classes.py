@@ -103,6 +103,7 @@ def _verdicts(cls: type, node: ast.ClassDef, namespace: dict[str, Any]) -> Itera
         yield None
         return
     annotated, bound = [], set()
+    is_plain = not (node.decorator_list or node.bases or node.keywords)  # Nothing changes members.
     for statement in node.body:
         if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
             name, written = _mangled(statement.target.id, node), statement.annotation
@@ -120,8 +121,13 @@ def _verdicts(cls: type, node: ast.ClassDef, namespace: dict[str, Any]) -> Itera
         for target in targets:
             name = _mangled(getattr(target, "id", ""), node)
             bound.add(name)
-            if statement.value is not None:
-                yield (name in members and gives(statement.value, members[name], namespace)) or None
+            if statement.value is None:
+                continue
+            if name in members and gives(statement.value, members[name], namespace):
+                yield True
+            else:
+                is_certain = name not in members or isinstance(statement.value, ast.Constant)
+                yield False if is_plain and name and is_certain else None
     if sum(isinstance(each, ast.AnnAssign) for each in ast.walk(node)) == len(annotated):
         yield set(annotated) == annotations.keys()
     else:

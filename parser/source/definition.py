@@ -9,9 +9,10 @@ from types import FunctionType
 from ...ir.span import Source
 from .bytecode import evaluated_annotations, written_name
 from .classes import find_class
+from .names import importing
 from .scope import Visible, capture
 from .search import find_source
-from .site import Site, unwrap
+from .site import Site, being_defined, layers, users_frame
 from .texts import Scope
 
 
@@ -33,8 +34,12 @@ class Definition:
         self.tree = tree
         self.source = source
         self.visible = visible
-        self.names: Mapping[str, object] = visible.names
-        self.signature_names: Mapping[str, object] = visible.signature_names
+        self.names: Mapping[str, object] = importing(visible.names)
+        self.signature_names: Mapping[str, object] = (
+            self.names
+            if visible.signature_names is visible.names
+            else importing(visible.signature_names)
+        )
         self.lost = visible.lost
         self.annotations = annotations
 
@@ -52,12 +57,26 @@ class Definition:
         return f"<Definition of {name} at {self.filename}:{self.tree.lineno}>"
 
 
+def as_written(item: object) -> object:
+    """What a decorator was given, without wrappers that an import hook has slipped in below it."""
+    if type(item) is FunctionType and "__wrapped__" not in item.__dict__:
+        return item
+    site = being_defined(item)
+    if site is None or site.frames[0] is not users_frame():
+        return item
+    written = getattr(find_source(site)[1][-1], "decorator_list", ())
+    is_innermost = written and site.frames[0].f_lineno >= written[-1].lineno
+    return site.function if is_innermost else item
+
+
 def locate(obj: object) -> Definition:
     """The verified syntax tree, text, file name and visible names of a function or class.
 
     Raises `SourceUnavailableError` rather than return a text that is not the one running.
+    A wrapper that is a Python function is located itself, since its body is what runs.
     """
-    target = unwrap(obj)
+    found = layers(as_written(obj))
+    target = next((each for each in found if type(each) is FunctionType), found[-1])
     if isinstance(target, FunctionType):
         site = Site(target.__code__, target.__globals__, target)
         text, path = find_source(site)

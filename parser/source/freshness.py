@@ -50,6 +50,15 @@ def read_file(path: str) -> Source | None:
         return None
 
 
+def read_through(loader: Any, path: str) -> Source | None:
+    """Bytes are asked for, because the `get_source` of zipimport decodes everything as UTF-8."""
+    try:
+        data = loader.get_data(path)
+        return from_lines(path, [data]) if type(data) is str else Source(path, decode_source(data))
+    except Exception:  # Any importer may be behind this, and many have no data to give.
+        return None
+
+
 def from_lines(name: str, lines: list[str]) -> Source:
     ended = len(lines) == 1 or any(line.endswith("\n") for line in lines)
     text = ("" if ended else "\n").join(lines).removeprefix("\ufeff")
@@ -85,7 +94,9 @@ def _note_running_texts() -> None:
 def _file_run_by(frame: FrameType) -> Source | None:
     """The file, unless the caller holds another text for it, as an editor holds its buffer."""
     name, caller = frame.f_code.co_filename, frame.f_back
-    source = read_file(name) if os.path.isfile(name) else None
+    loader = frame.f_globals.get("__loader__")
+    # An importer may make Python of another format, such as a notebook.
+    source = read_through(loader, name) or (read_file(name) if os.path.isfile(name) else None)
     if source and caller and load_of(frame.f_globals) is None:
         held = [*read_locals(caller).values(), *caller.f_code.co_consts]
         if any(type(each) is str and "def " in each and each != source.text for each in held):

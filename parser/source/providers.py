@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from importlib.machinery import SourceFileLoader
-from importlib.util import decode_source
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zipimport import zipimporter
 
 from ...ir.span import Source
@@ -25,6 +24,7 @@ from .freshness import (
     load_of,
     noted,
     read_file,
+    read_through,
     registered_source,
 )
 from .rewriting import is_rewritten
@@ -114,22 +114,18 @@ def _loader(site: Site) -> Iterator[Source]:
     name = site.code.co_filename
     if loader is None or type(loader) is SourceFileLoader:
         return
-    module = getattr(spec, "name", None) or site.globals.get("__name__")
-    # Bytes come first, because zipimport decodes every source as UTF-8.
-    attempts: list[Callable[[], Any]] = [
-        lambda: loader.get_data(name),
-        lambda: loader.get_source(module),
-    ]
+    found = [read_through(loader, name)]
     if isinstance(loader, zipimporter):  # The archive's name may be relative to an old directory.
         here = partial(os.path.join, _DIRECTORIES_AT_IMPORT[0])
-        attempts.append(lambda: zipimporter(here(loader.archive)).get_data(here(name)))
-    for attempt in attempts:
-        try:
-            data = attempt()
-            source = from_lines(name, [data if isinstance(data, str) else decode_source(data)])
-        except Exception:  # Any importer may be behind this, and most have no source to give.
-            continue
-        yield source
+        with suppress(ImportError):
+            moved = read_through(zipimporter(here(loader.archive)), here(name))
+            found.append(moved and Source(name, moved.text))
+    yield from filter(None, found)
+    try:
+        text = loader.get_source(getattr(spec, "name", None) or site.globals.get("__name__"))
+    except Exception:  # Most importers have no source to give.
+        return
+    yield from _from_lines(name, [text] if text else [])
 
 
 def stored_sources(site: Site) -> Iterator[Source]:

@@ -23,6 +23,9 @@ class Visible(NamedTuple):
     names: dict[str, object]
     signature_names: dict[str, object]
     lost: frozenset[str]
+    from_globals: Set[str]
+    spellings: dict[str, str]  # How the running code spells the names that it spells otherwise.
+    private_to: str  # The class by whose name a private attribute is mangled, if one may occur.
 
 
 def capture(text: Text, path: Path, site: Site, owner: object) -> Visible:
@@ -51,9 +54,9 @@ def capture(text: Text, path: Path, site: Site, owner: object) -> Visible:
         names = lazy | names
         _read_enclosing(text, path, site, owner, words - names.keys() - lost, names, lost)
     namespace = site.globals
-    for name in words & namespace.keys():
-        if name not in names and name not in lost:
-            names[name] = namespace[name]
+    from_globals = (words & namespace.keys()) - names.keys() - lost
+    for name in from_globals:
+        names[name] = namespace[name]
     signature_names = names
     if len(path) > 1 and isinstance(path[-2], ast.ClassDef):
         signature_names = _with_class_level(text, path, site, words, class_level, names, lost)
@@ -68,7 +71,13 @@ def capture(text: Text, path: Path, site: Site, owner: object) -> Visible:
                 mapping[written] = mapping.pop(running)
         if running in lost:
             lost.add(written)
-    return Visible(names, signature_names, frozenset(lost))
+    private_to = _innermost_class(path) if spellings else ""
+    return Visible(names, signature_names, frozenset(lost), from_globals, spellings, private_to)
+
+
+def _innermost_class(path: Path) -> str:
+    classes = [scope.name for scope in path[:-1] if isinstance(scope, ast.ClassDef)]
+    return classes[-1].lstrip("_") if classes else ""
 
 
 def _mentioned(text: Text, node: Scope) -> frozenset[str]:
@@ -108,11 +117,11 @@ def _spellings(text: Text, words: Set[str], path: Path, site: Site) -> dict[str,
     private: list[str] = text.memo[key]
     if not private:
         return {}
-    classes = [scope.name.lstrip("_") for scope in path[:-1] if isinstance(scope, ast.ClassDef)]
+    owner = _innermost_class(path)
     spellings = {
-        word: f"_{classes[-1]}{word}"
+        word: f"_{owner}{word}"
         for word in private
-        if classes and classes[-1] and word.startswith("__") and not word.endswith("__")
+        if owner and word.startswith("__") and not word.endswith("__")
     }
     if "marimo" in sys.modules:
         for code in family(site.root):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any
 
+from ...ir.site import is_own_module
 from .bytecode import OPTIMIZED, family, last_line
 from .identity import IdentityMap
 
@@ -69,43 +70,64 @@ def calling_frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def unwrap(item: object) -> object:
-    """What is behind methods, properties and wrappers that set `__wrapped__`."""
-    for _ in range(_MAX_WRAPPERS):
-        kind = type(item)
+def users_frame() -> FrameType | None:
+    """The innermost frame that is not irloom's."""
+    return next(
+        (f for f in calling_frames() if not is_own_module(f.f_globals.get("__name__"))), None
+    )
+
+
+def layers(item: object) -> list[object]:
+    """The item, and in turn what is behind methods, properties and wrappers with `__wrapped__`."""
+    found = [item]
+    while len(found) < _MAX_WRAPPERS and not issubclass(kind := type(item), type):
         if kind is MethodType or kind is property:
             item = getattr(item, "__func__" if kind is MethodType else "fget")
-            continue
-        if issubclass(kind, type):
-            break
-        try:
-            # Not `getattr`: a class may hold proxies and mocks, which answer to any name.
-            item = object.__getattribute__(item, "__wrapped__")
-        except AttributeError:
-            break
-    return item
+        else:
+            try:
+                # Not `getattr`: a class may hold proxies and mocks, which answer to any name.
+                item = object.__getattribute__(item, "__wrapped__")
+            except AttributeError:
+                break
+        found.append(item)
+    return found
+
+
+def unwrap(item: object) -> object:
+    return layers(item)[-1]
+
+
+def being_defined(item: object) -> Site | None:
+    """The site of that layer of the item whose `def` is having its decorators applied."""
+    for each in layers(item):
+        if type(each) is FunctionType:
+            code = each.__code__
+            site = Site(code, each.__globals__, each)
+            if site.frames and code.co_firstlineno <= site.frames[0].f_lineno <= last_line(code):
+                return site
+    return None
 
 
 def defined_in_class_body(function: object) -> bool:
     """Whether the caller is running from the class body that defines this function."""
-    function = unwrap(function)
-    if not isinstance(function, FunctionType):
-        return False
-    owner = function.__code__.co_qualname.rpartition(".")[0]
-    if not owner or owner.endswith(">"):
-        return False
-    frames = Site(function.__code__, function.__globals__).frames
-    return bool(frames) and frames[0].f_code.co_qualname == owner
+    for each in layers(function):
+        if type(each) is FunctionType:
+            owner = each.__code__.co_qualname.rpartition(".")[0]
+            if owner and not owner.endswith(">"):
+                frames = Site(each.__code__, each.__globals__).frames
+                if frames and frames[0].f_code.co_qualname == owner:
+                    return True
+    return False
 
 
 def methods_of(cls: type) -> list[FunctionType]:
     """The functions that a class body of this name defined, not those borrowed from elsewhere."""
-    members = {name: unwrap(member) for name, member in vars(cls).copy().items()}
     return [
-        member
-        for name, member in members.items()
-        if type(member) is FunctionType
-        and member.__code__.co_qualname == f"{cls.__qualname__}.{name}"
+        each
+        for name, member in vars(cls).copy().items()
+        for each in layers(member)
+        if type(each) is FunctionType
+        and each.__code__.co_qualname == f"{cls.__qualname__}.{name}"
         and name != "__annotate__"
     ]
 

@@ -193,6 +193,8 @@ class RelaxDialect(Dialect):
             own = self.own_variables.pop(id(value))
             self.blocks.add(VarBinding(own, value), self.blocks.dataflow)
             return own
+        elif type(value) is Function:
+            self._take_in(value)
         blocks = self.blocks
         last, variable = self._last_bound
         # `a = b = f(x)` calls `f` once.
@@ -378,7 +380,13 @@ class RelaxDialect(Dialect):
         if kwargs:
             raise error("bad-call", "a Relax function takes its arguments by position")
         operands = tuple(map(narrow_operand, args))
+        self._take_in(callee, *operands)
         return Call(callee, operands, apply_function(callee, callee.ty, operands))
+
+    def _take_in(self, *values: Expr) -> None:
+        """The module checks that a function from elsewhere still calls what it called there."""
+        if module := self.enclosing_module:
+            module.borrowed += [(each, here()) for each in values if type(each) is Function]
 
     def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
         a, b = truth(left), truth(right())

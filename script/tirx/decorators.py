@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from functools import partial
+from types import ModuleType
 from typing import Any, TypeVar, overload
 
+from ...ir import structural_equal, structural_hash
 from ...ir.display.diagnostics import DiagnosticError, error
-from ...ir.node import Node
-from ...ir.site import Mark
+from ...ir.site import Mark, is_own_module
 from ...ir.tirx.nodes import PrimFunc
 from ...parser import Inline, decorate
 from ...parser.closure import Closure
+from ...parser.free_names import free_in_body
 from ...parser.function import Declared
+from ...parser.scope import UNBOUND
 from ...parser.source import carry_definitions, note_importers
 from .dialect import OptionalParameter, Tirx, constexpr
 
@@ -20,6 +23,7 @@ __all__ = ["Optional", "constexpr", "inline", "jit", "macro", "prim_func"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 Optional = OptionalParameter
+_CHANGEABLE = object()
 
 
 @overload
@@ -69,19 +73,20 @@ def inline(func: Any = None, /) -> Any:
 
 
 def _key(value: Any) -> Any:
-    """Tells apart values that Python calls equal but that build different IR, such as 1 and 1.0."""
-    if isinstance(value, tuple | list):
-        return type(value), tuple(map(_key, value))
-    if isinstance(value, dict):
-        return dict, tuple((_key(key), _key(item)) for key, item in value.items())
-    if isinstance(value, frozenset):
-        return frozenset, frozenset(map(_key, value))
-    if isinstance(value, Node):
-        return id(value)
-    fields = getattr(value, "__dataclass_fields__", None)
-    if fields is not None and not isinstance(value, type):
-        return type(value), tuple(_key(getattr(value, name)) for name in fields)
-    return type(value), repr(value) if hasattr(value, "is_integer") else value
+    """Tells apart values that Python calls equal but that build different IR, such as 1 and 1.0.
+
+    Anything that can change, or can read what changes, is `_CHANGEABLE`.
+    """
+    kind = type(value)
+    if kind in (int, bool, str, bytes, type(None)):
+        return kind, value
+    if kind is float:
+        return kind, repr(value)
+    if kind is tuple:
+        keys = tuple(map(_key, value))
+        return _CHANGEABLE if _CHANGEABLE in keys else keys
+    is_language = kind is ModuleType and is_own_module(value.__name__)
+    return id(value) if is_language or value is UNBOUND else _CHANGEABLE
 
 
 class Specializable:
@@ -92,7 +97,9 @@ class Specializable:
     def __init__(self, function: object, options: dict[str, Any]) -> None:
         closure = self._closure = Closure.of(function)
         self._options = options | {"specialized": True}
-        self._cache: dict[Hashable, tuple[PrimFunc, object]] = {}
+        self._by_inputs: dict[Hashable, PrimFunc] = {}
+        self._by_structure: dict[Hashable, PrimFunc] = {}
+        self._outer_names = sorted(free_in_body(closure.tree))
         self.__wrapped__ = closure.function
         self._constants: list[str] = []
         self._optional: list[str] = []
@@ -134,14 +141,22 @@ class Specializable:
     def specialize(self, **values: Any) -> PrimFunc:
         """The kernel for these constants. An optional parameter fixed to None is dropped."""
         declared = self.declared(**values)
-        key = _key(sorted(declared.constants.items(), key=lambda item: item[0]))
-        try:
-            known = self._cache.get(key)
-        except TypeError:  # An unhashable constant, such as an array, might have changed.
-            return self._parse(declared)
-        if known is None:
-            known = self._cache[key] = self._parse(declared), values
-        return known[0]
+        outer = tuple(map(self._closure.scope.find, self._outer_names))
+        constants = tuple(sorted(declared.constants.items()))
+        key = _key((constants, outer))
+        if (function := self._by_inputs.get(key)) is None:
+            function = self._first_like(self._parse(declared), _key(constants))
+            if key is not _CHANGEABLE:
+                self._by_inputs[key] = function
+        return function
+
+    def _first_like(self, function: PrimFunc, constants: Hashable) -> PrimFunc:
+        """Equal kernels are one object, so that what callers cache by it is found again."""
+        first = self._by_structure.setdefault((constants, structural_hash(function)), function)
+        return first if first is function or structural_equal(first, function) else function
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_by_inputs": {}, "_by_structure": {}, "__wrapped__": None}
 
     def _parse(self, declared: Declared) -> PrimFunc:
         try:

@@ -25,9 +25,12 @@ def show(item):
         line += f" {names}" if names else ""
     except SourceUnavailableError as error:
         line = f"refused: {error}"
-    with open(os.environ["SHOWN"], "a", encoding="utf-8") as log:
-        print(line, file=log)
+    log(line)
     return item
+
+def log(line):
+    with open(os.environ["SHOWN"], "a", encoding="utf-8") as file:
+        print(line, file=file)
 """
 
 

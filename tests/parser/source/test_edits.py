@@ -179,6 +179,9 @@ def test_a_class_made_by_other_code_is_not_found_at_a_namesake(load):
     for members in {}, {"width": 8, "kind": "slow", "__annotations__": {"width": int}}:
         with pytest.raises(SourceUnavailableError, match="other code made this class"):
             locate(type("Chip", (), {"__module__": module.__name__, **members}))
+        module.Chip = type("Chip", (), {"__module__": module.__name__, **members})
+        with pytest.raises(SourceUnavailableError, match="other code made this class"):
+            locate(module.Chip)
 
 
 @pytest.mark.parametrize("writes_bytecode", [True, False])

@@ -385,3 +385,53 @@ def test_marimo_and_its_private_names(host, needs):
     statement, _, names = line.partition(" {")
     assert statement == "15: return [_own + shared for _ in a][0]"
     assert eval("{" + names) == {"_own": 2, "shared": 1}
+
+
+def test_a_wrapper_that_an_import_hook_adds_is_not_the_definition(host):
+    host.write("wrapped.py", IMPORT + kernel(1))
+    shown = host.run("""\
+        import ast, builtins, functools, showing
+        from importlib.machinery import SourceFileLoader
+
+        def checked(function):
+            return functools.wraps(function)(lambda *args: function(*args))
+
+        def source_to_code(self, data, path, *_, **__):
+            tree = ast.parse(data)
+            if path.endswith("wrapped.py"):
+                tree.body[-1].decorator_list.append(ast.Name("checked", ast.Load()))
+            return compile(ast.fix_missing_locations(tree), path, "exec")
+
+        builtins.checked, SourceFileLoader.source_to_code = checked, source_to_code
+        from irloom.parser import locate
+        showing.show = locate
+        import wrapped
+        showing.log(wrapped.f.tree.name)
+    """)
+    assert shown == ["f"]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="needs lazy imports")
+@pytest.mark.parametrize("mode", ["normal", "all"])
+def test_a_lazy_import_is_carried_out_when_a_definition_reads_it(host, mode):
+    host.write("options.py", "FAST, STEP = False, 3")
+    host.write(
+        "job.py",
+        """\
+        from irloom.script import tirx as T
+        lazy from options import FAST, STEP
+        lazy import absent
+
+        @T.inline
+        def step():
+            return STEP
+
+        @T.prim_func
+        def kernel(A: T.Buffer((1,), "int32")):
+            A[0] = absent.value if FAST else step()
+
+        import showing
+        showing.log(kernel.body)
+        """,
+    )
+    assert host.python(f"-Xlazy_imports={mode}", "job.py") == ["A[0] = 3"]
