@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 from .archive.pickling import registered
 from .data import NO_ATTRS, Attrs, Data
 from .display.diagnostics import error
+from .listener import listener
 from .node import Node, data, ignored, node
 from .types import STRING, Operators, PrimType, Type
 
@@ -112,7 +113,10 @@ class Expr(Node):
     __neg__, __pos__ = _unary("neg"), _unary("pos")
     __invert__, __abs__ = _unary("~"), _unary("abs")
     __getitem__ = _forward("[]")
-    __hash__ = object.__hash__
+
+    def __hash__(self) -> int:
+        listener().on_hashed(self)
+        return id(self) >> 4
 
     def __iter__(self) -> Iterator[Any]:
         """The members, where the type fixes their number and has an "unpack" rule."""
@@ -208,6 +212,9 @@ class IntImm(Expr):
     def __index__(self) -> int:
         return self.value
 
+    def __hash__(self) -> int:
+        return hash(self.value)
+
 
 @node("ir.NamedInt")
 class NamedInt(IntImm):
@@ -228,6 +235,9 @@ class FloatImm(Expr):
 
     def __float__(self) -> float:
         return self.value
+
+    def __hash__(self) -> int:
+        return hash(self.value)
 
 
 @node("ir.StringImm")

@@ -15,6 +15,7 @@ from .span import Source, Span
 
 _OWN_FOLDERS = "ir", "parser", "runtime", "exchange", "capture", "script", "tools"
 _OWN_MODULES = tuple(f"irloom.{name}" for name in _OWN_FOLDERS)
+_LANGUAGE_MODULES = "irloom.script.", "irloom.ir."
 
 
 class Origin:
@@ -139,6 +140,12 @@ def here() -> Mark:
 
 def is_own_module(name: object) -> bool:
     return isinstance(name, str) and name.startswith(_OWN_MODULES)
+
+
+def is_own_function(callee: object) -> bool:
+    """Whether `callee` is irloom's own code, and runs none of the user's."""
+    module = getattr(callee, "__module__", None)
+    return type(module) is str and module.startswith(_LANGUAGE_MODULES)
 
 
 def python_caller() -> tuple[Any, Origin]:

@@ -33,10 +33,17 @@ def rewrite(root: Any, rule: Callable[[Any], Node | None]) -> Any:
     A shared node is rewritten once and stays shared, unchanged parts are reused, and nodes that
     `rule` makes take the place of the node that they replace.
     """
-    done: dict[int, Any] = {}
-    stack: list[tuple[Any, tuple[Any, ...] | None]] = [(root, None)]
     if not isinstance(root, Node):
         raise TypeError(f"rewrite takes a node, not {type(root).__name__}")
+    return transform(root, lambda old, new: rule(new), {})
+
+
+def transform(root: Node, rule: Callable[[Any, Any], Node | None], done: dict[int, Any]) -> Any:
+    """`rewrite`, with a rule that gets each node as it was and with its new parts.
+
+    `done` has the results so far, by `id`. The nodes in it are not entered.
+    """
+    stack: list[tuple[Any, tuple[Any, ...] | None]] = [(root, None)]
     with placed_at(root) as cursor:
         while stack:
             item, parts = stack.pop()
@@ -51,7 +58,7 @@ def rewrite(root: Any, rule: Callable[[Any], Node | None]) -> Any:
             result = _rebuilt(item, new) if changed else item
             if isinstance(result, Node):
                 cursor.move(result)
-                replacement = rule(result)
+                replacement = rule(item, result)
                 result = result if replacement is None else replacement
             done[id(item)] = result
     return done[id(root)]

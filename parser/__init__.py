@@ -9,6 +9,7 @@ from .body import Body
 from .closure import Inline
 from .dialect import Dialect
 from .function import decorate
+from .parameters import ParameterUse
 from .scope import Binding
 from .source import SourceUnavailableError, locate
 from .structured import Structured, register_language
@@ -19,6 +20,7 @@ __all__ = [
     "Body",
     "Dialect",
     "Inline",
+    "ParameterUse",
     "SourceUnavailableError",
     "Structured",
     "data",

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import operator
+from collections.abc import Callable
 from itertools import islice
-from typing import Any
+from typing import Any, NoReturn
 
 from ..ir.display.diagnostics import NOTHING, DiagnosticError, error, plural
 from ..ir.expr import Var, christen, describe
@@ -13,6 +15,7 @@ from ..ir.node import Node
 from ..ir.site import Mark
 from .evaluator import EXPRESSIONS, Evaluator, OpenLoop, rule
 from .expressions import BINARY_SYMBOLS, attribute_of, operate
+from .mutation import Watched
 from .reporting import narrow
 from .scope import POISON, UNBOUND, Binding, Poisoned
 
@@ -55,9 +58,7 @@ def introduce(evaluator: Evaluator, target: ast.expr, value: Any) -> None:
             value = adopt(value)
         if isinstance(value, Var):
             christen(value, target.id)
-        else:
-            value = evaluator.policy.held(value)
-        evaluator.scope.bind(target.id, value)
+        evaluator.bind(target.id, value)
     elif isinstance(target, ast.Tuple | ast.List):
         for part, item in unpacked(evaluator, target, value):
             introduce(evaluator, part, item)
@@ -87,20 +88,74 @@ def assign_name(evaluator: Evaluator, statement: ast.AST, name: str, value: Any)
     scope = evaluator.scope
     previous = scope.find(name)
     evaluator.syntax = statement
-    if previous is UNBOUND or (type(previous) is Binding and previous.target is None):
+    is_rebound = previous is not UNBOUND
+    if type(previous) is Binding and previous.target is None:
         if previous is POISON and scope.depths.get(name, 0) < scope.depth:
             raise Poisoned  # It may have been meant as an update.
-        previous = None
+        is_rebound = type(previous.read) is Watched or (is_rebound and name in scope.depths)
+        previous = previous.read.value() if type(previous.read) is Watched else None
     if not isinstance(value, Node):
         value = adopt(value)
-    declares = previous is not None and type(value) is Var and not value.name
+    declares = type(value) is Var and not value.name
     bound = evaluator.dialect.bind(name, value, previous)
-    if previous is not None and evaluator.dialect.scopes_blocks:
-        if bound is previous:
+    if is_rebound and evaluator.dialect.scopes_blocks:
+        if bound is previous and (previous is not None or scope.find(name) is None):
+            if type(previous) is Binding:
+                _note_update(evaluator, statement, name, previous)
             return
         if not declares:
             refuse_lost_update(evaluator, evaluator.loops, statement, name)
-    scope.bind(name, bound if isinstance(bound, Var) else evaluator.policy.held(bound))
+    evaluator.bind(name, bound)
+
+
+def _note_update(evaluator: Evaluator, statement: ast.AST, name: str, variable: Binding) -> None:
+    """In Python, an inner function that assigns a name before it reads it makes its own."""
+    if type(variable.read) is Overwritten:
+        variable.read = variable.read.read
+    scope = evaluator.scope
+    if evaluator.expanding and name not in scope.depths and name not in scope.shared:
+        function = scope.function
+        if function is not None and not _is_read_first(function, statement, name):
+            evaluator.overwritten[name] = variable, Mark(statement, evaluator.origin)
+
+
+def _is_read_first(function: ast.AST, statement: Any, name: str) -> bool:
+    end = statement.end_lineno, statement.end_col_offset
+    uses = (node for node in ast.walk(function) if isinstance(node, ast.Name) and node.id == name)
+    reads = (node for node in uses if isinstance(node.ctx, ast.Load))
+    return isinstance(statement, ast.AugAssign) or any(
+        (n.lineno, n.col_offset) < end for n in reads
+    )
+
+
+class Overwritten:
+    """Reads a variable that TVM would have updated in an inline function, and Python would not."""
+
+    __slots__ = ("name", "place", "read")
+
+    def __init__(self, name: str, read: Callable[[], Any], place: Mark) -> None:
+        self.name = name
+        self.read = read
+        self.place = place
+
+    def __call__(self) -> NoReturn:
+        name = self.name
+        message = f"an inline function assigns its own `{name}` in Python, but this one in TVM"
+        problem = error("ambiguous-assignment", message).note("it is assigned here", at=self.place)
+        raise problem.help(f"there, write `nonlocal {name}` to update this one, or rename it")
+
+
+def refuse_reads_of_overwritten(inner: Evaluator, caller: Evaluator) -> None:
+    """TVM's meaning and Python's differ only for a caller that goes on to read the variable."""
+    for name, (variable, place) in inner.overwritten.items():
+        variable.read = Overwritten(name, variable.read, place)
+        call = caller.syntax.lineno, caller.syntax.col_offset
+        for loop in caller.loops:
+            read = loop.first_read(name, caller.scope)
+            is_earlier = read and read.id == name and (read.lineno, read.col_offset) < call
+            if is_earlier and caller.scope.depths.get(name, 0) <= loop.depth:
+                caller.syntax = read
+                variable.read()
 
 
 def refuse_lost_update(
@@ -109,7 +164,7 @@ def refuse_lost_update(
     """A new binding in a loop is not seen by the next turn, which in Python it would be."""
     depth = evaluator.scope.depths.get(name, -1)
     loop = next((loop for loop in loops if depth <= loop.depth and not loop.is_unrolled), None)
-    read = loop and loop.first_read(name)
+    read = loop and loop.first_read(name, evaluator.scope)
     if read and (read.lineno, read.col_offset) < (statement.end_lineno, statement.end_col_offset):
         problem = error(
             "lost-update", f"this makes a new `{name}`, which ends with the loop's turn"
@@ -152,7 +207,8 @@ def _changes_state(evaluator: Evaluator, target: ast.expr) -> bool:
 
 def _held(evaluator: Evaluator, value: Any) -> Any:
     if type(value) in (tuple, list):
-        return type(value)(_held(evaluator, item) for item in value)
+        held = [_held(evaluator, item) for item in value]
+        return value if all(map(operator.is_, held, value)) else type(value)(held)
     return evaluator.dialect.hold(value) if isinstance(value, Node) else value
 
 
@@ -217,7 +273,7 @@ def _annotated(evaluator: Evaluator, statement: ast.AnnAssign) -> None:
         raise
     if type(bound) is Binding and target.id in evaluator.scope.depths:
         refuse_lost_update(evaluator, evaluator.loops, statement, target.id)
-    evaluator.scope.bind(target.id, bound)
+    evaluator.bind(target.id, bound)
 
 
 @rule(ast.NamedExpr)

@@ -10,6 +10,7 @@ from ..ir.display.diagnostics import error, plural
 from ..ir.expr import Var
 from .assignment import introduce, refuse_lost_update
 from .evaluator import Evaluator, Unwind
+from .mutation import unwatched
 
 
 class Body:
@@ -18,7 +19,7 @@ class Body:
     Errors in them are recorded and recovered from, so the call returns even then.
     """
 
-    __slots__ = ("_evaluator", "_statements", "_syntax", "_target", "bound")
+    __slots__ = ("_evaluator", "_statements", "_syntax", "_target", "bound", "runs_once")
 
     def __init__(
         self,
@@ -32,6 +33,8 @@ class Body:
         self._statements = statements
         self._target = target
         self.bound: Mapping[str, Any] | None = None
+        self.runs_once = isinstance(syntax, ast.FunctionDef)
+        """Set it if the program always runs the body exactly once. It may then change a list."""
 
     def variables(self, types: Sequence[Any]) -> list[Var]:
         """New variables for a loop to bind, named after its targets and placed at them."""
@@ -57,9 +60,15 @@ class Body:
             return {}
         evaluator.scope.enter()
         try:
-            self._run(values)
+            if self.runs_once:
+                self._run(values)
+            else:
+                repeats = not isinstance(self._syntax, ast.If)
+                evaluator.watch.during(lambda: self._run(values), repeats)
         finally:
             self.bound = bound = evaluator.scope.leave()
+        if evaluator.watch.is_active:
+            return {name: unwatched(value) for name, value in bound.items()}
         return bound
 
     def unroll(self, items: Iterable[Any]) -> None:

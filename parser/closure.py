@@ -15,8 +15,10 @@ from ..ir.expr import describe
 from ..ir.site import TextOrigin, current, here, span_of
 from ..ir.span import Span
 from . import limits
+from .assignment import refuse_reads_of_overwritten
 from .evaluator import Evaluator, Unwind
 from .host import Host
+from .parameters import assigned_parameters
 from .policy import TRUSTED, Policy
 from .quoted import quoted_tree
 from .scope import Scope
@@ -165,8 +167,10 @@ class Closure:
     ) -> Any:
         """Evaluate the body in `dialect`, or else as plain Python, and give what it returns."""
         scope = Scope(parent or self.scope)
-        for name, value in self._arguments(args, kwargs).items():
-            scope.bind(name, self.policy.held(value))
+        scope.function = self.tree if dialect and parent is None else None
+        arguments = self._arguments(args, kwargs)
+        for name, use in assigned_parameters(self.tree).items() if dialect else ():
+            arguments[name] = dialect.argument(name, arguments[name], use)  # type: ignore[union-attr]
         cursor = current()
         tracked = self.origin.tracked and (cursor is None or cursor.origin.tracked)
         origin = TextOrigin(self.origin.source, span_of(here()), tracked)
@@ -177,8 +181,12 @@ class Closure:
         self.policy.repeat(self.tree)
         evaluator.dialect = dialect or Host(evaluator, self.name, {})
         evaluator.expanding = True
+        for name, value in arguments.items():
+            evaluator.bind(name, value)
         result = evaluator.attempt(lambda: self._result(evaluator))
         evaluator.finish()
+        if evaluator.overwritten and isinstance(cursor, Evaluator):
+            refuse_reads_of_overwritten(evaluator, cursor)
         return result
 
     def _result(self, evaluator: Evaluator) -> Any:
@@ -224,11 +232,11 @@ class Inline:
     Unless it is `hygienic`, its free names are looked up at the call.
     """
 
-    __slots__ = ("_closure", "_hygienic")
+    __slots__ = ("_hygienic", "closure")
     is_interpreted = True
 
     def __init__(self, function: object, hygienic: bool = True) -> None:
-        closure = self._closure = Closure.of(function)
+        closure = self.closure = Closure.of(function)
         self._hygienic = hygienic
         if closure.function is not None:  # It may call itself, or a global that is defined later.
             text = closure.origin.span(closure.tree)
@@ -237,13 +245,13 @@ class Inline:
 
     @property
     def __signature__(self) -> Signature:
-        return self._closure.__signature__
+        return self.closure.__signature__
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else partial(self, instance)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        caller, closure = current(), self._closure
+        caller, closure = current(), self.closure
         if not isinstance(caller, Evaluator) or caller.builder is None:
             message = f"`{closure.name}` is inline, so only a function being parsed can call it"
             raise error("misplaced", message)

@@ -9,6 +9,7 @@ from typing import Any
 from ..ir.display.diagnostics import DiagnosticError
 from .assignment import introduce
 from .evaluator import Evaluator, rule
+from .identity import check_members
 from .reporting import narrow
 from .scope import Scope
 
@@ -88,4 +89,6 @@ def _collected(evaluator: Evaluator, syntax: _Comprehension) -> Any:
     if isinstance(syntax, ast.ListComp):
         return elements
     evaluator.policy.keyed(len(elements))
-    return set(elements) if isinstance(syntax, ast.SetComp) else dict(elements)
+    is_set = isinstance(syntax, ast.SetComp)
+    check_members(elements if is_set else [key for key, _ in elements], are_keys=not is_set)
+    return set(elements) if is_set else dict(elements)

@@ -7,9 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ..ir.expr import IntImm
 from ..ir.node import Node
 from .evaluator import Evaluator, rule
-from .expressions import operate
+from .expressions import evaluate_all, operate
+from .identity import holds_node
 
 _SYMBOLS: dict[type, str] = {
     ast.Eq: "==",
@@ -21,14 +23,16 @@ _SYMBOLS: dict[type, str] = {
 }
 
 
-def later(evaluator: Evaluator, syntax: ast.expr) -> Callable[[], Any]:
+def later(evaluator: Evaluator, syntax: ast.expr, repeats: bool = False) -> Callable[[], Any]:
     """A callable that evaluates `syntax`, and leaves the cursor where it found it."""
-    return partial(_in_place, evaluator, partial(evaluator.evaluate, syntax))
+    return partial(_in_place, evaluator, partial(evaluator.evaluate, syntax), repeats)
 
 
-def _in_place(evaluator: Evaluator, action: Callable[[], Any]) -> Any:
+def _in_place(evaluator: Evaluator, action: Callable[[], Any], repeats: bool = False) -> Any:
     around = evaluator.syntax
-    value = action()
+    builder = evaluator.builder
+    is_run_time = builder is not None and (evaluator.dialect.scopes_blocks or not repeats)
+    value = evaluator.watch.during(action, repeats) if is_run_time else action()
     evaluator.syntax = around
     return value
 
@@ -64,9 +68,15 @@ def _compare(evaluator: Evaluator, syntax: ast.Compare) -> Any:
 
     def link(position: int) -> Any:
         nonlocal left
-        value, left = left, evaluator.evaluate(operands[position + 1])
-        kind = type(syntax.ops[position])
+        kind, right = type(syntax.ops[position]), operands[position + 1]
+        is_search = kind in (ast.In, ast.NotIn) and evaluator.dialect.scopes_blocks
+        if is_search and type(right) is ast.Set:  # Equal members do no harm here.
+            value, left = left, tuple(evaluate_all(evaluator, right.elts))
+        else:
+            value, left = left, evaluator.evaluate(right)
         if kind in _SYMBOLS:
+            if isinstance(value, tuple | list) and holds_node((value, left)):
+                return _compare_sequences(evaluator, syntax, _SYMBOLS[kind], value, left)
             pair = operands[position : position + 2]
             return operate(evaluator, syntax, _SYMBOLS[kind], value, left, *pair)
         if kind in (ast.Is, ast.IsNot):
@@ -87,14 +97,50 @@ def _compare(evaluator: Evaluator, syntax: ast.Compare) -> Any:
 def _contains(evaluator: Evaluator, syntax: ast.AST, item: Any, container: Any) -> Any:
     """`item in container`, as a chain of `==` if a run-time value takes part."""
     evaluator.syntax = syntax
-    listed = isinstance(container, tuple | list | set | frozenset)
-    if not isinstance(item, Node) and not (listed and any(isinstance(m, Node) for m in container)):
+    listed = isinstance(container, tuple | list | set | frozenset | dict)
+    if not holds_node(item) and not (listed and any(map(holds_node, container))):
         return evaluator.policy.operator("in", item, container)
     found: Any = False
     for member in evaluator.policy.iterate(container):
-        compare = partial(operate, evaluator, syntax, "==", item, member, syntax, syntax)
+        compare = partial(_equal, evaluator, syntax, item, member)
         found = compare() if found is False else _connect(evaluator, syntax, "or", found, compare)
     return found
+
+
+def _equal(evaluator: Evaluator, syntax: ast.AST, left: Any, right: Any) -> Any:
+    if isinstance(left, tuple | list) or isinstance(right, tuple | list):
+        return _compare_sequences(evaluator, syntax, "==", left, right)
+    if isinstance(left, IntImm | int) and isinstance(right, IntImm | int):
+        return int(left) == int(right)
+    return operate(evaluator, syntax, "==", left, right, syntax, syntax)
+
+
+def _compare_sequences(
+    evaluator: Evaluator, syntax: ast.AST, symbol: str, left: Any, right: Any
+) -> Any:
+    """Member by member, as Python does. What is known while parsing gives a Python answer."""
+    evaluator.syntax = syntax
+    kind = tuple if isinstance(left, tuple) else list
+    if not isinstance(left, kind) or not isinstance(right, kind):
+        if isinstance(left, Node) or isinstance(right, Node):
+            return evaluator.dialect.operator(symbol, left, right)
+        return evaluator.policy.operator(symbol, left, right)
+    if symbol not in ("==", "!="):
+        raise evaluator.dialect.unsupported(f"`{symbol}` on sequences of run-time values")
+    result: Any = len(left) == len(right)
+    for a, b in zip(left, right, strict=True) if result else ():
+        if a is b and not getattr(getattr(a, "ty", None), "is_float", False):
+            continue
+        same = _equal(evaluator, syntax, a, b)
+        if not isinstance(same, Node):
+            result = result if same else False
+        elif result is True:
+            result = same
+        elif result is not False:
+            result = _connect(evaluator, syntax, "and", result, _giving(same))
+    if symbol == "==":
+        return result
+    return evaluator.dialect.operator("not", result) if isinstance(result, Node) else not result
 
 
 @rule(ast.IfExp)
@@ -107,7 +153,7 @@ def _conditional(evaluator: Evaluator, syntax: ast.IfExp) -> Any:
         syntax = chosen
     evaluator.syntax = syntax
     otherwise = later(evaluator, syntax.orelse)
-    if evaluator.dialect.scopes_blocks:
+    if evaluator.dialect.chooses_without_statements:
         otherwise = partial(_in_place, evaluator, partial(_rest_of_chain, evaluator, syntax.orelse))
     return evaluator.dialect.choose(condition, later(evaluator, syntax.body), otherwise)
 

@@ -15,6 +15,7 @@ from ..ir.data import Data
 from ..ir.foreign import Exchange, Load, adopt, system_of
 from ..ir.node import Node
 from ..ir.site import is_own_module
+from .identity import as_key
 
 if TYPE_CHECKING:
     from .dialect import Dialect
@@ -39,6 +40,8 @@ class Crossing:
             return evaluator.dialect.operator(symbol, left, right)
         if system := system_of(type(left).__module__):
             right = lent(right, foreign.exchange(system))
+        elif symbol == "[]":
+            right = as_key(left, right)
         rules = evaluator.dialect if isinstance(right, Node) else evaluator.policy
         return adopt(rules.operator(symbol, left, right))
 

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from ..ir.display.diagnostics import NOTHING, Diagnostic, DiagnosticError, error
 from ..ir.expr import Expr, Var, christen, describe
+from ..ir.listener import Listener
 from ..ir.node import Node
 from ..ir.site import current
 from ..ir.types import INT64, PrimType
 from .deferred import Deferred
 from .evaluator import Unwind
+from .identity import as_key, call_checked, check_hashing, checked_method, identical
+from .parameters import ParameterUse
 from .quoted import evaluate_quoted
 
 if TYPE_CHECKING:
@@ -20,7 +23,7 @@ if TYPE_CHECKING:
     from .module import ModuleScope
 
 
-class Dialect:
+class Dialect(Listener):
     """Gives the body of one function its meaning. The parser makes an instance for each function.
 
     Override the hooks for what the language has; the rest refuse, at the line. When a hook is
@@ -34,6 +37,8 @@ class Dialect:
     """Whether a name ends with the block that bound it, or lasts as in Python."""
     reads_annotations: ClassVar[bool] = True
     """Whether the annotation of a local is evaluated, or ignored as in Python."""
+    chooses_without_statements: ClassVar[bool] = False
+    """Whether `choose` emits nothing. A chain of any length is then parsed without recursion."""
     independent_codes: ClassVar[tuple[str, ...]] = ()
     """What `verify` may report even of a function from which failed statements were dropped."""
     quoted_dtype: ClassVar[PrimType] = INT64
@@ -56,6 +61,7 @@ class Dialect:
         """The dialect of the function that was being parsed when this one was decorated."""
         self.symbols: dict[str, Var] = {}
         """The symbolic dimensions that quoted names and `TypeVar`s have declared."""
+        self._keys: dict[int, Node] = {}
         self.start()
 
     # Services
@@ -190,6 +196,10 @@ class Dialect:
         """Expand an inline function here. It is `alone` if it is a statement's whole value."""
         return body()
 
+    def argument(self, name: str, value: Any, use: ParameterUse) -> Any:
+        """What a parameter of an inline function stands for, if the body assigns it."""
+        return value
+
     # Expressions
 
     def capture(self, name: str, value: Any) -> Any:
@@ -199,10 +209,7 @@ class Dialect:
         return self.symbol(value.__name__) if type(value) is TypeVar else value
 
     def attribute(self, owner: Any, name: str) -> Any:
-        member = self._parser.policy.attribute(owner, name)
-        if name == "get" and isinstance(owner, dict):  # It would miss a key known only at run time.
-            return lambda key, *rest: member(_as_key(owner, key), *rest)
-        return member
+        return checked_method(owner, name, self._parser.policy.attribute(owner, name))
 
     def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
         """An operator with a run-time operand. By default, the operand's type has the rule.
@@ -219,15 +226,22 @@ class Dialect:
         if isinstance(right, Expr) and symbol != "[]" and not hasattr(left, "takes_nodes"):
             return right.ty.operators[symbol](left, right)
         if symbol == "[]":
-            right = _as_key(left, right)
+            right = as_key(left, right)
         return self._parser.policy.operator(symbol, left, right)
 
     def identical(self, left: Any, right: Any) -> Any:
         """`left is right`, which may be known only at run time."""
-        return left is right
+        return identical(left, right)
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        return callee(*args, **kwargs)
+        return call_checked(callee, args, kwargs, self.is_python_number)
+
+    def is_python_number(self, value: Any) -> bool:
+        """Whether a run-time value stands for what Python would hold as a plain number."""
+        return False
+
+    def on_hashed(self, value: Node) -> None:
+        check_hashing(value, self._keys, type(self).__module__.partition(".")[0])
 
     def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
         """`left and right()` or `left or right()`, where either side is a run-time value."""
@@ -236,10 +250,3 @@ class Dialect:
     def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
         """`then() if condition else otherwise()`, for a run-time condition."""
         raise self.unsupported("a conditional expression on a run-time value")
-
-
-def _as_key(container: Any, key: Any) -> Any:
-    """What to look up in a Python container. A run-time value is refused, unless it is a key."""
-    if not isinstance(key, Expr) or (isinstance(container, dict) and key in container):
-        return key
-    return key.__index__() if hasattr(container, "__len__") else key

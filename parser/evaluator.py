@@ -10,13 +10,16 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from ..ir.display.diagnostics import Diagnostic, DiagnosticError, DiagnosticWarning, error
-from ..ir.site import CURSOR, Cursor, TextOrigin, current
+from ..ir.expr import Var
+from ..ir.site import CURSOR, Cursor, Mark, TextOrigin, current
 from . import limits
 from .crossing import crossing
 from .languages import language_named
+from .mutation import Watch, Watched
 from .policy import TRUSTED, Policy
 from .reporting import diagnose, distinct
 from .scope import POISON, UNBOUND, Binding, Poisoned, Scope
+from .state import can_change
 
 if TYPE_CHECKING:
     from .dialect import Dialect
@@ -75,9 +78,24 @@ class Evaluator(Cursor):
     """
 
     __slots__ = (
-        "class_constants", "class_settings", "crossing", "depth", "diagnostics", "dialect",
-        "expanding", "failures", "late_parameters", "loops", "names", "policy", "scope",
-        "statement", "stopped", "strings",
+        "class_constants",
+        "class_settings",
+        "crossing",
+        "depth",
+        "diagnostics",
+        "dialect",
+        "expanding",
+        "failures",
+        "late_parameters",
+        "loops",
+        "names",
+        "overwritten",
+        "policy",
+        "scope",
+        "statement",
+        "stopped",
+        "strings",
+        "watch",
     )  # fmt: skip
     origin: TextOrigin
     dialect: Dialect
@@ -92,6 +110,9 @@ class Evaluator(Cursor):
         self.policy = policy
         self.crossing = crossing()
         self.depth: int = outer.depth + 1 if isinstance(outer, Evaluator) else 0
+        self.watch: Watch = outer.watch if isinstance(outer, Evaluator) else Watch()
+        self.overwritten: dict[str, tuple[Binding, Mark]] = {}
+        """The variables of enclosing functions that this one has assigned without `nonlocal`."""
         self.statement = syntax
         self.expanding = False
         self.class_settings: list[Any] | None = None
@@ -172,15 +193,39 @@ class Evaluator(Cursor):
         scope = self.scope
         value = scope.find(name)
         if type(value) is Binding:
-            if value is not UNBOUND:
+            if value is UNBOUND:
+                value = self._builtin(name)
+            elif value.target is not None or type(value.read) is Watched:
                 return value.read()
-            value = self._builtin(name)
+            else:
+                return self.watched(name, value.read())
         if self.crossing:
             value = self.crossing.name(value)
         value = (self.builder or self.dialect).capture(name, value)
-        if scope.caches:
-            scope.names[name] = value
-        return value
+        if not scope.caches:
+            return self.watched(name, value)
+        entry = scope.names[name] = self._watching(name, value, 0)
+        return value if entry is value else entry.read()
+
+    def watched(self, name: str, value: Any) -> Any:
+        """`value`, which is older than this body, is read now."""
+        entry = self._watching(name, value, 0)
+        return value if entry is value else entry.read()
+
+    def _watching(self, name: str, value: Any, depth: int, held: Any = UNBOUND) -> Any:
+        held = value if held is UNBOUND else held
+        builder = self.builder
+        if builder is None or not builder.scopes_blocks or not can_change(value):
+            return held
+        read = held.read if type(held) is Binding else lambda: value
+        return Binding(Watched(self.watch, name, read, depth))
+
+    def bind(self, name: str, value: Any) -> None:
+        """Give `name` a value, in a form through which its uses are accounted for."""
+        if not isinstance(value, Var) and type(value) is not Binding:
+            depth = len(self.watch.blocks)
+            value = self._watching(name, value, depth, self.policy.held(value))
+        self.scope.bind(name, value)
 
     def _builtin(self, name: str) -> Any:
         if any(name in scope.lost for scope in self.scope.chain()):
@@ -221,8 +266,8 @@ class OpenLoop:
         self.is_unrolled = False
         self._first_reads: Mapping[str, ast.Name] | None = None
 
-    def first_read(self, name: str) -> ast.Name | None:
-        """Where each turn of the loop first reads `name`."""
+    def first_read(self, name: str, scope: Scope) -> ast.Name | None:
+        """Where each turn of the loop first reads `name`, or a local function that reads it."""
         if self._first_reads is None:
             loop = self.syntax
             parts = [loop.test, *loop.body] if isinstance(loop, ast.While) else loop.body
@@ -233,8 +278,25 @@ class OpenLoop:
                 elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                     reads.append(node)
             reads.sort(key=lambda node: (node.lineno, node.col_offset), reverse=True)
-            self._first_reads = {node.id: node for node in reads}
+            self._first_reads = {
+                each: node for node in reads for each in _read_through(node.id, scope)
+            }
         return self._first_reads.get(name)
+
+
+def _read_through(name: str, scope: Scope) -> set[str]:
+    """`name` and, if it is a function that sees `scope`, the outer names that a call reads."""
+    found, pending = {name}, [name]
+    while pending:
+        entry = scope.find(pending.pop())
+        closure = getattr(entry, "closure", entry)
+        if getattr(type(closure), "is_interpreted", False) and scope in closure.scope.chain():
+            parts = list(ast.walk(closure.tree))
+            own = {part.arg for part in parts if isinstance(part, ast.arg)}
+            fresh = {part.id for part in parts if isinstance(part, ast.Name)} - own - found
+            found |= fresh
+            pending += fresh
+    return found
 
 
 def bound_names(syntax: ast.AST) -> list[str]:

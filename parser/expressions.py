@@ -12,6 +12,7 @@ from ..ir.expr import describe
 from ..ir.node import Node
 from ..ir.site import is_own_module
 from .evaluator import EXPRESSIONS, Evaluator, rule
+from .identity import as_key, check_members
 from .namespace import PUBLIC, public_member
 from .reporting import attribute_error, call_error, narrow, paired
 from .scope import UNBOUND, Binding
@@ -87,6 +88,7 @@ def _set(evaluator: Evaluator, syntax: ast.Set) -> Any:
     members = evaluate_all(evaluator, syntax.elts)
     evaluator.syntax = syntax
     evaluator.policy.keyed(len(members))
+    check_members(members)
     return set(evaluator.policy.sized(members))
 
 
@@ -106,6 +108,7 @@ def _dict(evaluator: Evaluator, syntax: ast.Dict) -> Any:
             result[evaluator.policy.sized(key)] = value
             if len(result) % 100 == 0:
                 evaluator.policy.keyed(len(result))
+            check_members((key, None), are_keys=True)
     return result
 
 
@@ -157,8 +160,11 @@ def attribute_of(evaluator: Evaluator, owner: Any, syntax: ast.Attribute) -> Any
         if ours and syntax.attr in getattr(owner, "__all__", ()):
             return public_member(owner, syntax.attr)
         if evaluator.crossing:
-            return evaluator.crossing.attribute(evaluator.dialect, owner, syntax.attr)
-        return evaluator.dialect.attribute(owner, syntax.attr)
+            member = evaluator.crossing.attribute(evaluator.dialect, owner, syntax.attr)
+        else:
+            member = evaluator.dialect.attribute(owner, syntax.attr)
+        is_global = isinstance(owner, ModuleType | type)
+        return evaluator.watched(syntax.attr, member) if is_global else member
     except AttributeError as failure:
         raise attribute_error(failure, owner, syntax, evaluator.origin) from None
 
@@ -179,6 +185,8 @@ def operate(
             return evaluator.crossing.operator(evaluator, symbol, left, right)
         if isinstance(left, Node) or isinstance(right, Node):
             return evaluator.dialect.operator(symbol, left, right)
+        if symbol == "[]" and type(right) is not str:
+            right = as_key(left, right)
         return evaluator.policy.operator(symbol, left, right)
     except DiagnosticError as problem:
         narrow(problem, evaluator.origin, [(right_syntax, right), (left_syntax, left)])

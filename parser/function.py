@@ -142,7 +142,7 @@ class FunctionParse:
         }
         constants = self.declared.constants
         for name, value in constants.items():
-            evaluator.scope.bind(name, value)
+            evaluator.bind(name, value)
         listed = [argument for argument in listed if argument.arg not in constants]
         late = evaluator.late_parameters
         for argument in listed:

@@ -17,6 +17,9 @@ class Host(Dialect):
     scopes_blocks = False
     reads_annotations = False
 
+    def identical(self, left: Any, right: Any) -> Any:
+        return super().identical(left, right) if self._parser.builder else left is right
+
     def capture(self, name: str, value: Any) -> Any:
         return value
 

@@ -54,7 +54,7 @@ class Scope:
     cached from outer scopes, or stand for names whose block has ended.
     """
 
-    __slots__ = ("_undo", "caches", "depths", "lost", "names", "parent")
+    __slots__ = ("_undo", "caches", "depths", "function", "lost", "names", "parent", "shared")
 
     def __init__(
         self,
@@ -67,6 +67,10 @@ class Scope:
         self.names: dict[str, Any] = {} if names is None else names
         self.lost = lost
         self.caches = caches
+        self.function: Any = None
+        """The syntax of the inner function whose locals these are, if Python's rules apply."""
+        self.shared: tuple[str, ...] = ()
+        """The names that are declared `nonlocal`."""
         self.depths: dict[str, int] = {}
         self._undo: list[dict[str, tuple[Any, int | None]]] = []
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from ..ir.display.diagnostics import DiagnosticError, error
@@ -31,7 +32,7 @@ def _conclude(
         if body.bound:
             scope.retire(body.bound, place)
     for name, value in carried.items() if carried else ():
-        scope.bind(name, value)
+        evaluator.bind(name, value)
 
 
 def _elif(statement: ast.If) -> ast.If | None:
@@ -114,7 +115,7 @@ def _branches(
             return
         clause = following
         try:
-            condition = _test_or_abandon(evaluator, clause)
+            condition = evaluator.watch.during(partial(_test_or_abandon, evaluator, clause), False)
         except Poisoned:
             return
 
@@ -129,8 +130,7 @@ def _iterable(evaluator: Evaluator, syntax: ast.expr) -> Any:
 
 @rule(ast.For, ast.While)
 def _loop(evaluator: Evaluator, statement: ast.For | ast.While) -> None:
-    is_for = isinstance(statement, ast.For)
-    body = Body(evaluator, statement, statement.body, statement.target if is_for else None)  # type: ignore[union-attr]
+    body = Body(evaluator, statement, statement.body, getattr(statement, "target", None))
     failures = evaluator.failures
     iterable = None
     evaluator.loops.append(OpenLoop(statement, evaluator.scope.depth))
@@ -145,7 +145,7 @@ def _loop(evaluator: Evaluator, statement: ast.For | ast.While) -> None:
             evaluator.syntax = statement
             evaluator.dialect.for_(iterable, body)
         else:
-            evaluator.dialect.while_(later(evaluator, statement.test), body)
+            evaluator.dialect.while_(later(evaluator, statement.test, repeats=True), body)
     except Exception as failure:
         if isinstance(failure, DiagnosticError) and isinstance(statement, ast.For):
             narrow(failure, evaluator.origin, [(statement.iter, iterable)])
@@ -245,8 +245,8 @@ def _pass(evaluator: Evaluator, statement: ast.Pass) -> None:
 
 @rule(ast.Nonlocal)
 def _nonlocal(evaluator: Evaluator, statement: ast.Nonlocal) -> None:
-    """Assignment updates an enclosing function's variable anyway, so this only has to be true."""
     evaluator.syntax = statement
+    evaluator.scope.shared += tuple(statement.names)
     if not evaluator.dialect.scopes_blocks:
         raise evaluator.dialect.unsupported("`nonlocal`").help("use an inline function")
     for name in statement.names:

@@ -88,7 +88,7 @@ class Structured(Dialect):
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if not (isinstance(callee, type) and issubclass(callee, Node)):
-            return callee(*args, **kwargs)
+            return super().call(callee, args, kwargs)
         made = callee(*args, **kwargs)
         if "at" in kwargs or callee is self.function or getattr(made, "body", ()) != ():
             raise error("bad-call", "write the statements under `with`, or in a decorated function")

@@ -1,6 +1,7 @@
 """Arithmetic on scalars and vectors, with TVM's promotion and its folding of constants.
 
-The one departure: `x * 0.0` and `0.0 / x` are kept, because folding them would lose a NaN.
+It departs from TVM only where that gives another result than Python: `x * 0.0` and `0.0 / x` keep
+their NaN, and operands are compared and divided in a type that holds them both.
 """
 
 from __future__ import annotations
@@ -11,11 +12,22 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
-from ..display.diagnostics import DiagnosticError, error, warning
-from ..expr import Call, Expr, FloatImm, IntImm
+from ..display.diagnostics import DiagnosticError, error
+from ..expr import Call, Expr, FloatImm, IntImm, Var
+from ..listener import listener
 from ..types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PrimType, prim_type
 from . import scalar
-from .convert import LARGEST_FLOAT, as_prim, cast, const, integer_range, unify, wrap
+from .convert import (
+    LARGEST_FLOAT,
+    as_prim,
+    cast,
+    const,
+    integer_range,
+    is_exact,
+    promote,
+    unify,
+    wrap,
+)
 from .scalar import Binary
 
 Rule = Callable[[Any, Any], Expr]
@@ -36,13 +48,58 @@ def _fold(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Expr | None:
     if type(a) is IntImm:
         return IntImm(wrap(function(a.value, b.value), ty), ty)
     if ty is FLOAT32:
-        return FloatImm(_to_float32(function(_to_float32(a.value), _to_float32(b.value))), ty)
+        folded = FloatImm(_to_float32(function(_to_float32(a.value), _to_float32(b.value))), ty)
+        told = listener()
+        left, right = told.exact_value(a), told.exact_value(b)
+        if left is not None and right is not None:
+            told.on_literal(folded, function(float(left), float(right)))
+        return folded
     return FloatImm(function(a.value, b.value), ty) if ty is FLOAT64 else None
 
 
-def _warn_of_booleans(symbol: str) -> None:
-    caution = warning("boolean-arithmetic", f"`{symbol}` of two booleans is a boolean, and wraps")
-    caution.help("to count, cast one first: `T.int32(condition)`").issue()
+def _boolean_arithmetic(symbol: str) -> DiagnosticError:
+    message = f"`{symbol}` of two booleans is a number in Python, but a boolean in NumPy and TVM"
+    return error("boolean-arithmetic", message).help(
+        "to count, cast one first: `T.int32(condition)`; for logic, use `or` or `!=`"
+    )
+
+
+def _ordered(left: Any, right: Any) -> tuple[Expr, Expr]:
+    """`unify` for an operator that needs the operands' order, which a lost sign would change."""
+    if not (isinstance(left, Expr) and isinstance(right, Expr)) or left.ty is right.ty:
+        return unify(left, right)
+    a, b = as_prim(left), as_prim(right)
+    signed, other = (a, b) if a.ty.kind == "int" else (b, a)
+    loses_sign = signed.ty.kind == "int" and other.ty.kind == "uint"
+    if not loses_sign or other.ty.bits < signed.ty.bits or not _may_be_negative(signed):
+        return unify(a, b)
+    if other.ty.bits >= 64:
+        message = f"no type holds both {signed.ty} and {other.ty}"
+        raise error("dtype-mismatch", message).help("cast one to the type of the other")
+    wide = prim_type(f"int{max(32, 2 * other.ty.bits)}")
+    return unify(promote(a, wide.with_lanes(a.ty.lanes)), promote(b, wide.with_lanes(b.ty.lanes)))
+
+
+_KEEP_SIGN = (scalar.Add, scalar.Mul, scalar.FloorDiv, scalar.Min, scalar.Max, scalar.RShift)
+
+
+def _may_be_negative(value: Expr) -> bool:
+    pending: list[Any] = [value]
+    seen = set()
+    while pending:
+        part = pending.pop()
+        if type(part) is IntImm:
+            if part.value < 0:
+                return True
+        elif isinstance(part, _KEEP_SIGN):
+            if id(part) not in seen:
+                seen.add(id(part))
+                pending += part.a, part.b
+        elif type(part) is scalar.FloorMod:
+            pending.append(part.b)
+        elif type(part) is not Var or listener().may_be_negative(part):
+            return True
+    return False
 
 
 def add(a: Any, b: Any) -> Expr:
@@ -55,7 +112,7 @@ def add(a: Any, b: Any) -> Expr:
     if type(a) in _CONSTANTS and a.value == 0:
         return b  # type: ignore[no-any-return]
     if a.ty is BOOL:
-        _warn_of_booleans("+")
+        raise _boolean_arithmetic("+")
     return scalar.Add(a, b, a.ty)
 
 
@@ -67,7 +124,7 @@ def subtract(a: Any, b: Any) -> Expr:
         if b.value == 0:
             return a  # type: ignore[no-any-return]
     if a.ty is BOOL:
-        _warn_of_booleans("-")
+        raise _boolean_arithmetic("-")
     return scalar.Sub(a, b, a.ty)
 
 
@@ -118,7 +175,7 @@ def _truncated_remainder(a: int, b: int) -> int:
 
 def _division(cls: type[Binary], function: Callable[[Any, Any], Any], remainder: bool) -> Rule:
     def divide(left: Any, right: Any) -> Expr:
-        a, b = unify(left, right)
+        a, b = _ordered(left, right)
         if not a.ty.is_integer and cls not in (scalar.Div, scalar.Mod):
             raise _needs_integers(cls, a.ty).help(
                 "for floats, use `T.fmod(a, b)` or `T.floor(a / b)`" if a.ty.is_float else None
@@ -154,8 +211,7 @@ floormod = _division(scalar.FloorMod, operator.mod, remainder=True)
 
 def true_divide(a: Any, b: Any) -> Expr:
     left, right = unify(a, b)
-    unsigned = any(isinstance(side, Expr) and side.ty.kind == "uint" for side in (a, b))
-    if not (left.ty.is_float or unsigned):
+    if not left.ty.is_float:
         raise error("integer-division", "`/` is ambiguous for two integers").help(
             "use `//` to round down, `T.truncdiv` to round towards zero, or cast to a float"
         )
@@ -164,7 +220,7 @@ def true_divide(a: Any, b: Any) -> Expr:
 
 def _extreme(cls: type[Binary], pick: Callable[[Any, Any], Any]) -> Rule:
     def choose(left: Any, right: Any) -> Expr:
-        a, b = unify(left, right)
+        a, b = _ordered(left, right)
         if isinstance(a, _CONSTANTS) and isinstance(b, _CONSTANTS):
             return const(pick(a.value, b.value), a.ty)
         return a if a is b else cls(a, b, a.ty)
@@ -178,7 +234,9 @@ maximum = _extreme(scalar.Max, max)
 
 def _comparison(cls: type[Binary], function: Callable[[Any, Any], bool]) -> Rule:
     def compare(left: Any, right: Any) -> Expr:
-        a, b = unify(left, right)
+        if type(left) is float or type(right) is float:
+            left, right = _rounded_like(left, right), _rounded_like(right, left)
+        a, b = _ordered(left, right)
         if isinstance(b, _CONSTANTS) and isinstance(a, _CONSTANTS):
             return IntImm(int(function(a.value, b.value)), BOOL)
         return cls(a, b, BOOL if a.ty.lanes == 1 else BOOL.with_lanes(a.ty.lanes))
@@ -199,8 +257,15 @@ def compared_as_written(cls: type[Binary], left: Any, right: Any) -> Expr:
 
     That is how TVM parses `==` and `!=`, and any comparison that has a literal on its left.
     """
-    a, b = unify(_literal_like(left, right), _literal_like(right, left))
+    a, b = _ordered(_literal_like(left, right), _literal_like(right, left))
     return cls(a, b, BOOL.with_lanes(a.ty.lanes))
+
+
+def _rounded_like(value: Any, other: Any) -> Any:
+    """As in NumPy, a literal is compared with a narrow float in that float's type."""
+    ty = getattr(other, "ty", None)
+    narrow = type(value) is float and type(ty) is PrimType and ty.is_float and ty.bits < 32
+    return _literal_like(value, other) if narrow and not is_exact(value, other.ty) else value
 
 
 def _literal_like(value: Any, other: Any) -> Any:
@@ -277,8 +342,11 @@ def if_then_else(condition: Any, then: Any, otherwise: Any) -> Expr:
         then, otherwise = unify(then, otherwise)
     if isinstance(test, IntImm):
         chosen: Expr = then if test.value else otherwise
+        listener().on_skipped(otherwise if test.value else then)
         return chosen
-    return Call(scalar.IF_THEN_ELSE, (test, then, otherwise), then.ty)
+    choice = Call(scalar.IF_THEN_ELSE, (test, then, otherwise), then.ty)
+    listener().on_computed(choice)
+    return choice
 
 
 def to_type(value: Any, ty: PrimType) -> Expr:

@@ -9,6 +9,7 @@ from typing import Any
 from ..display.diagnostics import DiagnosticError, error
 from ..expr import Call, Expr, FloatImm, IntImm, NamedInt, describe
 from ..foreign import adopt
+from ..listener import listener
 from ..types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PrimType, prim_type
 from .scalar import VSCALE, Broadcast, Cast, Mul, Ramp
 
@@ -29,6 +30,13 @@ LARGEST_FLOAT = {
     "float6_e3m2fn": 28.0,
     "float4_e2m1fn": 6.0,
 }
+_PRECISION = {
+    "float64": (53, -1073),
+    "float32": (24, -125),
+    "float16": (11, -13),
+    "bfloat16": (8, -125),
+}
+"""Binary digits, and the lowest normal exponent as `math.frexp` counts it."""
 
 
 def integer_range(ty: PrimType) -> tuple[int, int]:
@@ -85,8 +93,11 @@ def as_prim(value: Any) -> Expr:
     elif kind is bool:
         return IntImm(int(value), BOOL)
     elif kind is float:
-        too_large = LARGEST_FLOAT["float32"] < abs(value) < math.inf
-        return FloatImm(value, FLOAT64 if too_large else FLOAT32)
+        if LARGEST_FLOAT["float32"] < abs(value) < math.inf:
+            return FloatImm(value, FLOAT64)
+        constant = FloatImm(value, FLOAT32)
+        listener().on_literal(constant, value)
+        return constant
     elif (number := python_number(value)) is not None:
         return as_prim(number)
     elif (adopted := adopt(value, fully=True)) is not value:
@@ -156,6 +167,29 @@ def cast(value: Expr, ty: PrimType) -> Expr:
     return Cast(value, ty)
 
 
+def promote(value: Expr, ty: PrimType) -> Expr:
+    """`cast`, where the text only implies it. A literal that meets 64 bits keeps its digits."""
+    if value.ty is ty:
+        return value
+    if type(value) is FloatImm and (exact := listener().exact_value(value)) is not None:
+        return const(exact if ty.element is FLOAT64 else value.value, ty)
+    converted = cast(value, ty)
+    if type(converted) is Cast:
+        converted = listener().on_promoted(converted)
+    elif type(value) is IntImm and ty is FLOAT32:
+        listener().on_literal(converted, value.value)
+    return converted
+
+
+def is_exact(value: float, ty: PrimType) -> bool:
+    """Whether the float type `ty` holds `value` with no rounding, short of its subnormals."""
+    fraction, exponent = math.frexp(value)
+    if not math.isfinite(value) or not value:
+        return True
+    digits, lowest = _PRECISION.get(ty.element.dtype, (1, 0))
+    return math.ldexp(fraction, digits).is_integer() and exponent >= lowest
+
+
 def _float_rank(ty: PrimType) -> tuple[int, int]:
     """IEEE formats win over bfloat16, which wins over the narrow formats."""
     standard = ty.dtype in ("float16", "float32", "float64")
@@ -191,4 +225,4 @@ def unify(a: Any, b: Any) -> tuple[Expr, Expr]:
     if a.ty is b.ty:
         return a, b
     ty = common_type(a.ty, b.ty)
-    return cast(a, ty), cast(b, ty)
+    return promote(a, ty), promote(b, ty)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..types import PrimType
 
+if TYPE_CHECKING:
+    import numpy
+
 
 @cache
-def numpy_dtype(ty: PrimType | str) -> Any:
+def numpy_dtype(ty: PrimType | str) -> numpy.dtype[Any]:
     import numpy
 
     if str(ty).startswith(("bfloat", "float8", "float6_", "float4")):

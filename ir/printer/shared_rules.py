@@ -249,6 +249,8 @@ def _reads_back(node: scalar.Binary) -> bool:
         return False
     if ty is not b.ty or type(ty) is not PrimType:
         return False
+    if ty is BOOL and cls in (scalar.Add, scalar.Sub):
+        return False
     if cls is scalar.Div:
         return ty.is_float
     if cls is scalar.And or cls is scalar.Or:

@@ -27,7 +27,7 @@ class DeclaredOp(RelaxOp):
         return stated_type(ty_args)
 
     def typed(self, args: Args, ty_args: Args, attrs: Attrs = NO_ATTRS) -> Call:
-        return Call(self, args, stated_type(ty_args), attrs, ty_args)
+        return self.made(Call(self, args, stated_type(ty_args), attrs, ty_args))
 
 
 def stated_type(ty_args: Args) -> Any:

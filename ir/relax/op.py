@@ -18,6 +18,7 @@ from ..data import NO_ATTRS, Attrs
 from ..display.diagnostics import DiagnosticError, error
 from ..expr import Call, Expr, IntImm, NamedInt, Op, StringImm, TupleType, Var, describe, make_tuple
 from ..foreign import adopt
+from ..listener import listener
 from ..numbers.convert import as_prim, cast, const, python_number
 from ..site import current
 from ..types import FLOAT64, HANDLE, INT64, PrimType, Type, prim_type
@@ -78,7 +79,13 @@ class RelaxOp(Op):
             ty = self.infer(args, frozen)
         except DiagnosticError:
             ty = self.result_type(args, frozen, ())  # Distributed operands, or an explained error.
-        return Call(self, args, ty, frozen)
+        return self.made(Call(self, args, ty, frozen))
+
+    def made(self, call: Call) -> Call:
+        """A call with effects is announced, so that it runs even if its result is dropped."""
+        if not self.pure:
+            listener().on_computed(call)
+        return call
 
     def retype(self, call: Call, args: Args) -> Call:
         """`call` with other operands, at the same place."""

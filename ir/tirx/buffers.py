@@ -8,8 +8,9 @@ from typing import Any
 from ..algebra.simplify import extent_between, simplify
 from ..display.diagnostics import DiagnosticError, error, plural, warning
 from ..expr import Expr, IntImm, Range, Var, describe
+from ..listener import listener
 from ..numbers import arith
-from ..numbers.convert import as_integer, as_prim, cast, const, lane_count
+from ..numbers.convert import as_integer, as_prim, cast, const, lane_count, promote
 from ..numbers.scalar import VSCALE, Mul, Ramp
 from ..types import INT32, INT64, OpaqueType, Operators, PrimType
 from .nodes import (
@@ -112,7 +113,9 @@ def _index(buffer: Buffer, axis: int, given: Any) -> Expr:
 
 
 def load(buffer: Buffer, index: Any) -> TensorLoad:
-    return TensorLoad(buffer, *_checked(buffer, _listed(buffer, index)))
+    element = TensorLoad(buffer, *_checked(buffer, _listed(buffer, index)))
+    listener().on_computed(element)
+    return element
 
 
 def subscript(buffer: Any, index: Any) -> Expr:
@@ -124,7 +127,9 @@ def subscript(buffer: Any, index: Any) -> Expr:
         if type(item) is slice:
             return region(buffer, indices)
     checked, ty = _checked(buffer, indices)
-    return TensorLoad(buffer, checked, ty)
+    element = TensorLoad(buffer, checked, ty)
+    listener().on_computed(element)
+    return element
 
 
 def _rows(buffer: Buffer, indices: Sequence[Any]) -> TensorRegion:
@@ -257,7 +262,7 @@ def store(buffer: Buffer, index: Any, value: Any) -> BufferStore:
             found = "nothing" if stored.ty.kind == "void" else stored.ty
             problem = error("lane-mismatch", f"cannot store {found} in {ty}").about(value)
             raise problem.note("declared here", at=buffer)
-        stored = cast(stored, ty)
+        stored = promote(stored, ty)
     return BufferStore(buffer, checked, stored)
 
 

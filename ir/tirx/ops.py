@@ -9,6 +9,7 @@ from typing import Any
 from ..data import NO_ATTRS, Attrs
 from ..display.diagnostics import DiagnosticError, error, plural
 from ..expr import Call, Expr, FloatImm, IntImm, Op, StringImm, Var, describe
+from ..listener import listener
 from ..numbers import ieee
 from ..numbers.convert import as_prim
 from ..types import (
@@ -83,12 +84,15 @@ class Intrinsic(Op):
         self.check_count(len(operands))
         args = tuple(map(as_operand, operands))
         try:
-            return Call(self, args, self.result_type(args) if ty is None else ty, attrs)
+            call = Call(self, args, self.result_type(args) if ty is None else ty, attrs)
         except DiagnosticError as problem:  # Blame the operand as it was written.
             blamed = (
                 old for old, new in zip(operands, args, strict=True) if new is problem.culprit
             )
             raise problem.about(next(blamed, problem.culprit)) from None
+        if self.effect == "opaque" or self.effect == "reads":
+            listener().on_computed(call)
+        return call
 
 
 def as_operand(value: Any) -> Expr:

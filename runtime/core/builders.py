@@ -96,7 +96,7 @@ def cast(term: Expr, ty: PrimType, exact: bool = False) -> Expr:
     if source.is_float or ty.is_float or ty is BOOL:
         if type(term) is Apply and term.op == "cast" and ty.is_float and ty.bits < source.bits:
             narrow = term.args[0]
-            if narrow.ty is ty:
+            if narrow.ty is ty and source.is_float:
                 return narrow
         return Apply("cast", (term,), ty, term.size + 1)
     widening = holds(ty, source)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from ...ir.display.diagnostics import error
@@ -23,7 +24,10 @@ class Blocks:
     bindings may follow.
     """
 
-    __slots__ = ("_flattened", "_runs", "_sizes", "closed", "dataflow", "result", "values")
+    __slots__ = (
+        "_flattened", "_outcomes", "_runs", "_sizes", "_unbound_effect", "closed", "dataflow",
+        "effects", "has_effects", "result", "values",
+    )  # fmt: skip
 
     def __init__(self, outer: Blocks | None = None, dataflow: Mark | None = None) -> None:
         self.values: dict[int, Expr] = outer.values if outer else {}
@@ -34,9 +38,41 @@ class Blocks:
         self.result: Expr | None = None
         self._runs: list[tuple[Mark | None, list[Any]]] = []
         self._flattened: dict[int, tuple[Expr, Expr]] = {}
+        self.effects: list[Expr] = []
+        """The calls with effects that have been made, in order, and are yet to be bound."""
+        self.has_effects = False
+        self._outcomes: dict[int, tuple[Expr, Expr]] = outer._outcomes if outer else {}
+        """What each of the others gave, so that using it again does not run it again."""
+        self._unbound_effect: Expr | None = None
+        if outer:
+            outer.run_effects()
+
+    def run_effects(self) -> None:
+        """Bind the calls that Python has made, whatever has become of their results."""
+        effects, self.effects = self.effects, []
+        for call in effects:
+            self.has_effects = True
+            self._outcomes[id(call)] = call, self._flatten(call, True)
+
+    def _ordered(self, root: Expr, bind_root: bool) -> Expr:
+        """Flattening runs each effect in `root` once. Any other, or another order, comes first."""
+        waiting = {id(call) for call in self.effects}
+        found = [id(item) for item in _post_order(root) if id(item) in waiting]
+        if found != [id(call) for call in self.effects]:
+            self.run_effects()
+        effects, self.effects = self.effects, []
+        self.has_effects |= bool(effects)
+        result = self._flatten(root, bind_root)
+        for call in effects:
+            if call is root and not bind_root:
+                self._unbound_effect = call
+            else:
+                self._outcomes[id(call)] = self._flattened[id(call)]
+        return result
 
     def switch(self, dataflow: Mark | None) -> None:
         """Open or close a dataflow block."""
+        self.run_effects()
         self.dataflow = dataflow
         self._flattened = {}
 
@@ -48,6 +84,8 @@ class Blocks:
         """As in TVM, neighbouring blocks of one kind are joined."""
         if self.closed:
             self.check_open()
+        if (call := self._unbound_effect) is not None:
+            self._outcomes[id(call)], self._unbound_effect = (call, binding.var), None
         runs = self._runs
         if runs and (runs[-1][0] is None) == (dataflow is None):
             runs[-1][1].append(binding)
@@ -67,6 +105,7 @@ class Blocks:
         return self._runs[-1][1] if self._runs else []
 
     def finish(self) -> tuple[BindingBlock, ...]:
+        self.run_effects()
         return tuple(
             BindingBlock(tuple(bindings), at=bindings[0])
             if place is None
@@ -97,10 +136,14 @@ class Blocks:
 
     def operand(self, value: Expr) -> Expr:
         """`value` as an operand, after binding each computation in it."""
+        if self.effects:
+            return self._ordered(value, True)
         return value if _is_settled(value) else self._flatten(value, True)
 
     def flat(self, value: Expr) -> Expr:
         """`value` with operands that are names, constants, shapes, scalars or tuples of those."""
+        if self.effects or id(value) in self._outcomes:
+            return self._ordered(value, False)
         if type(value) is Call and not isinstance(value.op, Expr):
             for arg in value.args:
                 if not (isinstance(arg, Var) and type(arg.ty) is TensorType) and not _is_plain(arg):
@@ -117,6 +160,8 @@ class Blocks:
         while stack:
             item, parts = stack.pop()
             if parts is None:
+                if id(item) in self._outcomes:
+                    done[id(item)] = self._outcomes[id(item)]
                 if id(item) in done:
                     continue
                 if type(item) is Tuple:
@@ -166,6 +211,18 @@ def _operands(item: Any) -> tuple[Any, ...]:
     return (
         tuple(item.fields) if kind is Tuple else (item.tuple_value,) if kind is TupleGetItem else ()
     )
+
+
+def _post_order(root: Expr) -> Iterator[Expr]:
+    seen: set[int] = set()
+    pending = [(root, False)]
+    while pending:
+        item, is_ready = pending.pop()
+        if is_ready:
+            yield item
+        elif id(item) not in seen:
+            seen.add(id(item))
+            pending += [(item, True), *((part, False) for part in _operands(item)[::-1])]
 
 
 def _is_plain(item: Any) -> bool:

@@ -44,6 +44,7 @@ class Branches:
     def close(self, last: bool) -> Blocks:
         """End a branch, and give the blocks for what comes next."""
         blocks = self._blocks
+        blocks.run_effects()
         name, place, result = None, blocks.result, blocks.result
         if result is None:
             bindings = blocks.current()

@@ -19,7 +19,7 @@ from ...ir.relax.op import as_expr, as_type, with_operands
 from ...ir.relax.relations import Fit, defined_dims, fit, is_overlooked, restrict, same_type
 from ...ir.relax.types import ANY, FuncType, TensorType, is_void, type_text
 from ...ir.relax.verify import escaped, is_computed, verify
-from ...ir.site import current, here
+from ...ir.site import current, here, is_own_function
 from ...ir.tirx.nodes import PrimFunc
 from ...ir.traversal import walk
 from ...ir.types import PrimType
@@ -36,6 +36,7 @@ _TYPE_ATTRIBUTES = {"shape": "ty.shape", "ndim": "ty.ndim", "struct_info": "ty"}
 
 class RelaxDialect(Dialect):
     language = "a Relax function"
+    chooses_without_statements = True
 
     def start(self) -> None:
         outer = self.enclosing
@@ -278,7 +279,7 @@ class RelaxDialect(Dialect):
         if context is not DATAFLOW:
             message = f"`with` takes `R.dataflow()` here, not {describe(context)}"
             raise error("unsupported", message).about(context)
-        blocks = self.blocks
+        blocks, body.runs_once = self.blocks, True
         blocks.check_open()
         if blocks.dataflow:  # A block inside another is part of it.
             return body()
@@ -339,10 +340,13 @@ class RelaxDialect(Dialect):
             value = body()
             if isinstance(value, Expr) or (type(value) is tuple and all(map(_is_member, value))):
                 result = inner.operand(as_expr(value))
-                return SeqExpr(inner.finish(), result, result.ty)
+                sequence = SeqExpr(inner.finish(), result, result.ty)
+                outer.effects += [sequence] if inner.has_effects else []
+                return sequence
         finally:
             self.blocks = outer
         outer.splice(inner.finish())
+        outer.has_effects |= inner.has_effects
         return value
 
     # Expressions
@@ -376,12 +380,30 @@ class RelaxDialect(Dialect):
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if not isinstance(callee, Expr):
-            return callee(*args, **kwargs)
+            if is_own_function(callee):
+                return callee(*args, **kwargs)
+            return super().call(callee, args, kwargs)
         if kwargs:
             raise error("bad-call", "a Relax function takes its arguments by position")
         operands = tuple(map(narrow_operand, args))
         self._take_in(callee, *operands)
-        return Call(callee, operands, apply_function(callee, callee.ty, operands))
+        call = Call(callee, operands, apply_function(callee, callee.ty, operands))
+        if not getattr(callee.ty, "purity", True):
+            self.on_computed(call)
+        return call
+
+    def on_computed(self, value: Any) -> None:
+        if is_computed(value):
+            self.blocks.effects.append(value)
+
+    def _without_effects(self, evaluate: Callable[[], Any]) -> Any:
+        count = len(self.blocks.effects)
+        value = evaluate()
+        for call in self.blocks.effects[count:]:
+            del self.blocks.effects[count:]
+            problem = error("unsupported", "this would run whatever the condition is", at=call)
+            raise problem.help("use an `if` statement")
+        return value
 
     def _take_in(self, *values: Expr) -> None:
         """The module checks that a function from elsewhere still calls what it called there."""
@@ -389,7 +411,7 @@ class RelaxDialect(Dialect):
             module.borrowed += [(each, here()) for each in values if type(each) is Function]
 
     def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
-        a, b = truth(left), truth(right())
+        a, b = truth(left), truth(self._without_effects(right))
         return (And if keyword == "and" else Or)(a, b, a.ty)
 
     def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
@@ -397,7 +419,7 @@ class RelaxDialect(Dialect):
             raise self.unsupported("a conditional expression on a tensor").help(
                 "use an `if` statement, or `R.where`"
             )
-        return if_then_else(condition, then(), otherwise())
+        return if_then_else(condition, *map(self._without_effects, (then, otherwise)))
 
 
 def _is_member(value: Any) -> bool:

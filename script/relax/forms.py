@@ -8,6 +8,7 @@ from typing import Any
 
 from ...ir.display.diagnostics import error
 from ...ir.expr import OPS, Call, Expr, StringImm, Tuple, Var, describe, make_tuple
+from ...ir.listener import listener
 from ...ir.relax import calls, constants, structural
 from ...ir.relax.calls import narrow_operand
 from ...ir.relax.nodes import Constant, ExternFunc, typed_extern
@@ -119,13 +120,10 @@ def call_packed(func: str, *args: Any, ty_args: Any = None, **kwargs: Any) -> Ca
         raise error("bad-argument", message).about(func)
     kwargs.pop("attrs_type_key", None)
     types = calls.as_types(ty_args)
-    return Call(
-        callee,
-        tuple(map(as_expr, args)),
-        calls.stated_type(types),
-        as_attrs(kwargs),
-        types,
-    )
+    operands = tuple(map(as_expr, args))
+    call = Call(callee, operands, calls.stated_type(types), as_attrs(kwargs), types)
+    listener().on_computed(call)
+    return call
 
 
 def const(

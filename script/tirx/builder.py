@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any
 
 from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, IntImm, Var
+from ...ir.node import Node
 from ...ir.site import Mark, current, here, placed_at
 from ...ir.tirx.nodes import Buffer, Evaluate, SeqStmt, Stmt
 from ...ir.types import INT32
@@ -22,6 +23,8 @@ class Frame:
 
     __slots__ = ()
     open_ended = False
+    runs_once = True
+    """False if the body runs on a condition, or repeatedly."""
     spelling = ""
 
     def enter(self, builder: Builder) -> tuple[Any, ...]:
@@ -70,7 +73,14 @@ class Builder(Dialect):
         self.matched_handles: dict[int, tuple[Var, Buffer]] = {}
         self.unbound: dict[int, Var] = {}
         """The variables that were made with a name, until they are first assigned to one."""
+        self.let_values: dict[int, Expr] = {}
+        """The value of each immutable variable."""
+        self.substituted: dict[int, Node] = {}
         self.block_suffix = ""
+
+    def substitute(self, values: Iterable[Node]) -> None:
+        """Let these be evaluated at each use. A load of a scalar then stands for that scalar."""
+        self.substituted.update((id(value), value) for value in values)
 
     @property
     def nesting(self) -> int:
@@ -96,11 +106,11 @@ class Builder(Dialect):
         while self._open_ended:
             start, frame, place = self._open_ended.pop()
             with placed_at(place):
-                body = _sequence(statements[start:])
+                body = sequence(statements[start:])
                 del statements[start:]
                 self.emit_wrapped(frame, body)
         self.statements, self._open_ended = self._enclosing.pop()
-        return statements[0] if len(statements) == 1 else _sequence(statements)
+        return statements[0] if len(statements) == 1 else sequence(statements)
 
     def open(self, frame: Frame) -> Any:
         """Let `frame` enclose the rest of the current block."""
@@ -113,18 +123,8 @@ class Builder(Dialect):
         self._open_ended.append((len(self.statements), frame, here()))
         return values[0] if values else None
 
-    def without_statements(self, evaluate: Callable[[], Any], where: str) -> Any:
-        """Evaluate an expression that runs conditionally or repeatedly, so has no room for any."""
-        count = len(self.statements)
-        value = evaluate()
-        if len(self.statements) > count:
-            problem = error("unsupported", f"{where} cannot expand to statements")
-            problem.note("this one would always run, exactly once", at=self.statements[count])
-            raise problem.help("compute the value in a statement of its own")
-        return value
 
-
-def _sequence(statements: list[Stmt]) -> Stmt:
+def sequence(statements: list[Stmt]) -> Stmt:
     if len(statements) > 1:
         return SeqStmt(tuple(statements))
     return statements[0] if statements else Evaluate(IntImm(0, INT32))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 from ...ir.data import Attrs
@@ -12,7 +13,7 @@ from ...ir.expr import Call, Expr, GlobalVar, IntImm, Var, describe
 from ...ir.node import Node
 from ...ir.numbers import arith, scalar
 from ...ir.numbers.convert import as_prim
-from ...ir.site import here
+from ...ir.site import here, is_own_function
 from ...ir.tirx import nodes, ops
 from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc, Stmt, TensorRegion
 from ...ir.tirx.verify import verify
@@ -28,7 +29,8 @@ from .builder import Frame
 from .dtypes import as_type
 from .loops import Loop, python_range
 from .python_builtins import FOR_RUN_TIME_VALUES
-from .variables import Variables, is_number
+from .variables import Variables, is_number, is_scalar_load
+from .widths import UNKNOWN_TURNS
 
 KERNEL = OpaqueType("PrimFunc")
 _COMPARISONS = {
@@ -48,6 +50,7 @@ class OptionalParameter:
 class Tirx(Variables):
     """Parses one `prim_func`."""
 
+    chooses_without_statements = True
     independent_codes = ("block-needs-s-tir", "loop-variable-in-block")
 
     def start(self) -> None:
@@ -83,7 +86,7 @@ class Tirx(Variables):
         return KERNEL
 
     def define(self, body: Body) -> PrimFunc:
-        from_text = self._parsed(body)
+        from_text = self.settled(self.in_order(self._parsed(body)))
         if self.matched_handles:
             from_text = self._without_handles(from_text)
         attrs = self.attrs
@@ -172,31 +175,43 @@ class Tirx(Variables):
         try:
             if type(iterable) is Loop:
                 variables = iterable.begin(self, body.variables(iterable.variable_types()))
-                self.emit_wrapped(iterable, self._parsed(body, *variables))
+                extents = [extent for _, extent in iterable.domains]
+                turns = prod(abs(n.value) if type(n) is IntImm else UNKNOWN_TURNS for n in extents)
+                self.emit_wrapped(iterable, self._repeated(turns, body, *variables))
             else:
                 self._unroll(iterable, body)
         finally:
             self._unrolled_at = outer
 
+    def _repeated(self, turns: float, body: Body, *variables: Any) -> Stmt:
+        self.turns.append(turns)
+        try:
+            return self._parsed(body, *variables)
+        finally:
+            self.turns.pop()
+
     def _unroll(self, iterable: Any, body: Body) -> None:
         if isinstance(iterable, Node) or not isinstance(iterable, Iterable):
             problem = error("bad-loop", f"cannot loop over {describe(iterable)}").about(iterable)
             raise problem.help("loop over indices, with `range`, `T.grid` or `T.serial`")
-        items = map(self.snapshot, self._parser.policy.iterate(iterable))
-        # These were built before the loop, so what they read from memory is read before it too.
-        body.unroll(list(items) if _is_finished(iterable) else items)
+        self.values_escape = True
+        body.unroll(self._parser.policy.iterate(iterable))
 
     def while_(self, condition: Callable[[], Any], body: Body) -> None:
-        test = statements.as_condition(self.without_statements(condition, "a `while` condition"))
+        test = statements.as_condition(
+            self.without_statements(condition, "a `while` condition", repeats=True)
+        )
         outer, self._unrolled_at = self._unrolled_at, None
-        self.emit(nodes.While(test, self._parsed(body)))
+        self.emit(nodes.While(test, self._repeated(UNKNOWN_TURNS, body)))
         self._unrolled_at = outer
 
     def with_(self, context: Any, body: Body) -> None:
         if isinstance(context, Frame):
             values = context.enter(self)
+            body.runs_once = context.runs_once
             self.emit_wrapped(context, self._parsed(body, *values))
         elif hasattr(context, "__enter__"):  # The user's own, which opens frames while parsing.
+            body.runs_once = self.values_escape = True
             with context as value:
                 body(value)
         elif isinstance(context, Buffer):
@@ -227,27 +242,18 @@ class Tirx(Variables):
 
     def expand(self, name: str, body: Callable[[], Any], alone: bool) -> Any:
         expansions = self._expansions = self._expansions or Counter()
-        suffix, start = self.block_suffix, len(self.statements)
+        suffix, self.values_escape = self.block_suffix, True
         self.block_suffix = f"_{expansions[name]}" if expansions[name] else ""
         expansions[name] += 1
         try:
-            value = body()
+            return body()
         finally:
             self.block_suffix = suffix
-        if value is not None and not alone:
-            _refuse_effects(name, self.statements[start:])
-        return value
 
     # Expressions
 
     def capture(self, name: str, value: Any) -> Any:
         return value.value if type(value) is MetaVar else super().capture(name, value)
-
-    def attribute(self, owner: Any, name: str) -> Any:
-        member = super().attribute(owner, name)
-        if type(owner) is list and name in ("append", "extend", "insert"):
-            return lambda *args: member(*map(self.snapshot, args))
-        return member
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if type(callee) is GlobalVar:
@@ -257,8 +263,19 @@ class Tirx(Variables):
             raise problem.help(
                 "call it as `Module.name(...)` in one module, or make it `@T.inline`"
             )
-        callee = FOR_RUN_TIME_VALUES.get(id(callee), callee)
-        return callee(*args, **kwargs) if kwargs else callee(*args)
+        if (rule := FOR_RUN_TIME_VALUES.get(id(callee))) is not None:
+            return rule(*args, **kwargs)
+        if is_own_function(callee):
+            return callee(*args, **kwargs) if kwargs else callee(*args)
+        self.values_escape = True
+        result = super().call(callee, args, kwargs)
+        if hasattr(callee, "is_parse_time_state"):
+            members = getattr(result, "__dict__", {}).values()
+            self.substitute(each for each in members if is_scalar_load(each))
+        return result
+
+    def is_python_number(self, value: Any) -> bool:
+        return self.is_literal_scalar(value)
 
     def _call_in_module(self, callee: GlobalVar, args: Sequence[Any], kwargs: Any) -> Call:
         name = callee.name_hint
@@ -278,7 +295,9 @@ class Tirx(Variables):
                 wanted = parameter.ty.operators.kind
                 message = f"`{parameter.name}` is {wanted}, but gets {operand.ty.operators.kind}"
                 raise error("bad-call", message).about(value).note("declared here", at=parameter)
-        return Call(callee, operands, declared.ret_type or VOID)
+        call = Call(callee, operands, declared.ret_type or VOID)
+        self.on_computed(call)
+        return call
 
     def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
         if isinstance(left, Expr) and right is not NOTHING and symbol not in ("==", "!="):
@@ -296,7 +315,9 @@ class Tirx(Variables):
         a = as_prim(left)
         b = as_prim(self.without_statements(right, f"the right side of `{keyword}`"))
         if a.ty is BOOL and b.ty is BOOL:
-            return (scalar.And if keyword == "and" else scalar.Or)(a, b, BOOL)
+            joined = (scalar.And if keyword == "and" else scalar.Or)(a, b, BOOL)
+            self.on_computed(joined)
+            return joined
         if a.ty.kind == b.ty.kind == "bool":
             return (arith.bitwise_and if keyword == "and" else arith.bitwise_or)(a, b)
         return arith.if_then_else(a, *((b, a) if keyword == "and" else (a, b)))
@@ -307,28 +328,9 @@ class Tirx(Variables):
         if isinstance(condition, IntImm) and not all(
             isinstance(v, Expr | int | float) for v in values
         ):
+            self.on_skipped(values[bool(condition)])
             return values[not condition]
         return arith.if_then_else(condition, *values)
-
-
-def _is_finished(iterable: Any) -> bool:
-    """Whether it runs over containers, and not over something that is computed on demand."""
-    if type(iterable) in (enumerate, zip, reversed):
-        return all(type(part) is int or _is_finished(part) for part in iterable.__reduce__()[1])
-    return isinstance(iterable, Sized) or hasattr(iterable, "__length_hint__")
-
-
-def _refuse_effects(name: str, emitted: list[Stmt]) -> None:
-    """The statements run before the whole expression, so they must not change what it reads."""
-    parts = list(walk(emitted))
-    own = {id(part.buffer) for part in parts if isinstance(part, nodes.AllocBuffer)}
-    for part in parts:
-        if isinstance(part, nodes.Evaluate) or (
-            isinstance(part, nodes.BufferStore) and id(part.buffer) not in own
-        ):
-            problem = error("unsupported", f"`{name}` has effects, so must be called alone")
-            problem.note("the effect is here", at=part)
-            raise problem.help(f"call it in a statement of its own: `x = {name}(...)`")
 
 
 if TYPE_CHECKING:  # As a class, it would constrain what it annotates.

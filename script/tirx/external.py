@@ -7,6 +7,7 @@ from typing import Any
 from ...ir.data import Attrs
 from ...ir.display.diagnostics import error
 from ...ir.expr import OPS, Call, Expr, Op, StringImm, describe
+from ...ir.listener import listener
 from ...ir.numbers.convert import as_integer, cast, const
 from ...ir.numbers.scalar import IF_THEN_ELSE, VSCALE
 from ...ir.tirx import ops
@@ -65,7 +66,10 @@ def call_intrin(dtype: Any, func_name: Any, *args: Any, attrs: Any = None) -> Ex
             op.check_count(len(args))
     elif len(args) != (count := 3 if op is IF_THEN_ELSE else 0 if op is VSCALE else len(args)):
         raise error("bad-call", f"`{name}` takes {count} operands, not {len(args)}")
-    return Call(op, tuple(map(ops.as_operand, args)), value_type(dtype), _call_attrs(attrs or {}))
+    call = Call(op, tuple(map(ops.as_operand, args)), value_type(dtype), _call_attrs(attrs or {}))
+    if op is IF_THEN_ELSE or getattr(op, "effect", "") in ("opaque", "reads"):
+        listener().on_computed(call)
+    return call
 
 
 def _call_attrs(attrs: Any) -> Attrs:

@@ -8,6 +8,7 @@ from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, IntImm
 from ...ir.tirx import nodes
 from ...ir.tirx.nodes import Stmt
+from ...ir.traversal import walk
 from .builder import Builder, Frame
 from .statements import as_condition
 
@@ -19,11 +20,13 @@ class While(Frame):
 
     __slots__ = ("_condition",)
     spelling = "`T.While`"
+    runs_once = False
 
     def __init__(self, condition: Any) -> None:
         self._condition: Expr = as_condition(condition)
 
     def wrap(self, builder: Builder, body: Stmt) -> Stmt:
+        builder.substitute(walk(self._condition))
         return nodes.While(self._condition, body)
 
 
@@ -52,6 +55,7 @@ class If(Frame):
 class _Branch(Frame):
     __slots__ = ()
     position = 0
+    runs_once = False
 
     def enter(self, builder: Builder) -> tuple[Any, ...]:
         branches = builder.branches.get(builder.nesting)

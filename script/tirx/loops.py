@@ -11,7 +11,7 @@ from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, IntImm, Var
 from ...ir.numbers import arith
 from ...ir.numbers.convert import as_integer, cast, const, unify
-from ...ir.tirx.nodes import Bind, For, IterVar, SeqStmt, Stmt
+from ...ir.tirx.nodes import Bind, Evaluate, For, IterVar, SeqStmt, Stmt
 from ...ir.types import PrimType, prim_type
 from ..meta import as_attrs, as_text
 from .builder import Builder, Frame
@@ -23,6 +23,7 @@ class Loop(Frame):
     """A nest of loops, one for each `(min, extent)` in `domains`."""
 
     __slots__ = ("annotations", "domains", "kind", "step", "thread", "variables")
+    runs_once = False
 
     def __init__(
         self,
@@ -86,7 +87,9 @@ class Loop(Frame):
             start if isinstance(start, IntImm | Var) else Var(f"{variable.name}_first", start.ty)
         )
         inner = body.seq if isinstance(body, SeqStmt) else (body,)
-        body = SeqStmt((Bind(first - turn * -step, variable), *inner))
+        derived = Bind(first - turn * -step, variable)
+        is_empty = isinstance(body, Evaluate) and isinstance(body.value, IntImm)
+        body = derived if is_empty else SeqStmt((derived, *inner))
         loop = For(const(0, turn.ty), turns, turn, body, self.kind, annotations=self.annotations)
         # The body may change what `start` reads.
         return (

@@ -370,10 +370,16 @@ def read_scalar(cell: nodes.Buffer) -> TensorLoad:
     return TensorLoad(cell, (IntImm(0, INT32),), cell.ty.dtype)
 
 
+def _standing_for(builder: Builder, cell: nodes.Buffer) -> TensorLoad:
+    load = read_scalar(cell)
+    builder.substitute([load])
+    return load
+
+
 def alloc_scalar(dtype: Any = "float32", scope: str = "global") -> Any:
     """A mutable scalar, which assignment updates."""
     builder = active("a scalar")
-    return read_scalar(new_scalar(builder, prim_type(dtype), as_text(scope, "a scope")))
+    return _standing_for(builder, new_scalar(builder, prim_type(dtype), as_text(scope, "a scope")))
 
 
 def local_scalar(dtype: Any = "float32") -> Any:
@@ -392,7 +398,7 @@ def decl_scalar(
     """View the memory at `data` as a mutable scalar."""
     builder = active("`T.decl_scalar`")
     ty = buffer_type(builder, (1,), dtype, None, elem_offset, byte_offset, scope)
-    return read_scalar(_declare(builder, ty.replace(layout=DEFAULT_LAYOUT), data))
+    return _standing_for(builder, _declare(builder, ty.replace(layout=DEFAULT_LAYOUT), data))
 
 
 def buffer_store(buffer: Any, value: Any, indices: Any) -> None:

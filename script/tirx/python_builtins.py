@@ -9,7 +9,7 @@ from typing import Any
 
 from ...ir.expr import Expr, FloatImm, IntImm
 from ...ir.numbers import arith, scalar
-from ...ir.numbers.convert import as_prim, cast, unify
+from ...ir.numbers.convert import as_prim, cast
 from ...ir.tirx.nodes import Buffer
 from ...ir.types import BOOL, FLOAT64, INT32, INT64
 from ...parser.restricted import BUILTINS
@@ -28,9 +28,9 @@ def _extreme(combine: arith.Rule, builtin: Builtin, *args: Any, **kwargs: Any) -
         return builtin(items, **kwargs)
 
     def pick(first: Any, second: Any) -> Expr:
-        a, b = unify(first, second)
+        a, b = as_prim(first), as_prim(second)
         # Given a NaN, Python keeps its first operand and the node its second.
-        return combine(b, a) if a.ty.is_float else combine(a, b)
+        return combine(b, a) if a.ty.is_float or b.ty.is_float else combine(a, b)
 
     return reduce(pick, items)
 

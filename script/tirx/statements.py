@@ -119,6 +119,7 @@ def bind_value(builder: Builder, value: Any, ty: Any, name: str = "") -> Var:
     operand = _of_type(value, ty)
     variable = Var(name, operand.ty)
     builder.emit(nodes.Bind(operand, variable))
+    builder.let_values[id(variable)] = operand
     return variable
 
 
@@ -226,5 +227,9 @@ def static_assert(x: Any, message: str = "") -> None:
 
 
 def meta_class(cls: _Class) -> _Class:
-    """Mark a Python class whose instances live while parsing. In irloom, any class can."""
+    """Mark a Python class whose instances are bookkeeping for the parse, such as an allocator.
+
+    They may change under a run-time branch, and an attribute that is given a scalar stands for it.
+    """
+    cls.is_parse_time_state = True  # type: ignore[attr-defined]
     return cls

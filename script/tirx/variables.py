@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import operator
-from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
-from ...ir.display.diagnostics import NOTHING, error, warning
-from ...ir.expr import Expr, FloatImm, IntImm, NamedInt, Var, christen
-from ...ir.numbers.convert import as_prim, python_number
+from ...ir.display.diagnostics import NOTHING, error
+from ...ir.expr import Expr, IntImm, NamedInt, Var, christen
+from ...ir.node import Node
+from ...ir.numbers.convert import python_number
 from ...ir.tirx.buffers import store
 from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc, TensorLoad, TensorRegion
 from ...ir.traversal import walk
 from ...ir.types import PrimType
-from ...parser import Binding
+from ...parser import Binding, ParameterUse
 from ...parser.deferred import resolved
 from ..meta import MetaVar
-from .builder import Builder, Frame
+from .builder import Frame
 from .dtypes import LocalArray, as_type
-from .memory import alloc_local, new_scalar, not_a_buffer, read_scalar
+from .memory import alloc_local, new_scalar, not_a_buffer
 from .statements import bind_value, let
+from .widths import Widths
 
 
 def is_number(value: Any) -> bool:
@@ -28,38 +30,38 @@ def is_number(value: Any) -> bool:
     return python_number(value) is not None
 
 
-def _cell_of(entry: Any) -> Buffer | None:
-    """The scalar that assigning to a name updates. As in TVM, any buffer of one element is one."""
-    if type(entry) is Binding:
-        entry = entry.target
-    elif type(entry) is TensorLoad:
-        entry = entry.source
-    if isinstance(entry, Buffer) and len(entry.shape) == 1:
-        extent = entry.shape[0]
-        return entry if isinstance(extent, IntImm) and extent.value == 1 else None
+def _as_cell(buffer: Any) -> Buffer | None:
+    """As in TVM, any buffer of one element can be a scalar."""
+    if isinstance(buffer, Buffer) and len(buffer.shape) == 1:
+        extent = buffer.shape[0]
+        return buffer if isinstance(extent, IntImm) and extent.value == 1 else None
     return None
 
 
-def _reads_memory(value: Any) -> bool:
-    return any(type(part) is TensorLoad for part in walk(value))
+def is_scalar_load(value: Any) -> bool:
+    return type(value) is TensorLoad and _as_cell(value.source) is not None
 
 
-def _variable(cell: Buffer) -> Binding:
-    return Binding(partial(read_scalar, cell), cell)
-
-
-class Variables(Builder):
+class Variables(Widths):
     """The hooks for assignment."""
 
-    def start(self) -> None:
-        super().start()
-        self._guessed: set[int] = set()
-        """The scalars that took their type from their first value."""
+    def _cell_of(self, entry: Any) -> Buffer | None:
+        """The scalar that assigning to a name updates. A value that was loaded is not one."""
+        if type(entry) is Binding:
+            return entry.target  # type: ignore[no-any-return]
+        if type(entry) is TensorLoad:
+            return _as_cell(entry.source) if id(entry) in self.substituted else None
+        return _as_cell(entry)
 
     def bind(self, name: str, value: Any, previous: Any) -> Any:
-        cell = None if previous is None else _cell_of(previous)
+        cell = None if previous is None else self._cell_of(previous)
         if cell is not None and is_number(value) and not self._is_new_scalar(value):
-            self._update(cell, value)
+            if cell is previous and any(cell is parameter for parameter in self.params):
+                message = f"in Python, this would leave the array `{name}` as it is"
+                raise error("ambiguous-assignment", message).help(
+                    f"to store to it, write `{name}[0] = ...`; otherwise use another name"
+                )
+            self.update(cell, value)
             return previous
         kind = type(value)
         if kind is Var or kind is NamedInt:
@@ -67,15 +69,17 @@ class Variables(Builder):
             if is_new or (value.name == name and value is not previous):
                 return self._declared(name, value, previous)
         elif kind is MetaVar:
+            self.substitute(chain(self.made_by_this_statement(), walk(value.value)))
+            self.values_escape = True
             return value.value
         elif kind is Buffer:
             christen(value, name)
             return value
         elif self._is_new_scalar(value):
             christen(value.source, name)
-            return _variable(value.source)
+            return self.scalar_binding(value.source)
         if is_number(value):
-            return self._new_variable(name, value)
+            return self.new_guess(name, value)
         return self._bind_other(name, value)
 
     def _is_new_scalar(self, value: Any) -> bool:
@@ -83,7 +87,7 @@ class Variables(Builder):
         if type(value) is not TensorLoad or value.source.name or not self.statements:
             return False
         recent = self.statements[-16:]
-        return _cell_of(value) is not None and any(
+        return self._cell_of(value) is not None and any(
             getattr(statement, "buffer", None) is value.source for statement in recent
         )
 
@@ -100,36 +104,16 @@ class Variables(Builder):
         christen(variable, name)
         return variable
 
-    def _new_variable(self, name: str, value: Any) -> Binding:
-        initial = as_prim(value)
-        if initial.ty.kind == "void":
-            raise error("bad-operand", "this call returns nothing to assign").about(value)
-        cell = new_scalar(self, initial.ty, name=name)
-        self.emit(store(cell, 0, initial))
-        self._guessed.add(id(cell))
-        return _variable(cell)
-
-    def _update(self, cell: Buffer, value: Any) -> None:
-        kept = cell.ty.dtype
-        if not kept.is_float and id(cell) in self._guessed:
-            given = as_prim(value).ty
-            if given.is_float or (kept.kind == "bool" and given.is_integer):
-                message = f"`{cell.name}` is {kept}, so this {given} value is cut down to that"
-                caution = warning("lossy-update", message).note("it took its type here", at=cell)
-                caution.help(f"declare it: `{cell.name}: T.{given} = ...`").issue()
-        self.emit(store(cell, 0, value))
-
     def _bind_other(self, name: str, value: Any) -> Any:
         if isinstance(value, Frame):
             entered = self.open(value)
             if isinstance(entered, Var):
                 christen(entered, name)
             return entered
+        self.values_escape |= not isinstance(value, Node)
         if type(value) in (tuple, list):
             members = [self._member(f"{name}_{k}", item) for k, item in enumerate(value)]
             return value if all(map(operator.is_, members, value)) else type(value)(members)
-        if isinstance(value, dict | tuple):
-            return self.snapshot(value)
         if isinstance(value, BufferType):
             return Buffer(name, value)
         if isinstance(value, Expr) and not isinstance(value, TensorRegion):
@@ -140,15 +124,10 @@ class Variables(Builder):
         return value
 
     def _member(self, name: str, item: Any) -> Any:
-        """TVM gives each number in a list a scalar, and then uses the expression in its place.
-
-        An expression that reads memory might have changed by then, so that one uses its scalar.
-        """
+        """TVM gives each number in a list a scalar, and then uses the expression in its place."""
         self._parser.policy.charge(5)
         bound = self.bind(name, item, None)
-        if type(bound) is not Binding:
-            return bound
-        return bound.read() if _reads_memory(item) else item
+        return item if type(bound) is Binding else bound
 
     def bind_annotated(self, name: str, annotation: Any, value: Any) -> Any:
         if annotation is let or type(annotation) is let:
@@ -167,24 +146,29 @@ class Variables(Builder):
         cell = new_scalar(self, ty, name=name)
         if value is not NOTHING:
             self.emit(store(cell, 0, value))
-        return _variable(cell)
+        return self.scalar_binding(cell)
 
     def hold(self, value: Any) -> Any:
-        if is_number(value) and not isinstance(value, Var | IntImm | FloatImm):
+        self.values_escape = True
+        if is_number(value) and any(id(part) in self.substituted for part in walk(value)):
             return bind_value(self, value, None, "held")
         return value
 
-    def snapshot(self, value: Any) -> Any:
-        """A Python container, or a member of one, with what it reads from memory read now."""
-        if not _reads_memory(value):
-            return value
-        if type(value) is dict:
-            return {key: self.snapshot(item) for key, item in value.items()}
-        if type(value) in (tuple, list):
-            return type(value)(map(self.snapshot, value))
-        if hasattr(value, "_make"):  # A named tuple.
-            return value._make(map(self.snapshot, value))
-        return self.hold(value)
+    def argument(self, name: str, value: Any, use: ParameterUse) -> Any:
+        """Arguments are values. As in TVM, a scalar that the body only assigns is updated."""
+        cell = value.source if is_scalar_load(value) else None
+        if cell is not None and use is ParameterUse.ONLY_ASSIGNED:
+            return self.scalar_binding(cell)
+        if cell is not None and use is ParameterUse.ONLY_UPDATED:
+            message = f"`{name}` is passed by value, so the caller would not see it change"
+            problem = error("lost-update", message).about(value)
+            raise problem.help("return the new value and assign it, or pass a buffer")
+        is_copied = use is ParameterUse.ASSIGNED_IN_BLOCK or (
+            use is ParameterUse.ASSIGNED and self._cell_of(value) is not None
+        )
+        if is_copied and isinstance(value, Expr) and is_number(value):
+            return self.new_guess(name, value)
+        return value
 
     def store(self, target: Any, index: Any, value: Any) -> None:
         if type(target) is not Buffer:

@@ -107,7 +107,7 @@ class Watcher(Crossing):
                     if missing.code == "not-implemented":
                         return [Diagnostic(missing.code, missing.message, part.origin.span(syntax))]
                     continue
-                if isinstance(value, Inline) and id(closure := value._closure) not in seen:
+                if isinstance(value, Inline) and id(closure := value.closure) not in seen:
                     seen.add(id(closure))
                     pending.append(Part(closure.tree, closure.origin, closure.scope))
         return []

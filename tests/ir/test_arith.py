@@ -69,10 +69,10 @@ def test_a_product_with_zero_is_kept_where_it_could_be_nan():
     assert isinstance(k * 0.0, FloatImm)
 
 
-def test_only_unsigned_integers_can_be_divided_with_a_slash():
-    assert type(Var("u", prim_type("uint32")) / 2).__name__ == "Div"
+@pytest.mark.parametrize("dtype", ["int32", "uint32"])
+def test_integers_cannot_be_divided_with_a_slash(dtype):
     with pytest.raises(DiagnosticError, match="ambiguous"):
-        Var("k", INT32) / 2
+        Var("k", prim_type(dtype)) / 2
 
 
 @pytest.mark.parametrize(

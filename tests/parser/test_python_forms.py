@@ -43,10 +43,10 @@ from irloom.script import tirx as T
             "A[0] = T.if_then_else(n > 0, 1, T.if_then_else(n < 0, 2, 3))",
         ),
         ("a = b = 0\nA[0] = a + b", "a = 0\nb = 0\nA[0] = a + b"),
-        ("A[0] = A[1] = A[0] + 1", "x: T.let = A[0] + 1\nA[0] = x\nA[1] = x"),
+        ("A[0] = A[1] = A[0] + 1", "x: T.let = A[0]\nA[0] = x + 1\nA[1] = x + 1"),
         (
             "A[0], A[1] = A[1], A[0]",
-            "x: T.let = A[1]\ny: T.let = A[0]\nA[0] = x\nA[1] = y",
+            "y: T.let = A[0]\nA[0] = A[1]\nA[1] = y",
         ),
         (
             "for i in range(6, 0, -2):\n    A[i] = 1",
@@ -73,11 +73,6 @@ from irloom.script import tirx as T
 )
 def test_a_form_builds_what_its_plain_spelling_builds(same, written, plain):
     same(written, plain)
-
-
-def test_a_list_keeps_the_value_that_memory_had_when_it_was_made(kernel):
-    function = kernel("pair = (A[0], 2)\nA[0] = 5\nA[1] = pair[0]")
-    assert function.body.seq[-1].value.source.name == "pair_0"
 
 
 def test_numpy_scalars_and_enum_members_are_numbers(same):
@@ -158,9 +153,6 @@ def test_each_expansion_of_a_block_has_its_own_name(kernel):
 @pytest.mark.parametrize(
     ("body", "code"),
     [
-        ("s = 0\ns += F[0]", "lossy-update"),
-        ("s = A[0]\ns = s * 0.5", "lossy-update"),
-        ("A[0] = (n > 0) + (n > 1)", "boolean-arithmetic"),
         ("A[8] = 1", "index-out-of-range"),
         ("A[0] == 1", "unused-comparison"),
     ],

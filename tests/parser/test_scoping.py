@@ -104,8 +104,6 @@ def test_a_lambda_sees_the_current_value_of_a_variable(same):
 @pytest.mark.parametrize(
     "statement",
     [
-        "A[0] = A[0] + bump()",
-        "A[0] += bump()",
         "A[0] = bump() if n > 0 else 0",
         "if n > 0 and bump() > 0:\n    pass",
         "while bump() > 0:\n    pass",

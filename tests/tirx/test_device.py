@@ -118,7 +118,7 @@ PROGRAMS = {
         T.ptx.mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e5m2.f32(*product)
     """,
     "frames and methods": """
-        with T.If(n.equal(q[0])):
+        with T.If(n.equal(i[0])):
             with T.Then():
                 with T.If(True):
                     with T.Then():

@@ -18,6 +18,13 @@ CHOICES = {"sig_op": ("set", "add"), "cmp": ("eq", "ne", "gt", "ge", "lt", "le")
 """The strings that parameters of these names can be."""
 ROWS: dict[str, tuple[Intrinsic, str]] = {}
 """By the name after `T.`: the operator, and its parameters as Python writes them, less commas."""
+_PURE = {
+    *("bfloat162float", "bfloat1622float2", "cvta_generic_to_shared", "fadd2_rn", "fdividef"),
+    *("ffs_u32", "float22bfloat162_rn", "float22bfloat162_rn_from_float2", "float2_x", "float2_y"),
+    *("float_as_uint", "fmul2_rn", "fp8x4_e4m3_from_float4", "get_tmem_addr", "half2float"),
+    *("hmax2", "hmin2", "make_float2", "my_pe", "n_pes", "smem_addr_from_uint64", "thread_rank"),
+    "uint_as_float",
+}
 
 
 def _rows(space: str, result: Any, prefix: str | None = None, **functions: str) -> None:
@@ -30,6 +37,7 @@ def _row(written: str, name: str, parameters: str, result: Any, **more: Any) -> 
     words = [word for word in parameters.split() if word != "*"]
     names = ["*" * word.endswith("=None") + word.partition("=")[0] for word in words]
     more.setdefault("builds", _builds(names))
+    more.setdefault("effect", "pure" if written.rpartition(".")[2] in _PURE else "opaque")
     shown = "" if "*" in parameters.split() else written
     op = Intrinsic(f"tirx.{name}", " ".join(names), result, written=shown, **more)
     ROWS[written] = op, parameters
@@ -154,7 +162,9 @@ TO_SHARED = ROWS["cuda.cvta_generic_to_shared"][0]
 
 # The functions for these rearrange their arguments.
 FUNC_CALL = Intrinsic("tirx.cuda.func_call", "func_name *args_and_source_code")
-LDG = Intrinsic("tirx.cuda.ldg", "addr dtype *rest", _loaded, builds=lambda args: len(args) == 2)
+LDG = Intrinsic(
+    "tirx.cuda.ldg", "addr dtype *rest", _loaded, "reads", builds=lambda args: len(args) == 2
+)
 WAIT_UNTIL = Intrinsic(
     "tirx.cuda.wait_until", "dst ptr predicate scope space ptx_type backoff_ns", VOID, written=""
 )

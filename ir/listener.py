@@ -1,0 +1,52 @@
+"""What the makers of expressions tell the function that is being parsed.
+
+An expression is a recipe, while Python's value is computed once, when its text is reached. A
+language that must keep the two alike listens here, and so also sees into plain Python helpers.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .site import current
+
+if TYPE_CHECKING:
+    from .node import Node
+
+
+class Listener:
+    """Ignores everything. Dialects inherit from it."""
+
+    __slots__ = ()
+
+    def on_computed(self, value: Node) -> None:
+        """`value` reads memory, has an effect, or evaluates an operand only on a condition."""
+
+    def on_skipped(self, value: Node) -> None:
+        """`value` is the arm that a constant condition has ruled out."""
+
+    def on_literal(self, constant: Node, exact: float) -> None:
+        """`constant` is float32 only because Python's floats, such as `exact`, state no width."""
+
+    def exact_value(self, constant: Any) -> float | None:
+        """What `on_literal` was told of `constant`."""
+        return None
+
+    def on_promoted(self, conversion: Any) -> Any:
+        """Give what stands for a conversion that the text implies and does not state."""
+        return conversion
+
+    def may_be_negative(self, variable: Node) -> bool:
+        """False for a variable that counts from zero, such as an extent or a thread's index."""
+        return False
+
+    def on_hashed(self, value: Node) -> None:
+        """`value` is used as a key, which Python will compare by identity."""
+
+
+_NOBODY = Listener()
+
+
+def listener() -> Listener:
+    cursor = current()
+    return (cursor and cursor.builder) or _NOBODY

@@ -1,0 +1,64 @@
+"""What the bytecode of a plain Python helper says about how it treats its values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from types import CodeType, FrameType
+from typing import Any
+
+_ADDING = frozenset({"add", "append", "extend", "insert", "update"})
+_STORING_A_KEY = ("BUILD_MAP", "MAP_ADD", "STORE_SUBSCR")
+_NUMBER_CLASSES = frozenset({"bool", "float", "int"})
+
+
+def _instructions(code: CodeType) -> list[Any]:
+    import dis
+
+    ignored = ("EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL")
+    return [each for each in dis.get_instructions(code) if each.opname not in ignored]
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    pending = [code]
+    while pending:
+        yield (inner := pending.pop())
+        pending += (each for each in inner.co_consts if isinstance(each, CodeType))
+
+
+@lru_cache(maxsize=1024)
+def outer_names(code: CodeType) -> Mapping[str, tuple[bool, bool]]:
+    """For each global and free name: whether it is read, other than to add to it, and assigned."""
+    found: dict[str, tuple[bool, bool]] = {}
+    for inner in _nested(code):
+        listed = _instructions(inner)
+        for this, following in zip(listed, listed[1:], strict=False):  # noqa: RUF007
+            action, _, scope = this.opname.partition("_")
+            if scope == "GLOBAL" or (scope == "DEREF" and this.argval in code.co_freevars):
+                is_read, is_assigned = found.get(this.argval, (False, False))
+                adds = following.opname in ("LOAD_ATTR", "LOAD_METHOD")
+                is_read |= action == "LOAD" and not (adds and following.argval in _ADDING)
+                found[this.argval] = is_read, is_assigned or action != "LOAD"
+    return found
+
+
+@lru_cache(maxsize=1024)
+def tested_parameters(code: CodeType) -> Mapping[str, str]:
+    """The parameters that are tested in a way that no object can answer for, with that test."""
+    found = {}
+    listed = _instructions(code)
+    for position, this in enumerate(listed[1:-2], 1):
+        if not (this.opname.startswith("LOAD_FAST") and isinstance(this.argval, str)):
+            continue
+        before, after = listed[position - 1], listed[position + 1]
+        if type(after.argval) is bool and listed[position + 2].opname == "IS_OP":
+            found[this.argval] = f"is {after.argval}"
+        elif before.argval == "isinstance" and after.argval in _NUMBER_CLASSES:
+            found[this.argval] = f"isinstance(..., {after.argval})"
+    return found
+
+
+def is_storing_a_key(frame: FrameType) -> bool:
+    import dis
+
+    return dis.opname[frame.f_code.co_code[frame.f_lasti]] in _STORING_A_KEY
