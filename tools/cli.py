@@ -92,6 +92,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         commands.complain(failure)
         return commands.TROUBLE
     except KeyboardInterrupt as stop:
-        commands.tell("irloom: interrupted; only the files that are named above were changed")
+        if options.command == "upgrade" or getattr(options, "fix", False):
+            commands.tell("irloom: interrupted; only the files that are named above were changed")
         return 128 + stop.args[0] if isinstance(stop, Interrupted) else 130
     return status

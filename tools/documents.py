@@ -37,7 +37,7 @@ def files_under(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
     return list(found.values())
 
 
-def identity(path: str) -> object:
+def identity(path: str | os.PathLike[str]) -> object:
     """What all the names of one file have in common, hard links included."""
     status = os.stat(path)
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
@@ -128,11 +128,16 @@ class Document:
 
     def write(self, texts: Sequence[str]) -> None:
         """Raises `OSError`, and writes nothing, if the file has changed since it was read."""
-        data = self.with_texts(texts)
         if self.path == STANDARD_INPUT:
-            write_output(data.decode(self.encoding), self.encoding, exact=not sys.stdout.isatty())
+            whole = self.with_texts(texts).decode(self.encoding)
+            write_output(whole, self.encoding, exact=not sys.stdout.isatty())
         elif list(texts) != self.texts:
+            data = self.with_texts(texts)
             replace_file(self.path, lambda file: file.write(data), expected=self._data)
+
+    def release(self) -> None:
+        """Let go of the contents of a file that will not be written."""
+        self._data, self.whole, self.texts, self.names = b"", "", [], []
 
     def restore(self, texts: Sequence[str]) -> None:
         """Undo `write(texts)`."""

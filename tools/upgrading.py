@@ -109,7 +109,7 @@ def _plan(
         else:
             results = [upgrade_text(document.whole, document.name, imports, around)]
         key = path if path == STANDARD_INPUT else identity(path)
-        follows = {identity(other): os.path.relpath(other) for other in sorted(around.follows)}
+        follows = {identity(other): _shown(other) for other in sorted(around.follows)}
     except (OSError, DiagnosticError) as failure:
         return failure
     leftovers = [
@@ -117,7 +117,15 @@ def _plan(
         for name, result in zip(document.names, results, strict=True)
         for left in result.leftovers
     ]
-    return Plan(document, key, [result.text for result in results], leftovers, follows)
+    texts = [result.text for result in results]
+    if texts == document.texts and path != STANDARD_INPUT:  # The plans of a whole tree are held.
+        document.release()
+        texts = []
+    return Plan(document, key, texts, leftovers, follows)
+
+
+def _shown(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _neighbours(paths: list[str]) -> Iterator[str]:
@@ -135,7 +143,7 @@ def _neighbours(paths: list[str]) -> Iterator[str]:
             is_package = (folder / "__init__.py").is_file()
             for other in files_under([folder]) if is_package else map(str, folder.iterdir()):
                 if other.endswith(SUFFIXES) and not names.isdisjoint(_imported_words(other)):
-                    yield os.path.relpath(other)
+                    yield _shown(Path(other))
 
 
 def _imported_words(path: str) -> set[str]:

@@ -75,7 +75,8 @@ class _Exports:
         if isinstance(value, ast.Call):  # It may be a decorator with its arguments.
             value, suffix = value.func, "()"
         while isinstance(value, ast.Attribute):
-            value, suffix = value.value, f".{value.attr}{suffix}"
+            suffix = f".{value.attr}{suffix}"
+            value = value.value
         start = self.names.get(value.id) if isinstance(value, ast.Name) else None
         return start and start + suffix
 

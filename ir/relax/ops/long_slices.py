@@ -70,7 +70,7 @@ def _parts(size: Expr) -> tuple[Any, int, int, int]:
     return size, 0, 1, _ENDLESS
 
 
-def _peeled(value: Any, kind: type, neutral: int) -> tuple[Any, int]:
+def _peeled(value: Any, kind: Any, neutral: int) -> tuple[Any, int]:
     """The operands of `kind(value, constant)`, or else `value` itself and `neutral`."""
     if type(value) is kind and type(value.b) is IntImm:
         return value.a, value.b.value
