@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from ..algebra.simplify import is_alike, provably_equal, simplify
 from ..data import NO_ATTRS, Attrs
@@ -59,7 +59,7 @@ class Layout(Node):
     """What both kinds of layout can do. A swizzle stays as it is while its tiles change."""
 
     __slots__ = ()
-    exposed = (
+    exposed: ClassVar[tuple[str, ...]] = (
         *("broadcast", "canonicalize", "is_swizzle", "is_trivial", "pack", "reach", "size"),
         *("storage", "tile", "tile_to", "unpack", *_LACKING),
     )

@@ -13,7 +13,9 @@ DTYPES = "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64
 HEADER = "@T.prim_func\ndef f(h: T.handle, n: T.int32):\n" + "".join(
     f'    {name} = T.alloc_local((2,), "{name}")\n' for name in (*DTYPES, "float32", "float64")
 )
-RECENT = {f"tirx.ptx.{row[0]}" for row in ptx_recent.ROWS} | {"tirx.ptx.cp_async_bulk_g2s_cluster"}
+RECENT = {f"tirx.ptx.{row[0]}" for row in ptx_recent.ROWS} | {
+    f"tirx.ptx.{name}" for name in ("cp_async_bulk_g2s_cluster", "mma", "mma_f16acc", "mma_int")
+}
 
 
 def written(operand):
@@ -28,7 +30,7 @@ def written(operand):
 def instructions(form, entry, table):
     """A few lines. TVM says which modifiers go together, and the shortest lines are kept."""
     chance, found = random.Random(form.name), set()
-    for _ in range(300):
+    for _ in range(1000):
         modifiers = [chance.choice(sorted(place)) for place in form.places]
         if entry.check is None or not entry.check(table.mods(entry, modifiers)):
             name = ".".join([form.family, *filter(None, modifiers)])
@@ -59,6 +61,22 @@ def test_recent_instructions_agree_with_tvm(tvm, family):
     assert_structural_equal(parse(ours.script()), ours)
     assert_structural_equal(parse(theirs.script()), ours)
     tvm.ir.assert_structural_equal(tvm.script.from_source(ours.script()), theirs)
+
+
+def test_a_form_that_irloom_lacks_is_not_taken_for_another(tvm):
+    from tvm.backend.cuda.ptx import table
+
+    known = {form.name for forms in ptx.FAMILIES.values() for form in forms}
+    chance = random.Random(0)
+    for name, entry in table.TABLE.items():
+        for _ in range(0 if f"tirx.ptx.{name}" in known else 30):
+            chosen = [chance.choice([*s.choices, *[""] * s.optional]) for s in entry.slots]
+            modifiers = table.mods(entry, chosen)
+            if entry.check is None or not entry.check(modifiers):
+                count = sum(lanes for *_, lanes in table.operand_layout(entry, modifiers))
+                given = ptx.Instruction(entry.family, tuple(filter(None, chosen)), [0] * count)
+                with pytest.raises(DiagnosticError, match="not-implemented"):
+                    ptx.build(given)
 
 
 @pytest.mark.parametrize(

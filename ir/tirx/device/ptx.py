@@ -24,12 +24,13 @@ ADDRESS = Intrinsic("tirx.ptx.addr", "base offset", lambda args: args[0].ty, "pu
 _TYPE = re.compile(r"pred|(b|u|s|f|bf)(\d+)(?:x(\d))?")
 _OPERAND = re.compile(r"(>?)(~?)([@&#]?)(\w*)\*?(\w*)/?(.*)")
 _FAMILY = re.compile(
-    r"^((?:shfl|vote|redux|elect)_sync|cvt_pack|st_bulk|(?:st|red)_async|multimem_cp|multimem_\w+"
+    r"^((?:shfl|vote|redux|elect)_sync|cvt_pack|st_bulk|(?:st|red)_async"
+    r"|multimem_(?:cp|ld_reduce|(?:st|red)(?:_async)?)"
     r"|tensormap_(?:replace|cp_fenceproxy)|m(?:in|ax)|[^_]+)"
 )
 _DOTTED = re.compile(r"[^.]+(?:\.mbarrier::report::fabric(?:\.counted::bytes)?)?")
 """One modifier. Those of `fabric` that say how it completes have dots inside."""
-_PARTLY_KNOWN = ("cp", "cvt", "mbarrier", "tcgen05", "atom")
+_PARTLY_KNOWN = ("cp", "cvt", "mbarrier", "tcgen05", "lop3")
 
 
 class Address:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 
 _INPUT_BITS = {"f16": 16, "bf16": 16, "tf32": 32, "e4m3": 8, "e5m2": 8}
-_INPUT_BITS |= {"u8": 8, "s8": 8, "u4": 4, "s4": 4}
+_INPUT_BITS |= {"u8": 8, "s8": 8, "u4": 4, "s4": 4, "b1": 1, "f64": 64}
 
 
 def _numbers(pattern: str, text: str) -> list[int]:
@@ -20,10 +21,14 @@ def _repeats(text: str) -> int:
     return _numbers(r"[vx](\d+)", text)[0]
 
 
-def _second_matrix(text: str) -> int:
-    """The 32 threads of a warp share each matrix."""
+def _matrix(text: str, which: str) -> int:
+    """The registers of each thread for "a", "b" or the sums "c". A whole warp shares a matrix."""
     bits = min(_INPUT_BITS[name] for name in text.split() if name in _INPUT_BITS)
-    return _numbers(r"m16n8k(\d+)", text)[0] * bits // 128
+    rows, depth = _numbers(r"m(\d+)n8k(\d+)", text)
+    threads = 8 if (rows, bits) == (8, 16) else 32  # Such a warp computes four products at once.
+    if which == "c":
+        return rows * 8 // threads
+    return (rows if which == "a" else 8) * depth * bits // max(bits, 32) // threads
 
 
 def _sparse(text: str, bits_of: Callable[[int, int, int, int], float]) -> int:
@@ -38,9 +43,9 @@ COUNTS: dict[str, Callable[[str], int]] = {
     # As `.v4` or `.x4` says, and twice that.
     "v": _repeats,
     "w": lambda text: 2 * _repeats(text),
-    # The two matrices of `mma`, and what `ldmatrix` loads.
-    "a": lambda text: 2 * _second_matrix(text),
-    "b": _second_matrix,
+    # The matrices of `mma`, its sums packed in halves, and what `ldmatrix` loads.
+    **{which: partial(_matrix, which=which) for which in "abc"},
+    "p": lambda text: _matrix(text, "c") // 2,
     "m": lambda text: _repeats(text) * (2 if "m16n16" in text else 1),
     # The sums of `wgmma`, of 32 bits or packed in halves.
     "n": lambda text: _numbers(r"m64n(\d+)k\d+", text)[0] // 2,

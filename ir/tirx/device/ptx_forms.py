@@ -153,6 +153,7 @@ def _memory() -> Iterator[Row]:
     updates = {
         "": (f"{LOGIC}|add|inc|dec|min|max {HINT} b32|b64|u32|u64|s32|s64|{_REAL}", "@ T"),
         "_half": (f"add noftz {HINT} {_HALF}", "@ T"),
+        "_f32_noftz": (f"add noftz {HINT} f32", "@ T"),
         "_exch": (f"exch {HINT} b32|b64|b128", "@ T"),
         "_cas": (f"cas {_BITS}|b128", "@ T T"),
     }
@@ -160,7 +161,7 @@ def _memory() -> Iterator[Row]:
         ordered = f"relaxed|release|acquire|acq_rel? {where} {modifiers}"
         yield f"atom{suffix}", ordered, f">T {operands}"
         yield f"atom{suffix}_bitbucket", ordered, operands
-        if suffix in ("", "_half"):
+        if suffix in ("", "_half", "_f32_noftz"):
             yield f"red{suffix}", f"relaxed|release? {where} {modifiers}", operands
     for level in ("ca", "cg"):
         modifiers = f"async {level} {_OWN_SHARED} global {HINT} {_AHEAD}"
@@ -204,12 +205,13 @@ def _matrices() -> Iterator[Row]:
     yield "ldmatrix", matrices, ">b32*v @"
     yield "stmatrix", matrices, "@ b32*v"
     yield "movmatrix", "sync aligned m8n8 trans b16", ">b32 b32"
-    shapes, orders = "sync aligned m16n8k8|m16n8k16|m16n8k32", "row|col row|col"
-    small, wide, whole = "f16|e4m3|e5m2", "f16|e4m3|e5m2|bf16|tf32", "u8|s8|u4|s4"
-    yield "mma", f"{shapes}|m16n8k4 {orders} f32 {wide} {wide} f32", ">f32*4 u32*a u32*b f32*4"
-    yield "mma_f16acc", f"{shapes} {orders} f16 {small} {small} f16", ">u32*2 u32*a u32*b u32*2"
-    shapes = "sync aligned m16n8k16|m16n8k32|m16n8k64 row col"
-    yield "mma_int", f"{shapes} satfinite? s32 {whole} {whole} s32 - -", ">u32*4 u32*a u32*b u32*4"
+    shapes, orders = "sync aligned m8n8k4|m16n8k8|m16n8k16|m16n8k32", "row|col row|col"
+    small, wide, whole = "f16|e4m3|e5m2", "f16|e4m3|e5m2|bf16|tf32", "u8|s8|u4|s4|b1"
+    yield "mma", f"{shapes}|m16n8k4 {orders} f32 {wide} {wide} f32", ">f32*c u32*a u32*b f32*c"
+    yield "mma_f16acc", f"{shapes} {orders} f16 {small} {small} f16", ">u32*p u32*a u32*b u32*p"
+    shapes = "m8n8k16|m8n8k32|m8n8k128|m16n8k16|m16n8k32|m16n8k64|m16n8k128|m16n8k256"
+    modifiers = f"sync aligned {shapes} row col satfinite? s32 {whole} {whole} s32 and|xor? popc?"
+    yield "mma_int", modifiers, ">u32*c u32*a u32*b u32*c"
     group = "cta_group::1|cta_group::2"
     commit = f"commit {group} mbarrier::arrive::one shared::cluster?"
     yield "tcgen05_alloc", f"alloc {group} sync aligned shared::cta? b32", "@ u32"

@@ -38,6 +38,9 @@ def _asynchronous() -> Iterator[Row]:
         "reduce async bulk relaxed?",
         f"{_UPDATE}|inc|dec noftz? {_WORDS}|f16|bf16|f32|f64",
     )
+    exact = "add noftz f32"  # These two come first, since the next two would take their modifiers.
+    yield "multimem_cp_reduce_async_bulk_f32_noftz", f"{start} {outwards} {exact}", copied
+    yield "cp_reduce_async_bulk_s2g_f32_noftz", f"{start} {outwards} {HINT} {exact}", copied
     yield "multimem_cp_reduce_async_bulk", f"{start} {outwards} {wide}", copied
     yield "cp_reduce_async_bulk_s2g", f"{start} {outwards} {HINT} {wide}", copied
     modifiers = f"{start} cta|cluster? shared::cluster shared::cta {_SIGNAL} {reduction}"
@@ -155,10 +158,41 @@ def _numbers() -> Iterator[Row]:
     for kind, update in (
         ("half", f"add|min|max noftz {HINT} v2|v4|v8 f16|bf16|f16x2|bf16x2"),
         ("f32", f"add {HINT} v2|v4 f32"),
+        ("f32_noftz", f"add noftz {HINT} v2|v4 f32"),
     ):
         where = f"{SCOPE}? global? {update}"
         yield f"atom_vec_{kind}", f"relaxed|release|acquire|acq_rel? {where}", ">T*v @ T*v"
+        yield f"atom_vec_{kind}_bitbucket", f"relaxed|release|acquire|acq_rel? {where}", "@ T*v"
         yield f"red_vec_{kind}", f"relaxed|release? {where}", "@ T*v"
+    for suffix, vector in (("f", ""), ("f_vec", "v2|v4|v8")):
+        where, floats = f"{SCOPE}? global?", f"{vector} f16|f16x2|bf16|bf16x2|f32|f64"
+        loaded = f"weak|relaxed|acquire? {where} add|min|max acc::f32? {floats}"
+        yield f"multimem_ld_reduce_{suffix}", loaded, ">T*v @"
+        yield f"multimem_st_{suffix}", f"weak|relaxed|release? {where} {floats}", "@ T*v"
+        yield f"multimem_red_{suffix}", f"relaxed|release? {where} add {floats}", "@ T*v"
+
+
+def _warp_products() -> Iterator[Row]:
+    """A sparse product also takes which elements are there, and which threads say so."""
+    wide, whole = "f16|bf16|tf32 f16|bf16|tf32", "satfinite? s32 u8|s8|u4|s4 u8|s8|u4|s4 s32"
+    for suffix, depths, types, total, held, selectors in (
+        ("", (8, 16), f"f32 {wide} f32", "f32*4", 2, "0123"),
+        ("_pair", (16, 32), f"f32 {wide} f32", "f32*4", 4, "01"),
+        ("_all", (64,), "f32 e4m3|e5m2 e4m3|e5m2 f32", "f32*4", 4, "0"),
+        ("_f16acc", (16,), "f16 f16 f16 f16", "u32*2", 2, "0123"),
+        ("_f16acc_pair", (32,), "f16 f16 f16 f16", "u32*2", 4, "01"),
+        ("_int_pair", (32, 64), whole, "u32*4", 2, "01"),
+        ("_int_all", (64, 128), whole, "u32*4", 4, "0"),
+    ):
+        shapes = _each("m16n8k{}", *depths)
+        modifiers = f"sp|sp::ordered_metadata sync aligned {shapes} row col {types}"
+        operands = f">{total} u32*{held} u32*{held} {total} u32 #{selectors}"
+        yield f"mma_sp{suffix}", modifiers, operands
+    shapes = f"m8n8k4|{_each('m16n8k{}', 4, 8, 16)}"
+    modifiers = f"sync aligned {shapes} row col f64 f64 f64 f64 rn|rz|rm|rp?"
+    yield "mma_f64", modifiers, ">f64*c f64*a f64*b f64*c"
+    modifiers = "sync aligned m8n8k4 row|col row|col f32 f16 f16 f16"
+    yield "mma_f16c_f32d", modifiers, ">f32*c u32*a u32*b u32*p"
 
 
 def _warpgroup_products() -> Iterator[Row]:
@@ -213,5 +247,5 @@ def _tensor_memory() -> Iterator[Row]:
 
 ROWS = (
     *(*_asynchronous(), *_tensor_maps(), *_clusters(), *_fabric(), *_numbers()),
-    *(*_warpgroup_products(), *_tensor_memory()),
+    *(*_warp_products(), *_warpgroup_products(), *_tensor_memory()),
 )
