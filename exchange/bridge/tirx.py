@@ -35,13 +35,10 @@ mirror(nodes.SeqStmt, theirs.SeqStmt, "seq")
 mirror(nodes.BufferStore, theirs.BufferStore, "buffer value indices")
 mirror(nodes.Evaluate, theirs.Evaluate, "value")
 mirror(nodes.Bind, theirs.Bind, "var value")
-mirror(nodes.AllocBuffer, theirs.AllocBuffer, "buffer annotations")
-mirror(
-    nodes.DeclBuffer,
-    theirs.DeclBuffer,
-    "buffer data",
-    build=lambda buffer, data, span: theirs.DeclBuffer(buffer, data=data, span=span),
-)
+# The Python constructors of these two refuse the chain of spans that an inline function gives.
+_allocate, _declare = map(tvm.get_global_func, ("tirx.AllocBuffer", "tirx.DeclBuffer"))
+mirror(nodes.AllocBuffer, theirs.AllocBuffer, "buffer annotations", build=_allocate)
+mirror(nodes.DeclBuffer, theirs.DeclBuffer, "buffer data", build=_declare)
 mirror(nodes.While, theirs.While, "condition body")
 mirror(nodes.IfThenElse, theirs.IfThenElse, "condition then_case else_case")
 mirror(nodes.AssertStmt, theirs.AssertStmt, "condition error_kind message_parts")

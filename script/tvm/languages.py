@@ -169,9 +169,9 @@ TVM_MODULES = {
     "tvm.tirx.script.parser": TIRX,
     "tvm.tirx.script.builder": Language(tirx, "tvm.tirx.script.builder", {}),
     "tvm.tirx.script.tile": TILE,
-    "tvm.script.tirx.tile": TILE,
     "tvm.relax.script": RELAX,
     "tvm.relax.script.parser": RELAX,
 }
 """The modules through which TVM's users reach its parser."""
 LANGUAGES.update(TVM_MODULES)
+LANGUAGES["tvm.script.tirx.tile"] = TILE  # Importing this name makes a second copy of the module.

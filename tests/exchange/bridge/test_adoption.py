@@ -9,10 +9,8 @@ from irloom.script import ir as I
 from irloom.script import relax as R
 from irloom.script import tirx as T
 
-tvm = pytest.importorskip("tvm")
 
-
-def test_constants_go_in_from_names_attributes_items_and_calls():
+def test_constants_go_in_from_names_attributes_items_and_calls(tvm):
     one = tvm.tirx.const(1, "int32")
     table = {"two": tvm.tirx.const(2, "int32")}
     listed = [one + 2, one + 3]
@@ -34,7 +32,7 @@ def test_constants_go_in_from_names_attributes_items_and_calls():
     assert out.tolist() == [1, 2, 3, 4, 5, 6]
 
 
-def test_a_captured_variable_is_the_same_variable_after_export():
+def test_a_captured_variable_is_the_same_variable_after_export(tvm):
     n = tvm.tirx.Var("n", "int64")
 
     @T.prim_func
@@ -46,7 +44,7 @@ def test_a_captured_variable_is_the_same_variable_after_export():
     assert to_tvm(fill).body.extent.same_as(n)
 
 
-def test_a_helper_mixes_values_of_both_and_can_test_their_class():
+def test_a_helper_mixes_values_of_both_and_can_test_their_class(tvm):
     half = tvm.tirx.const(0.5, "float32")
 
     def scaled(x):
@@ -67,7 +65,7 @@ def test_a_helper_mixes_values_of_both_and_can_test_their_class():
     assert out.tolist() == [6, 4.5]
 
 
-def test_an_assigned_call_of_tvm_stays_in_the_program_at_its_line():
+def test_an_assigned_call_of_tvm_stays_in_the_program_at_its_line(tvm):
     @T.prim_func
     def main():
         status = tvm.tirx.call_extern("int32", "flush", 1)  # noqa: F841
@@ -75,7 +73,7 @@ def test_an_assigned_call_of_tvm_stays_in_the_program_at_its_line():
     assert main.body.seq[-1].value.span.text.startswith("tvm.tirx.call_extern(")
 
 
-def test_relax_operators_of_tvm_get_their_types():
+def test_relax_operators_of_tvm_get_their_types(tvm):
     weight = tvm.relax.const(np.array([1, 2], "float32"))
 
     def layer(x):
@@ -89,7 +87,7 @@ def test_relax_operators_of_tvm_get_their_types():
     assert build(main)(np.ones((3, 2), "float32")).tolist() == [-3, -3, -3]
 
 
-def test_a_function_of_tvm_is_a_member_of_a_module():
+def test_a_function_of_tvm_is_a_member_of_a_module(tvm):
     source = tvm.te.placeholder((2,), name="source")
     kernel = tvm.te.create_prim_func([source, tvm.te.compute((2,), lambda i: source[i] + 1)])
 
@@ -104,7 +102,7 @@ def test_a_function_of_tvm_is_a_member_of_a_module():
     assert build(Library)["run"](np.ones(2, "float32")).tolist() == [2, 2]
 
 
-def test_what_has_no_form_is_refused_at_its_line():
+def test_what_has_no_form_is_refused_at_its_line(tvm):
     element = tvm.te.placeholder((2,))[0] + 1.0
     with pytest.raises(DiagnosticError) as caught:
         parse("@T.prim_func\ndef f():\n    x = element\n", {"element": element})
@@ -113,7 +111,7 @@ def test_what_has_no_form_is_refused_at_its_line():
     ]
 
 
-def test_nodes_given_to_tvm_separately_share_their_variables():
+def test_nodes_given_to_tvm_separately_share_their_variables(tvm):
     kernel = parse("@T.prim_func\ndef f(A: T.Buffer((2,)), k: T.int32):\n    A[k] = 1.0\n")
     undefined = tvm.tirx.analysis.undefined_vars
     assert len(undefined(kernel.body, kernel.params)) == 0
