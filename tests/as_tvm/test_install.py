@@ -29,7 +29,8 @@ def test_it_reaches_names_that_were_imported_before_and_is_undone(tvm, switch, t
     switch.uninstall()
     theirs = define(tvm, tirx)
     assert len(tvm_parses) == 3
-    tvm.ir.assert_structural_equal(ours, (theirs, theirs))
+    for each in ours:
+        tvm.ir.assert_structural_equal(each, theirs)
 
 
 def test_a_with_restores_what_was_before(tvm, switch, tvm_parses):
