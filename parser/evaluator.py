@@ -81,6 +81,7 @@ class Evaluator(Cursor):
         "class_constants",
         "class_settings",
         "crossing",
+        "definition",
         "depth",
         "diagnostics",
         "dialect",
@@ -102,7 +103,7 @@ class Evaluator(Cursor):
 
     def __init__(self, syntax: ast.AST, origin: TextOrigin, scope: Scope, policy: Policy) -> None:
         outer = current()
-        self.syntax = syntax
+        self.syntax = self.definition = syntax
         self.origin = origin
         self.builder = outer and outer.builder
         self.scope = scope

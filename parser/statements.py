@@ -13,7 +13,7 @@ from ..ir.site import Mark
 from .body import Body
 from .conditions import later
 from .dialect import Dialect
-from .evaluator import EXPRESSIONS, Evaluator, OpenLoop, Unwind, rule, unsupported
+from .evaluator import EXPRESSIONS, Evaluator, OpenLoop, Unwind, bound_names, rule, unsupported
 from .expressions import call_with
 from .reporting import narrow
 from .scope import POISON, Binding, Poisoned
@@ -249,7 +249,9 @@ def _nonlocal(evaluator: Evaluator, statement: ast.Nonlocal) -> None:
     evaluator.scope.shared += tuple(statement.names)
     if not evaluator.dialect.scopes_blocks:
         raise evaluator.dialect.unsupported("`nonlocal`").help("use an inline function")
-    for name in statement.names:
+    body = getattr(evaluator.definition, "body", ())
+    assigned = {name for part in body for name in bound_names(part)}
+    for name in filter(assigned.__contains__, statement.names):  # A mere read needs no `nonlocal`.
         entry = evaluator.scope.find(name)
         if type(entry) is not Binding or entry.target is None or name in evaluator.scope.depths:
             raise evaluator.dialect.unsupported(

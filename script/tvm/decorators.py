@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial, wraps
 from types import FunctionType
 from typing import Any, TypeVar
@@ -152,6 +152,12 @@ class _Specializable(Specializable):
 
     def _parse(self, declared: Declared) -> Any:
         return _function(declared)
+
+    def _first_like(self, function: Any, constants: Hashable) -> Any:
+        first = self._by_structure.setdefault(
+            (constants, native.structural_hash(function)), function
+        )
+        return first if native.structural_equal(first, function) else function
 
 
 @way_in("tirx")

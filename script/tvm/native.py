@@ -20,10 +20,12 @@ from tvm.script.parser.core.parser import ScriptMacro
 from tvm.script.parser.core.utils import inspect_function_capture
 from tvm.tirx.script.builder.ir import DtypeConstructor
 from tvm.tirx.script.parser import entry as tirx_entry
+from tvm_ffi import structural_equal, structural_hash
 
 __all__ = [
     "DtypeConstructor", "ScriptMacro", "dist", "inspect_function_capture", "meta_var",
-    "open_builder", "parse", "relax_entry", "tirx_entry", "tvm",
+    "open_builder", "parse", "relax_entry", "structural_equal", "structural_hash",
+    "tirx_entry", "tvm",
 ]  # fmt: skip
 
 

@@ -19,16 +19,8 @@ def module_with_everything(tvm, I, T, R):
         scratch[0] = value
         B[i] = scratch[0]
 
-    @T.prim_func(private=True)
-    def ready(A: T.Buffer((T.int64(2),), "int8")):
-        A[0] = T.int8(1)
-
     @I.ir_module
     class Module:
-        I.module_attrs({"size": T.int64(4)})
-        I.module_global_infos({"vdevice": [I.vdevice("llvm")]})
-        borrowed = ready
-
         @T.prim_func
         def double(A: T.Buffer((n,), "float32"), B: T.Buffer((n,), "float32"), unused: T.handle):
             for i in range(n):
@@ -36,6 +28,7 @@ def module_with_everything(tvm, I, T, R):
 
         @R.function
         def main(x: R.Tensor(("m", 4), "float32"), y: result) -> R.Tuple(R.Tensor, result):
+            nonlocal weight
             return activation(x), R.add(y, weight)
 
     return Module
@@ -112,6 +105,22 @@ def test_a_captured_variable_is_the_same_in_the_result_which_has_spans(tvm, T):
 
     assert fill.body.extent.same_as(n)
     assert (fill.__name__, fill.body.body.span.source_name.name) == ("fill", __file__)
+
+
+def test_a_class_body_takes_tvms_values_as_settings_and_members(tvm, I, T):
+    @T.prim_func(private=True)
+    def ready(A: T.Buffer((T.int64(2),), "int8")):
+        A[0] = T.int8(1)
+
+    @I.ir_module
+    class Module:
+        I.module_attrs({"size": T.int64(4)})
+        I.module_global_infos({"vdevice": [I.vdevice("llvm")]})
+        borrowed = ready
+
+    tvm.ir.assert_structural_equal(Module["borrowed"], ready)
+    assert Module.attrs["size"].value == 4
+    assert Module.global_infos["vdevice"][0].target.kind.name == "llvm"
 
 
 def test_outside_a_definition_the_languages_give_tvms_values(tvm, T, R):
