@@ -1,7 +1,7 @@
 """Index expressions of tirx as polynomials, about which the guard optimiser's prover can reason.
 
 An unknown's level says where it varies: `2 * depth` for the variable of the loop at that depth, and
-one more for a value that is computed in its body. Index arithmetic is taken not to wrap.
+one more for a value that is computed in its body.
 """
 
 from __future__ import annotations
@@ -12,7 +12,8 @@ from typing import Any
 
 from ...ir.expr import Call, Expr, IntImm, Var
 from ...ir.numbers import scalar
-from ...ir.types import INT32, INT64
+from ...ir.numbers.convert import integer_range
+from ...ir.types import INT32, INT64, PrimType
 from ..core.guards import polynomial as poly
 from ..core.guards.facts import Unknown, level_of
 from ..core.guards.polynomial import Poly
@@ -67,10 +68,18 @@ class Indices(Values):
             return self.values[id(node)]
         if id(node) not in self.converted:
             found = self._converted(node, depth - 1) if depth else None
-            if found is None or poly.is_large(found):
+            if found is None or poly.is_large(found) or self._may_wrap(found, node.ty):
                 found = poly.unknown(self.fresh(self.level))
             self.converted[id(node)] = found
         return self.converted[id(node)]
+
+    def _may_wrap(self, p: Poly, ty: PrimType) -> bool:
+        """Any sum with a symbolic size could. It is trusted if it is linear, with small factors."""
+        (least, most), (low, high) = self.facts.bounds(p), integer_range(ty)
+        if low <= least and most <= high:
+            return False
+        symbolic = any(self.facts.unknowns[name].range[1] >= 1 << 30 for name in names(p))
+        return not symbolic or any(len(m) > 1 or abs(factor) >= 1 << 16 for m, factor in p.items())
 
     def _converted(self, node: Any, depth: int) -> Poly | None:
         kind = type(node)

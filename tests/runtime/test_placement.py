@@ -135,6 +135,14 @@ CASES = {
         """,
         ([256], "serial"),
     ),
+    "an index that wraps": (
+        """
+        for i in range(n):
+            S[i * 1103515245 % 7, 0] = A[i, 0]
+            B[i, 0] = S[i * 1103515245 % 7, 0]
+        """,
+        ([256], "serial"),
+    ),
     "an index past the declared shape": (
         """
         for i in range(16):
