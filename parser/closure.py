@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import partial
 from types import FunctionType
@@ -13,16 +13,20 @@ from typing import TYPE_CHECKING, Any
 from ..ir.display.diagnostics import NOTHING, error
 from ..ir.expr import describe
 from ..ir.site import TextOrigin, current, here, span_of
-from ..ir.span import Span
 from . import limits
 from .assignment import refuse_reads_of_overwritten
 from .evaluator import Evaluator, Unwind
+from .free_names import with_private_attributes
 from .host import Host
 from .parameters import assigned_parameters
+from .pickling import body_values, signature_values
 from .policy import TRUSTED, Policy
 from .quoted import quoted_tree
 from .scope import Scope
-from .source import defined_in_class_body, locate
+from .source import Definition, SourceUnavailableError, defined_in_class_body, locate
+from .source.definition import as_written
+from .source.names import PresentNames
+from .text import parse_tree
 
 if TYPE_CHECKING:
     from inspect import Signature
@@ -42,8 +46,10 @@ class Closure:
             "defaults",
             "function",
             "in_class",
+            "name",
             "origin",
             "policy",
+            "private_to",
             "scope",
             "signature_scope",
         ),
@@ -53,6 +59,8 @@ class Closure:
 
     def __init__(self, tree: Any, origin: TextOrigin, scope: Scope, policy: Policy) -> None:
         self.tree = tree
+        self.name: str = getattr(tree, "name", "<lambda>")
+        self.private_to = ""
         self.origin = origin
         self.scope = self.signature_scope = scope
         self.policy = policy
@@ -62,30 +70,35 @@ class Closure:
         self.function: FunctionType | None = None
 
     @classmethod
-    def of(cls, function: object) -> Closure:
-        """The closure for what a decorator was given."""
+    def of(cls, function: object, runs_later: bool = False) -> Closure:
+        """The closure for what a decorator was given.
+
+        If it `runs_later`, its body sees outer names as they are then, as a function's does.
+        """
         if isinstance(function, Closure):
             return function
-        function = getattr(function, "__func__", function)
+        function = as_written(getattr(function, "__func__", function))
         if not isinstance(function, FunctionType):
             raise error("bad-definition", f"expected a function, found {describe(function)}")
-        found = locate(function)
+        found = _located(function)
         scope = Scope(None, found.names, found.lost)
         closure = cls(found.tree, TextOrigin(found.source), scope, TRUSTED)
         if found.signature_names is not found.names:
             closure.signature_scope = Scope(None, found.signature_names, found.lost)
+        if runs_later:
+            closure.scope = Scope(None, PresentNames(function, found.visible), found.lost)
+            closure.signature_scope.parent = closure.scope
+        if private_to := found.visible.private_to:
+            closure.tree = with_private_attributes(found.tree, private_to)
+            closure.private_to = private_to
+        if "__wrapped__" in function.__dict__:
+            closure.name = function.__name__
         closure.function = function
         closure.annotations = found.annotations
         closure.in_class = defined_in_class_body(function)
         if function.__defaults__ or function.__kwdefaults__:
             closure.set_defaults(function.__defaults__ or (), function.__kwdefaults__ or {})
         return closure
-
-    def __getstate__(self) -> tuple[None, dict[str, Any]]:
-        """A pickle gets only the definition's own lines of its file."""
-        lines = self.origin.source.excerpt_of(self.tree)
-        origin = TextOrigin(lines, self.origin.caller, self.origin.tracked)
-        return None, {name: getattr(self, name) for name in self.__slots__} | {"origin": origin}
 
     def adapted(self, extra_vars: dict[str, Any], tracked: bool) -> Closure:
         """A copy that also sees `extra_vars`, and whose nodes have spans only if `tracked`."""
@@ -95,9 +108,37 @@ class Closure:
         closure.signature_scope = Scope(self.signature_scope, extra_vars)
         return closure
 
-    @property
-    def name(self) -> str:
-        return getattr(self.tree, "name", "<lambda>")
+    def __copy__(self) -> Closure:
+        twin = object.__new__(Closure)
+        for field in self.__slots__:
+            setattr(twin, field, getattr(self, field))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        tree = self.tree
+        return {
+            "source": self.origin.source.excerpt_of(tree),
+            "tracked": self.origin.tracked,
+            "lambda": tree if isinstance(tree, ast.Lambda) else None,  # Its lines hold more.
+            "policy": None if self.policy is TRUSTED else self.policy,
+            "lost": self.scope.lost,
+            "body": body_values(tree, self.scope),
+            "signature": signature_values(tree, self.signature_scope, self.annotations),
+            "plain": {
+                f: getattr(self, f) for f in ("annotations", "defaults", "name", "private_to")
+            },
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        tree = state["lambda"] or parse_tree(state["source"]).body[0]
+        origin = TextOrigin(state["source"], tracked=state["tracked"])
+        scope = Scope(None, state["body"], state["lost"])
+        Closure.__init__(self, tree, origin, scope, state["policy"] or TRUSTED)
+        self.signature_scope = Scope(None, state["signature"], state["lost"])
+        for field, value in state["plain"].items():
+            setattr(self, field, value)
+        if self.private_to:
+            self.tree = with_private_attributes(tree, self.private_to)
 
     def set_defaults(self, trailing: Sequence[Any], by_name: Mapping[str, Any]) -> None:
         arguments = self.tree.args
@@ -205,25 +246,14 @@ class Closure:
         return f"<script function {self.name}>"
 
 
-class _LaterNames:
-    """Globals as they are at a call, for names that had no value at the definition."""
-
-    def __init__(self, namespace: Mapping[str, Any], lost: frozenset[str], text: Span) -> None:
-        self._namespace = namespace
-        self._lost = lost
-        self._text = text
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle gets only the globals that the definition mentions."""
-        words = re.findall(r"\w+", self._text.text)
-        used = {word: self._namespace[word] for word in words if word in self._namespace}
-        return vars(self) | {"_namespace": used}
-
-    def get(self, name: str, default: Any) -> Any:
-        return default if name in self._lost else self._namespace.get(name, default)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._namespace)
+def _located(function: FunctionType) -> Definition:
+    try:
+        return locate(function)
+    except SourceUnavailableError:
+        if "__wrapped__" not in function.__dict__ or os.path.exists(function.__code__.co_filename):
+            raise
+    message = f"`{function.__name__}` is wrapped by a function whose source is not available"
+    raise error("bad-definition", message).help("remove the decorator that adds the wrapper")
 
 
 class Inline:
@@ -236,12 +266,10 @@ class Inline:
     is_interpreted = True
 
     def __init__(self, function: object, hygienic: bool = True) -> None:
-        closure = self.closure = Closure.of(function)
+        closure = self.closure = Closure.of(function, runs_later=True)
         self._hygienic = hygienic
-        if closure.function is not None:  # It may call itself, or a global that is defined later.
-            text = closure.origin.span(closure.tree)
-            later = _LaterNames(closure.function.__globals__, closure.scope.lost, text)
-            closure.scope.parent = Scope(Scope(None, later), {closure.name: self})
+        if closure.function is not None:  # It may call itself, whatever it is assigned to.
+            closure.scope.parent = Scope(None, {closure.name: self})
 
     @property
     def __signature__(self) -> Signature:

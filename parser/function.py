@@ -129,7 +129,8 @@ class FunctionParse:
                 "`lambda`" if isinstance(tree, ast.Lambda) else "`async def`"
             )
         evaluator.policy.revisit(tree)
-        self._refuse_bare_wrapper(tree)
+        if hasattr(self.closure.function, "__wrapped__"):
+            self._refuse_bare_wrapper(tree, self.closure.function)
         arguments = tree.args
         listed = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
         outer, builtins = self.closure.signature_scope, evaluator.policy.builtins
@@ -161,11 +162,9 @@ class FunctionParse:
         parameters = [self._parameters[a.arg] for a in listed if a.arg in self._parameters]
         return self.dialect.declare(parameters, returns)
 
-    def _refuse_bare_wrapper(self, tree: ast.FunctionDef) -> None:
+    def _refuse_bare_wrapper(self, tree: ast.FunctionDef, wrapper: Any) -> None:
         """A wrapper is parsed in place of what it wraps, so it needs a signature of its own."""
-        wrapped = getattr(self.closure.function, "__wrapped__", None)
-        if wrapped is None:
-            return
+        wrapped = wrapper.__wrapped__
         annotated = any(each.annotation for each in parameters_of(tree))
         if tree.args.vararg or tree.args.kwarg or (_is_annotated(wrapped) and not annotated):
             self._started = True  # The body would only report its parameters as undefined.

@@ -75,8 +75,9 @@ def locate(obj: object) -> Definition:
     Raises `SourceUnavailableError` rather than return a text that is not the one running.
     A wrapper that is a Python function is located itself, since its body is what runs.
     """
-    found = layers(as_written(obj))
-    target = next((each for each in found if type(each) is FunctionType), found[-1])
+    for target in layers(as_written(obj)):
+        if type(target) is FunctionType:
+            break
     if isinstance(target, FunctionType):
         site = Site(target.__code__, target.__globals__, target)
         text, path = find_source(site)

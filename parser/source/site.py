@@ -80,6 +80,8 @@ def users_frame() -> FrameType | None:
 def layers(item: object) -> list[object]:
     """The item, and in turn what is behind methods, properties and wrappers with `__wrapped__`."""
     found = [item]
+    if type(item) is FunctionType and "__wrapped__" not in item.__dict__:
+        return found
     while len(found) < _MAX_WRAPPERS and not issubclass(kind := type(item), type):
         if kind is MethodType or kind is property:
             item = getattr(item, "__func__" if kind is MethodType else "fget")

@@ -95,7 +95,7 @@ class Specializable:
     exposed = ("specialize",)
 
     def __init__(self, function: object, options: dict[str, Any]) -> None:
-        closure = self._closure = Closure.of(function)
+        closure = self._closure = Closure.of(function, runs_later=True)
         self._options = options | {"specialized": True}
         self._by_inputs: dict[Hashable, PrimFunc] = {}
         self._by_structure: dict[Hashable, PrimFunc] = {}
