@@ -109,4 +109,4 @@ def test_a_file_that_python_cannot_decode_is_named_and_kept(irloom, write):
     result = irloom("upgrade", "old.py")
     assert (result.status, path.read_bytes()) == (2, OLD.encode("utf-16"))
     assert "old.py:1:1" in result.err
-    assert "not utf-8" in result.err
+    assert "not UTF-16" in result.err
