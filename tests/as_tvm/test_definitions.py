@@ -29,7 +29,8 @@ def module_with_everything(tvm, I, T, R):
         @R.function
         def main(x: R.Tensor(("m", 4), "float32"), y: result) -> R.Tuple(R.Tensor, result):
             nonlocal weight
-            return activation(x), R.add(y, weight)
+            z: result = R.add(y, weight)
+            return activation(x), z
 
     return Module
 
@@ -88,9 +89,11 @@ def by_builder(tvm, I, T, R):
     "define",
     [module_with_everything, blocks_and_helpers, specialized, in_a_class, by_builder],
 )
-def test_a_definition_is_the_one_that_tvm_makes(tvm, I, T, R, tvm_parses, define):
+def test_a_definition_is_the_one_that_tvm_makes(tvm, I, T, R, tvm_parses, monkeypatch, define):
     ours = define(tvm, I, T, R)
     assert tvm_parses == []
+    for name, language in {"T": tvm.script.tirx, "R": tvm.script.relax}.items():
+        monkeypatch.setitem(globals(), name, language)  # TVM misses a name that no body uses.
     theirs = define(tvm, tvm.script.ir, tvm.script.tirx, tvm.script.relax)
     tvm.ir.assert_structural_equal(ours, theirs)
 
