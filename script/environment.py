@@ -51,6 +51,7 @@ _SCRIPT: dict[str, Load] = {
     "ir": lambda: ir,
     "tirx": lambda: tirx,
     "relax": _relax,
+    "tvm": lambda: PACKAGES["irloom.script.tvm"],
     "ir_module": lambda: ir.ir_module,
     "BasePyModule": _base_py_module,
 }
@@ -90,6 +91,8 @@ def _packages() -> _Packages:
             packages[prefix] = script
             packages.update({f"{prefix}.{name}": _SCRIPT[name] for name in ("ir", "tirx", "relax")})
         packages[f"{root}.script.tirx.tile"] = _tile
+    for name, load in list(packages.items()):
+        packages[name.replace("irloom.script", "irloom.script.tvm")] = load
     with_modules = partial(Package, "tvm.relax", {"BasePyModule": _base_py_module})
     packages["tvm.relax"] = packages["tvm.relax.base_py_module"] = with_modules
     packages["tvm.tirx.layout"] = _layout_package

@@ -19,7 +19,7 @@ def snippets(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda p: p.name)
 def test_a_pages_snippets_run_in_order(page, tmp_path, request):
     program = "\n\n".join(snippets(page))
-    if re.search(r"^import tvm|_tvm\(", program, re.M):
+    if re.search(r"^import tvm|_tvm\(|irloom\.script\.tvm", program, re.M):
         request.getfixturevalue("tvm")
     (tmp_path / "page.py").write_text(program, encoding="utf-8")
     result = subprocess.run(
