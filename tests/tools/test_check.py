@@ -62,7 +62,7 @@ def test_a_mistake_is_found_through_constants_and_any_import(write, text):
         f"{HEAD}SHAPE = eval('(2,)')\n{KERNEL}",
         f"{HEAD}import tvm\n{KERNEL.replace('SHAPE', 'tvm.runtime.shape(2)')}",
         f"{HEAD}@T.jit\ndef f(A: T.Buffer((1,)), *, K: T.constexpr):\n    A[0] = K\n",
-        f"from tvm.script import tirx as T\n{KERNEL.replace('SHAPE', 'T.SMEMPool()')}",
+        f"from tvm.script import tirx as T\n{KERNEL.replace('SHAPE', 'T.add_to_parent()')}",
     ],
 )
 def test_a_definition_that_needs_unknown_values_is_skipped(write, text):
