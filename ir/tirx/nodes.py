@@ -125,7 +125,7 @@ class Buffer(Var):
         """A view with the dimensions in another order."""
         return self._do("permute", *dims)
 
-    def rearrange(self, pattern: str, /, **sizes: Any) -> Any:
+    def rearrange(self, pattern: str | None = None, /, **sizes: Any) -> Any:
         """A view that splits, reorders and merges dimensions, as in `"(a b) c -> b (a c)"`."""
         return self._do("rearrange", pattern, **sizes)
 

@@ -311,6 +311,7 @@ def _axes(side: str) -> list[list[str]]:
 
 
 def _rearrange(buffer: Buffer, pattern: Any, /, **sizes: Any) -> Buffer:
+    pattern = sizes.pop("pattern", None) if pattern is None else pattern
     if not isinstance(pattern, str) or pattern.count("->") != 1:
         raise _bad('expected a pattern such as "(a b) c -> a (b c)"').about(pattern)
     before, after = map(_axes, pattern.split("->"))

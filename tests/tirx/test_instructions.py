@@ -59,7 +59,8 @@ def test_recent_instructions_agree_with_tvm(tvm, family):
     tvm.ir.assert_structural_equal(to_tvm(ours), theirs)
     assert_structural_equal(from_tvm(theirs), ours)
     assert_structural_equal(parse(ours.script()), ours)
-    assert_structural_equal(parse(theirs.script()), ours)
+    if family != "mbarrier":  # TVM prints two of its waits alike.
+        assert_structural_equal(parse(theirs.script()), ours)
     tvm.ir.assert_structural_equal(tvm.script.from_source(ours.script()), theirs)
 
 
@@ -84,6 +85,10 @@ def test_a_form_that_irloom_lacks_is_not_taken_for_another(tvm):
     [
         ('T.ptx["tcgen05.ld.sync.aligned.32x32b.x1.b32"](uint32[0], n)', "bad-operand"),
         ("T.ptx.tensormap_replace.tile.fill_mode.b1024.b32(h, 2)", "bad-operand"),
+        (
+            "T.ptx.mbarrier.try_wait.parity.phase_type__primary.shared.b64(*[uint32[0]] * 4)",
+            "bad-call",
+        ),
         ("T.ptx.clmad.hi.u64(uint64[0], 1, 2)", "bad-call"),
     ],
 )

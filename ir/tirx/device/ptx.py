@@ -243,6 +243,7 @@ def _call(form: Form, modifiers: list[str], wanted: list[_Operand], given: Instr
 def build(given: Instruction) -> Call:
     """The call of the form that takes these modifiers and operands."""
     counts, refusals = set(), []
+    by_results: dict[int, Call] = {}
     for form in FAMILIES[given.family]:
         modifiers = form.placed(given.modifiers)
         if modifiers is None or (wanted := form.expected(modifiers)) is None:
@@ -250,9 +251,15 @@ def build(given: Instruction) -> Call:
         counts.add(len(wanted))
         if len(wanted) == len(given.operands):
             try:
-                return _call(form, modifiers, wanted, given)
+                made = _call(form, modifiers, wanted, given)
+                by_results.setdefault(sum(operand.written for operand in wanted), made)
             except DiagnosticError as problem:
                 refusals.append(problem)
+    if len(by_results) > 1:
+        problem = error("bad-call", f"two forms of `{given.text}` take these operands")
+        raise problem.help("they write to different ones: pass the address as a pointer")
+    if by_results:
+        return by_results.popitem()[1]
     if refusals:
         raise refusals[0]
     if counts and given.family not in _PARTLY_KNOWN:
