@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NoReturn
 
 from ...ir.display.diagnostics import error
 from ...ir.expr import IntImm
@@ -13,8 +13,9 @@ from ...ir.tirx.views import TENSOR_MEMORY
 from ...ir.types import INT32, INT64, prim_type
 from . import frames, scopes
 from .builder import active
+from .fragments import tmem_datapath_layout
 from .instructions import ptx
-from .layouts import Axis, ComposeLayout, S, TileLayout
+from .layouts import Axis, ComposeLayout, R, S, TileLayout
 from .memory import alloc_buffer, constant_count, decl_buffer
 from .vendors import cuda
 
@@ -23,6 +24,12 @@ _SWIZZLES = {"none": 0, "auto": 3, "SWIZZLE_NONE": 0} | {
 }
 """How many bits each mode swizzles. The long names are those of TVM's `SwizzleMode`."""
 _ATOM_ROWS = 8
+_DATA_PATHS = {
+    **dict.fromkeys(((128, 1, False), (256, 2, False)), "D"),
+    **dict.fromkeys(((64, 1, True), (128, 2, False)), "B"),
+    (64, 1, False): "F",
+}
+"""By an instruction's `M`, `cta_group` and `ws`."""
 
 
 def _extents(shape: Any) -> list[int]:
@@ -109,9 +116,21 @@ class SMEMPool:
         active("`commit`").emit(note)
 
 
-def _lacking(self: TMEMPool, *args: Any, **kwargs: Any) -> None:
+def _lacking(*args: Any, **kwargs: Any) -> NoReturn:
     problem = error("not-implemented", "irloom does not work out the layout of this operand")
     raise problem.help("pass the layout to `alloc`")
+
+
+def _data_path(shape: Any, rows: int, cta_group: int, ws: bool, is_special: bool) -> str:
+    """PTX's letter for how a dense product of so many rows lies in each block's tensor memory."""
+    path = _DATA_PATHS.get((rows, cta_group, bool(ws)))
+    if path is None:
+        raise error("bad-argument", "`tcgen05.mma` has no such `M`, `cta_group` and `ws`")
+    if is_special or len(shape) != 2:
+        _lacking()
+    if shape[0] != rows // cta_group:
+        raise error("shape-mismatch", f"each block holds {rows // cta_group} rows").about(shape)
+    return path
 
 
 class TMEMPool:
@@ -121,7 +140,7 @@ class TMEMPool:
         *("addr", "alloc", "commit", "dealloc", "max_offset", "move_base_to", "offset", "alloc_sf"),
         *("alloc_tcgen05_mma_A", "alloc_tcgen05_mma_C", "alloc_tcgen05_mma_D"),
     )
-    alloc_sf = alloc_tcgen05_mma_A = alloc_tcgen05_mma_C = alloc_tcgen05_mma_D = _lacking
+    alloc_sf = _lacking
 
     def __init__(
         self,
@@ -160,6 +179,41 @@ class TMEMPool:
             raise error("out-of-range", f"this needs {end} columns, of the pool's {self._total}")
         self.move_base_to(end)
         return decl_buffer(shape, dtype, scope=TENSOR_MEMORY, layout=layout, allocated_addr=start)
+
+    def alloc_tcgen05_mma_A(
+        self,
+        shape: Any,
+        dtype: Any = "bfloat16",
+        *,
+        M: int,
+        cta_group: int,
+        ws: bool = False,
+        sparse: bool = False,
+        cols: int | None = None,
+    ) -> nodes.Buffer:
+        """The next buffer, as the first operand of a `tcgen05.mma` of `M` rows."""
+        spec = S[tuple(shape[:2]) : (1 @ Axis.TLane, 1 @ Axis.TCol)]
+        if _data_path(shape, M, cta_group, ws, sparse or ws) == "B":
+            spec += R[2 : 64 @ Axis.TLane]
+        return self.alloc(shape, dtype, layout=TileLayout(spec), cols=cols)
+
+    def alloc_tcgen05_mma_D(
+        self,
+        shape: Any,
+        dtype: Any = "float32",
+        *,
+        M: int,
+        cta_group: int,
+        ws: bool = False,
+        sparse: bool = False,
+        group: Any = None,
+        cols: int | None = None,
+    ) -> nodes.Buffer:
+        """The next buffer, as the sums of a `tcgen05.mma` of `M` rows."""
+        path = _data_path(shape, M, cta_group, ws, sparse or group is not None)
+        return self.alloc(shape, dtype, layout=tmem_datapath_layout(path, *shape), cols=cols)
+
+    alloc_tcgen05_mma_C = alloc_tcgen05_mma_D
 
     def move_base_to(self, col: int) -> None:
         """Go on from this column."""

@@ -89,6 +89,10 @@ def test_a_form_that_irloom_lacks_is_not_taken_for_another(tvm):
             "T.ptx.mbarrier.try_wait.parity.phase_type__primary.shared.b64(*[uint32[0]] * 4)",
             "bad-call",
         ),
+        (
+            'T.ptx["cp.async.bulk.prefetch.tensor.1d.L2.global"](T.ptx.addr(h, 16), n)',
+            "bad-operand",
+        ),
         ("T.ptx.clmad.hi.u64(uint64[0], 1, 2)", "bad-call"),
     ],
 )

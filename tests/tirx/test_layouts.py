@@ -58,7 +58,15 @@ LAYOUTS = [
         for path, rows in (("D", 128), ("F", 64), ("B", 64))
     ),
 ]
+PRODUCTS = (64, 1), (128, 1), (128, 2), (256, 2)
 POOLS = [
+    "q = T.TMEMPool(p); "
+    + "; ".join(
+        f"q.alloc_tcgen05_mma_{operand}(({rows // group}, 32), M={rows}, cta_group={group})"
+        for rows, group in PRODUCTS
+        for operand in "AD"
+    )
+    + "; q.alloc_tcgen05_mma_C((64, 32), M=64, cta_group=1, ws=True); q.alloc((128, 1))",
     'p.alloc((3,), "float16"); p.alloc((3, 2), align=128, strides=(4, 1)); p.alloc((1,), "uint8")',
     'p.alloc((3,), "float4_e2m1fn"); p.alloc((3,), "uint8", layout=T.TileLayout(T.S[3:4]))',
     'p.alloc((3,), "uint8"); p.move_base_to(4000); p.alloc((2,)); p.move_base_to(8)',

@@ -187,6 +187,9 @@ def _immediate(given: Any, digits: str = "") -> Expr:
 
 def _address(space: str, given: Any) -> Expr:
     if isinstance(given, Address):
+        if space in ("map", "tmem"):
+            message = "this operand, a tensor map or tensor memory, cannot have an offset"
+            raise error("bad-operand", message).about(given)
         return ADDRESS(_address(space, given.base), _immediate(given.offset))
     ty: Any = given.ty if isinstance(given, Expr) else None
     if space == "tmem":

@@ -49,7 +49,7 @@ def _asynchronous() -> Iterator[Row]:
 
 
 def _tensor_maps() -> Iterator[Row]:
-    tensor, box = f"tensor {_each('{}d', 1, 2, 3, 4, 5)}", "@global s32*d"
+    tensor, box = f"tensor {_each('{}d', 1, 2, 3, 4, 5)}", "@map s32*d"
     gathered, out = "global tile|tile::gather4?", "global shared::cta"
     for name, modifiers, operands in (
         ("g2s_cta", f"shared::cta {gathered} {_SIGNAL} {_GROUP}?", f"@ {box} @"),
