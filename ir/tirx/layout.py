@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 from ..algebra.simplify import is_alike, provably_equal, simplify
+from ..archive.invariants import invariant
 from ..data import NO_ATTRS, Attrs
 from ..display.diagnostics import DiagnosticError, error
 from ..expr import Expr, IntImm, describe
@@ -280,6 +281,12 @@ class TileLayout(Layout):
             else:
                 raise error("bad-argument", f"this layout cuts across banks of {_BANK_SIZE}")
         return self.with_steps(steps)
+
+
+@invariant(TileLayout, "an extent lacks its stride or axis, or an offset is not an expression")
+def _is_complete(tiles: TileLayout) -> bool:
+    counts = set(map(len, (tiles.extents, tiles.strides, tiles.axes or tiles.extents)))
+    return len(counts) == 1 and all(isinstance(term, Expr) for term in tiles.offset.values())
 
 
 @node("tirx.ComposeLayout")

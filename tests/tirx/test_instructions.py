@@ -54,7 +54,8 @@ def test_recent_instructions_agree_with_tvm(tvm, family):
         lines += instructions(form, entry, table)
     text = HEADER + "".join(lines)
     ours = parse(text)
-    assert {line.value.op for line in ours.body.seq[-len(lines) :]} == set(forms)
+    calls = [line.value.op for line in ours.body.seq[HEADER.count("alloc_local") :]]
+    assert (len(calls), set(calls)) == (len(lines), set(forms))
     theirs = tvm.script.from_source(ours.script() if family == "fabric" else text)
     tvm.ir.assert_structural_equal(to_tvm(ours), theirs)
     assert_structural_equal(from_tvm(theirs), ours)

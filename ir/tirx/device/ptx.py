@@ -219,7 +219,7 @@ def _converted(wanted: _Operand, given: Any) -> Expr:
     return _immediate(given, wanted.type) if wanted.kind else _register(wanted, given)
 
 
-def _call(form: Form, modifiers: list[str], wanted: list[_Operand], given: Instruction) -> Call:
+def _arguments(modifiers: list[str], wanted: list[_Operand], given: Instruction) -> list[Any]:
     """The last string lists what is special about the operands."""
     args, predicates = [], []
     sinks: list[str] = []
@@ -240,13 +240,13 @@ def _call(form: Form, modifiers: list[str], wanted: list[_Operand], given: Instr
             message = f"`pred` must be bool or a 32-bit integer, not {guard.ty}"
             raise error("dtype-mismatch", message).about(given.pred)
         marks = ["pred", "keep"] if given.preserve_dst else ["pred"]
-    return form(*args, *modifiers, ",".join(marks + predicates + sinks))
+    return [*args, *modifiers, ",".join(marks + predicates + sinks)]
 
 
 def build(given: Instruction) -> Call:
     """The call of the form that takes these modifiers and operands."""
     counts, refusals = set(), []
-    by_results: dict[int, Call] = {}
+    by_results: dict[int, tuple[Form, list[Any]]] = {}
     for form in FAMILIES[given.family]:
         modifiers = form.placed(given.modifiers)
         if modifiers is None or (wanted := form.expected(modifiers)) is None:
@@ -254,15 +254,15 @@ def build(given: Instruction) -> Call:
         counts.add(len(wanted))
         if len(wanted) == len(given.operands):
             try:
-                made = _call(form, modifiers, wanted, given)
-                by_results.setdefault(sum(operand.written for operand in wanted), made)
+                fit = form, _arguments(modifiers, wanted, given)
+                by_results.setdefault(sum(operand.written for operand in wanted), fit)
             except DiagnosticError as problem:
                 refusals.append(problem)
     if len(by_results) > 1:
         problem = error("bad-call", f"two forms of `{given.text}` take these operands")
         raise problem.help("they write to different ones: pass the address as a pointer")
-    if by_results:
-        return by_results.popitem()[1]
+    for form, args in by_results.values():  # Only one call may be made, since each one is run.
+        return form(*args)
     if refusals:
         raise refusals[0]
     if counts and given.family not in _PARTLY_KNOWN:
