@@ -9,14 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.expr import Expr, Var
-from ..ir.jit.nodes import Ask, Assign, If, Jump, Repeat
+from ..ir.numbers.convert import integer_range
+from ..ir.site import here
 from ..ir.types import BOOL, FLOAT64, INT64, PrimType, prim_type
 from ..parser.policy import OPERATORS
+from ..runtime.core import nodes as core
 from ..runtime.core.builders import RING_OPS
+from ..runtime.core.nodes import Expr, Local
 from .builder import Block, Builder
-from .conversions import TOO_LARGE, converted
-from .expressions import cast, constant, is_finite, known, op, pick
+from .conversions import FITS, converted
+from .expressions import cast, constant, every, is_finite, known, op, pick
+from .float_errors import Operation
 from .values import TYPES, Scalar, kind_name, number, refusal
 
 COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "lt", ">=": "le"}
@@ -43,7 +46,9 @@ def result_kind(function: Callable[..., Any], what: str, *kinds: type) -> type:
 def unary(symbol: str, b: Builder, x: Scalar) -> Scalar:
     """`symbol` is "neg", "pos", "~" or "abs"."""
     kind = result_kind(OPERATORS.get(symbol, abs), symbol, x.kind)
-    return Scalar(kind, signed(symbol, b, cast(x.expr, TYPES[kind]), kind is int))
+    ty = TYPES[kind]
+    checked = kind is int or (ty.is_integer and "over" in b.host.watched())
+    return Scalar(kind, signed(symbol, b, cast(x.expr, ty), checked))
 
 
 def signed(symbol: str, b: Builder, x: Expr, checked: bool = False) -> Expr:
@@ -53,7 +58,7 @@ def signed(symbol: str, b: Builder, x: Expr, checked: bool = False) -> Expr:
         return x
     if x.ty.is_float:
         return op("fabs", x) if symbol == "abs" else op("sub", -0.0, x)
-    negated = _checked("sub", b, constant(0), x) if checked else op("sub", 0, x)
+    negated = _checked("sub", b, constant(0, x.ty), x) if checked else op("sub", 0, x)
     return op("max", x, negated) if symbol == "abs" else negated
 
 
@@ -69,11 +74,31 @@ def binary(symbol: str, b: Builder, x: Scalar, y: Scalar) -> Any:
         return _int_power(b, b.let(left), b.let(right))
     if kind is int:
         return Scalar(int, _python_int(symbol, b, left, right))
-    if ty.is_float and symbol == "**" and kind not in (x.kind, y.kind):
-        return Scalar(kind, b.let(op("numpy.power", left, right)))  # NumPy's scalars pass this on.
-    if ty.is_float:
-        return Scalar(kind, _float(symbol, b, left, right, kind is float))
-    return Scalar(kind, _machine_int(symbol, b, left, right))
+    if kind is float:
+        return Scalar(kind, _float(symbol, b, left, right, python=True))
+    # NumPy's scalars pass a power on to the ufunc if they would have to be converted.
+    as_ufunc = symbol == "**" and kind not in (x.kind, y.kind)
+    return Scalar(kind, numpy_operator(symbol, b, left, right, as_ufunc))
+
+
+def numpy_operator(symbol: str, b: Builder, x: Expr, y: Expr, as_ufunc: bool) -> Expr:
+    """On two NumPy numbers of one type. Unlike a ufunc, an operator warns if integers overflow."""
+    x, y = b.let(x), b.let(y)
+    if x.ty.is_float:
+        is_routine = as_ufunc and symbol == "**"
+        result = op("numpy.power", x, y) if is_routine else _float(symbol, b, x, y, python=False)
+        pole = op("eq", x if symbol == "**" else y, 0) if symbol not in "+-*" else None
+        carried = 2 if symbol in ("+", "-", "*") else int(symbol == "/")
+        return b.watch(Operation(result, (x, y), carried, pole, symbol not in "+-"))
+    if x.ty is not BOOL and symbol in ("+", "-", "*") and not as_ufunc:
+        if "over" in b.host.watched():
+            return _checked(_NAMES[symbol], b, x, y)
+    elif symbol in ("//", "%"):
+        if "divide" in b.host.watched():
+            b.check(op("ne", y, 0), "the divisor is not zero")
+        if symbol == "//" and x.ty.kind == "int" and "over" in b.host.watched():
+            b.check(op("or", op("ne", y, -1), op("ne", x, integer_range(x.ty)[0])), FITS)
+    return machine_int(symbol, b, x, y)
 
 
 def compare(symbol: str, b: Builder, x: Scalar, y: Scalar) -> Expr:
@@ -114,7 +139,7 @@ def _compare_exactly(name: str, x: Expr, y: Expr) -> Expr:
 def _checked(name: str, b: Builder, x: Expr, y: Expr) -> Expr:
     result = op(name, x, y, exact=True)
     if result is not x and result is not y:
-        b.check(op(f"{name}_fits", x, y), "OverflowError", TOO_LARGE)
+        b.check(op(f"{name}_fits", x, y), FITS)
     return result
 
 
@@ -123,39 +148,34 @@ def _python_int(symbol: str, b: Builder, x: Expr, y: Expr) -> Expr:
         name = _NAMES[symbol]
         return _checked(name, b, x, y) if name in RING_OPS else op(name, x, y)
     if symbol in ("//", "%"):
-        action = "modulo" if symbol == "%" else "division or modulo"
-        b.check(op("ne", y, 0), "ZeroDivisionError", f"integer {action} by zero")
+        b.check(op("ne", y, 0), "the divisor is not zero")
         if symbol == "//":
-            b.check(op("or", op("ne", y, -1), op("ne", x, -(1 << 63))), "OverflowError", TOO_LARGE)
+            b.check(op("or", op("ne", y, -1), op("ne", x, -(1 << 63))), FITS)
         return op("floordiv" if symbol == "//" else "floormod", x, y)
-    b.check(op("le", 0, y), "ValueError", "negative shift count")
+    b.check(op("le", 0, y), "the shift count is not negative")
     count = pick(op("lt", y, 63), y, 63)
     if symbol == ">>":
         return op("shr", x, count)
     x = b.let(x)
     shifted = b.let(op("shl", x, count))
     kept = op("and", op("eq", op("shr", shifted, count), x), op("lt", y, 64))
-    b.check(op("or", kept, op("eq", x, 0)), "OverflowError", TOO_LARGE)
+    b.check(op("or", kept, op("eq", x, 0)), FITS)
     return shifted
 
 
 def _int_quotient(b: Builder, x: Expr, y: Expr) -> Any:
     """Python rounds once, so large ints cannot go through floats."""
     x, y = b.let(x), b.let(y)
-    b.check(op("ne", y, 0), "ZeroDivisionError", "division by zero")
-    small = constant(True, BOOL)
+    b.check(op("ne", y, 0), "the divisor is not zero")
     for side in (x, y):
-        small = op("and", small, op("and", op("le", -_EXACT, side), op("le", side, _EXACT)))
-    return b.either(
-        small,
-        lambda: number(float, op("div", cast(x, FLOAT64), cast(y, FLOAT64))),
-        lambda: number(float, b.let(Ask("divide", (x, y), FLOAT64))),
-    )
+        b.check(op("le", -_EXACT, side), "a float holds the operand")
+        b.check(op("le", side, _EXACT), "a float holds the operand")
+    return number(float, op("div", cast(x, FLOAT64), cast(y, FLOAT64)))
 
 
 def _int_power(b: Builder, x: Expr, y: Expr) -> Any:
     def inverse() -> Any:
-        return number(float, _float_power(b, cast(x, FLOAT64), cast(y, FLOAT64), integral=True))
+        return number(float, _float_power(b, cast(x, FLOAT64), cast(y, FLOAT64)))
 
     def whole() -> Any:
         return number(int, _power(b, x, y, lambda p, q: _checked("mul", b, p, q)))
@@ -170,20 +190,20 @@ def _power(b: Builder, x: Expr, y: Expr, times: Callable[[Expr, Expr], Expr]) ->
         for _ in range(known(y)):
             product = b.let(times(product, x))
         return product
-    result, base, rest = Var("power", x.ty), Var("base", x.ty), Var("exponent", y.ty)
-    b.emit([Assign(constant(1, x.ty), result), Assign(x, base), Assign(y, rest)])
-    with b.inside(odd := Block()):
-        b.emit(Assign(times(result, base), result))
-    with b.inside(body := Block()):
-        b.emit(If(op("ne", op("and", rest, 1), 0), tuple(odd), ()))
-        b.emit(Assign(op("shr", rest, 1), rest))
-        b.emit(If(op("eq", rest, 0), (Jump("break"),), ()))
-        b.emit(Assign(times(base, base), base))
-    b.emit(Repeat(tuple(body)))
+    result = b.assign(Local("power", x.ty), constant(1, x.ty))
+    base, rest = b.assign(Local("base", x.ty), x), b.assign(Local("exponent", y.ty), y)
+    b.emit(core.While(here(), body := Block()))
+    with b.inside(body):
+        with b.when(op("ne", op("and", rest, 1), 0)):
+            b.assign(result, times(result, base))
+        b.assign(rest, op("shr", rest, 1))
+        with b.when(op("eq", rest, 0)):
+            b.emit(core.Break(here()))
+        b.assign(base, times(base, base))
     return result
 
 
-def _machine_int(symbol: str, b: Builder, x: Expr, y: Expr) -> Expr:
+def machine_int(symbol: str, b: Builder, x: Expr, y: Expr) -> Expr:
     """NumPy's integers wrap, and give 0 for a division by zero."""
     ty: PrimType = x.ty
     if symbol in _NAMES:
@@ -191,8 +211,7 @@ def _machine_int(symbol: str, b: Builder, x: Expr, y: Expr) -> Expr:
         return op(logical.get(symbol, _NAMES[symbol]), x, y)
     y = b.let(y)
     if symbol == "**":
-        message = "Integers to negative integer powers are not allowed."
-        b.check(op("le", 0, y), "ValueError", message)
+        b.check(op("le", 0, y), "the exponent is not negative")
         return _power(b, x, y, lambda p, q: op("mul", p, q))
     if symbol in ("//", "%"):
         zero = op("eq", y, 0)
@@ -207,8 +226,7 @@ def _float(symbol: str, b: Builder, x: Expr, y: Expr, python: bool) -> Expr:
     if symbol == "**":
         return _float_power(b, b.let(x), b.let(y)) if python else _pow(b, x, y)
     if python and symbol in ("/", "//", "%"):
-        action = {"/": "division", "//": "floor division", "%": "modulo"}[symbol]
-        b.check(op("ne", y, 0), "ZeroDivisionError", f"float {action} by zero")
+        b.check(op("ne", y, 0), "the divisor is not zero")
     if symbol in _NAMES:
         return op(_NAMES[symbol], x, y)
     x, y = b.let(x), b.let(y)
@@ -245,18 +263,11 @@ def _has_accurate_pow() -> bool:
         return False
 
 
-def _float_power(b: Builder, x: Expr, y: Expr, integral: bool = False) -> Expr:
-    exponent = known(y)
-    finite = op("and", is_finite(x), is_finite(y))
-    pole = op("and", op("lt", y, 0), op("and", op("eq", x, 0), is_finite(y)))
-    message = "0.0 cannot be raised to a negative power"
-    b.check(op("not", pole), "ZeroDivisionError", message)
-    if not integral and (exponent is None or not exponent.is_integer()):
-        fraction = op("and", finite, op("ne", op("floor", y), y))
-        b.check(op("not", op("and", op("lt", x, 0), fraction)), "", "a power is complex")
+def _float_power(b: Builder, x: Expr, y: Expr) -> Expr:
+    """Where Python raises or gives a complex number, C gives an infinity or a NaN."""
     result = b.let(_pow(b, x, y))
-    overflows = op("and", op("not", is_finite(result)), finite)
-    b.check(op("not", overflows), "OverflowError", "Numerical result out of range")
+    is_usual = op("or", is_finite(result), op("not", every(is_finite(x), is_finite(y))))
+    b.check(is_usual, "the power is real and finite")
     return result
 
 

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from types import NoneType
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 from ..ir.display.diagnostics import DiagnosticError
-from ..ir.expr import Expr, Var
-from ..ir.jit.nodes import Apply, Assign, Check, For, If, Jump, Repeat
-from ..ir.site import Mark, here
+from ..ir.site import here
 from ..ir.types import BOOL
 from ..parser.scope import POISON, Binding
-from .expressions import constant, known, op, size_of
+from ..runtime.core import nodes as core
+from ..runtime.core.nodes import Apply, Expr, Local
+from .expressions import constant, known, op
+from .float_errors import Operation, Unchecked
 from .joins import Clash, copies, meet, outline, outliving, selection, slots, widen
-from .values import Number, Scalar, Unset, as_number, is_numeric, number, refusal
+from .values import Array, Formula, Number, Scalar, Unset, as_number, is_numeric, number, refusal
 
 Block = list[Any]
-"""Statements, drafts, and blocks that stand for their contents."""
+"""Statements, and blocks that stand for their contents."""
 Arm = tuple[Expr | None, Callable[[], Any]]
 _LARGEST_EXPRESSION = 24
 _MOST_CASES = 64
@@ -30,13 +32,28 @@ class Unreachable(BaseException):
     """The path being captured has ended. The parser's recovery lets this through."""
 
 
-class Draft(NamedTuple):
-    """A compound statement: its class, its leading fields and its blocks."""
+class Host(Protocol):
+    """What the builder, and the rules that use it, ask about the call that is being captured."""
 
-    kind: type
-    fields: tuple[Any, ...]
-    blocks: tuple[Block, ...]
-    at: Mark
+    def state(self) -> tuple[tuple[Any, ...], Callable[..., BaseException]]:
+        """The `values` and the `fail` of a guard that hands over to Python here."""
+
+    def note_effect(self) -> None:
+        """What the current statements have done so far must not be done again."""
+
+    def watched(self) -> frozenset[str]:
+        """The categories of floating-point errors that `np.errstate` does not ignore."""
+
+    def overlap(self, left: Array, right: Array) -> bool:
+        """Whether two arrays may share memory."""
+
+    def is_one(self, extent: Expr) -> bool:
+        """Whether an extent is known to be 1."""
+
+    def rely_on_order(self, array: Array) -> None:
+        """Guard that `array.order` stays true."""
+
+    def require_writable(self, array: Array) -> None: ...
 
 
 class Edge(NamedTuple):
@@ -56,15 +73,22 @@ class _Unsure:
     def __call__(self) -> Any:
         name, value = self.name, self.value
         if value is Clash:
-            raise refusal(f"`{name}`, which is another object on another path or turn,").help(
-                "make arrays before the loop, and start a complex number at `0j`, not `0`"
-            )
+            raise clash(name)
+        if isinstance(value, Array):
+            self.builder.check(op("ne", value.which, 0), "the variable is set")
+            self.builder.names[name] = array = replace(value, may_be_unset=False)
+            return array
         value = as_number(value)
-        message = f"cannot access local variable '{name}' where it is not associated with a value"
-        self.builder.check(op("not", value.is_a([Unset])), "UnboundLocalError", message)
+        self.builder.check(op("not", value.is_a([Unset])), "the variable is set")
         parts = {kind: part for kind, part in value.parts.items() if kind is not Unset}
         self.builder.names[name] = result = Number(parts, value.tag if len(parts) > 1 else None)
         return result
+
+
+def clash(name: str) -> DiagnosticError:
+    return refusal(f"`{name}`, which is another object on another path or turn,").help(
+        "keep to whole arrays of one dtype and rank, and start a complex number at `0j`, not `0`"
+    )
 
 
 def content(entry: Any) -> Any:
@@ -77,22 +101,39 @@ def content(entry: Any) -> Any:
 class Builder:
     """`names` is the parser's own table for the function whose body is being captured."""
 
-    def __init__(self) -> None:
-        self.block: Block = []
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.prologue: Block = []
+        self.block: Block = [self.prologue]
         self.names: dict[str, Any] = {}
         self.loops: list[list[Edge]] = []
-        self.arrays = 0
-        """How many have been made."""
+        self.written_loops: set[core.Stmt] = set()
+        """The loops that the user wrote."""
+        self.made: list[Array] = []
+        self.formulas: dict[Formula, Callable[[], Any]] = {}
+        """Those that nothing has used yet, each with what computes it."""
+        self._unchecked = Unchecked()
 
     def emit(self, statement: Any) -> None:
         self.block.append(statement)
 
+    def assign(self, variable: Local, value: Expr) -> Local:
+        self.emit(core.Assign(here(), variable, value))
+        return variable
+
     def let(self, value: Expr, name: str = "t") -> Expr:
         """A variable that holds `value`, or `value` itself if it is one or a constant."""
-        if type(value) is Var or known(value) is not None:
+        if type(value) is Local or known(value) is not None:
             return value
-        self.emit(Assign(value, variable := Var(name, value.ty)))
-        return variable
+        return self.assign(Local(name, value.ty), value)
+
+    def solid(self, value: Any) -> Any:
+        """`value`, with an array in place of each formula in it."""
+        if type(value) in (tuple, list):
+            return type(value)(map(self.solid, value))
+        if isinstance(value, Formula):
+            return value.result or self.formulas[value]()
+        return value
 
     def held(self, value: Any, name: str = "t", largest: int = 1) -> Any:
         """`value`, with each expression in it that is over `largest` put in a variable."""
@@ -104,23 +145,73 @@ class Builder:
         parts: list[Any] = [*value.parts.values(), value.tag]
         for part in parts:
             if id(part) not in done:
-                large = type(part) is Apply and size_of(part) > largest
+                large = type(part) is Apply and part.size > largest
                 label = f"{name}_kind" if part is value.tag else name
                 done[id(part)] = self.let(part, label) if large else part
         return Number({k: done[id(part)] for k, part in value.parts.items()}, done[id(value.tag)])
 
-    def check(self, condition: Expr, error: str, message: str, *values: Expr) -> None:
+    def check(self, condition: Expr, claim: str) -> None:
+        """Unless `condition` holds, which `claim` puts in words, Python takes over."""
         if known(condition) != 1:
-            self.emit(Check(condition, error, message, values))
+            self.emit(core.Guard(here(), condition, *self.host.state(), claim))
         if known(condition) == 0:
             raise Unreachable
 
-    def fail(self, error: str, message: str) -> NoReturn:
-        self.emit(Check(constant(False, BOOL), error, message))
+    def hand_over(self, claim: str) -> NoReturn:
+        self.check(constant(False, BOOL), claim)
         raise Unreachable
+
+    def watch(self, operation: Operation) -> Expr:
+        """The result of one of NumPy's operations on numbers, which may warn or raise."""
+        if not (watched := self.host.watched()):
+            return operation.result
+        operands = [*map(self.let, operation.operands)]
+        operation = operation._replace(result=self.let(operation.result), operands=operands)
+        if "under" in watched:
+            self.check(operation.keeps_its_digits(), "nothing underflows")
+        self._unchecked.add(operation)
+        return operation.result
+
+    def _check_floats(self) -> None:
+        unchecked, self._unchecked = self._unchecked, Unchecked()
+        if unchecked.operations:
+            with self.when(op("not", unchecked.all_finite())):
+                for condition in unchecked.conditions(self.host.watched()):
+                    self.emit(core.Guard(here(), condition, *self.host.state(), "no float error"))
+
+    def settle(self) -> None:
+        """Do the work and make the checks that have been put off."""
+        while self.formulas:
+            self.solid(next(iter(self.formulas)))
+        self._check_floats()
+
+    def abandon(self) -> None:
+        """Forget what was put off on a path that has ended."""
+        self.formulas, self._unchecked = {}, Unchecked()
+
+    def effect(self) -> None:
+        """Call this after the last check, and before anything that Python must not repeat."""
+        self.settle()
+        self.host.note_effect()
+
+    @contextmanager
+    def when(self, condition: Expr) -> Iterator[None]:
+        """A block that binds no names."""
+        self.emit(core.If(here(), condition, then := Block(), []))
+        with self.inside(then):
+            yield
+
+    @contextmanager
+    def counting(self, count: Expr, start: Expr | None = None) -> Iterator[Expr]:
+        """A loop that binds no names. It gives its counter."""
+        counter, first = Local("k", count.ty), start or constant(0)
+        self.emit(core.Loop(here(), counter, first, count, body := Block()))
+        with self.inside(body):
+            yield counter
 
     def set(self, name: str, value: Any) -> None:
         unset = value is Unset or (isinstance(value, Number) and Unset in value.parts)
+        unset |= isinstance(value, Array) and value.may_be_unset
         unsure = unset or value is Clash
         self.names[name] = Binding(_Unsure(self, name, value)) if unsure else value
 
@@ -133,6 +224,7 @@ class Builder:
             self.block = outer
 
     def edge(self, value: Any = None) -> Edge:
+        self._check_floats()
         self.emit(place := Block())
         return Edge(place, dict(self.names), value)
 
@@ -141,9 +233,12 @@ class Builder:
         edges: list[Edge] = []
         taken: list[tuple[Expr | None, Block, Any]] = []
         whole: Block = []
+        self._check_floats()
+        waiting = dict(self.formulas)
         with self.inside(whole):
             try:
                 for condition, action in arms:
+                    self._check_floats()
                     if condition is not None and known(condition) == 0:
                         continue
                     if condition is None or known(condition) == 1:
@@ -151,12 +246,14 @@ class Builder:
                         taken.append((None, self.block, edges[-1].value))
                         break
                     then: Block = []
-                    self.emit(Draft(If, (condition,), (then, otherwise := Block()), here()))
+                    self.emit(core.If(here(), condition, then, otherwise := Block()))
                     before, self.block = dict(self.names), then
                     try:
                         edges.append(self.edge(action()))
                         taken.append((condition, then, edges[-1].value))
                     except Unreachable:
+                        self.abandon()
+                        self.formulas = dict(waiting)
                         taken.append((condition, then, Clash))
                     self.block = otherwise
                     self.names.clear()
@@ -164,6 +261,8 @@ class Builder:
                 else:
                     edges.append(self.edge())
             except Unreachable:
+                self.abandon()
+                self.formulas = waiting
                 taken.clear()
         if self._is_expression(taken, whole, edges):
             result = taken[-1][2]
@@ -181,7 +280,7 @@ class Builder:
         for condition, body, _ in taken:
             if len(block) != 1 or len(body) != 1:
                 return False
-            block = block if condition is None else block[0].blocks[1]
+            block = block if condition is None else block[0].otherwise
         first = edges[0].names
         return all(entry is first.get(name) for e in edges for name, entry in e.names.items())
 
@@ -209,7 +308,7 @@ class Builder:
 
     def loop(
         self,
-        header: tuple[Expr, Expr, Var] | None,
+        header: tuple[Local, Expr, Expr] | None,
         turn: Callable[[], None],
         outlines: dict[str, Any],
         has_failed: Callable[[], bool],
@@ -219,7 +318,7 @@ class Builder:
         `outlines` has a key for each name that the body assigns. The body is captured again until
         they hold all that it leaves there.
         """
-        at, before, newest = here(), dict(self.names), self.arrays
+        at, before, newest = here(), dict(self.names), len(self.made)
         entry = {name: content(before[name]) for name in outlines}
         for name, value in entry.items():
             start, hint = outline(value), outlines[name]
@@ -235,7 +334,7 @@ class Builder:
                     turn()
                     edges.append(self.edge())
             except Unreachable:
-                pass
+                self.abandon()
             finally:
                 self.loops.pop()
             settled = dict(outlines)
@@ -251,7 +350,8 @@ class Builder:
         self.emit(copies([(head[name], entry[name]) for name in head]))
         for edge in edges:
             edge.block.extend(copies([(head[n], content(edge.names[n])) for n in head]))
-        self.emit(Draft(For if header else Repeat, header or (), (body,), at))
+        self.emit(loop := core.Loop(at, *header, body) if header else core.While(at, body))
+        self.written_loops.add(loop)
         self._resume(before, head)
         if header is None and not any(edge.value == "break" for edge in edges):
             raise Unreachable
@@ -264,7 +364,7 @@ class Builder:
 
     def jump(self, keyword: str) -> NoReturn:
         self.loops[-1].append(self.edge(keyword))
-        self.emit(Jump(keyword))
+        self.emit((core.Break if keyword == "break" else core.Continue)(here()))
         raise Unreachable
 
     def across(self, rule: Callable[..., Any], *operands: Any, takes_none: bool = False) -> Any:
@@ -276,18 +376,18 @@ class Builder:
         combinations = list(product(*(operand.parts.items() for operand in numbers)))
         if len(combinations) > _MOST_CASES:
             raise refusal("arithmetic on values that can each have so many types")
-        refused: list[str] = []
+        refused = 0
 
         def case(parts: Sequence[tuple[type, Expr]]) -> Any:
+            nonlocal refused
             if not takes_none and any(kind is NoneType for kind, _ in parts):
-                self.fail("", "an operand is None")
+                self.hand_over("no operand is None")
             try:
                 result = rule(self, *(Scalar(*part) for part in parts))
-            except DiagnosticError as problem:
-                refused.append(problem.diagnostics[0].message)
-                if len(refused) == len(combinations):
+            except DiagnosticError:
+                if (refused := refused + 1) == len(combinations):
                     raise
-                self.fail("", refused[-1])
+                self.hand_over("the operands are of kinds that are captured")
             return number(*result) if type(result) is Scalar else result
 
         def arms() -> Iterator[Arm]:

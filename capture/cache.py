@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,20 +10,20 @@ from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ..ir.display.diagnostics import Diagnostic, error
-from ..ir.equality import structural_equal
+from ..ir.display.diagnostics import Diagnostic
 from .guards import Guard, Source, loosened
 from .inputs import MOST_RESIZES, History
-from .lowering import StartAgain
-from .region import Captured, Region
+from .region import Region
+from .resuming import Outputs, Splitter, resume
+from .worth import HandOvers
 
 if TYPE_CHECKING:
     from .native import Runner
 
 IN_PYTHON: Any = object()
 """What a cache gives for a call that Python must run. Nothing has been changed."""
+LOCK = threading.RLock()
+"""Held while any cache changes. A child must not inherit one from the middle of that."""
 
 
 @cache
@@ -32,12 +33,20 @@ def back_end() -> Any:
         import llvmlite.binding  # noqa: F401
     except ImportError:
         return None
-    return import_module(".native", __package__)
+    native = import_module(".native", __package__)
+    if hasattr(os, "register_at_fork"):  # This runs before the back end takes its own lock.
+        os.register_at_fork(
+            before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
+        )
+    return native
 
 
 @dataclass(slots=True, eq=False)
 class Variant:
-    """While `guards` hold, `runner` serves a call. Without one, `problems` send it to Python."""
+    """While `guards` hold, `runner` serves a call. Without one, Python does.
+
+    That is because of `problems`, or else because native code would gain nothing.
+    """
 
     number: int
     reasons: list[str]
@@ -52,16 +61,21 @@ class Variant:
     """As of the last `Cache.refresh`."""
     counted: int = 0
     is_recent: bool = False
+    hand_overs: HandOvers = field(default_factory=HandOvers)
 
 
 @dataclass(slots=True)
 class Owner:
-    """What the caches of one function share. `report` is told of all that runs in Python."""
+    """What the caches of one function share. `report` is told of what cannot be captured.
+
+    `split` gives native loops to what Python runs after a hand-over.
+    """
 
     limit: int
     declared: Mapping[str, Sequence[Any]]
     report: Callable[[Sequence[Diagnostic]], None]
-    lock: threading.RLock = field(default_factory=threading.RLock)
+    split: Splitter | None
+    is_strict: bool
     compiles: int = 0
 
 
@@ -73,9 +87,13 @@ class Cache:
     ) -> None:
         self.region, self._owner = region, owner
         self.variants: tuple[Variant, ...] = ()
-        self.evicted = self._checked_calls = 0
+        self.evicted = 0
         self.native_calls = 0
         """Those that no Python code saw, as of the last `refresh`."""
+        self.passed_calls = 0
+        """Those among them that went straight to Python."""
+        self._gives_results = miss is None
+        self._python: Callable[..., Any] | None = None
         # A function may have many parts, so each takes any sizes from the start.
         self.history = History(
             owner.declared, resizes=0 if region.outputs is None else MOST_RESIZES
@@ -96,42 +114,50 @@ class Cache:
             self._owner.report(variant.problems)
             return IN_PYTHON
         values = (*args, *[source.fetch(args) for source in runner.extras])
-        written = runner.written(values) if runner.code.may_start_again else []
-        saved = [array.copy() for array in written]
-        self._checked_calls += 1
-        try:
+        result = runner.run(*values)
+        if result is back_end().REFUSED:
+            with LOCK:
+                self._add_version(variant, runner, values, disjoint=False)
             result = runner.run(*values)
-            if result is back_end().REFUSED:
-                with self._owner.lock:
-                    self._add_version(variant, values, disjoint=False)
-                result = runner.run(*values)
-        except StartAgain as signal:
-            reason, place = signal.args
-        else:
-            return IN_PYTHON if result is back_end().REFUSED else result
-        self._checked_calls -= 1
-        for array, before in zip(written, saved, strict=True):
-            np.copyto(array, before)
-        message = f"only Python can go on from here: {reason}"
-        self._owner.report(error("not-captured", message, at=place).diagnostics)
-        return IN_PYTHON
+        return IN_PYTHON if result is back_end().REFUSED else result
 
-    def runs(self) -> int:
-        """How many calls have run natively."""
-        with self._owner.lock:
-            for variant in self.variants:
-                self._collect(variant)
-            return self._checked_calls + self.native_calls
+    def pass_to(self, python: Callable[..., Any]) -> None:
+        """From now on, `entry` gives the calls that cannot run natively straight to `python`."""
+        with LOCK:
+            if self._python is None:
+                self._python = python
+                for variant in self.variants:
+                    if variant.runner is None:
+                        self._install(variant)
+
+    def _recover(self, variant: Variant, stops: Sequence[Any], stop: Exception, *args: Any) -> Any:
+        """Finish a call from where native code has handed it over."""
+        number, passed = stop.args
+        standpoints, values = stops[number].standpoints, stops[number].rebuild(passed, args)
+        if not standpoints:
+            return values
+        calls = variant.calls - variant.counted + sum(x.calls for x in variant.installed)
+        if variant.hand_overs.are_a_burden(calls) and not self._owner.is_strict:
+            with LOCK:
+                variant.reasons.append("it now runs in Python, which had to finish most calls")
+                self._retire(variant)
+                variant.runner = variant.shortcut = None
+                self._install(variant)
+        with LOCK:
+            rest = resume(standpoints, values, args, self._owner.split)
+        if self.region.outputs is None:
+            return rest()
+        return result if type(result := rest()) is Outputs else [result]
 
     def _find(self, args: Sequence[Any]) -> Variant:
-        with self._owner.lock:
+        with LOCK:
             for variant in self.variants:
                 if all(guard.holds(args) for guard in variant.guards):
                     break
             else:
                 variant = self._add(args)
             variant.calls += 1
-            if variant.runner and _renew(variant.guards):
+            if _renew(variant.guards):
                 self._install(variant)
             if variant is not self.variants[0]:
                 self.refresh(variant)
@@ -148,28 +174,39 @@ class Cache:
         kept, dropped = self.variants[: self._owner.limit], self.variants[self._owner.limit :]
         self.variants, self.evicted = kept, self.evicted + len(dropped)
         if dropped or any(variant.installed for variant in kept):
-            direct = (variant for variant in kept if variant.shortcut is None)
+            direct = [variant for variant in kept if variant.runner and not variant.shortcut]
+            # The checks of a variant that runs in Python are loose, so no native one may follow.
+            if not any(variant.shortcut for variant in kept):
+                direct += (variant for variant in kept if variant.runner is None)
             self._dispatcher.install(native for variant in direct for native in variant.installed)
 
     def _collect(self, variant: Variant) -> None:
         new = sum(native.calls for native in variant.installed) - variant.counted
         variant.counted += new
         variant.calls += new
-        self.native_calls += 0 if variant.shortcut else new
-        self._checked_calls += new if variant.shortcut else 0
+        is_direct = variant.shortcut is None
+        self.native_calls += new * is_direct
+        self.passed_calls += new * (variant.runner is None)
         variant.is_recent |= new > 0
 
-    def _install(self, variant: Variant) -> None:
-        assert variant.runner is not None
-        installed, left = variant.runner.guarded(variant.guards)
-        if variant.runner.code.may_start_again:
-            installed = []
-        elif left or variant.runner.extras:
-            run = back_end().refusing(installed).function
-            variant.shortcut = partial(_with_python_guards, left, variant.runner.extras, run)
+    def _retire(self, variant: Variant) -> None:
         self._dispatcher.install(())  # So that no call is counted on what is about to go.
         self._collect(variant)
-        variant.installed, variant.counted = installed, 0
+        variant.installed, variant.counted = [], 0
+
+    def _install(self, variant: Variant) -> None:
+        self._retire(variant)
+        if runner := variant.runner:
+            variant.installed, left = runner.guarded(variant.guards)
+            if left or runner.extras or runner.code.rereads:
+                run = runner.watched(back_end().refusing(variant.installed).function)
+                variant.shortcut = partial(_with_python_guards, left, runner.extras, run)
+        elif not self._owner.is_strict:
+            checks = back_end().passing(variant.guards, len(self.region.names))
+            if self._python is not None:
+                variant.installed = [checks.forward(self._python)]
+            elif self._gives_results:
+                variant.installed = [checks.give(IN_PYTHON)]
         self.refresh(variant)
 
     def _add(self, args: Sequence[Any]) -> Variant:
@@ -177,33 +214,32 @@ class Cache:
         reason = self._learn(args)
         captured = self.region.capture(args, self.history)
         number = len(self.variants) + self.evicted + 1
-        inlined = list(captured.capture.inlined)
-        variant = Variant(number, [reason], captured.guards, inlined, captured.problems)
-        if captured.lowered is None:
+        variant = Variant(number, [reason], captured.guards, captured.inlined, captured.problems)
+        if captured.entry is None or not (captured.gains or self._owner.is_strict):
+            if captured.entry is not None:
+                variant.reasons.append("native code would gain nothing, as it only calls NumPy")
             if self.evicted:  # A string that keeps changing is seldom why capture fails.
                 variant.guards = [*map(loosened, variant.guards)]
-            self.refresh(variant)
+            self._install(variant)
             return variant
-        runner = variant.runner = back_end().Runner(
-            self._code(variant, captured), captured, len(args)
-        )
+        recover = partial(self._recover, variant, captured.exits.stops)
+        code = self._code(variant, captured.entry)
+        runner = variant.runner = back_end().Runner(code, captured, len(args), recover)
         values = (*args, *[source.fetch(args) for source in runner.extras])
-        self._add_version(variant, values, disjoint=runner.overlap(values) is None)
+        self._add_version(variant, runner, values, disjoint=runner.overlap(values) is None)
         return variant
 
-    def _code(self, variant: Variant, captured: Captured) -> Any:
-        assert captured.lowered is not None
-        function = captured.lowered.function
+    def _code(self, variant: Variant, entry: Any) -> Any:
+        fingerprint = back_end().fingerprint(entry)
         for other in self.variants:
-            if other.runner and structural_equal(other.runner.code.lowered.function, function):
+            if other.runner and other.runner.code.fingerprint == fingerprint:
                 variant.reasons.append(f"it shares the machine code of variant {other.number}")
-                other.runner.code.lowered.also_for(function)
                 return other.runner.code
-        return back_end().Code(captured.lowered)
+        return back_end().Code(entry, fingerprint)
 
-    def _add_version(self, variant: Variant, values: Sequence[Any], disjoint: bool) -> None:
-        runner = variant.runner
-        assert runner is not None
+    def _add_version(
+        self, variant: Variant, runner: Runner, values: Sequence[Any], disjoint: bool
+    ) -> None:
         if disjoint not in runner.versions:
             if runner.versions:
                 names = " and ".join(f"`{name}`" for name in runner.overlap(values) or ())

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from inspect import CO_VARARGS, CO_VARKEYWORDS
+from inspect import CO_VARARGS
 from types import CodeType, FunctionType
-from typing import Any
 
 from .source import parameters
 
 
-def binder(code: CodeType) -> FunctionType:
-    """A function with the parameters of `code`, and no defaults, that gives all their values."""
+def signature(code: CodeType) -> str:
+    """The parameters of `code` as a `def` lists them, with no defaults."""
     names = parameters(code)
     count, named = code.co_argcount, code.co_kwonlyargcount
     listed, starred = [*names[:count]], [*names[count + named :]]
@@ -20,15 +18,12 @@ def binder(code: CodeType) -> FunctionType:
     if code.co_flags & CO_VARARGS or named:
         listed.append(f"*{starred.pop(0) if code.co_flags & CO_VARARGS else ''}")
     listed += [*names[count : count + named], *(f"**{name}" for name in starred)]
-    bind: FunctionType = eval(f"lambda {', '.join(listed)}: ({''.join(f'{n}, ' for n in names)})")
+    return ", ".join(listed)
+
+
+def binder(code: CodeType) -> FunctionType:
+    """A function with the parameters of `code`, and no defaults, that gives all their values."""
+    names = "".join(f"{name}, " for name in parameters(code))
+    bind: FunctionType = eval(f"lambda {signature(code)}: ({names})")
     bind.__qualname__ = code.co_qualname
     return bind
-
-
-def call_with(function: FunctionType, code: CodeType, values: Sequence[Any]) -> Any:
-    """Call `function` with what a binder gave."""
-    count, end = code.co_argcount, code.co_argcount + code.co_kwonlyargcount
-    keywords = dict(zip(code.co_varnames[count:end], values[count:end], strict=True))
-    keywords |= values[-1] if code.co_flags & CO_VARKEYWORDS else {}
-    rest = values[end] if code.co_flags & CO_VARARGS else ()
-    return function(*values[:count], *rest, **keywords)

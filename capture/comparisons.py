@@ -9,9 +9,9 @@ from functools import partial
 from types import NoneType
 from typing import Any
 
-from ..ir.expr import Expr
 from ..ir.types import BOOL
 from ..parser.policy import OPERATORS
+from ..runtime.core.nodes import Expr
 from . import guards
 from .arithmetic import binary
 from .builder import Builder
@@ -96,7 +96,7 @@ def identical(inputs: Inputs, left: Any, right: Any) -> Any:
                 return _is_singleton(value, singleton, kind)
     if type(left) is type and type(right) is type:
         return left is right
-    settled = not any(isinstance(side, Array) and side.choices for side in (left, right))
+    settled = not any(isinstance(side, Array) and side.which for side in (left, right))
     if settled and isinstance(left, Array | Opaque) and isinstance(right, Array | Opaque):
         if left.source is None or right.source is None:
             return left is right

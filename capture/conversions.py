@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.expr import Expr
-from ..ir.jit.nodes import Ask
 from ..ir.numbers.convert import integer_range
 from ..ir.types import BOOL, FLOAT64, INT64, PrimType
+from ..runtime.core.nodes import Expr
 from .builder import Builder
-from .expressions import cast, constant, is_finite, is_nan, op
+from .expressions import cast, constant, known, op
+from .float_errors import Operation
 from .values import (
     NUMPY_KINDS,
     PYTHON_KINDS,
@@ -21,11 +21,10 @@ from .values import (
     described,
     is_constant,
     kind_name,
-    number,
     refusal,
 )
 
-TOO_LARGE = "a Python int has passed 64 bits, which is the limit in compiled code"
+FITS = "the integer fits"
 
 
 def only(value: Number) -> Any:
@@ -50,15 +49,14 @@ def truth(value: Any) -> Expr:
 def narrowed(b: Builder, x: Expr, ty: PrimType) -> Expr:
     """An integer in another integer type, which must have room for it."""
     (low, high), (least, most) = integer_range(ty), integer_range(x.ty)
-    message = f"Python integer {{}} out of bounds for {ty}"
     if least < low:
-        b.check(op("le", low, x), "OverflowError", message, x)
+        b.check(op("le", low, x), FITS)
     if most > high:
-        b.check(op("le", x, high), "OverflowError", message, x)
+        b.check(op("le", x, high), FITS)
     return cast(x, ty)
 
 
-def _in_range(x: Expr, ty: PrimType) -> Expr:
+def in_range(x: Expr, ty: PrimType) -> Expr:
     """Whether a float64 truncates to a value of the integer type."""
     low, high = integer_range(ty)
     above = op("le", low, x) if low == -(1 << 63) else op("lt", low - 1, x)
@@ -68,20 +66,23 @@ def _in_range(x: Expr, ty: PrimType) -> Expr:
 def truncated(b: Builder, value: Expr, ty: PrimType = INT64) -> Expr:
     """`int(value)` for a float, in an integer type that must have room for it."""
     x = b.let(cast(value, FLOAT64))
-    too_large = TOO_LARGE if ty is INT64 else f"Python integer {{:.0f}} out of bounds for {ty}"
-
-    def look_closer() -> None:
-        b.check(op("not", is_nan(x)), "ValueError", "cannot convert float NaN to integer")
-        b.check(is_finite(x), "OverflowError", "cannot convert float infinity to integer")
-        b.check(_in_range(x, ty), "OverflowError", too_large, op("trunc", x))
-
-    surely = op("lt", op("fabs", x), 1 << ty.bits - 1) if ty.kind == "int" else _in_range(x, ty)
-    b.fork([(op("not", surely), look_closer)])
+    surely = op("lt", op("fabs", x), 1 << 63) if ty is INT64 else in_range(x, ty)
+    b.check(surely, FITS)
     return cast(x, ty, exact=True)
+
+
+def _rounded(b: Builder, x: Expr, ty: PrimType) -> Expr:
+    """A float in another float type. NumPy warns if it has no room there."""
+    result = cast(x, ty)
+    if ty.bits >= x.ty.bits or known(x) == 0 or 1e-30 < abs(known(x) or 0) < 1e30:
+        return result
+    return b.watch(Operation(result, (x,), carried=1, may_underflow=True))
 
 
 def by_value(b: Builder, x: Scalar, ty: PrimType) -> Expr:
     """Convert as NumPy converts a Python number: an integer type must have room for it."""
+    if ty.is_float and x.expr.ty.is_float:
+        return _rounded(b, x.expr, ty)
     if not ty.is_integer or x.expr.ty is BOOL:
         return cast(cast(x.expr, FLOAT64) if ty.is_float else x.expr, ty)
     return truncated(b, x.expr, ty) if x.expr.ty.is_float else narrowed(b, x.expr, ty)
@@ -89,17 +90,10 @@ def by_value(b: Builder, x: Scalar, ty: PrimType) -> Expr:
 
 def converted(b: Builder, x: Scalar, ty: PrimType) -> Expr:
     """As by `np.int8(x)` and its like, and by the promotion of an operand."""
-    if x.kind in PYTHON_KINDS:
+    # For a float that is out of range, the result depends on the processor and on NumPy's build.
+    if x.kind in PYTHON_KINDS or x.expr.ty.is_float:
         return by_value(b, x, ty)
-    if not (ty.is_integer and x.expr.ty.is_float):
-        return cast(x.expr, ty)
-    value, kind = b.let(x.expr), NUMPY_KINDS[ty]
-    result = b.either(  # Out of range, the result depends on the processor and on NumPy's build.
-        _in_range(cast(value, FLOAT64), ty),
-        lambda: number(kind, cast(value, ty, exact=True)),
-        lambda: number(kind, b.let(Ask("convert", (value,), ty))),
-    )
-    return only(result)  # type: ignore[no-any-return]
+    return cast(x.expr, ty)
 
 
 def _stored(ty: PrimType, b: Builder, x: Scalar) -> Scalar:

@@ -2,132 +2,140 @@
 
 from __future__ import annotations
 
-import builtins
-import sys
+import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from inspect import CO_VARKEYWORDS
 from typing import Any, NoReturn
 
-from ..ir.display.diagnostics import NOTHING, DiagnosticError
-from ..ir.expr import Var, christen
-from ..ir.jit.nodes import Assign, If, Jump, Repeat
+import numpy as np
+
+from ..ir.display.diagnostics import DiagnosticError
 from ..ir.site import TextOrigin, here, span_of
 from ..ir.types import BOOL, INT64
-from ..parser import Body, Dialect, SourceUnavailableError
-from ..parser.evaluator import bound_names
+from ..parser import NOTHING, Body, Dialect, SourceUnavailableError
+from ..parser.evaluator import Evaluator, bound_names
 from ..parser.scope import Scope
-from . import arrays, comparisons, complexes, guards, messages
-from .arithmetic import binary, unary
-from .builder import Block, Builder, Draft, Edge, Unreachable, content
+from ..runtime.core import nodes as core
+from ..runtime.core.nodes import Local
+from . import comparisons, complexes, guards, iterators, operators, rereading
+from .arrays import functions, selection
+from .builder import Block, Edge, Unreachable, content
 from .calling import binder
-from .conversions import index, truth
-from .evaluator import PythonEvaluator
-from .expressions import constant, op, pick
+from .conversions import truth
+from .expressions import constant, op
+from .flow import Flow
+from .frames import Capture, Frame
 from .guards import Source
-from .inputs import Inputs, OuterNames
+from .inputs import OuterNames
 from .joins import Clash
 from .library import FOLDED, RULES
-from .messages import literal
 from .policy import CONSTANTS
-from .results import Exits
-from .source import SUSPENDS, Written, is_library, local_names, parameters, written
+from .resuming import Subject
+from .source import (
+    SEES_THE_FRAME,
+    SUSPENDS,
+    Written,
+    global_names,
+    is_library,
+    local_names,
+    mentioned,
+    parameters,
+    written,
+)
 from .values import (
     Array,
     Callee,
-    Message,
+    Formula,
+    Items,
     Method,
     Number,
-    Raised,
     Unset,
     described,
+    is_complex,
     is_constant,
     is_holdable,
     is_numeric,
-    number,
     refusal,
 )
 
 _DEEPEST_CALL = 16
 _MOST_CALLS = 2000
-_OF_CONSTANTS = (IndexError, OverflowError, ValueError, ZeroDivisionError)
 
 
-class Capture:
-    """What the functions of one capture share."""
-
-    def __init__(self, inputs: Inputs) -> None:
-        self.inputs = inputs
-        self.builder = Builder()
-        self.exits = Exits(inputs)
-        self.inlined: dict[str, None] = {}
-        self.outlines: dict[Any, dict[str, Any]] = {}
-        """What each loop was found to carry, which spares passes when it is captured again."""
-        self.bare_loops: dict[Any, Any] = {}
-        """Loops without their `else`, kept because `outlines` goes by identity."""
-        self.calls = 0
-        self.guards_at_failure: int | None = None
+def subject_of(
+    owner: Source,
+    code: Any,
+    text: Written,
+    statements: Sequence[ast.stmt],
+    outputs: Sequence[str] | None = None,
+) -> Subject:
+    flow = Flow(statements, outputs or ())
+    names = [*local_names(code, text.body), *flow.temporaries]
+    return Subject(owner, code, text, flow, names, outputs)
 
 
 class PlainPython(Dialect):
-    """`owner` finds the function. `callers` holds the code and the call of each enclosing one."""
+    """`callers` holds the code and the call of each function that encloses `subject`."""
 
     language = "compiled code"
     scopes_blocks = False
     reads_annotations = False
 
-    def __init__(
-        self, capture: Capture, owner: Source, text: Written, callers: tuple[Any, ...] = ()
-    ) -> None:
+    def __init__(self, capture: Capture, subject: Subject, callers: tuple[Any, ...] = ()) -> None:
         self.shared, self.b, self.inputs = capture, capture.builder, capture.inputs
-        self.code = owner.fetch(self.inputs.args).__code__
-        self.locals = local_names(self.code, text.body)
-        scope = Scope(Scope(None, OuterNames(self.inputs, owner)))
+        self.subject, text = subject, subject.text
+        scope = Scope(Scope(None, OuterNames(self.inputs, subject.owner)))
         origin = TextOrigin(text.source, span_of(here()) if callers else None)
-        evaluator = self.evaluator = PythonEvaluator(capture, text.tree, origin, scope, CONSTANTS)
+        evaluator = self.evaluator = Evaluator(text.tree, origin, scope, CONSTANTS)
         evaluator.dialect = evaluator.builder = self
-        super().__init__(evaluator, self.code.co_name, {})
+        super().__init__(evaluator, subject.code.co_name, {})
+        self._frame = Frame(subject, evaluator.names, lambda: evaluator.syntax)
+        self._frame.has_failed = lambda: evaluator.failures > 0
         self._callers = callers
         self._returns: list[tuple[Edge, bool]] = []
-        self._returned = Var("returned", BOOL, at=origin.span(text.tree))
-        self.result_wrapper = "{}"
+        self._returned = Local("returned", BOOL)
+        self._updated: Any = None
+        """The array that the current `x[...] += y` has changed in place."""
 
-    def run(
-        self,
-        statements: Sequence[Any],
-        given: Callable[[], Mapping[str, Any]],
-        end: Callable[[], Any],
-    ) -> None:
-        """Capture `statements` with the names that `given` binds, and call `end` if they finish."""
+    def run(self, given: Callable[[], Mapping[str, Any]], spare: Sequence[str] = ()) -> None:
+        """Capture the subject, with the names that `given` binds."""
         b, evaluator, outer = self.b, self.evaluator, self.b.names
+        statements = self.subject.flow.body
 
         def capture() -> None:
             values = given()
-            for name in self.locals:
+            for name in self.subject.locals:
                 b.set(name, values.get(name, Unset))
             evaluator.run(statements)
             if not evaluator.failures:
                 evaluator.syntax = statements[-1]
-                end()
+                self._end(spare)
 
         b.names = evaluator.names
+        self.shared.frames.append(self._frame)
         try:
             evaluator.attempt(capture)
         except Unreachable:
             pass
         finally:
+            b.abandon()
             b.names = outer
+            self.shared.has_failed()
+            self.shared.frames.pop()
         evaluator.finish()
 
-    def leave_with(self, names: Sequence[str], spare: Sequence[str]) -> None:
-        """End a part of a function, with the values of these locals."""
-        values = {name: content(self.b.names[name]) for name in names}
+    def _end(self, spare: Sequence[str]) -> None:
+        """A part of a function gives its outputs. A `spare` one is given only if it is a number."""
+        if self.subject.outputs is None:
+            self.return_(None)
+        values = {name: content(self.b.names[name]) for name in self.subject.outputs}
         for name, value in values.items():
-            if name in spare and not (is_numeric(value) or complexes.is_complex(value)):
+            if name in spare and not (is_numeric(value) or is_complex(value)):
                 values[name] = Unset
             elif value is Clash:
                 self.b.names[name].read()
-        self.b.emit(self.shared.exits.add(tuple(values.values())))
+        self.b.emit(self.shared.exits.returning(tuple(values.values())))
 
     def unsupported(self, what: str) -> DiagnosticError:
         return refusal(what)
@@ -135,194 +143,190 @@ class PlainPython(Dialect):
     def capture(self, name: str, value: Any) -> Any:
         return value
 
-    def bind(self, name: str, value: Any, previous: Any) -> Any:
-        if name not in self.locals:
-            raise refusal(f"assignment to `{name}`, which is not a local variable,")
+    def _settled(self, value: Any, action: str = "") -> Any:
+        value = self.b.solid(value)
         if not is_holdable(value):
-            raise refusal(described(value))
+            raise refusal(action + described(value))
+        self.b.settle()
+        return value
+
+    def bind(self, name: str, value: Any, previous: Any) -> Any:
+        if name not in self.subject.locals:
+            raise refusal(f"assignment to `{name}`, which is not a local variable,")
+        value = self._settled(value)
+        if isinstance(self.evaluator.syntax, ast.NamedExpr):
+            self._frame.note_binding(name)
         if isinstance(value, Array):
-            christen(value.memory, name)
+            value.memory.name = value.memory.name or name
         return self.b.held(value, name)
 
     def store(self, target: Any, index: Any, value: Any) -> None:
-        if not isinstance(target, Array):
+        updated, self._updated = self._updated, None
+        if not isinstance(target := self.b.solid(target), Array):
             raise refusal(f"assignment to an item of {described(target)}")
-        for source in (root.source for root in target.roots() if root.source is not None):
-            guard = guards.same_access(source, source.fetch(self.inputs.args))
-            self.inputs.require(guard)
-            if not guard.expected:
-                raise refusal(f"assignment to `{source.name}`, which is read-only,")
-        arrays.store(self.b, target, index, value, self.inputs.overlap)
+        if value is not updated or updated is None:
+            selection.store(self.b, target, index, value)
 
     def discard(self, value: Any) -> None:
-        if not is_holdable(value):
-            raise refusal(described(value))
+        self._settled(value)
 
     def if_(self, branches: Iterable[tuple[Any, Body]]) -> None:
         def arm(body: Body) -> None:
             body()
 
-        self.b.fork(
-            (None if test is None else truth(test), partial(arm, body)) for test, body in branches
-        )
+        def condition(test: Any) -> Any:
+            return None if test is None else truth(self._settled(test))
+
+        self.b.fork((condition(test), partial(arm, body)) for test, body in branches)
 
     def range(self, *args: Any, **kwargs: Any) -> Any:
-        return arrays.range_(self.b, *args, **kwargs)
+        return iterators.range_(self.b, *args, **kwargs)
 
     def for_(self, iterable: Any, body: Body) -> None:
-        items = arrays.items(self.b, iterable)
-        target = getattr(self.evaluator.loops[-1].syntax, "target", None)
-        counter = Var(getattr(target, "id", "turn"), INT64)
-        self._loop((items.start, items.stop, counter), lambda: body(items.item(counter)))
+        items = iterators.items(self.b, self.b.solid(iterable))
+        syntax: Any = self.evaluator.loops[-1].syntax
+        counter = Local(getattr(syntax.target, "id", "turn"), INT64)
+        for name in bound_names(syntax.target):
+            self.bind(name, None, None)
+        self._loop(items, counter, lambda: body(items.item(counter)))
 
     def while_(self, condition: Callable[[], Any], body: Body) -> None:
         def turn() -> None:
-            self.b.fork([(op("not", truth(condition())), partial(self.b.jump, "break"))])
+            ends = op("not", truth(self._settled(condition())))
+            self.b.fork([(ends, partial(self.b.jump, "break"))])
             body()
 
-        self._loop(None, turn)
+        self._loop(None, None, turn)
 
-    def _loop(self, header: Any, body: Callable[[], Any]) -> None:
-        evaluator, exits = self.evaluator, self.shared.exits.templates
+    def _loop(self, items: Items | None, counter: Any, body: Callable[[], Any]) -> None:
+        b, evaluator, frame = self.b, self.evaluator, self._frame
         syntax = evaluator.loops[-1].syntax
-        failures, returns, exit_count = evaluator.failures, len(self._returns), len(exits)
+        failures, returns = evaluator.failures, len(self._returns)
         key = (*self._callers, syntax)
         if key not in self.shared.outlines:
-            assigned = bound_names(syntax)
-            for name in bound_names(getattr(syntax, "target", syntax)):
-                self.bind(name, None, None)
-            self.shared.outlines[key] = {name: None for name in assigned if name in self.locals}
+            live = self.subject.flow.live_at_turn[syntax]
+            assigned = [name for name in bound_names(syntax) if name in self.subject.locals]
+            self.shared.outlines[key] = {n: None if n in live else Clash for n in assigned}
 
         def turn() -> None:
-            del self._returns[returns:], exits[exit_count:]
+            del self._returns[returns:]
             evaluator.syntax = syntax
-            body()
+            frame.restart()
+            with rereading.watching(self.shared, syntax):
+                body()
 
+        b.effect()  # Python could repeat a loop with no effects, but only slowly.
+        header = items and (counter, items.start, items.stop)
+        frame.loops |= {syntax: (items, counter)} if items else {}
         try:
-            self.b.loop(
-                header, turn, self.shared.outlines[key], lambda: evaluator.failures > failures
-            )
+            b.loop(header, turn, self.shared.outlines[key], lambda: evaluator.failures > failures)
         finally:
+            frame.loops.pop(syntax, None)
             if len(self._returns) > returns:
-                self.b.emit(If(self._returned, (Jump("break"),), ()))
+                b.emit(core.If(here(), self._returned, [core.Break(here())], []))
 
     def jump(self, keyword: str) -> None:
-        flag = self.evaluator.unbroken.get(self.evaluator.loops[-1].syntax)
-        if keyword == "break" and flag is not None:
-            self.b.emit(Assign(constant(False, BOOL), flag))
         self.b.jump(keyword)
 
     def assert_(self, condition: Any, message: Any) -> None:
-        """`message` is a constant, or a callable that evaluates it."""
-
-        def fail() -> None:
-            self.raise_(self.call(AssertionError, (message(),), {}))
-
-        if sys.flags.optimize:
-            raise refusal("`assert` under `python -O`")
-        if callable(message):
-            self.b.fork([(op("not", truth(condition)), fail)])
-        else:
-            self.b.check(truth(condition), "AssertionError", literal(str(message)).template)
-
-    def raise_(self, exception: Any) -> None:
-        raised = self.call(exception, (), {}) if type(exception) is type else exception
-        if not isinstance(raised, Raised):
-            raise refusal(f"raising {described(exception)}")
-        messages.fail(self.b, raised.name, raised.message)
+        """This is the flow's `MARK`. Python runs the statement after it, and so makes the error."""
+        subject = self.subject
+        _, block, index = subject.flow.positions[self.evaluator.syntax]
+        names = mentioned(block[index + 1 : index + 2]) - set(subject.locals)
+        stored = {name for part in block[index + 1 : index + 2] for name in _all_stored(part)}
+        strange = names - stored - global_names(subject.code) - set(subject.code.co_freevars)
+        for name in sorted(strange | (names & {*SEES_THE_FRAME, "super"})):
+            raise refusal(f"`{name}` in the making of an error")
+        self.b.hand_over("no error is raised")
 
     def return_(self, value: Any) -> NoReturn:
-        if not is_holdable(value):
-            raise refusal(f"returning {described(value)}")
+        value = self._settled(value, "returning ")
         if self._callers:
             edge = self.b.edge(value)._replace(names={})
             self._returns.append((edge, bool(self.evaluator.loops)))
         else:
-            self.b.emit(self.shared.exits.add(value, self.result_wrapper))
+            wrapper = "{}" if self.subject.outputs is None else "[{}]"
+            self.b.emit(self.shared.exits.returning(value, wrapper))
         raise Unreachable
 
     def attribute(self, owner: Any, name: str) -> Any:
-        if isinstance(owner, Array):
-            return arrays.attribute(self.b, owner, name)
-        if complexes.is_complex(owner):
-            return complexes.attribute(owner, name)
+        if isinstance(getattr(self.evaluator.syntax, "ctx", None), ast.Store):
+            raise refusal("assignment to an attribute")
+        if isinstance(owner, Array | Formula):
+            return functions.attribute(self.b, owner, name)
+        if is_complex(owner):
+            return complexes.attribute(self.b, owner, name)
         return self.inputs.attribute(owner, name)
 
     def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
-        b = self.b
-        if symbol == "not":
-            return number(bool, op("not", truth(left)))
-        if symbol == "[]":
-            return self._subscript(left, right)
-        if isinstance(right, comparisons.Member):
-            return comparisons.is_member(b, left, [right])
-        if complexes.is_complex(left) or complexes.is_complex(right):
-            return complexes.operator(b, symbol, left, right)
-        if right is NOTHING:
-            return b.across(partial(unary, symbol), left)
-        if symbol == "@":
-            raise refusal("`@`")
-        if symbol in ("==", "!="):
-            return comparisons.equality(b, symbol, left, right)
-        return b.across(partial(binary, symbol), left, right)
-
-    def _subscript(self, owner: Any, key: Any) -> Any:
-        b = self.b
-        if isinstance(owner, Array):
-            return arrays.load(b, owner, key)
-        if type(owner) is not tuple or not owner:
-            raise refusal(f"indexing {described(owner)}")
-        given = b.let(index(b, key, "a bound"), "index")
-        position = b.let(pick(op("lt", given, 0), op("add", given, len(owner)), given), "index")
-        inside = op("and", op("le", 0, position), op("lt", position, len(owner)))
-        b.check(inside, "IndexError", "tuple index out of range")
-        return arrays.member(b, owner, position)
+        syntax = self.evaluator.syntax
+        if isinstance(syntax, ast.AugAssign) and isinstance(left, Array):
+            is_copy = left.base is None and isinstance(syntax.target, ast.Subscript)
+            result = operators.in_place(self.b, symbol, left, right, is_copy)
+            self._updated = result if isinstance(syntax.target, ast.Subscript) else None
+            self._updated = None if is_copy else self._updated
+            return result
+        result = operators.apply(self.b, symbol, left, right)
+        has_array = isinstance(left, Array | Formula) or isinstance(right, Array | Formula)
+        if has_array and isinstance(syntax, ast.Subscript | ast.BinOp | ast.UnaryOp | ast.Compare):
+            self._frame.record(syntax, result)
+        return result
 
     def identical(self, left: Any, right: Any) -> Any:
-        return comparisons.identical(self.inputs, left, right)
+        return comparisons.identical(self.inputs, self.b.solid(left), self.b.solid(right))
+
+    def _skippable(self, operand: Callable[[], Any]) -> Any:
+        with self._frame.conditionally():
+            return self._settled(operand())
 
     def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
-        left = self.b.held(left, largest=8)
+        left, right = self.b.held(self._settled(left), largest=8), partial(self._skippable, right)
         if keyword == "and":
             return self.b.either(truth(left), right, lambda: _known_truth(left, False))
         return self.b.either(truth(left), lambda: _known_truth(left, True), right)
 
     def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
-        return self.b.either(truth(condition), then, otherwise)
+        arms = (partial(self._skippable, arm) for arm in (then, otherwise))
+        result = self.b.either(truth(self._settled(condition)), *arms)
+        if isinstance(result, Array):
+            self._frame.record(self.evaluator.syntax, result)
+        return result
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        b, syntax, effects = self.b, self.evaluator.syntax, self.shared.effects
         if id(callee) in FOLDED and is_constant((*args, *kwargs.values())) and "key" not in kwargs:
             return self.fold(partial(callee, *args, **kwargs))
-        if isinstance(callee, Callee):
-            return self._inline(callee, (*callee.bound, *args), kwargs)
-        if isinstance(callee, Method) or id(callee) in RULES:
-            rule = callee.call if isinstance(callee, Method) else partial(RULES[id(callee)], self.b)
-            try:
-                return rule(*args, **kwargs)
-            except TypeError:
-                raise refusal(f"`{self._called()}` with these arguments") from None
         if getattr(callee, "__self__", None) is self:  # The parser's `range` of a loop.
             return callee(*args, **kwargs)
-        name = getattr(callee, "__name__", "") if type(callee) is type else ""
-        plain = name and issubclass(callee, Exception) and getattr(builtins, name, None) is callee
-        if plain and not kwargs:
-            match args:
-                case [Message() as message]:
-                    return Raised(name, message)
-                case [] | [str()] if all(args):
-                    return Raised(name, literal("".join(args)))
-            raise refusal(f"`{name}` with anything but a string or an f-string")
-        raise refusal(f"the call of `{self._called()}`")
+        if isinstance(callee, Callee):
+            args, kwargs = b.solid((*callee.bound, *args)), {k: b.solid(kwargs[k]) for k in kwargs}
+            result = self._inline(callee, args, kwargs)
+        else:
+            rule = callee.call if isinstance(callee, Method) else functions.rule(b, callee, args)
+            if rule is None and id(callee) not in RULES:
+                raise refusal(f"the call of `{self._called()}`")
+            try:
+                if rule is None:
+                    return RULES[id(callee)](b, *b.solid(args), **kwargs)
+                result = rule(*args, **kwargs)
+            except TypeError:
+                raise refusal(f"`{self._called()}` with these arguments") from None
+        self._frame.record(syntax, result := b.held(result))
+        if self.shared.effects > effects:
+            self._frame.note_effect()
+        return result
 
     def fold(self, compute: Callable[[], Any]) -> Any:
-        """Work on constants now. An error is raised only by a call that gets this far."""
+        """Work on constants now. An error or a warning is left to a call that gets this far."""
+        flagged: list[str] = []
         try:
-            return compute()
-        except _OF_CONSTANTS as problem:
-            kind, message = type(problem), str(problem)
-            if kind not in _OF_CONSTANTS:
-                raise
-        self.b.fail(kind.__name__, literal(message).template)
+            with np.errstate(all="call", call=lambda problem, _: flagged.append(problem)):
+                result = compute()
+        except (ArithmeticError, IndexError, ValueError):
+            self.b.hand_over("the constants have a result")
+        if flagged and any(name in text for name in self.shared.watched() for text in flagged):
+            self.b.hand_over("no float error")
+        return result
 
     def _called(self) -> str:
         syntax = self.evaluator.syntax
@@ -334,7 +338,7 @@ class PlainPython(Dialect):
         shared.calls += 1
         if is_library(function):
             raise refusal(f"the call of `{name}`")
-        if code is self.code or any(code is caller for caller in self._callers):
+        if code is self.subject.code or any(code is caller for caller in self._callers):
             raise refusal(f"the recursive call of `{name}`")
         if code.co_flags & (SUSPENDS | CO_VARKEYWORDS):
             raise refusal(f"the call of `{name}`, which is a generator or takes `**`,")
@@ -346,14 +350,16 @@ class PlainPython(Dialect):
             text = written(function)
         except SourceUnavailableError:
             raise refusal(f"the call of `{name}`, whose source is not available,") from None
+        self.b.settle()
         values = self._arguments(callee, name, args, kwargs)
-        inner = PlainPython(
-            shared, callee.owner, text, (*self._callers, self.code, self.evaluator.syntax)
-        )
+        if (key := callee.owner.key) not in shared.subjects:
+            shared.subjects[key] = subject_of(callee.owner, code, text, text.body)
+        callers = (*self._callers, self.subject.code, self.evaluator.syntax)
+        inner, made = PlainPython(shared, shared.subjects[key], callers), len(self.b.made)
         shared.inlined[f"`{code.co_qualname}` at line {span_of(here()).line}"] = None
         with self.b.inside(block := Block()):
-            inner.run(text.body, lambda: values, partial(inner.return_, None))
-        return inner._conclude(block)
+            inner.run(lambda: values)
+        return inner._conclude(block, self.b.made[made:])
 
     def _arguments(
         self, callee: Callee, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]
@@ -375,19 +381,29 @@ class PlainPython(Dialect):
             values[key] = self.b.held(value, key)
         return values
 
-    def _conclude(self, block: Block) -> Any:
+    def _conclude(self, block: Block, made: Sequence[Array]) -> Any:
         """Put an inlined body in its caller, in a loop of one turn if it returns early."""
-        b, edges = self.b, [edge for edge, _ in self._returns]
+        b, edges, at = self.b, [edge for edge, _ in self._returns], here()
         if not edges or (len(edges) == 1 and block[-1] is edges[0].block):
             b.emit(block)
             return b.join(edges)
-        b.emit(Assign(constant(False, BOOL), self._returned))
-        b.emit(Draft(Repeat, (), ([block, Jump("break")],), here()))
+        for array in made:
+            array.is_repeated = True
+        b.assign(self._returned, constant(False, BOOL))
+        b.emit(core.While(at, [block, core.Break(at)]))  # type: ignore[list-item]
         result = b.join(edges)
         for edge, in_loop in self._returns:
-            edge.block.extend([Assign(constant(True, BOOL), self._returned)] * in_loop)
-            edge.block.append(Jump("break"))
+            edge.block.extend([core.Assign(at, self._returned, constant(True, BOOL))] * in_loop)
+            edge.block.append(core.Break(at))
         return result
+
+
+def _all_stored(statement: ast.stmt) -> Iterable[str]:
+    for node in ast.walk(statement):
+        if isinstance(node, ast.arg):
+            yield node.arg
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
 
 
 def _known_truth(value: Any, holds: bool) -> Any:

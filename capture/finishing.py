@@ -1,4 +1,4 @@
-"""Turns the builder's open blocks into nodes, leaving out assignments that nothing reads."""
+"""Closes the builder's open blocks, leaving out assignments that nothing reads."""
 
 from __future__ import annotations
 
@@ -6,20 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ..ir.expr import Var
-from ..ir.jit.nodes import Apply, Ask, Assign, Check, If, Jump, Return, Stmt
-from ..ir.traversal import walk
-from ..ir.types import BOOL
+from ..runtime.core import builders
+from ..runtime.core import nodes as core
+from ..runtime.core.names import Name, names_read, names_set
 from ..runtime.core.nodes import Task, run
-from .builder import Block, Draft
-from .expressions import known
+from .builder import Block
+
+_DEFINITIONS = (core.Assign, core.View)
 
 
-def finish(block: Block) -> tuple[Stmt, ...]:
-    return tuple(run(_block(block, _needed(block))))
-
-
-def _flat(block: Block) -> Iterator[Any]:
+def flat(block: Block) -> Iterator[core.Stmt]:
+    """The statements of `block` itself."""
     stack = block[::-1]
     while stack:
         item = stack.pop()
@@ -29,58 +26,55 @@ def _flat(block: Block) -> Iterator[Any]:
             yield item
 
 
-def _needed(block: Block) -> set[int]:
-    """The variables that something other than an unneeded assignment reads, by `id`."""
-    sources: dict[int, list[Any]] = defaultdict(list)
-    pending: list[Any] = []
+def finish(block: Block) -> core.Block:
+    return run(_block(block, _needed(block)))
+
+
+def _needed(block: Block) -> set[Name]:
+    """The names that something other than an unneeded assignment reads."""
+    sources: dict[Name, list[core.Stmt]] = defaultdict(list)
+    pending: list[core.Stmt] = []
     blocks = [block]
     while blocks:
-        for item in _flat(blocks.pop()):
-            if type(item) is Draft:
-                pending.append(item.fields)
-                blocks += item.blocks
-            elif type(item) is Assign and type(item.value) is not Ask:
-                sources[id(item.target)].append(item.value)
-            else:
-                pending.append(item)
-    needed: set[int] = set()
+        for statement in flat(blocks.pop()):
+            blocks += core.blocks_of(statement)
+            is_definition = isinstance(statement, _DEFINITIONS)
+            (sources[names_set(statement)[0]] if is_definition else pending).append(statement)
+    needed: set[Name] = set()
     while pending:
-        batch, pending = pending, []
-        for part in walk(batch):
-            if type(part) is Var and id(part) not in needed:
-                needed.add(id(part))
-                pending += sources[id(part)]
+        for name in names_read(pending.pop()):
+            needed.add(name)
+            pending += sources.pop(name, ())
     return needed
 
 
-def _leaves(block: list[Stmt]) -> bool:
+def _leaves(block: core.Block) -> bool:
     last = block[-1] if block else None
-    return isinstance(last, Jump | Return) or (type(last) is Check and known(last.condition) == 0)
+    fails = type(last) is core.Guard and builders.is_constant(last.condition, False)
+    return fails or isinstance(last, core.Break | core.Continue | core.Return)
 
 
-def _block(block: Block, needed: set[int]) -> Task[list[Stmt]]:
-    result: list[Stmt] = []
-    for item in _flat(block):
-        if type(item) is not Draft:
-            if type(item) is not Assign or id(item.target) in needed:
-                result.append(item)
-            continue
-        bodies = []
-        for inner in item.blocks:
-            bodies.append((yield _block(inner, needed)))
-        if item.kind is If:
-            result += _if(item, *bodies)
-        else:
-            result.append(item.kind(*item.fields, tuple(bodies[0]), at=item.at))
+def _block(block: Block, needed: set[Name]) -> Task[core.Block]:
+    result: core.Block = []
+    for statement in flat(block):
+        inner: Any
+        for inner in core.blocks_of(statement):
+            inner[:] = yield _block(inner, needed)
+        if type(statement) is core.If:
+            result += _if(statement)
+        elif not isinstance(statement, _DEFINITIONS) or names_set(statement)[0] in needed:
+            result.append(statement)
     return result
 
 
-def _if(draft: Draft, then: list[Stmt], otherwise: list[Stmt]) -> list[Stmt]:
-    """The side that goes on moves out, so that an array made there lasts as long as its name."""
-    (condition,) = draft.fields
+def _if(statement: core.If) -> core.Block:
+    """The side that goes on moves out, so that the guard pass keeps what it learns there."""
+    condition, then, otherwise = statement.condition, statement.then, statement.otherwise
     if not then or (_leaves(otherwise) and not _leaves(then)):
-        condition = Apply("not", (condition,), BOOL, at=condition)
-        then, otherwise = otherwise, then
-    if _leaves(then):
-        return [If(condition, tuple(then), (), at=draft.at), *otherwise]
-    return [If(condition, tuple(then), tuple(otherwise), at=draft.at)] if then else []
+        condition, then, otherwise = builders.negation(condition), otherwise, then
+    if not _leaves(then):
+        return [core.If(statement.at, condition, then, otherwise)] if then else []
+    if type(last := then[0]) is core.Guard and len(then) == 1:
+        last.condition = builders.negation(condition)
+        return [last, *otherwise]
+    return [core.If(statement.at, condition, then, []), *otherwise]

@@ -60,6 +60,9 @@ class JitFunction(Inlinable, _Forwarder, Generic[_P, _R]):  # type: ignore[misc]
         """The counts so far of `calls`, `compiles`, `breaks` and `fallbacks`."""
         return self._engine.stats()
 
+    def _in_python(self) -> FunctionType:
+        return self._engine.in_python()
+
     def explain(self) -> str:
         """Each variant with its guards, its cause and what it inlined, and each break."""
         return self._engine.explain()

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .values import TYPES, Unset, fits, kind_name
+from .values import COMPLEX_PARTS, TYPES, Unset, fits, kind_name
 
 MISSING: Any = type("Missing", (), {})()
 _LONGEST_TEXT = 60
@@ -28,6 +28,10 @@ class Inlinable:
     """A wrapper that gives what its `__wrapped__` function would, and so stands for it."""
 
     __wrapped__: FunctionType
+
+    def _in_python(self) -> FunctionType:
+        """A Python function that does the same, for a recursive call."""
+        return self.__wrapped__
 
 
 class Source(NamedTuple):
@@ -126,8 +130,8 @@ def plain_attribute(owner: Any, name: str) -> Any:
 class Guard:
     """Holds while `probe` gives `expected` for the source's value.
 
-    `words(value)` completes a sentence about it. `aspect` is "value", "form", "extent", "access"
-    or "relation". `sample` keeps a constant alive, and is None for anything else.
+    `words(value)` completes a sentence about it. `aspect` is "value", "form", "extent", "access",
+    "order", "overlap" or "relation". `sample` keeps a constant alive, and is otherwise None.
     """
 
     source: Source
@@ -151,7 +155,7 @@ def value_key(value: Any) -> Any:
     kind = type(value)
     if kind is tuple:
         return tuple(map(value_key, value))
-    if kind is complex or (kind in TYPES and TYPES[kind].is_float):
+    if kind in COMPLEX_PARTS or (kind in TYPES and TYPES[kind].is_float):
         return kind, struct.pack("dd", value.real, value.imag)
     if kind in TYPES or kind in (str, bytes):
         return kind, value
@@ -169,7 +173,9 @@ def shown(value: Any) -> str:
         return f"the function `{value.__qualname__}` at line {value.__code__.co_firstlineno}"
     if callable(value) and isinstance(getattr(value, "__name__", None), str):
         return f"the {'class' if isinstance(value, type) else 'function'} `{value.__name__}`"
-    if type(value) in (*TYPES, complex, str, bytes, type(None)) or isinstance(value, np.dtype):
+    if type(value) in (*TYPES, *COMPLEX_PARTS, str, bytes, type(None)) or isinstance(
+        value, np.dtype
+    ):
         text = repr(value) if fits(value) or type(value) is not int else "a very large int"
     elif type(value) is tuple:
         text = f"({', '.join(map(shown, value[:_LONGEST_TEXT]))})"
@@ -179,10 +185,18 @@ def shown(value: Any) -> str:
 
 
 def layout(array: Any) -> str:
-    if array.flags.c_contiguous:
+    if array.flags.aligned and array.flags.c_contiguous:
         return "C-contiguous"
-    whole = all(stride % array.itemsize == 0 for stride in array.strides)
-    return "strided" if whole else "packed"
+    whole = array.itemsize and all(stride % array.itemsize == 0 for stride in array.strides)
+    return "strided" if whole and array.flags.aligned else "packed"
+
+
+def axis_order(array: Any) -> tuple[int, ...] | None:
+    """The axes from the longest stride down. None if the strides leave that in doubt."""
+    steps = [abs(step) for step, n in zip(array.strides, array.shape, strict=True) if n > 1]
+    if 0 in steps or len(set(steps)) < len(steps):
+        return None
+    return tuple(sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis])))
 
 
 def form(value: Any) -> Any:
@@ -230,6 +244,7 @@ same_access = partial(
     lambda array: array.flags.writeable,
     lambda array: "writable" if array.flags.writeable else "read-only",
 )
+same_order = partial(_guard, "order", axis_order, lambda x: f"in the axis order {axis_order(x)}")
 
 
 def loosened(guard: Guard) -> Guard:

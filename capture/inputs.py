@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from ..ir.expr import Expr, Var
-from ..ir.jit.nodes import ArrayParam
-from ..ir.types import INT64, PointerType
+from ..ir.expr import Var
+from ..ir.site import here
+from ..ir.types import INT64
 from ..parser.scope import UNBOUND
 from ..parser.source.names import carry_out_import
-from ..runtime.core.nodes import LARGEST_EXTENT
+from ..runtime.core import nodes as core
+from ..runtime.core.nodes import LARGEST_EXTENT, Expr, Local, Memory
 from . import guards
+from .arrays.functions import is_known
 from .conversions import only
 from .expressions import cast, constant, known
 from .guards import MISSING, Guard, Inlinable, Source
-from .library import RULES
 from .values import (
+    COMPLEX_PARTS,
+    STORED,
     TYPES,
     Array,
     Callee,
@@ -34,6 +37,7 @@ from .values import (
     is_constant,
     number,
     refusal,
+    row_major,
 )
 
 MOST_RESIZES = 2
@@ -76,11 +80,16 @@ class Inputs:
         self.kinds: dict[int, type] = {}
         self.extras: list[Source] = []
         self._taken: dict[Hashable, Any] = {}
-        self._dimensions: dict[Hashable, tuple[Var, Source]] = {}
+        self._dimensions: dict[Hashable, tuple[Local, Source]] = {}
+        self._extents: dict[Expr, Source] = {}
+        self.is_closed: Callable[[], bool] = lambda: False
+        """Whether capture has failed already, so that what is read now did not cause that."""
+        self.changeable_reads = 0
+        """How often a value has been read that other code could set while native code runs."""
 
     def release(self) -> None:
         """Let go of the caller's objects now, not when the collector finds the capture's cycles."""
-        self.args = ()
+        self.args, self.is_closed = (), bool
         for value in self._taken.values():
             if isinstance(value, Opaque):
                 value.sample = None
@@ -88,7 +97,8 @@ class Inputs:
                 del value.function
 
     def require(self, guard: Guard) -> None:
-        self.guards.setdefault((guard.source.key, guard.aspect), guard)
+        if not self.is_closed():
+            self.guards.setdefault((guard.source.key, guard.aspect), guard)
 
     def fixed(self, source: Source) -> Any:
         """The source's value, which is guarded to stay the same."""
@@ -108,12 +118,15 @@ class Inputs:
         if source.key not in self._taken:
             varies |= not source.static or self._history.changes[source.key] >= MOST_CHANGES
             self._taken[source.key] = self._take(source, source.fetch(self.args), varies)
-        return self._taken[source.key]
+        value = self._taken[source.key]
+        is_code = isinstance(value, Callee | ModuleType) or callable(value) or value is MISSING
+        self.changeable_reads += source.position is None and not is_code
+        return value
 
     def _take(self, source: Source, value: Any, varies: bool) -> Any:
         kind = type(value)
-        changing = varies and (kind in TYPES or kind in (tuple, complex))
-        if value is MISSING or (is_constant(value) and not changing) or id(value) in RULES:
+        changing = varies and (kind in TYPES or kind in COMPLEX_PARTS or kind is tuple)
+        if value is MISSING or (is_constant(value) and not changing) or is_known(value):
             return self.fixed(source)
         is_function = kind is FunctionType or issubclass(kind, Inlinable)
         if is_function and source.static:
@@ -130,14 +143,15 @@ class Inputs:
             signed = only(self.take(guards.derived(source.name, source, _lowered, 1 << 64), True))
             return number(kind, cast(signed, TYPES[kind]))
         if fits(value):
-            self._pass(source, variable := Var(source.name, TYPES[kind]))
+            variable = Local(source.name, TYPES[kind])
+            self._pass(source, core.ScalarParam(source.name, here(), variable))
             self.kinds[self.positions[-1]] = kind
             return number(kind, variable)
-        if kind is complex:
+        if kind in COMPLEX_PARTS:
             parts = (
                 guards.field(f"{source.name}.{part}", source, part) for part in ("real", "imag")
             )
-            return Complex(*(only(self.take(part, varies)) for part in parts))
+            return Complex(*(only(self.take(part, varies)) for part in parts), kind)  # type: ignore[call-arg]
         if kind is tuple and len(value) <= _LONGEST_TUPLE:
             return tuple(
                 self.take(guards.derived(f"{source.name}[{k}]", source, guards.item, k), varies)
@@ -170,26 +184,31 @@ class Inputs:
             if type(declared[axis]) is Var:
                 shape.append(self._dimension(declared[axis], source, axis))
             elif size is None or declared[axis] is None:
-                shape.append(Var(f"{name}_{axis}", INT64))
+                shape.append(Local(f"{name}_{axis}", INT64))
             else:
                 shape.append(constant(size))
-        pattern = [extent.name if type(extent) is Var else known(extent) for extent in shape]
+        pattern = [extent.name if type(extent) is Local else known(extent) for extent in shape]
         if rank:
             self.require(guards.same_shape(source, value, pattern))
-        memory, extents = Var(name, PointerType(TYPES[value.dtype.type])), tuple(shape)
-        if value.flags.c_contiguous:
-            self._pass(source, ArrayParam(memory, extents, ()))
-            steps, serial = compact_strides(extents), -len(self.params)
-            return Array(memory, extents, steps, constant(0), True, source, serial=serial)
-        origin = Var(f"{name}_origin", INT64)
-        strides = tuple(Var(f"{name}_stride{axis}", INT64) for axis in range(rank))
-        self._pass(source, ArrayParam(memory, extents, (origin, *strides)))
-        return Array(memory, extents, strides, origin, False, source)
+        for axis, extent in enumerate(shape):
+            self._extents[extent] = guards.derived(f"{name}.shape[{axis}]", source, _extent, axis)
+        kind, extents, order = value.dtype.type, tuple(shape), row_major(rank)
+        memory = Memory(name, STORED[kind])
+        param = core.ArrayParam(name, here(), memory, extents, dtype=np.dtype(kind))  # type: ignore[arg-type]
+        self._pass(source, param)
+        origin, strides = constant(0), compact_strides(extents, order)
+        if not value.flags.c_contiguous:
+            origin, order = Local(f"{name}_origin", INT64), guards.axis_order(value) or order
+            strides = steps = tuple(Local(f"{name}_stride{axis}", INT64) for axis in range(rank))
+            param.strided = core.Strided(steps, origin, Local("size", INT64))
+        array = Array(memory, kind, extents, strides, origin, order, source)
+        array.serial = -len(self.params)
+        return array
 
-    def _dimension(self, declared: Var, array: Source, axis: int) -> Var:
+    def _dimension(self, declared: Var, array: Source, axis: int) -> Local:
         """Extents that are declared with one dimension share a variable while they are equal."""
         extent = guards.derived(f"{array.name}.shape[{axis}]", array, _extent, axis)
-        fresh = Var(declared.name or "n", INT64)
+        fresh = Local(declared.name or "n", INT64)
         variable, first = self._dimensions.setdefault(id(declared), (fresh, extent))
         if variable is fresh or first.fetch(self.args) != extent.fetch(self.args):
             return fresh
@@ -198,13 +217,18 @@ class Inputs:
         self.require(guard)
         return variable
 
-    def overlap(self, left: Array, right: Array) -> bool:
-        """Whether two whole arrays may share memory, which is guarded to stay so."""
-        if left.source is None or right.source is None:
-            return False
-        guard = guards.relation(left.source, right.source, _overlap, "overlaps", self.args)
-        self.require(guard)
+    def overlap(self, left: Source, right: Source) -> bool:
+        """Whether two of the caller's arrays may share memory, which is guarded to stay so."""
+        guard = guards.relation(left, right, _overlap, "overlaps", self.args)
+        guard.aspect = "overlap"
+        if not guard.expected:
+            self.require(guard)
         return bool(guard.expected)
+
+    def is_one(self, extent: Expr) -> bool:
+        """Whether this is an extent of the caller's that is 1, which is guarded to stay so."""
+        source = self._extents.get(extent)
+        return source is not None and source.fetch(self.args) == 1 and bool(self.fixed(source))
 
     def attribute(self, owner: Any, name: str) -> Any:
         if name.startswith("__") and not name.endswith("__"):
@@ -243,7 +267,7 @@ def _extent(array: Any, axis: int) -> int:
 
 def _is_plain(array: Any) -> bool:
     sizes = (*array.shape, *map(abs, array.strides), array.size, 0)
-    usable = array.dtype.type in TYPES and array.dtype.isnative and max(sizes) <= LARGEST_EXTENT
+    usable = array.dtype.type in STORED and array.dtype.isnative and max(sizes) <= LARGEST_EXTENT
     return usable and guards.layout(array) != "packed"
 
 

@@ -9,12 +9,16 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-from ..ir.expr import Expr, Var
-from ..ir.jit.nodes import Assign
-from ..ir.traversal import walk
-from ..ir.types import FLOAT64, INT64, PrimType
+from ..ir.site import here
+from ..ir.types import INT64, PrimType
+from ..runtime.core import builders
+from ..runtime.core import nodes as core
+from ..runtime.core.names import names_in
+from ..runtime.core.nodes import Expr, Local, Memory
 from .expressions import constant, known, pick, same
 from .values import (
+    COMPLEX_PARTS,
+    STORED,
     TAGS,
     TYPES,
     Array,
@@ -24,7 +28,9 @@ from .values import (
     as_complex,
     as_number,
     compact_strides,
+    is_complex,
     is_numeric,
+    row_major,
 )
 
 
@@ -36,12 +42,22 @@ class _Fixed(NamedTuple):
     identity: int
 
 
-class _Arrays(NamedTuple):
-    """Whole C-contiguous arrays of one dtype and rank. An extent that they differ in is None."""
+class _Complex(NamedTuple):
+    kind: type
 
-    ty: Any
+
+class _Arrays(NamedTuple):
+    """Whole dense arrays of one dtype and order. An extent that they differ in is None."""
+
+    kind: type
+    order: tuple[int, ...]
     roots: frozenset[Array]
     extents: tuple[Any, ...]
+    is_anonymous: bool
+    may_be_unset: bool
+
+
+_UNSET = frozenset([Unset])
 
 
 def outline(value: Any) -> Any:
@@ -50,12 +66,24 @@ def outline(value: Any) -> Any:
         return frozenset(as_number(value).parts)
     if type(value) is tuple:
         return [outline(item) for item in value]
-    if type(value) in (Complex, complex):
-        return Complex
-    if isinstance(value, Array) and value.contiguous and value.base is None:
-        extents = (_Fixed(id(n)) if known(n) is None else known(n) for n in value.shape)
-        return _Arrays(value.memory.ty, frozenset(value.roots()), tuple(extents))
+    if is_complex(value):
+        return _Complex(as_complex(value).kind)
+    if isinstance(value, Array) and value.is_dense:
+        extents = tuple(n if known(n) is None else known(n) for n in value.shape)
+        order = row_major(len(extents)) if value.contiguous else value.order
+        if value.base is None:
+            flags = value.is_anonymous, value.may_be_unset
+            return _Arrays(value.kind, order, frozenset(value.roots()), extents, *flags)
+        if _reshapes_new_array(value):
+            return _Arrays(value.kind, order, frozenset(), extents, True, False)
     return Clash if value is Clash else _Fixed(id(value))
+
+
+def _reshapes_new_array(view: Array) -> bool:
+    whole = view.whole
+    if whole.allocation is None or whole.kind is not view.kind or known(view.origin) != 0:
+        return False
+    return view.contiguous and whole.contiguous and view.covers_base
 
 
 def widen(a: Any, b: Any) -> Any:
@@ -64,28 +92,35 @@ def widen(a: Any, b: Any) -> Any:
     if type(a) is list and type(b) is list and len(a) == len(b):
         items = list(map(widen, a, b))
         return Clash if Clash in items else items
-    if type(a) is type(b) is _Arrays and a.ty == b.ty and len(a.extents) == len(b.extents):
-        extents = (n if n == m else None for n, m in zip(a.extents, b.extents, strict=True))
-        return _Arrays(a.ty, a.roots | b.roots, tuple(extents))
+    for arrays, other in ((a, b), (b, a)):
+        if type(arrays) is _Arrays and other == _UNSET:
+            return arrays._replace(may_be_unset=True)
+    if type(a) is type(b) is _Arrays and a[:2] == b[:2]:
+        extents = tuple(n if n == m else None for n, m in zip(a.extents, b.extents, strict=True))
+        flags = a.is_anonymous or b.is_anonymous, a.may_be_unset or b.may_be_unset
+        return _Arrays(a.kind, a.order, a.roots | b.roots, extents, *flags)
     return a if a == b else Clash
 
 
 def outliving(shape: Any, newest: int) -> Any:
-    """An array that is made inside a loop, and so is newer than `newest`, ends with its turn."""
+    """The arrays that are newer than `newest` are made in a loop, so there are any number."""
     if type(shape) is list:
-        return Clash if any(outliving(part, newest) is Clash for part in shape) else shape
-    is_new = type(shape) is _Arrays and any(root.serial > newest for root in shape.roots)
-    return Clash if is_new else shape
+        return [outliving(part, newest) for part in shape]
+    if type(shape) is _Arrays and (made := {x for x in shape.roots if x.serial > newest}):
+        return shape._replace(roots=shape.roots - made, is_anonymous=True)
+    return shape
 
 
-def _array_slots(shape: _Arrays, name: str, sample: Array) -> Array:
+def _array_slots(shape: _Arrays, name: str) -> Array:
     extents = tuple(
-        Var(f"{name}_{axis}", INT64) if shape.extents[axis] is None else extent
-        for axis, extent in enumerate(sample.shape)
+        Local(f"{name}_{axis}", INT64) if n is None else constant(n) if type(n) is int else n
+        for axis, n in enumerate(shape.extents)
     )
-    array = Array(Var(name, shape.ty), extents, compact_strides(extents), constant(0))
+    memory, strides = Memory(name, STORED[shape.kind]), compact_strides(extents, shape.order)
+    array = Array(memory, shape.kind, extents, strides, constant(0), shape.order)
     array.choices = tuple(sorted(shape.roots, key=lambda root: root.serial))
-    array.which = Var(f"{name}_which", INT64)
+    array.which = Local(f"{name}_which", INT64)
+    array.is_anonymous, array.may_be_unset = shape.is_anonymous, shape.may_be_unset
     return array
 
 
@@ -93,18 +128,21 @@ def slots(shape: Any, name: str, sample: Any) -> Any:
     """A value of this outline that lives in new variables. `sample` has its fixed parts."""
     if type(shape) is list:
         return tuple(slots(part, name, item) for part, item in zip(shape, sample, strict=True))
-    if type(shape) is _Arrays and len(shape.roots) > 1:
-        return _array_slots(shape, name, sample)
-    if shape is Complex:
-        return Complex(Var(f"{name}_real", FLOAT64), Var(f"{name}_imag", FLOAT64))
+    if type(shape) is _Arrays and (
+        len(shape.roots) > 1 or shape.is_anonymous or shape.may_be_unset
+    ):
+        return _array_slots(shape, name)
+    if type(shape) is _Complex:
+        ty = COMPLEX_PARTS[shape.kind]
+        return Complex(Local(f"{name}_real", ty), Local(f"{name}_imag", ty), shape.kind)
     if type(shape) is not frozenset:
         return Clash if shape is Clash else sample
     kinds = sorted(shape, key=TAGS.__getitem__)
     if len(kinds) == 1 and kinds[0] not in TYPES:
         return Unset if kinds[0] is Unset else None
-    variables = {TYPES[kind]: Var(name, TYPES[kind]) for kind in kinds if kind in TYPES}
+    variables = {TYPES[kind]: Local(name, TYPES[kind]) for kind in kinds if kind in TYPES}
     parts = {kind: variables[TYPES[kind]] if kind in TYPES else None for kind in kinds}
-    return Number(parts, Var(f"{name}_kind", INT64) if len(kinds) > 1 else None)
+    return Number(parts, Local(f"{name}_kind", INT64) if len(kinds) > 1 else None)
 
 
 def meet(values: Sequence[Any], name: str) -> Any:
@@ -128,9 +166,11 @@ def _moves(slot: Any, value: Any) -> Iterator[tuple[Any, Expr]]:
     if type(slot) is tuple:
         for pair in zip(slot, value, strict=True):
             yield from _moves(*pair)
+    elif isinstance(slot, Array) and value is Unset:
+        yield slot.which, constant(0)
     elif isinstance(slot, Array):
         yield slot.memory, value.memory
-        yield slot.which, constant(value.serial) if value.which is None else value.which
+        yield slot.which, value.which or constant(value.whole.serial)
         yield from (pair for pair in zip(slot.shape, value.shape, strict=True) if not same(*pair))
     elif isinstance(slot, Complex):
         yield slot.real, as_complex(value).real
@@ -147,14 +187,20 @@ def _moves(slot: Any, value: Any) -> Iterator[tuple[Any, Expr]]:
 def copies(pairs: Sequence[tuple[Any, Any]]) -> list[Any]:
     """Statements that put each value in its slots, as if all at once."""
     moves = [move for pair in pairs for move in _moves(*pair) if move[0] is not move[1]]
-    first, then, changed = [], [], set[int]()
+    first, then, changed = [], [], set[Any]()
     for variable, value in moves:
-        if changed and any(id(part) in changed for part in walk(value)):
-            first.append(Assign(value, kept := Var(variable.name, variable.ty)))
+        if not changed.isdisjoint(names_in([value])):
+            first.append(_move(kept := type(variable)(variable.name, variable.ty), value))
             value = kept
-        then.append(Assign(value, variable))
-        changed.add(id(variable))
+        then.append(_move(variable, value))
+        changed.add(variable)
     return first + then
+
+
+def _move(variable: Any, value: Any) -> core.Stmt:
+    if isinstance(variable, Memory):
+        return core.View(here(), variable, value, builders.ZERO)
+    return core.Assign(here(), variable, value)
 
 
 def selection(condition: Expr, then: Any, otherwise: Any) -> Number:

@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.expr import Expr, Var
-from ..ir.jit.nodes import Ask, Assign, If, Jump, Repeat
+from ..ir.site import here
 from ..ir.types import BOOL, FLOAT64, INT64
-from . import arrays, complexes
-from .arithmetic import binary, compare, result_kind, signed, unary
-from .builder import Builder
+from ..runtime.core import nodes as core
+from ..runtime.core.nodes import Expr, Local
+from . import complexes, iterators
+from .arithmetic import binary, compare, numpy_operator, result_kind, signed, unary
+from .builder import Block, Builder
 from .conversions import by_value, converted, index, truncated, truth
-from .expressions import cast, constant, is_finite, is_nan, op, pick
+from .expressions import cast, constant, every, is_finite, is_nan, op, pick
+from .float_errors import Operation
 from .values import (
     NUMPY_KINDS,
     TYPES,
@@ -26,7 +28,7 @@ from .values import (
     Opaque,
     Scalar,
     Value,
-    as_number,
+    as_int,
     described,
     number,
     refusal,
@@ -37,7 +39,9 @@ RULES: dict[int, Rule] = {}
 """`rule(builder, *args, **kwargs)`, by the `id` of a function that lives as long as its module."""
 FOLDED: set[int] = {id(function) for function in (np.dtype, np.iinfo, np.finfo)}
 """The functions that are simply called if their arguments are constants."""
-_DOMAIN = "math domain error"
+_DOMAIN = "the function is defined there"
+_HAVE_POLES = ("log", "log2", "log10", "log1p", "arctanh")
+_NEVER_WARN = ("fabs", "copysign", "floor", "ceil", "trunc", "nearbyint")
 _NEVER_OUT_OF_RANGE = (
     *("sqrt", "cbrt", "fabs", "copysign", "nextafter"),
     *("atan", "atan2", "tanh", "asinh", "erf", "erfc"),
@@ -63,24 +67,13 @@ def _math(name: str, b: Builder, *args: Scalar) -> Scalar:
     operands = [b.let(cast(arg.expr, FLOAT64)) for arg in args]
     x = operands[0]
     if name == "sqrt":
-        b.check(op("not", op("lt", x, 0)), "ValueError", _DOMAIN)
+        b.check(op("not", op("lt", x, 0)), _DOMAIN)
     result = op("mod" if name == "fmod" else name, *operands)
     if name in _NEVER_OUT_OF_RANGE:
         return Scalar(float, result)
     result = b.let(result)
-
-    def explain() -> None:
-        has_nan = reduce(partial(op, "or"), map(is_nan, operands))
-        b.check(op("or", op("not", is_nan(result)), has_nan), "ValueError", _DOMAIN)
-        expected = op("not", reduce(partial(op, "and"), map(is_finite, operands)))
-        if name == "pow":
-            b.check(op("or", expected, op("ne", x, 0)), "ValueError", _DOMAIN)
-        if name in ("exp", "exp2", "expm1", "sinh", "cosh", "pow"):
-            b.check(expected, "OverflowError", "math range error")
-        else:
-            b.check(expected, "ValueError", _DOMAIN)
-
-    b.fork([(op("not", is_finite(result)), explain)])
+    has_nan = reduce(partial(op, "or"), map(is_nan, operands))
+    b.check(op("or", is_finite(result), has_nan), _DOMAIN)
     return Scalar(float, result)
 
 
@@ -102,22 +95,16 @@ def _hypot(b: Builder, *args: Scalar) -> Any:
     """Python's is correctly rounded, which the C library's is not. One Newton step gets there."""
     x, y = (b.let(op("fabs", cast(arg.expr, FLOAT64))) for arg in args)
     big, small = b.let(op("max", x, y)), b.let(op("min", x, y))
-
-    def refined() -> Number:
-        root = b.let(op("sqrt", op("fma", big, big, op("mul", small, small))))
-        whole, part = b.let(op("mul", root, root)), b.let(op("mul", big, big))
-        excess = op("fma", op("mul", small, -1), small, op("sub", whole, part))
-        excess = op("add", excess, op("fma", root, root, op("mul", whole, -1)))
-        excess = op("sub", excess, op("fma", big, big, op("mul", part, -1)))
-        step = op("div", b.let(excess), op("mul", root, 2))
-        return number(float, pick(op("eq", big, 0), big, op("sub", root, step)))
-
     total = b.let(op("add", x, y))
     sizeable = op("or", op("lt", 2.0**-400, total), op("eq", total, 0))
-    squares_fit = op("and", sizeable, op("lt", total, 2.0**400))
-    return b.either(
-        squares_fit, refined, lambda: number(float, b.let(Ask("hypot", (x, y), FLOAT64)))
-    )
+    b.check(every(sizeable, op("lt", total, 2.0**400)), "floats hold the squares")
+    root = b.let(op("sqrt", op("fma", big, big, op("mul", small, small))))
+    whole, part = b.let(op("mul", root, root)), b.let(op("mul", big, big))
+    excess = op("fma", op("mul", small, -1), small, op("sub", whole, part))
+    excess = op("add", excess, op("fma", root, root, op("mul", whole, -1)))
+    excess = op("sub", excess, op("fma", big, big, op("mul", part, -1)))
+    step = op("div", b.let(excess), op("mul", root, 2))
+    return number(float, pick(op("eq", big, 0), big, op("sub", root, step)))
 
 
 def _whole(b: Builder, x: Scalar) -> Expr:
@@ -125,17 +112,21 @@ def _whole(b: Builder, x: Scalar) -> Expr:
 
 
 def _gcd(b: Builder, x: Scalar, y: Scalar) -> Scalar:
-    first, second, rest = (Var(name, INT64) for name in ("first", "second", "rest"))
-    b.emit([Assign(_whole(b, x), first), Assign(_whole(b, y), second)])
-    done = If(op("eq", second, 0), (Jump("break"),), ())
-    step = Assign(op("floormod", first, second), rest), Assign(second, first), Assign(rest, second)
-    b.emit(Repeat((done, *step)))
+    first = b.assign(Local("first", INT64), _whole(b, x))
+    second = b.assign(Local("second", INT64), _whole(b, y))
+    b.emit(core.While(here(), body := Block()))
+    with b.inside(body):
+        with b.when(op("eq", second, 0)):
+            b.emit(core.Break(here()))
+        rest = b.let(op("floormod", first, second), "rest")
+        b.assign(first, second)
+        b.assign(second, rest)
     return Scalar(int, signed("abs", b, first, checked=True))
 
 
 def _isqrt(b: Builder, x: Scalar) -> Scalar:
     value = _whole(b, x)
-    b.check(op("le", 0, value), "ValueError", "isqrt() argument must be nonnegative")
+    b.check(op("le", 0, value), _DOMAIN)
     root = b.let(cast(op("sqrt", cast(value, FLOAT64)), INT64))  # Rounding may make it 1 too large.
     return Scalar(int, op("sub", root, cast(op("lt", value, op("mul", root, root)), INT64)))
 
@@ -154,18 +145,22 @@ def _ufunc(function: Any, rule: Rule, b: Builder, *args: Scalar) -> Scalar:
 
 
 def _elementary(name: str, b: Builder, *args: Expr) -> Expr:
-    return (
-        b.let(op(name, *args)) if args[0].ty.is_float else args[0]
-    )  # Only rounding gives integers.
+    if not args[0].ty.is_float:  # Only rounding gives integers.
+        return args[0]
+    if name in _NEVER_WARN:
+        return op(name, *args)
+    pole = constant(True, BOOL) if name.removeprefix("numpy.") in _HAVE_POLES else None
+    is_root = name == "sqrt"
+    return b.let(b.watch(Operation(op(name, *args), args, int(is_root), pole, not is_root)))
 
 
-def _extreme_ufunc(name: str, b: Builder, x: Expr, y: Expr) -> Expr:
+def extreme_of(name: str, b: Builder, x: Expr, y: Expr) -> Expr:
     if x.ty is BOOL:
         return op("and" if name == "min" else "or", x, y)
     return pick(is_nan(x), x, op(name, x, y)) if x.ty.is_float else op(name, x, y)
 
 
-def _sign(b: Builder, x: Expr) -> Expr:
+def sign_of(b: Builder, x: Expr) -> Expr:
     rest = pick(is_nan(x), x, 0) if x.ty.is_float else constant(0, x.ty)
     return pick(op("lt", 0, x), 1, pick(op("lt", x, 0), -1, rest))
 
@@ -192,7 +187,7 @@ def _abs(b: Builder, value: Any, /) -> Any:
 
 def _len(b: Builder, value: Any, /) -> Any:
     if isinstance(value, Array) and value.shape:
-        return arrays.as_int(value.shape[0])
+        return as_int(value.shape[0])
     if type(value) not in (tuple, list, str, bytes):
         raise refusal(f"`len` of {described(value)}")
     return len(value)
@@ -202,7 +197,7 @@ def _classes(value: Any) -> list[type]:
     if isinstance(value, Number):
         return list(value.parts)
     if isinstance(value, Array | Complex):
-        return [np.ndarray if isinstance(value, Array) else complex]
+        return [np.ndarray if isinstance(value, Array) else value.kind]
     if isinstance(value, Opaque) and value.sample.__class__ is type(value.sample):
         return [type(value.sample)]
     if isinstance(value, Value):
@@ -227,11 +222,6 @@ def _type(b: Builder, value: Any, /) -> type:
 
 def _divmod(b: Builder, x: Any, y: Any, /) -> Any:
     return tuple(b.across(partial(binary, symbol), x, y) for symbol in ("//", "%"))
-
-
-def _full(b: Builder, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
-    dtype = _type(b, as_number(fill_value)) if dtype is None else dtype
-    return arrays.filled(b, arrays.new(b, shape, dtype), fill_value)
 
 
 def _cast(kind: type, b: Builder, x: Scalar) -> Scalar:
@@ -262,10 +252,10 @@ def _declare_numbers() -> None:
         np.rint: partial(_elementary, "nearbyint"),
         np.absolute: partial(signed, "abs"),
         np.negative: partial(signed, "neg"),
-        np.square: lambda b, x: op("mul", x, x),
-        np.sign: _sign,
-        np.minimum: partial(_extreme_ufunc, "min"),
-        np.maximum: partial(_extreme_ufunc, "max"),
+        np.square: lambda b, x: _as_operator("*", b, x, x),
+        np.sign: sign_of,
+        np.minimum: partial(extreme_of, "min"),
+        np.maximum: partial(extreme_of, "max"),
     }
     for function, rule in rules.items():
         _on_numbers(function, function.nin, partial(_ufunc, function, rule))
@@ -293,11 +283,8 @@ def _declare_numbers() -> None:
         _on_numbers(kind, 1, partial(_cast, kind))
 
 
-def _as_operator(symbol: str, b: Builder, x: Expr, y: Expr) -> Any:
-    if symbol == "**" and x.ty.is_float:
-        return _elementary("numpy.power", b, x, y)
-    kind = NUMPY_KINDS[x.ty]
-    return binary(symbol, b, Scalar(kind, x), Scalar(kind, y)).expr
+def _as_operator(symbol: str, b: Builder, x: Expr, y: Expr) -> Expr:
+    return numpy_operator(symbol, b, x, y, as_ufunc=True)
 
 
 _declare_numbers()
@@ -312,17 +299,10 @@ _OTHERS: dict[Any, Rule] = {
     len: _len,
     isinstance: _isinstance,
     type: _type,
-    range: arrays.range_,
-    enumerate: arrays.enumerate_,
-    zip: arrays.zip_,
-    reversed: arrays.reversed_,
-    np.zeros: lambda b, shape, dtype=None: arrays.new(b, shape, dtype, zeroed=True),
-    np.empty: lambda b, shape, dtype=None: arrays.new(b, shape, dtype),
-    np.ones: lambda b, shape, dtype=None: arrays.filled(b, arrays.new(b, shape, dtype), 1),
-    np.full: _full,
-    np.zeros_like: lambda b, a, dtype=None: arrays.like(b, a, dtype, zeroed=True),
-    np.empty_like: lambda b, a, /, dtype=None: arrays.like(b, a, dtype),
-    np.ones_like: lambda b, a, dtype=None: arrays.filled(b, arrays.like(b, a, dtype), 1),
+    range: iterators.range_,
+    enumerate: iterators.enumerate_,
+    zip: iterators.zip_,
+    reversed: iterators.reversed_,
 }
 RULES |= {id(function): rule for function, rule in _OTHERS.items()}
 FOLDED |= {id(function) for function in (abs, bool, complex, divmod, min, max)}

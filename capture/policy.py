@@ -45,6 +45,7 @@ class Constants(Policy):
         target = dialect.evaluator.syntax
         if isinstance(target, ast.Compare):
             return members(iterable)
+        iterable = dialect.b.solid(iterable)
         if type(iterable) in (tuple, list):
             return iterable  # type: ignore[no-any-return]
         names = target.elts if isinstance(target, ast.Tuple | ast.List) else None
@@ -52,8 +53,7 @@ class Constants(Policy):
         if not (unpacks and isinstance(iterable, Array) and iterable.shape):
             raise refusal(f"unpacking {described(iterable)}")
         count, extent = len(target.elts), iterable.shape[0]
-        message = f"cannot unpack {{}} values into {count} names"
-        dialect.b.check(op("eq", extent, count), "ValueError", message, extent)
+        dialect.b.check(op("eq", extent, count), "there is a value for each name")
         return [dialect.operator("[]", iterable, position) for position in range(count)]
 
     def format(self, value: Any, conversion: Callable[[Any], str] | None, spec: str) -> str:

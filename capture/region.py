@@ -9,27 +9,34 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
 from ..ir.display.diagnostics import Diagnostic, DiagnosticError
-from ..ir.jit.nodes import Function
 from ..ir.site import Mark, TextOrigin, placed_at
+from ..runtime.core import nodes as core
 from . import guards
-from .dialect import Capture, PlainPython
+from .dialect import PlainPython, subject_of
 from .finishing import finish
+from .frames import Capture
 from .inputs import History, Inputs
-from .lowering import Lowered
+from .results import Exits
 from .source import Written, exposed
+from .worth import only_calls_numpy
 
 
 @dataclass(slots=True)
 class Captured:
-    """Either `lowered` is set, or `problems` says what stood in the way."""
+    """Either `entry` is set, or `problems` says what stood in the way."""
 
-    capture: Capture
-    guards: list[guards.Guard]
-    lowered: Lowered | None
+    inputs: Inputs
+    exits: Exits
+    inlined: list[str]
+    entry: core.Entry | None
     problems: list[Diagnostic]
+    gains: bool
+    """Whether native code is expected to be faster."""
+
+    @property
+    def guards(self) -> list[guards.Guard]:
+        return [*self.inputs.guards.values()]
 
 
 @dataclass(slots=True)
@@ -38,7 +45,7 @@ class Region:
 
     A part of a function has `outputs`, and gives a tuple of their values, or else a list that
     holds what the function returns. Nothing plainly reads the outputs that are `spare`, so they are
-    given only if they are numbers.
+    given only if they are numbers. `temporaries` are locals that the function itself does not have.
     """
 
     function: FunctionType
@@ -47,6 +54,7 @@ class Region:
     names: Sequence[str]
     outputs: Sequence[str] | None = None
     spare: Sequence[str] = ()
+    temporaries: Sequence[str] = ()
 
     @property
     def place(self) -> Mark:
@@ -61,29 +69,40 @@ class Region:
 
     def capture(self, args: Sequence[Any], history: History) -> Captured:
         inputs = Inputs(args, history)
-        capture = Capture(inputs)
+        capture, entry, problems = Capture(inputs), None, []
         try:
-            with np.errstate(all="ignore"), placed_at(self.place):
-                lowered = Lowered(self._function(capture))
+            with placed_at(self.place):
+                entry = self._entry(capture)
         except DiagnosticError as problem:
-            relevant = [*inputs.guards.values()][: capture.guards_at_failure]
-            return Captured(capture, relevant, None, problem.diagnostics)
+            problems = problem.diagnostics
         finally:
             inputs.release()
-        return Captured(capture, [*inputs.guards.values()], lowered, [])
+        loops = capture.builder.written_loops
+        gains = entry is not None and not only_calls_numpy(entry.function, loops)
+        return Captured(inputs, capture.exits, [*capture.inlined], entry, problems, gains)
 
-    def _function(self, capture: Capture) -> Function:
-        inputs, name = capture.inputs, self.function.__name__
-        owner = guards.fixed(name, self.function)
-        dialect = PlainPython(capture, owner, self.text)
+    def _entry(self, capture: Capture) -> core.Entry:
+        inputs, name, at = capture.inputs, self.function.__name__, self.place
+        owner, code = guards.fixed(name, self.function), self.function.__code__
         if self.outputs is None:
             inputs.fixed(guards.field(f"{name}.__code__", owner, "__code__"))
-            end: Any = partial(dialect.return_, None)
-        else:
-            dialect.result_wrapper = "[{}]"
-            end = partial(dialect.leave_with, self.outputs, self.spare)
-        dialect.run(self.statements, partial(self._arguments, dialect), end)
-        return Function(name, tuple(inputs.params), finish(capture.builder.block))
+        subject = subject_of(owner, code, self.text, self.statements, self.outputs)
+        subject.locals = [*subject.locals, *self.temporaries]
+        dialect = PlainPython(capture, subject)
+        dialect.run(partial(self._arguments, dialect), self.spare)
+        body = finish(capture.builder.block)
+        results = capture.exits.plan(body, at)
+        given: list[Any] = []
+        for param in inputs.params:
+            if isinstance(param, core.ScalarParam):
+                given.append(param.local)
+                continue
+            param.written = param.memory in capture.written
+            layout = param.strided
+            given += param.memory, *(n for n in param.shape if isinstance(n, core.Local))
+            given += (layout.origin, layout.size, *layout.strides) if layout else ()
+        function = core.Function(name, at, tuple(dict.fromkeys(given)), results, body)
+        return core.Entry(name, tuple(inputs.params), function)
 
     def _arguments(self, dialect: PlainPython) -> dict[str, Any]:
         """An argument that is never read needs no guard."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..ir.display.diagnostics import Diagnostic, plural
 from ..ir.span import Span
 from .cache import Cache, Variant
+from .float_errors import ERRSTATE
 from .guards import MISSING
 
 _LONGEST_QUOTE = 60
@@ -42,9 +43,13 @@ def _variant(variant: Variant) -> Iterator[str]:
     how = "native" if runner else "in Python"
     yield f"  variant {variant.number}, {how}, {plural(variant.calls, 'call')}"
     yield from (f"    {reason}" for reason in variant.reasons)
+    if count := variant.hand_overs.count:
+        yield f"    Python has finished {plural(count, 'call')}"
     claims: dict[str, list[str]] = {}
     for guard in variant.guards:
-        if guard.sample is not MISSING:  # That no global hides a builtin goes without saying.
+        if guard.source is ERRSTATE:
+            claims["np.errstate"] = [f"watching for: {guard.sample or 'nothing'}"]
+        elif guard.sample is not MISSING:  # That no global hides a builtin goes without saying.
             claims.setdefault(guard.source.name, []).append(guard.claim)
     yield from (f"    guard: `{name}` is {', '.join(claim)}" for name, claim in claims.items())
     if runner and runner.versions == [True] and runner.has_rivals:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import ast
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from types import FunctionType
+from dataclasses import replace
+from types import FunctionType, MethodType
 from typing import Any
 
 from ..ir.display.diagnostics import Diagnostic, DiagnosticError, DiagnosticWarning, Note, error
@@ -13,16 +16,33 @@ from ..ir.site import Mark, code_place
 from ..parser import SourceUnavailableError
 from ..runtime.core import array_layout
 from . import report
-from .cache import IN_PYTHON, Cache, Owner, back_end
-from .calling import binder, call_with
+from .cache import IN_PYTHON, LOCK, Cache, Owner, back_end
+from .calling import binder, signature
+from .expressions import PLACES
+from .guards import Inlinable
 from .inputs import History
+from .listing import listing
+from .recursion import DIRECT, SELF, with_direct_calls
 from .region import Region
-from .source import SUSPENDS, parameters, written
-from .splitting import split
+from .resuming import Standpoint
+from .source import (
+    SEES_THE_FRAME,
+    SUSPENDS,
+    global_names,
+    is_library,
+    parameters,
+    placed,
+    written,
+)
+from .splitting import IDLE, NOTE_RUN, Splitter
+from .twins import Twin
 
 
 class _Version:
-    """What is known of one code object. A function's code can be replaced, as by autoreload."""
+    """What is known of one code object. A function's code can be replaced, as by autoreload.
+
+    `python` serves the calls that are not native as a whole, once there has been one.
+    """
 
     def __init__(self, function: FunctionType, owner: Owner, miss: Callable[..., Any]) -> None:
         code = self.code = function.__code__
@@ -30,8 +50,13 @@ class _Version:
         self.count = code.co_argcount if code.co_argcount == len(parameters(code)) else None
         self.caches: list[Cache] = []
         self.problems: list[Diagnostic] = []
-        self.driver: FunctionType | None = None
-        self.is_split = False
+        self.python: FunctionType | None = None
+        self.resumed: dict[Any, Cache] = {}
+        """The parts that may run natively after a hand-over."""
+        self.relays: dict[Any, FunctionType] = {}
+        """What stands for each other function on the way of a recursive call, by its code."""
+        self.passing: Any = None
+        """The native variant that passes on every call, if none can be captured."""
         try:
             region = whole(function)
             if back_end() is None:
@@ -44,10 +69,6 @@ class _Version:
             self.caches.append(Cache(region, owner, miss if self.count is not None else None))
         except DiagnosticError as problem:
             self.problems = problem.diagnostics
-
-    def runs(self) -> int:
-        """A count that grows when any loop runs natively."""
-        return sum(cache.runs() for cache in self.caches[1:])
 
 
 def whole(function: FunctionType) -> Region:
@@ -78,66 +99,141 @@ class Engine:
         connect: Callable[[Callable[..., Any]], None],
     ) -> None:
         self._function, self._strict, self._connect = function, strict, connect
-        self._owner = Owner(limit, declared, self._report)
+        self._owner = Owner(limit, declared, self._report, self._split_rest, strict)
         self._version: _Version | None = None
         self._breaks: dict[tuple[str, int], Diagnostic] = {}
-        self._calls = self._fallbacks = 0
+        self._calls = self._in_python = 0
+        self._partly_native = itertools.count(1)
+        self._peeks = 0
 
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
         function, version = self._function, self._version
         if version is None or version.code is not function.__code__:
             version = self._start()
+        values = args
         if kwargs or len(args) != version.count:
-            bind = version.bind
-            if bind.__defaults__ is not function.__defaults__:
-                bind.__defaults__ = function.__defaults__
-            if bind.__kwdefaults__ is not function.__kwdefaults__:
-                bind.__kwdefaults__ = function.__kwdefaults__
-            args = bind(*args, **kwargs)
+            values = _with_defaults(version.bind, function)(*args, **kwargs)
             if version.count is not None and version.caches:
-                return version.caches[0].entry(*args)
+                return version.caches[0].entry(*values)
         self._calls += 1
         if not version.caches:
             self._report(version.problems)
         else:
             cache = version.caches[0]
-            result = cache.entry(*args) if version.count is None else cache.run(*args)
+            result = cache.entry(*values) if version.count is None else cache.run(*values)
             if result is not IN_PYTHON:
                 return result
-            if not version.is_split:
-                self._split(version, args)
-        if version.driver is None:
-            self._fallbacks += 1
-            if version.count is not None:
-                return function(*args)
-            return call_with(function, version.code, args)
-        before = version.runs()
-        try:
-            return version.driver(*args)
-        finally:
-            self._fallbacks += version.runs() == before
+        self._in_python += 1
+        return _with_defaults(version.python or self._prepare(version, values), function)(
+            *args, **kwargs
+        )
+
+    def in_python(self) -> FunctionType:
+        function, version = self._function, self._version
+        if version is None or version.code is not function.__code__:
+            version = self._start()
+        return _with_defaults(version.python or self._prepare(version, ()), function)
 
     def _start(self) -> _Version:
-        with self._owner.lock:
+        with LOCK:
             old = self._version
             if old is not None and old.code is self._function.__code__:
                 return old
             if old is not None:
-                self._calls, self._breaks = self.stats().calls, {}
+                stats = self.stats()
+                self._calls, self._in_python, self._breaks = stats.calls, stats.fallbacks, {}
+                self._partly_native, self._peeks = itertools.count(1), 0
             version = self._version = _Version(self._function, self._owner, self.call)
             is_direct = version.caches and version.count is not None
             self._connect(version.caches[0].entry if is_direct else self.call)
             return version
 
-    def _split(self, version: _Version, args: Sequence[Any]) -> None:
+    def _prepare(self, version: _Version, args: Sequence[Any]) -> FunctionType:
+        """Choose what runs in Python, and have later calls go there with nothing between."""
+        function = self._function
+
         def enter(region: Region) -> Callable[..., Any]:
             version.caches.append(Cache(region, self._owner))
             return version.caches[-1].entry
 
-        with self._owner.lock:
-            if not version.is_split:
-                version.driver = split(self._function, version.caches[0].region.text, args, enter)
-                version.is_split = True
+        with LOCK:
+            if version.python is None:
+                given = dict(zip(parameters(version.code), args, strict=False))
+                version.python = self._twin(function, given, enter if version.caches else None)
+                if version.caches and version.count is not None:
+                    version.caches[0].pass_to(version.python)
+                elif not version.caches and not self._strict and back_end() is not None:
+                    version.passing = back_end().passing_all(function, version.python)
+                    self._connect(back_end().Dispatcher(self.call, [version.passing]).function)
+            return version.python
+
+    def _twin(
+        self, function: FunctionType, given: Mapping[str, Any], enter: Callable[..., Any] | None
+    ) -> FunctionType:
+        """`function`, or a copy with direct recursion and, given `enter`, native loops."""
+        code = function.__code__
+        if SEES_THE_FRAME & set(code.co_names) or code.co_flags & SUSPENDS:
+            return function
+        try:
+            text = written(function)
+            body, helpers = text.body, dict[str, Any]()
+            if enter is not None:
+                splitter = Splitter(function, text, given, enter)
+                body = splitter.block(body, set(), set())
+                if helpers := splitter.helpers:
+                    body = [*placed(f"{IDLE} = True", body[0]), *body]
+                    helpers[NOTE_RUN] = self._partly_native.__next__
+            body, more = with_direct_calls(function, body, given) or (body, {})
+            if not helpers and not more:
+                return function
+            twin = Twin(code, text, signature(code), body, helpers | more | {DIRECT: self._direct})
+        except (SourceUnavailableError, RecursionError, SyntaxError):  # A copy nests a bit deeper.
+            return function
+        # A host may have renamed things on the way from the text to the code, as marimo does.
+        if not global_names(twin.code) <= {"__class__", *global_names(code)}:
+            return function
+        python = _with_defaults(twin.of(function), function)
+        if SELF in more:
+            twin.provide(SELF, python)
+        return python
+
+    def _direct(self, callee: Any) -> Any:
+        """What to call in place of a callee that may lead back to this function."""
+        if type(callee) is MethodType:
+            return MethodType(self._direct(callee.__func__), callee.__self__)
+        if isinstance(callee, Inlinable):
+            return callee._in_python()
+        if type(callee) is not FunctionType or callee.__closure__ or is_library(callee):
+            return callee
+        assert self._version is not None
+        relays, key = self._version.relays, (callee.__code__, id(callee.__globals__))
+        if key not in relays:
+            relays[key] = self._twin(callee, {}, None)
+        return callee if relays[key].__code__ is key[0] else _with_defaults(relays[key], callee)
+
+    def _split_rest(
+        self, standpoint: Standpoint, body: list[ast.stmt]
+    ) -> tuple[list[ast.stmt], dict[str, Any]]:
+        """After a hand-over, the loops that have not been begun may run natively again."""
+        subject, version = standpoint.subject, self._version
+        if not subject.owner.static or version is None:
+            return body, {}
+        function = subject.owner.fetch(())
+        if type(function) is not FunctionType or function.__code__ is not subject.code:
+            return body, {}
+        quiet = replace(self._owner, report=lambda problems: None, is_strict=False)
+
+        def enter(region: Region) -> Callable[..., Any]:
+            key = region.statements[0], *region.names, None, *(region.outputs or ())
+            if key not in version.resumed:
+                version.resumed[key] = Cache(region, quiet)
+            return version.resumed[key].entry
+
+        added = [name for name in subject.locals if name not in subject.code.co_varnames]
+        added = [name for name in added if name not in subject.code.co_cellvars]
+        is_eligible = subject.flow.positions.__contains__
+        splitter = Splitter(function, subject.text, {}, enter, added, is_eligible)
+        return splitter.block(body, set(subject.outputs or ()), set()), splitter.helpers
 
     def _report(self, problems: Sequence[Diagnostic]) -> None:
         """Warn of the lines that are new. A strict function raises instead, every time."""
@@ -147,7 +243,7 @@ class Engine:
             key = span.source_name.name, span.line
             if key not in self._breaks and self._breaks.setdefault(key, problem) is problem:
                 new.append(problem)
-        if self._strict:
+        if self._strict and problems:
             raise DiagnosticError(map(copy, problems)).help(
                 problems[-1].help or "without `strict=True`, this would run in Python"
             )
@@ -156,30 +252,46 @@ class Engine:
 
     def ir(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Function:
         function = self._function
-        bind = binder(function.__code__)
-        bind.__defaults__, bind.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
-        with self._owner.lock:
+        bind = _with_defaults(binder(function.__code__), function)
+        with LOCK:
             caches = self._version.caches if self._version else []
             history = caches[0].history.copy() if caches else History(self._owner.declared)
-        captured = whole(function).capture(bind(*args, **kwargs), history)
-        if captured.lowered is None:
+        token = PLACES.set(places := {})
+        try:
+            captured = whole(function).capture(bind(*args, **kwargs), history)
+        finally:
+            PLACES.reset(token)
+        if captured.entry is None:
             raise DiagnosticError(captured.problems)
-        return captured.lowered.function
+        return listing(captured.entry, places)
 
     def stats(self) -> report.Stats:
-        with self._owner.lock:
-            version, calls = self._version, self._calls
+        with LOCK:
+            version, calls, in_python = self._version, self._calls, self._in_python
             for cache in version.caches if version else ():
                 cache.refresh()
             if version and version.caches and version.count is not None:
                 calls += version.caches[0].native_calls
-            return report.Stats(calls, self._owner.compiles, len(self._breaks), self._fallbacks)
+                in_python += version.caches[0].passed_calls
+            if version and version.passing:
+                calls, in_python = calls + version.passing.calls, in_python + version.passing.calls
+            self._peeks += 1  # Reading a count moves it on.
+            fallbacks = max(in_python - (next(self._partly_native) - self._peeks), 0)
+            return report.Stats(calls, self._owner.compiles, len(self._breaks), fallbacks)
 
     def explain(self) -> str:
-        with self._owner.lock:
+        with LOCK:
             caches = self._version.caches if self._version else []
             breaks = [self._breaks[key] for key in sorted(self._breaks)]
             return report.explain(self._function.__qualname__, self.stats(), caches, breaks)
+
+
+def _with_defaults(copied: FunctionType, function: FunctionType) -> FunctionType:
+    if copied.__defaults__ is not function.__defaults__:
+        copied.__defaults__ = function.__defaults__
+    if copied.__kwdefaults__ is not function.__kwdefaults__:
+        copied.__kwdefaults__ = function.__kwdefaults__
+    return copied
 
 
 def _as_warning(problem: Diagnostic) -> Diagnostic:

@@ -12,11 +12,18 @@ from typing import Any, NamedTuple
 
 from ..ir.span import Source
 from ..parser.evaluator import bound_names
+from ..parser.source.bytecode import family
 from ..parser.source.identity import IdentityMap
 from ..parser.source.search import find_source
 from ..parser.source.site import Site
 
 SUSPENDS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
+SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+PREFIX = "_irloom_"
+"""Starts each name that is added to a copy of the user's function."""
+SEES_THE_FRAME = frozenset(
+    ("locals", "vars", "dir", "eval", "exec", "breakpoint", "_getframe", "currentframe")
+)
 _STDLIB = (os.path.dirname(ast.__file__), "<frozen")
 
 
@@ -64,9 +71,15 @@ def parameters(code: CodeType) -> tuple[str, ...]:
 def local_names(code: CodeType, body: Sequence[ast.stmt]) -> list[str]:
     """From Python 3.12 the code also lists a comprehension's names, which may be global outside."""
     bound = {*parameters(code), *(name for part in body for name in bound_names(part))}
-    names = dict.fromkeys(code.co_varnames + code.co_cellvars)
+    # pytest adds locals that no program could name.
+    names = dict.fromkeys(filter(str.isidentifier, code.co_varnames + code.co_cellvars))
     outer = {*code.co_names, *code.co_freevars}
     return [name for name in names if name in bound or name not in outer]
+
+
+def global_names(code: CodeType) -> set[str]:
+    """The names of globals and attributes in `code`, and in the code inside it."""
+    return {name for inner in family(code) for name in inner.co_names}
 
 
 def mentioned(parts: Iterable[ast.AST]) -> set[str]:
@@ -80,10 +93,22 @@ def mentioned(parts: Iterable[ast.AST]) -> set[str]:
     return names
 
 
-def _targets(target: ast.expr) -> set[str]:
+def stored_names(target: ast.AST) -> set[str]:
+    """The names that assigning to `target` is sure to bind."""
     if isinstance(target, ast.Tuple | ast.List):
-        return {name for part in target.elts for name in _targets(part)}
+        return {name for part in target.elts for name in stored_names(part)}
     return {target.id} if isinstance(target, ast.Name) else set()
+
+
+def placed(text: str, at: Any, wide: bool = False) -> list[Any]:
+    """The statements of `text`, put at the start of the syntax `at`, or over it all if `wide`."""
+    statements = ast.parse(text).body
+    line, column = (at.end_lineno, at.end_col_offset) if wide else (at.lineno, at.col_offset)
+    for node in (node for statement in statements for node in ast.walk(statement)):
+        if hasattr(node, "lineno"):
+            vars(node).update(lineno=at.lineno, col_offset=at.col_offset)
+            vars(node).update(end_lineno=line, end_col_offset=column)
+    return statements
 
 
 def exposed(block: Sequence[ast.stmt]) -> set[str]:
@@ -95,7 +120,7 @@ def exposed(block: Sequence[ast.stmt]) -> set[str]:
         for statement in statements:
             if isinstance(statement, ast.For):
                 found |= mentioned([statement.iter, statement.target]) - assigned
-                pending.append((statement.body, assigned | _targets(statement.target)))
+                pending.append((statement.body, assigned | stored_names(statement.target)))
                 pending.append((statement.orelse, set(assigned)))
             elif isinstance(statement, ast.If | ast.While):
                 found |= mentioned([statement.test]) - assigned
@@ -103,5 +128,5 @@ def exposed(block: Sequence[ast.stmt]) -> set[str]:
             else:
                 found |= mentioned([statement]) - assigned
                 if isinstance(statement, ast.Assign):
-                    assigned.update(*map(_targets, statement.targets))
+                    assigned.update(*map(stored_names, statement.targets))
     return found

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..ir.display.diagnostics import DiagnosticError, error
-from ..ir.expr import Expr, Var
 from ..ir.node import Node
 from ..ir.types import BOOL, FLOAT64, INT64, PrimType, prim_type
 from ..parser.closure import Closure
-from .expressions import constant, op
+from ..runtime.core.nodes import Allocate, Expr, Memory
+from .expressions import constant, known, op, same
 
 if TYPE_CHECKING:
     from .guards import Source
@@ -37,10 +37,19 @@ NUMPY_KINDS: dict[PrimType, type] = {
 }
 PYTHON_KINDS: dict[type, PrimType] = {bool: BOOL, int: INT64, float: FLOAT64}
 TYPES: dict[type, PrimType] = PYTHON_KINDS | {kind: ty for ty, kind in NUMPY_KINDS.items()}
+COMPLEX_PARTS: dict[type, PrimType] = {
+    complex: FLOAT64,
+    np.complex128: FLOAT64,
+    np.complex64: TYPES[np.float32],
+}
+STORED: dict[type, PrimType] = {
+    kind: ty for kind, ty in (TYPES | COMPLEX_PARTS).items() if issubclass(kind, np.generic)
+}
+"""The kinds that an array may hold, each with the type of its memory."""
 _KINDS: list[type] = [Unset, NoneType, *TYPES]
 TAGS = {kind: tag for tag, kind in enumerate(_KINDS)}
 _IMMUTABLE = frozenset((
-    *(NoneType, complex, str, bytes, type, type(...), ModuleType),
+    *(NoneType, *COMPLEX_PARTS, str, bytes, type, type(...), ModuleType),
     *(np.ufunc, type(np.zeros_like), np.iinfo, np.finfo, *TYPES),
 ))  # fmt: skip
 
@@ -97,39 +106,83 @@ class Number(Value):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Complex(Value):
-    """A Python complex. Each part is a variable or a constant."""
+    """A complex number. Each part is a variable or a constant."""
 
     real: Expr
     imag: Expr
+    kind: type = complex
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Array(Value):
-    """Offsets count elements of `memory`. `source` is where the caller has it, unless it is new.
+    """`strides` and `origin` count elements. `order` has the axes from the longest stride down.
 
-    `base` is set for a view, such as a row. Where a name may stand for any of several `choices`,
-    `which` is the `serial` of the one that it is. New arrays count up, and the caller's down.
+    `source` is where the caller has it, and `allocation` makes a new one. `base` is set for a view.
+    Where a name may stand for any of several arrays, `which` is the `serial` of the one that it is,
+    or 0 if it is unset. New arrays count up, and the caller's down. It is then one of `choices`, or
+    any new array if it `is_anonymous`.
     """
 
-    memory: Var
+    memory: Memory
+    kind: type
     shape: tuple[Expr, ...]
     strides: tuple[Expr, ...]
     origin: Expr
-    contiguous: bool = True
+    order: tuple[int, ...]
     source: Source | None = None
+    allocation: Allocate | None = None
     base: Array | None = None
     serial: int = 0
     choices: tuple[Array, ...] = ()
     which: Expr | None = None
-
-    def roots(self) -> tuple[Array, ...]:
-        """The whole arrays that this may be, or be a part of."""
-        whole = self.base or self
-        return whole.choices or (whole,)
+    is_anonymous: bool = False
+    may_be_unset: bool = False
+    covers_base: bool = False
+    """Whether it is a view of all of `base`, in another shape."""
+    is_repeated: bool = False
+    """Whether it is made in a loop."""
 
     @property
-    def kind(self) -> type:
-        return NUMPY_KINDS[self.memory.ty.element_type]
+    def whole(self) -> Array:
+        return self.base or self
+
+    def roots(self) -> tuple[Array, ...]:
+        """The whole arrays that this is known to be, or to be a part of, one of."""
+        return (self.whole,) if self.whole.which is None else self.whole.choices
+
+    @property
+    def itemsize(self) -> int:
+        return int(np.dtype(self.kind).itemsize)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the elements are known to follow one another in memory, with no gaps."""
+        steps = zip(self.shape, self.strides, compact_strides(self.shape, self.order), strict=True)
+        return all(known(extent) == 1 or same(a, b) for extent, a, b in steps)
+
+    @property
+    def contiguous(self) -> bool:
+        return is_row_major(self) and self.is_dense
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Formula(Value):
+    """An array that is not computed yet, so that the operation that uses it can be fused with it.
+
+    An element is `rule(*elements of the operands)`. `size` counts the operations, and `signals` is
+    set if one of them may meet a floating-point error. `result` is set once it is computed.
+    """
+
+    kind: type
+    shape: tuple[Expr, ...]
+    order: tuple[int, ...]
+    rule: Callable[..., Any]
+    operands: tuple[Any, ...]
+    size: int
+    signals: bool
+    compares: bool
+    """Whether it compares floats, for which a processor may flag an error that NumPy ignores."""
+    result: Array | None = None
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -159,28 +212,17 @@ class Method(Value):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Items(Value):
-    """What a `for` goes through: `item(k)` for each `k` from `start` up to `stop`."""
+    """What a `for` goes through: `item(k)` for each `k` from `start` up to `stop`.
+
+    In Python it is `maker(*arguments)`.
+    """
 
     start: Expr
     stop: Expr
     item: Callable[[Expr], Any]
+    maker: Callable[..., Any]
+    arguments: tuple[Any, ...]
     reversible: bool = True
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Message(Value):
-    """The text `template.format(*values)`, for an error."""
-
-    template: str
-    values: tuple[Number, ...] = ()
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Raised(Value):
-    """A builtin exception."""
-
-    name: str
-    message: Message
 
 
 def refusal(what: str) -> DiagnosticError:
@@ -230,17 +272,42 @@ def as_number(value: Any) -> Number:
     return number(type(value), constant(value, TYPES[type(value)]))
 
 
-def compact_strides(shape: tuple[Expr, ...]) -> tuple[Expr, ...]:
-    strides = [constant(1)] * bool(shape)
-    for extent in shape[:0:-1]:
-        strides.insert(0, op("mul", extent, strides[0], exact=True))
-    return tuple(strides)
+def size_of(shape: Sequence[Expr]) -> Expr:
+    size = constant(1)
+    for extent in shape:
+        size = op("mul", size, extent, exact=True)
+    return size
 
 
-def as_complex(value: Complex | complex) -> Complex:
+def compact_strides(shape: Sequence[Expr], order: Sequence[int]) -> tuple[Expr, ...]:
+    strides, stride = {}, constant(1)
+    for axis in reversed(order):
+        strides[axis], stride = stride, op("mul", shape[axis], stride, exact=True)
+    return tuple(strides[axis] for axis in range(len(shape)))
+
+
+def row_major(rank: int) -> tuple[int, ...]:
+    return tuple(range(rank))
+
+
+def is_row_major(array: Array | Formula) -> bool:
+    axes = [axis for axis in array.order if known(array.shape[axis]) != 1]
+    return axes == sorted(axes)
+
+
+def is_complex(value: object) -> bool:
+    return type(value) is Complex or type(value) in COMPLEX_PARTS
+
+
+def as_complex(value: Any) -> Complex:
     if isinstance(value, Complex):
         return value
-    return Complex(constant(value.real, FLOAT64), constant(value.imag, FLOAT64))
+    ty = COMPLEX_PARTS[type(value)]
+    return Complex(constant(value.real, ty), constant(value.imag, ty), type(value))
+
+
+def as_int(expr: Expr) -> Any:
+    return number(int, expr) if known(expr) is None else known(expr)
 
 
 def kind_name(kind: type) -> str:
@@ -250,8 +317,8 @@ def kind_name(kind: type) -> str:
 def described(value: object) -> str:
     if isinstance(value, Number):
         return " or ".join(f"`{kind_name(kind)}`" for kind in value.parts)
-    if isinstance(value, Array):
-        return "a whole array"
+    if isinstance(value, Array | Formula):
+        return "an array"
     if isinstance(value, Complex):
         return "a complex number"
     if isinstance(value, Items):
@@ -260,14 +327,14 @@ def described(value: object) -> str:
         return "a function"
     if isinstance(value, Closure):
         return "a `lambda` that is made here"
-    if isinstance(value, Message | Raised):
-        return "an error or its message, outside `raise`,"
     sample = value.sample if isinstance(value, Opaque) else value
     if type(sample) is np.ndarray:
         if not sample.dtype.isnative:
             return "an array in the other byte order"
-        if sample.dtype.type not in TYPES:
+        if sample.dtype.type not in STORED:
             return f"an array of `{kind_name(sample.dtype.type)}`"
+        if not sample.flags.aligned:
+            return "an array that is not aligned"
         return f"an array of dtype {sample.dtype} and strides {sample.strides}"
     if type(sample) is int and not fits(sample):
         return "an int of more than 64 bits"

@@ -1,4 +1,7 @@
-"""Typed scalars, flat arrays and explicit checks: what is left once Python's rules are applied."""
+"""The form in which `f.ir()` shows and stores the core code of a jit function.
+
+Nothing is compiled from these nodes. Archives hold them, so their tags and fields must stay.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +37,7 @@ class Load(Expr):
 
 @node("jit.Ask")
 class Ask(Expr):
-    """A rare case for Python to work out: "divide", "hypot", or "convert" to the type `ty`."""
+    """A call of the routine that `question` names."""
 
     question: str
     args: tuple[Expr, ...]
@@ -62,9 +65,9 @@ class Store(Stmt):
 
 @node("jit.Check")
 class Check(Stmt):
-    """Unless `condition` holds, raise the builtin `error` with `message.format(*values)`.
+    """Unless `condition` holds, which `message` puts in words, Python takes over with `values`.
 
-    With no `error`, the result cannot be had natively, and the call starts again in Python.
+    Only an older archive has an `error`: the builtin one that is raised instead.
     """
 
     condition: Expr
@@ -75,7 +78,7 @@ class Check(Stmt):
 
 @node("jit.Allocate")
 class Allocate(Stmt):
-    """A new C-contiguous array."""
+    """New memory."""
 
     shape: tuple[Expr, ...]
     zeroed: bool

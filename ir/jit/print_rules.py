@@ -41,7 +41,7 @@ def _load(p: Printer, node: nodes.Load) -> Doc:
 
 @expression(nodes.Ask)
 def _ask(p: Printer, node: nodes.Ask) -> Doc:
-    return call(f"python.{node.question}", *node.args)
+    return call(identifier(node.question), *node.args)
 
 
 def _constant(p: Printer, node: IntImm | FloatImm) -> Any:

@@ -1,6 +1,7 @@
 import importlib.util
 import itertools
 import math
+import re
 import textwrap
 import warnings
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import irloom
+from irloom.script import DiagnosticError, DiagnosticWarning
 
 _serial = itertools.count()
 
@@ -35,40 +37,50 @@ def load(tmp_path):
 
 
 def exactly(value):
-    """Equal only for the same types and the same bits, except that all NaNs are one."""
+    """Equal only for the same types, layouts and bits, except that all NaNs are one."""
     if isinstance(value, tuple | list):
         return type(value), [exactly(item) for item in value]
     if isinstance(value, np.ndarray):
-        return type(value), value.dtype, value.shape, repr(value.tolist())
+        steps = [step for step, n in zip(value.strides, value.shape, strict=True) if n > 1]
+        return type(value), value.dtype, value.shape, value.size and steps, repr(value.tolist())
     return type(value), repr(value)
 
 
-def outcome(function, make_arguments):
+def outcome(function, make_arguments, errstate):
     args = make_arguments()
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(record=True) as caught, np.errstate(**errstate):
+        warnings.simplefilter("always")
+        warnings.simplefilter("ignore", DiagnosticWarning)
         try:
             result = exactly(function(*args))
+        except DiagnosticError:
+            raise
         except Exception as problem:
-            result = "too large" if "passed 64 bits" in str(problem) else type(problem)
-    return result, exactly(args)
+            # pytest adds lines to the message of an `assert` that it has rewritten.
+            result = type(problem), "" if type(problem) is AssertionError else str(problem)
+    issued = [(warning.category, str(warning.message), warning.lineno) for warning in caught]
+    return result, exactly(args), issued
 
 
 @pytest.fixture
 def agree():
-    """Checks a jit function's result, error and arguments against those of the plain one.
+    """Checks a jit function's result, error, warnings and arguments against the plain one's.
 
-    The arguments are copied, unless `make` makes them. Gives False if an int passed 64 bits.
+    The arguments are copied, unless `make` makes them. Other keywords are for `np.errstate`.
     """
 
-    def agree(function, *args, make=None):
+    def agree(function, *args, make=None, **errstate):
         def copies():
-            return [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args]
+            return [arg.copy("K") if isinstance(arg, np.ndarray) else arg for arg in args]
 
-        ours = outcome(function, make or copies)
-        if ours[0] == "too large":
-            return False
-        assert ours == outcome(function.__wrapped__, make or copies), (make or copies)()
-        return True
+        make = make or copies
+        ours = outcome(function, make, errstate)
+        assert ours == outcome(function.__wrapped__, make, errstate), make()
 
     return agree
+
+
+@pytest.fixture
+def hand_overs():
+    """How many calls of a jit function Python has had to finish."""
+    return lambda f: sum(map(int, re.findall(r"Python has finished (\d+)", f.explain())))

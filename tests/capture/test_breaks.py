@@ -85,6 +85,7 @@ def test_the_loops_of_callees_run_natively_around_a_break(agree, native):
     def f(a, steps):
         for _ in range(steps):
             a = rolled(a)
+            str(a)
         return rolled(a)
 
     agree(f, np.arange(6.0), 3)
@@ -245,7 +246,7 @@ def test_recursion_generators_and_large_ints_fall_back():
         yield from range(n)
 
     assert (fibonacci(10), list(count(2)), jit(lambda x: x + 1)(2**70)) == (55, [0, 1], 2**70 + 1)
-    assert fibonacci.stats.fallbacks == fibonacci.stats.calls == 177
+    assert fibonacci.stats.fallbacks == fibonacci.stats.calls == 1
     assert "generator" in count.explain()
 
 

@@ -8,8 +8,10 @@ import pytest
 
 DTYPES = ["float64", "float32", "int64", "int32", "int8", "uint8", "uint64", "bool"]
 SCALARS = [0, 1, -2, 7, 300, 0.0, -1.5, 2.25, True, np.float32(1.5), np.int8(-3), np.uint8(200)]
+SCALARS += [2**40, -(2**62)]
 OPERATORS = [*"+++--**/%", "//"]
 FUNCTIONS = ["abs", "float", "int", "math.sqrt", "math.floor", "np.float32", "np.abs", "-", "round"]
+ERRSTATES = [{}, {"all": "ignore"}, {"all": "raise"}, {"divide": "ignore", "over": "raise"}, {}]
 NAMES = ["x", "y", "z"]
 HELPERS = """
 LIMIT = 3
@@ -55,6 +57,7 @@ class Writer:
     def value(self, depth=2):
         if depth == 0 or self.random.random() < 0.2:
             constants = ["1", "2", "-3", "0.5", "n", "LIMIT", "len(a)", "m.shape[1]"]
+            constants += [self.choose(["2654435761", "(1 << 62)", "1e300", "1e-300"])]
             return self.choose(
                 [
                     self.element(),
@@ -154,9 +157,10 @@ def test_a_generated_function_agrees_with_python(seed, load, agree, native):
     module = load(HELPERS + text)
     for trial in range(3 * seed, 3 * seed + 2):
         module.seen.clear()
-        if agree(module.f, make=lambda trial=trial: arguments(trial)):
-            half = len(module.seen) // 2
-            assert repr(module.seen[:half]) == repr(module.seen[half:])
+        errstate = ERRSTATES[(seed + trial) % len(ERRSTATES)]
+        agree(module.f, make=lambda trial=trial: arguments(trial), **errstate)
+        half = len(module.seen) // 2
+        assert repr(module.seen[:half]) == repr(module.seen[half:])
     if not writer.breaks:  # Nothing in it needs Python, unless NumPy itself refuses an operation.
         reasons = [line for line in module.f.explain().split("\n") if line.startswith("break at")]
         fair = "bool", "so many types", "not defined"

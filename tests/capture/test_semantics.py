@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import traceback
 from typing import NamedTuple
 
 import numpy as np
@@ -60,8 +59,7 @@ def test_operators_follow_python_and_numpy(kinds, load, agree):
     ]
     f = chooser(load, expressions)
     for k, x, y in itertools.product(range(len(expressions)), *map(samples, kinds)):
-        if not agree(f, k, x, y):
-            assert not -(2**63) <= f.__wrapped__(k, x, y) < 2**63
+        agree(f, k, x, y)
 
 
 @pytest.mark.parametrize("kind", [int, float, np.float32, np.int64])
@@ -72,8 +70,7 @@ def test_functions_and_conversions_follow_python_and_numpy(kind, load, agree):
     expressions += ["math.pow(x, y)", "math.log(x, y)", "np.maximum(x, y)", "divmod(x, y)"]
     f = chooser(load, expressions)
     for k, x, y in itertools.product(range(len(expressions)), samples(kind), (-1.0, 2.5)):
-        if not agree(f, k, x, y):
-            assert abs(x) >= 2.0**62
+        agree(f, k, x, y)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int64", "float32", "bool"])
@@ -84,8 +81,7 @@ def test_a_store_converts_as_numpy_does(dtype, agree):
 
     for kind in (int, float, np.int64, np.float64):
         for value in samples(kind):
-            if not agree(put, np.zeros(1, dtype), value):
-                assert abs(value) >= 2.0**63
+            agree(put, np.zeros(1, dtype), value)
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
@@ -111,7 +107,7 @@ def test_numpys_functions_give_numpys_bits(kind, load, agree):
 def test_integer_functions_of_math(load, agree):
     f = chooser(load, ["math.gcd(x, y)", "math.isqrt(x)"])
     for k, x, y in itertools.product((0, 1), (*INTS[:-1], (2**31 + 5) ** 2 - 1), INTS[:-1]):
-        assert agree(f, k, x, y)
+        agree(f, k, x, y)
 
 
 def test_pythons_complex_numbers(load, agree):
@@ -161,7 +157,8 @@ def test_powers_and_shifts(agree):
         return x << y
 
     for kind, x, y in itertools.product((int, np.int8), (0, 1, -2, 3), (-1, 0, 5, 39)):
-        assert agree(power, kind(x), y) and agree(shift, kind(x), y)
+        agree(power, kind(x), y)
+        agree(shift, kind(x), y)
     for x, y in itertools.product((0.0, 2.5, -2.5, 1e300), (-1.0, 2.0, 3.0)):
         agree(power, x, y)
 
@@ -173,43 +170,6 @@ def test_a_square_has_the_bits_that_pow_gives(agree):
             values[i] = values[i] ** 2
 
     agree(squares, np.random.default_rng(0).normal(size=20_000))
-
-
-def test_a_complex_power_starts_again_in_python_with_the_arrays_restored(agree):
-    @jit
-    def roots(counts, x):
-        for i in range(len(counts)):
-            counts[i] += 1
-        return x**0.5
-
-    agree(roots, np.zeros(3), 4.0)
-    assert roots.stats.breaks == 0
-    agree(roots, np.zeros(3), -4.0)
-    assert "complex" in roots.explain()
-
-
-def test_a_python_int_past_64_bits_raises_and_never_wraps():
-    @strict
-    def factorial(n):
-        product = 1
-        for k in range(2, n + 1):
-            product *= k
-        return product
-
-    assert factorial(20) == math.factorial(20)
-    with pytest.raises(OverflowError, match="64 bits"):
-        factorial(21)
-
-
-def test_a_counter_that_starts_high_is_still_checked():
-    @strict
-    def count(start, n):
-        for _ in range(n):
-            start += 1
-        return start
-
-    with pytest.raises(OverflowError):
-        count(2**63 - 2, 5)
 
 
 @pytest.mark.parametrize("size", [0, 1, 4])
@@ -232,19 +192,6 @@ def test_a_variable_changes_type_as_it_does_in_python(size, agree):
 
     for function in (mean, last):
         agree(function, np.arange(size, dtype=np.float32))
-
-
-def test_writes_before_an_error_stay_and_the_error_shows_its_line(agree):
-    @strict
-    def fill(out, n):
-        for i in range(n):
-            out[i] = i + 1
-
-    agree(fill, np.zeros(3), 5)
-    with pytest.raises(IndexError) as caught:
-        fill(np.zeros(3), 5)
-    assert str(caught.value) == "index 3 is out of bounds for axis 0 with size 3"
-    assert "out[i] = i + 1" in "".join(traceback.format_exception_only(caught.value))
 
 
 def test_indices_from_data_may_be_negative_or_wrong(agree):
@@ -296,7 +243,7 @@ def test_ranges_of_every_direction(agree):
         return total, i
 
     for args in itertools.product((-3, 0, 7), (-4, 0, 7), (-3, -1, 0, 1, 2)):
-        assert agree(f, *args)
+        agree(f, *args)
 
 
 def test_new_arrays_are_numpys_own(agree):
@@ -471,9 +418,9 @@ def read_only():
         lambda: np.ones(3).view(Doubling),
         lambda: np.ones(3, ">f8"),
         lambda: np.ones(3, "float16"),
-        lambda: np.ones(3, "complex128"),
+        lambda: np.ones(3, "clongdouble"),
+        lambda: np.ones(25, "i1")[1:].view("f8"),
         lambda: np.ones(3, "i1,f8")["f1"],
-        lambda: np.ones((3, 2)),
         lambda: np.ones(()),
         lambda: [1, 2**70, 3.0],
         read_only,

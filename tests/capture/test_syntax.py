@@ -124,7 +124,7 @@ def test_a_key_function_is_not_called_at_capture(capsys):
     [
         ("x.total = 1", "assignment to an attribute cannot"),
         ("g = lambda: x", "a `lambda` that is made here"),
-        ("raise ValueError(x)", "`ValueError` with anything but a string"),
+        ("raise ValueError(locals())", "`locals` in the making of an error"),
         ("z = 0\n    for _ in range(x): z = z * z + 1j", "start a complex number at `0j`"),
     ],
 )

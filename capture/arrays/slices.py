@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..ir.expr import Expr
-from .builder import Builder
-from .conversions import index
-from .expressions import constant, known, op, pick
+from ...runtime.core.nodes import Expr
+from ..builder import Builder
+from ..conversions import index
+from ..expressions import constant, known, op, pick
 
 _ROLE = "a part of a slice"
 
@@ -15,7 +15,12 @@ _ROLE = "a part of a slice"
 def selected(b: Builder, key: slice, extent: Expr) -> tuple[Expr, Expr, Expr]:
     """The first position, the count and the step. The first is 0 if there is none."""
     step = constant(1) if key.step is None else b.let(index(b, key.step, _ROLE), "step")
-    b.check(op("ne", step, 0), "ValueError", "slice step cannot be zero")
+    b.check(op("ne", step, 0), "the step is not zero")
+    is_single = type(key.start) is type(key.stop) is int and key.stop - 1 == key.start >= 0
+    if is_single and known(step) == 1 and known(extent) is None:
+        # Only an extent that is known to be 1 broadcasts natively.
+        b.check(op("lt", min(key.start, 1 << 62), extent), "the slice is not empty")
+        return constant(key.start), constant(1), step
     backward = op("lt", step, 0)
     low = b.let(pick(backward, constant(-1), 0), "low")
     high = b.let(op("add", extent, low, exact=True), "high")

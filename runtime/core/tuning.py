@@ -1,4 +1,4 @@
-"""Makes Python's checks cheap, in ways that the shared guard pass does not know."""
+"""Makes the checks of captured Python cheap, in ways that the guard pass does not know."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..ir.types import prim_type
-from ..runtime.core import builders
-from ..runtime.core import nodes as core
-from ..runtime.core.nodes import Apply, Block, Const, Expr, Guard, Local
+from ...ir.types import prim_type
+from . import builders
+from . import nodes as core
+from .nodes import Apply, Block, Const, Expr, Guard, Local
 
+INDEX = "the index is in range"
+"""The claim of the two guards on an index that may count from the end."""
 _UINT64 = prim_type("uint64")
 _LARGEST_STEP = 16
 _LARGEST_START = 1 << 48
@@ -80,7 +82,7 @@ def _with_quick_indices(block: Block) -> Block:
                 core.Assign(at, target, Apply("if", (Apply("lt"), wrapped, plain))),
                 Guard(condition=Apply("le", (Const(0), low)), fail=fail),
                 Guard(condition=Apply("lt", (high, extent))) as upper,
-            ] if low is target is high and upper.fail is fail and upper.claim == "IndexError":
+            ] if low is target is high and upper.fail is fail and upper.claim == INDEX:
                 # Adding the extent cannot bring an index that is too large into range.
                 rest: Block = [
                     core.Assign(at, target, _wrapping(wrapped)),
@@ -96,9 +98,7 @@ def _wrapping(term: Expr) -> Expr:
 
 
 def _is_rare(block: Block) -> bool:
-    return bool(block) and (
-        type(block[0]) is core.CallPython or all(type(inner) is Guard for inner in block)
-    )
+    return bool(block) and all(type(inner) is Guard for inner in block)
 
 
 def _weighted(statement: core.Stmt) -> core.Stmt:

@@ -1,0 +1,1 @@
+"""NumPy arrays: their views, their fused arithmetic, and the calls of NumPy's routines."""
