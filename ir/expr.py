@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from .archive.pickling import registered
 from .data import NO_ATTRS, Attrs, Data
-from .display.diagnostics import error
+from .display.diagnostics import DiagnosticError, error
 from .listener import listener
 from .node import Node, data, ignored, node
+from .site import is_own_module
 from .types import STRING, Operators, PrimType, Type
 
 OPS: dict[str, Op] = {}
@@ -48,28 +49,57 @@ def _operator(name: str, module: str) -> Any:
     return registered(OPS, name, module)
 
 
+def operators_of(value: Any, other: Any = None) -> Operators:
+    """The rules of `value`'s type, unless it is a plain number and `other` is something more."""
+    ty = value.ty
+    if type(ty) is PrimType and isinstance(other, Expr) and type(other.ty) is not PrimType:
+        ty = ty if is_own_module(type(other.ty).__module__) else other.ty
+    rules: Operators = getattr(ty, "operators", Type.operators)
+    return rules
+
+
+def _apply(symbol: str, owner: Any, *operands: Any) -> Any:
+    told = listener()
+    if told.takes_operators and not is_own_module(sys._getframe(2).f_globals.get("__name__")):
+        result = told.on_operator(symbol, *operands)
+        if result is not NotImplemented:
+            return result
+    return operators_of(owner, operands[-1] if symbol != "[]" else None)[symbol](*operands)
+
+
 def _forward(symbol: str) -> Callable[[Any, Any], Any]:
-    return lambda self, other: self.ty.operators[symbol](self, other)
+    return lambda self, other: _apply(symbol, self, self, other)
 
 
 def _reflected(symbol: str) -> Callable[[Any, Any], Any]:
-    return lambda self, other: self.ty.operators[symbol](other, self)
+    return lambda self, other: _apply(symbol, self, other, self)
 
 
 def _unary(symbol: str) -> Callable[[Any], Any]:
-    return lambda self: self.ty.operators[symbol](self)
+    return lambda self: _apply(symbol, self, self)
 
 
 def _equality(symbol: str) -> Callable[[Any, Any], Any]:
     """`==` builds IR where that has a meaning. Elsewhere it is identity, as for any object."""
 
     def compare(self: Any, other: Any) -> Any:
-        rule = getattr(self.ty, "operators", {}).get(symbol)
-        if rule is None or not (isinstance(other, Expr) or hasattr(other, "__float__")):
+        if not (isinstance(other, Expr) or hasattr(other, "__float__")):
             return NotImplemented
-        return rule(self, other)
+        if symbol in operators_of(self, other):
+            return _apply(symbol, self, self, other)
+        try:
+            return listener().on_operator(symbol, self, other) if _is_asked() else NotImplemented
+        except DiagnosticError:
+            if isinstance(other, Expr):  # The language may be looking for one of its own values.
+                return NotImplemented
+            raise
 
     return compare
+
+
+def _is_asked() -> bool:
+    caller = sys._getframe(2).f_globals.get("__name__")
+    return listener().takes_operators and not is_own_module(caller)
 
 
 class Expr(Node):

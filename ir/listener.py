@@ -18,6 +18,12 @@ class Listener:
     """Ignores everything. Dialects inherit from it."""
 
     __slots__ = ()
+    takes_operators = False
+    """Whether to call `on_operator`."""
+
+    def on_operator(self, symbol: str, *operands: Any) -> Any:
+        """The result of an operator that plain Python applies, or `NotImplemented`."""
+        return NotImplemented
 
     def on_computed(self, value: Node) -> None:
         """`value` reads memory, has an effect, or evaluates an operand only on a condition."""

@@ -13,8 +13,9 @@ from ..ir.expr import Var, christen, describe
 from ..ir.foreign import adopt
 from ..ir.node import Node
 from ..ir.site import Mark
-from .evaluator import EXPRESSIONS, Evaluator, OpenLoop, rule
+from .evaluator import Evaluator, rule
 from .expressions import BINARY_SYMBOLS, attribute_of, operate
+from .loops import OpenLoop
 from .mutation import Watched
 from .reporting import narrow
 from .scope import POISON, UNBOUND, Binding, Poisoned
@@ -67,7 +68,7 @@ def introduce(evaluator: Evaluator, target: ast.expr, value: Any) -> None:
         raise evaluator.dialect.unsupported("a target that is not a name")
 
 
-def _assign(evaluator: Evaluator, statement: ast.AST, target: ast.expr, value: Any) -> None:
+def assign(evaluator: Evaluator, statement: ast.AST, target: ast.expr, value: Any) -> None:
     if isinstance(target, ast.Name):
         assign_name(evaluator, statement, target.id, value)
     elif isinstance(target, ast.Subscript):
@@ -75,7 +76,7 @@ def _assign(evaluator: Evaluator, statement: ast.AST, target: ast.expr, value: A
         _store(evaluator, statement, target, owner, evaluator.evaluate(target.slice), value)
     elif isinstance(target, ast.Tuple | ast.List):
         for part, item in unpacked(evaluator, target, value):
-            _assign(evaluator, statement, part, item)
+            assign(evaluator, statement, part, item)
     elif isinstance(target, ast.Attribute):
         previous = attribute_of(evaluator, evaluator.evaluate(target.value), target)
         _update_attribute(evaluator, statement, target, previous, value)
@@ -163,7 +164,8 @@ def refuse_lost_update(
 ) -> None:
     """A new binding in a loop is not seen by the next turn, which in Python it would be."""
     depth = evaluator.scope.depths.get(name, -1)
-    loop = next((loop for loop in loops if depth <= loop.depth and not loop.is_unrolled), None)
+    losing = (loop for loop in loops if not loop.is_unrolled and name not in loop.carried)
+    loop = next((loop for loop in losing if depth <= loop.depth), None)
     read = loop and loop.first_read(name, evaluator.scope)
     if read and (read.lineno, read.col_offset) < (statement.end_lineno, statement.end_col_offset):
         problem = error(
@@ -180,9 +182,13 @@ def _store(
     try:
         evaluator.dialect.store(owner, index, value)
     except DiagnosticError as problem:
-        operands = (target.slice, index), (target.value, owner), (statement.value, value)
+        operands = (target.slice, index), (target.value, owner), (_source(statement), value)
         narrow(problem, evaluator.origin, operands)
         raise
+
+
+def _source(statement: ast.AST) -> ast.AST:
+    return getattr(statement, "value", None) or statement
 
 
 def _update_attribute(
@@ -214,8 +220,10 @@ def _held(evaluator: Evaluator, value: Any) -> Any:
 
 @rule(ast.Assign)
 def _plain(evaluator: Evaluator, statement: ast.Assign) -> None:
+    if evaluator.class_settings is not None:
+        evaluator.class_fields.append(statement)
     source = statement.value
-    value = EXPRESSIONS[type(source)](evaluator, source)
+    value = evaluator.rules[type(source)](evaluator, source)
     targets = statement.targets
     try:
         if len(targets) > 1 or isinstance(targets[0], (ast.Tuple, ast.List)):
@@ -223,7 +231,7 @@ def _plain(evaluator: Evaluator, statement: ast.Assign) -> None:
             if any(_changes_state(evaluator, target) for target in targets):
                 value = _held(evaluator, value)
         for target in targets:
-            _assign(evaluator, statement, target, value)
+            assign(evaluator, statement, target, value)
     except DiagnosticError as problem:
         narrow(problem, evaluator.origin, [(source, value)])
         raise
@@ -258,7 +266,9 @@ def _annotated(evaluator: Evaluator, statement: ast.AnnAssign) -> None:
     if not isinstance(target, ast.Name):
         evaluator.syntax = target
         raise evaluator.dialect.unsupported("an annotation on anything but a name")
-    value = NOTHING if source is None else EXPRESSIONS[type(source)](evaluator, source)
+    if evaluator.class_settings is not None:
+        evaluator.class_fields.append(statement)
+    value = NOTHING if source is None else evaluator.rules[type(source)](evaluator, source)
     if not evaluator.dialect.reads_annotations:
         if source is not None:
             assign_name(evaluator, statement, target.id, value)

@@ -15,8 +15,10 @@ from ..ir.expr import describe
 from ..ir.site import TextOrigin, current, here, span_of
 from . import limits
 from .assignment import refuse_reads_of_overwritten
-from .evaluator import Evaluator, Unwind
-from .free_names import with_private_attributes
+from .base import Unwind
+from .dialect import Dialect
+from .evaluator import Evaluator
+from .free_names import free_in_body, with_private_attributes
 from .host import Host
 from .parameters import assigned_parameters
 from .pickling import body_values, signature_values
@@ -30,8 +32,6 @@ from .text import parse_tree
 
 if TYPE_CHECKING:
     from inspect import Signature
-
-    from .dialect import Dialect
 
 
 class Closure:
@@ -207,6 +207,8 @@ class Closure:
         parent: Scope | None = None,
     ) -> Any:
         """Evaluate the body in `dialect`, or else as plain Python, and give what it returns."""
+        if isinstance(self.tree, ast.AsyncFunctionDef):
+            raise error("unsupported", f"`{self.name}` is `async`, so it cannot run while parsing")
         scope = Scope(parent or self.scope)
         scope.function = self.tree if dialect and parent is None else None
         arguments = self._arguments(args, kwargs)
@@ -220,7 +222,7 @@ class Closure:
             message = f"calls of `{self.name}` are nested more than {limits.EXPANSION_DEPTH} deep"
             raise error("too-deep", message).help("recursion must end on a Python value")
         self.policy.repeat(self.tree)
-        evaluator.dialect = dialect or Host(evaluator, self.name, {})
+        evaluator.use(dialect or Host(evaluator, self.name, {}))
         evaluator.expanding = True
         for name, value in arguments.items():
             evaluator.bind(name, value)
@@ -274,6 +276,11 @@ class Inline:
     @property
     def __signature__(self) -> Signature:
         return self.closure.__signature__
+
+    def outer_values(self) -> tuple[Any, ...]:
+        """What the names that the body takes from outside hold now."""
+        found = map(self.closure.scope.find, sorted(free_in_body(self.closure.tree)))
+        return *found, *self.closure.defaults.values()
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else partial(self, instance)

@@ -12,6 +12,7 @@ from ..ir.node import Node
 from .evaluator import Evaluator, rule
 from .expressions import evaluate_all, operate
 from .identity import holds_node
+from .reporting import blaming
 
 _SYMBOLS: dict[type, str] = {
     ast.Eq: "==",
@@ -23,9 +24,20 @@ _SYMBOLS: dict[type, str] = {
 }
 
 
-def later(evaluator: Evaluator, syntax: ast.expr, repeats: bool = False) -> Callable[[], Any]:
-    """A callable that evaluates `syntax`, and leaves the cursor where it found it."""
-    return partial(_in_place, evaluator, partial(evaluator.evaluate, syntax), repeats)
+def later(
+    evaluator: Evaluator, syntax: ast.expr, operands: list[Any], repeats: bool = False
+) -> Callable[[], Any]:
+    """A callable that evaluates `syntax`, and leaves the cursor where it found it.
+
+    It adds the value to `operands`, so that an error about that value finds its text.
+    """
+    return partial(_in_place, evaluator, partial(_recorded, evaluator, syntax, operands), repeats)
+
+
+def _recorded(evaluator: Evaluator, syntax: ast.expr, operands: list[Any]) -> Any:
+    value = evaluator.evaluate(syntax)
+    operands[:] = [*(pair for pair in operands if pair[0] is not syntax), (syntax, value)]
+    return value
 
 
 def _in_place(evaluator: Evaluator, action: Callable[[], Any], repeats: bool = False) -> Any:
@@ -57,7 +69,10 @@ def _boolean(evaluator: Evaluator, syntax: ast.BoolOp) -> Any:
     keyword = "and" if isinstance(syntax.op, ast.And) else "or"
     value = evaluator.evaluate(syntax.values[0])
     for operand in syntax.values[1:]:
-        value = _connect(evaluator, syntax, keyword, value, partial(evaluator.evaluate, operand))
+        operands = [(syntax.values[0], value)] if operand is syntax.values[1] else []
+        right = partial(_recorded, evaluator, operand, operands)
+        with blaming(evaluator.origin, operands):
+            value = _connect(evaluator, syntax, keyword, value, right)
     return value
 
 
@@ -81,7 +96,8 @@ def _compare(evaluator: Evaluator, syntax: ast.Compare) -> Any:
             return operate(evaluator, syntax, _SYMBOLS[kind], value, left, *pair)
         if kind in (ast.Is, ast.IsNot):
             evaluator.syntax = syntax
-            found = evaluator.dialect.identical(value, left)
+            with blaming(evaluator.origin, [(operands[position], value), (right, left)]):
+                found = evaluator.dialect.identical(value, left)
         else:
             found = _contains(evaluator, syntax, value, left)
         if kind in (ast.Is, ast.In):
@@ -152,10 +168,13 @@ def _conditional(evaluator: Evaluator, syntax: ast.IfExp) -> Any:
             return evaluator.evaluate(chosen)
         syntax = chosen
     evaluator.syntax = syntax
-    otherwise = later(evaluator, syntax.orelse)
+    operands = [(syntax.test, condition)]
+    otherwise = later(evaluator, syntax.orelse, operands)
     if evaluator.dialect.chooses_without_statements:
         otherwise = partial(_in_place, evaluator, partial(_rest_of_chain, evaluator, syntax.orelse))
-    return evaluator.dialect.choose(condition, later(evaluator, syntax.body), otherwise)
+    with blaming(evaluator.origin, operands):
+        then = later(evaluator, syntax.body, operands)
+        return evaluator.dialect.choose(condition, then, otherwise)
 
 
 def _rest_of_chain(evaluator: Evaluator, syntax: ast.expr) -> Any:

@@ -8,18 +8,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from types import FunctionType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..ir import foreign
 from ..ir.data import Data
 from ..ir.foreign import Exchange, Load, adopt, system_of
 from ..ir.node import Node
 from ..ir.site import is_own_module
+from .dialect import Dialect
 from .identity import as_key
-
-if TYPE_CHECKING:
-    from .dialect import Dialect
-    from .evaluator import Evaluator
+from .policy import Policy
 
 _LITERALS = frozenset({int, float, str, bool, type(None)})
 
@@ -34,15 +32,15 @@ class Crossing:
     def attribute(self, dialect: Dialect, owner: Any, name: str) -> Any:
         return adopt(dialect.attribute(owner, name))
 
-    def operator(self, evaluator: Evaluator, symbol: str, left: Any, right: Any) -> Any:
+    def operator(self, dialect: Dialect, policy: Policy, symbol: str, left: Any, right: Any) -> Any:
         if isinstance(left, Node):
             right = right if type(right) is int else adopt(right, fully=True)
-            return evaluator.dialect.operator(symbol, left, right)
+            return dialect.operator(symbol, left, right)
         if system := system_of(type(left).__module__):
             right = lent(right, foreign.exchange(system))
         elif symbol == "[]":
             right = as_key(left, right)
-        rules = evaluator.dialect if isinstance(right, Node) else evaluator.policy
+        rules = dialect if isinstance(right, Node) else policy
         return adopt(rules.operator(symbol, left, right))
 
     def call(

@@ -12,12 +12,16 @@ from ..ir.node import Node
 from ..ir.site import Mark, Origin, TextOrigin
 from ..ir.span import Source
 from .assignment import assign_name
+from .class_body import ClassBody
 from .closure import Closure
-from .evaluator import Evaluator, bound_names, rule, unsupported
+from .evaluator import Evaluator, rule, unsupported
+from .free_names import bound_names
+from .function import Declared
 from .host import Host
-from .module import ClassBody, is_function
+from .module import is_function
 from .policy import Policy
 from .scope import Scope
+from .template import Template
 from .text import parse_tree
 
 
@@ -87,8 +91,12 @@ def _decorated(evaluator: Evaluator, syntax: Any, decorators: list[Any], value: 
     return value
 
 
-@rule(ast.FunctionDef)
+@rule(ast.FunctionDef, ast.AsyncFunctionDef)
 def _function(evaluator: Evaluator, syntax: ast.FunctionDef) -> None:
+    if isinstance(syntax, ast.AsyncFunctionDef) and (
+        evaluator.builder or not syntax.decorator_list
+    ):
+        unsupported(evaluator, syntax)
     closure = _closure(evaluator, syntax)
     if keeper := _keeper_of_text(evaluator, syntax.decorator_list):
         evaluator.syntax = syntax
@@ -115,10 +123,8 @@ def _class(evaluator: Evaluator, syntax: ast.ClassDef) -> None:
     if evaluator.builder is not None:
         unsupported(evaluator, syntax)
     evaluator.syntax = syntax
-    if not syntax.decorator_list or syntax.keywords:
-        raise evaluator.dialect.unsupported("a class that is not a module").help(
-            "decorate it with `@I.ir_module`, or pass it in `extra_vars`"
-        )
+    if syntax.keywords:
+        raise evaluator.dialect.unsupported("a class with keywords")
     decorators = [evaluator.evaluate(decorator) for decorator in syntax.decorator_list]
     bases = [evaluator.evaluate(base) for base in syntax.bases]
     scope = Scope(_with_type_parameters(evaluator.scope, syntax))
@@ -129,6 +135,11 @@ def _class(evaluator: Evaluator, syntax: ast.ClassDef) -> None:
     inner.attempt(lambda: inner.run(syntax.body))
     del inner.dialect
     body = ClassBody(syntax, inner, scope.names, bases, inner.class_settings)
+    if not decorators and any(isinstance(each, Declared) for each in scope.names.values()):
+        evaluator.syntax = syntax
+        raise evaluator.dialect.unsupported("a class that is not a module").help(
+            "decorate it with `@I.ir_module`, or pass it in `extra_vars`"
+        )
     value = _decorated(evaluator, syntax, decorators, body)
     inner.finish()
     evaluator.scope.bind(syntax.name, value)
@@ -154,13 +165,17 @@ def parse_text(
 
 
 def is_program(value: object) -> bool:
-    return isinstance(value, IRModule) or is_function(value) or hasattr(type(value), "ir_module")
+    return (
+        isinstance(value, IRModule | Template)
+        or is_function(value)
+        or hasattr(type(value), "ir_module")
+    )
 
 
 def _outcome(tree: ast.Module, scope: Scope, start: Mark) -> Any:
     """The text's one program. Others may come before it only if the text goes on to use them."""
     programs = [(name, value) for name, value in scope.names.items() if is_program(value)]
-    programs = [(name, getattr(value, "ir_module", value)) for name, value in programs]
+    programs = [(name, _place_of(value)) for name, value in programs]
     if not programs:
         raise error("no-definition", "this text defines no function or module", at=start).help(
             "decorate one with `@T.prim_func`, `@R.function` or `@I.ir_module`"
@@ -168,6 +183,10 @@ def _outcome(tree: ast.Module, scope: Scope, start: Mark) -> Any:
     if len(tree.body) > 1:
         _refuse_dropped(tree, programs, start._origin)
     return scope.names[programs[-1][0]]
+
+
+def _place_of(program: Any) -> Any:
+    return program.span if isinstance(program, Template) else getattr(program, "ir_module", program)
 
 
 def _refuse_dropped(tree: ast.Module, programs: list[tuple[str, Any]], origin: Origin) -> None:

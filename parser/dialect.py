@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from functools import partial, wraps
+from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 from ..ir.display.diagnostics import NOTHING, Diagnostic, DiagnosticError, error
-from ..ir.expr import Expr, Var, christen, describe
+from ..ir.expr import Expr, Var, christen, describe, operators_of
 from ..ir.listener import Listener
 from ..ir.node import Node
-from ..ir.site import current
+from ..ir.site import current, is_own_module
 from ..ir.types import INT64, PrimType
+from .base import Parser, Unwind
+from .body import Body, Syntax
 from .deferred import Deferred
-from .evaluator import Unwind
+from .free_names import parameters_of
 from .identity import as_key, call_checked, check_hashing, checked_method, identical
+from .module_scope import ModuleScope
+from .mutation import unwatched
 from .parameters import ParameterUse
 from .quoted import evaluate_quoted
-
-if TYPE_CHECKING:
-    from .body import Body
-    from .evaluator import Evaluator
-    from .module import ModuleScope
+from .scope import POISON, Binding, Poisoned
 
 
 class Dialect(Listener):
@@ -37,6 +39,10 @@ class Dialect(Listener):
     """Whether a name ends with the block that bound it, or lasts as in Python."""
     reads_annotations: ClassVar[bool] = True
     """Whether the annotation of a local is evaluated, or ignored as in Python."""
+    option_names: ClassVar[tuple[str, ...] | None] = None
+    """If it is given, the decorator refuses any other keyword."""
+    intercepts: ClassVar[tuple[type[ast.AST], ...]] = ()
+    """The kinds of Python's syntax that go to the hook `syntax`."""
     chooses_without_statements: ClassVar[bool] = False
     """Whether `choose` emits nothing. A chain of any length is then parsed without recursion."""
     independent_codes: ClassVar[tuple[str, ...]] = ()
@@ -44,9 +50,27 @@ class Dialect(Listener):
     quoted_dtype: ClassVar[PrimType] = INT64
     """The type of a dimension that is declared by quoting its name."""
 
+    _operating = 0
+
+    def __init_subclass__(cls) -> None:
+        """Operators in plain helpers go to the `operator` hook, but not those in the hook itself."""
+        hook = vars(cls).get("operator")
+        if hook is not None and not is_own_module(cls.__module__):
+
+            @wraps(hook)
+            def counted(self: Dialect, *args: Any, **kwargs: Any) -> Any:
+                self._operating += 1
+                try:
+                    return hook(self, *args, **kwargs)
+                finally:
+                    self._operating -= 1
+
+            cls.operator = counted  # type: ignore[method-assign]
+            cls.takes_operators = True
+
     def __init__(
         self,
-        parser: Evaluator,
+        parser: Parser,
         name: str,
         options: Mapping[str, Any],
         module: ModuleScope | None = None,
@@ -61,6 +85,10 @@ class Dialect(Listener):
         """The dialect of the function that was being parsed when this one was decorated."""
         self.symbols: dict[str, Var] = {}
         """The symbolic dimensions that quoted names and `TypeVar`s have declared."""
+        self.defaults: Mapping[str, Any] = {}
+        """The default values of the parameters."""
+        self.is_nested = getattr(current(), "statement", None) is parser.definition
+        """Whether the `def` is a statement of the function that is being parsed."""
         self._keys: dict[int, Node] = {}
         self.start()
 
@@ -75,6 +103,45 @@ class Dialect(Listener):
             raise error("misplaced", f"{what} can be used only in {cls.language}")
         return builder
 
+    @property
+    def docstring(self) -> str | None:
+        definition = self._parser.definition
+        return ast.get_docstring(definition) if hasattr(definition, "name") else None  # type: ignore[arg-type]
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return [each.arg for each in parameters_of(self._parser.definition)]
+
+    def value_of(self, name: str) -> Any:
+        """What a local name stands for now, or `NOTHING`."""
+        scope = self._cursor().scope
+        entry = unwatched(scope.names[name]) if name in scope.depths else NOTHING
+        if entry is POISON:
+            raise Poisoned
+        return NOTHING if type(entry) is Binding and entry.target is None else entry
+
+    def set_name(self, name: str, value: Any) -> None:
+        """Bind a name in the open block, without asking `bind`."""
+        self._cursor().bind(name, value)
+
+    def _cursor(self) -> Parser:
+        """The parser of the inline function that is being expanded, or else the function's own."""
+        cursor = current()
+        is_ours = isinstance(cursor, Parser) and cursor.builder is self and cursor.expanding
+        return cursor if is_ours else self._parser  # type: ignore[return-value]
+
+    def report(self, problem: DiagnosticError) -> None:
+        """Record an error, and go on."""
+        self._cursor().report(problem)
+
+    def charge(self, steps: int) -> None:
+        """Count work toward the limit on untrusted text."""
+        self._parser.policy.charge(steps)
+
+    def end_turn(self, keyword: str) -> NoReturn:
+        """Carry out a "break" or a "continue" of a loop that is being written out."""
+        raise Unwind(keyword)
+
     def unsupported(self, what: str) -> DiagnosticError:
         return error("unsupported", f"{what} is not supported in {self.language}")
 
@@ -87,8 +154,17 @@ class Dialect(Listener):
     def dimension(self, value: Any) -> Any:
         """Resolve a `TypeVar`, or a quoted expression such as "n * 2". Other values are kept."""
         if isinstance(value, str):
-            return evaluate_quoted(self, value)
+            return evaluate_quoted(self._parser, partial(self.symbol, ty=self.quoted_dtype), value)
         return self.symbol(value.__name__) if isinstance(value, TypeVar) else value
+
+    # Any syntax
+
+    def syntax(self, written: Syntax) -> Any:
+        """A statement or an expression that the class `intercepts`.
+
+        Give an expression's value, or the names to bind after a statement.
+        """
+        return written.default()
 
     # The function
 
@@ -109,6 +185,10 @@ class Dialect(Listener):
     def define(self, body: Body) -> Any:
         """Call `body()`, and give the function's node."""
         raise self.unsupported("a function")
+
+    def define_class(self, definition: Any) -> Any:
+        """Give the node for a decorated class, from its `ClassDefinition`."""
+        raise self.unsupported("a class")
 
     def verify(self, function: Any) -> Iterable[Diagnostic | DiagnosticError]:
         """Give each `error(...)` in the finished node. The whole module is defined by now."""
@@ -145,8 +225,8 @@ class Dialect(Listener):
     def if_(self, branches: Iterable[tuple[Any, Body]]) -> Mapping[str, Any] | None:
         """An `if` on a run-time value: each condition with its body, and None with `else`.
 
-        A condition is evaluated when its pair is taken. Like `with_`, this may give names to
-        bind after the statement.
+        A condition is evaluated when its pair is taken. Like the loops and `with_`, this may give
+        names to bind after the statement.
         """
         raise self.unsupported("`if` on a run-time value")
 
@@ -154,7 +234,7 @@ class Dialect(Listener):
         """What `for_` iterates over, for a loop over the builtin `range`."""
         return self._parser.policy.builtins["range"](*args, **kwargs)
 
-    def for_(self, iterable: Any, body: Body) -> None:
+    def for_(self, iterable: Any, body: Body) -> Mapping[str, Any] | None:
         """`body(*values)` binds the loop's targets and parses its statements.
 
         By default, a loop over Python values is written out, and any other is refused.
@@ -162,8 +242,9 @@ class Dialect(Listener):
         if isinstance(iterable, Node) or not isinstance(iterable, Iterable):
             raise error("bad-loop", f"cannot loop over {describe(iterable)}").about(iterable)
         body.unroll(self._parser.policy.iterate(iterable))
+        return None
 
-    def while_(self, condition: Callable[[], Any], body: Body) -> None:
+    def while_(self, condition: Callable[[], Any], body: Body) -> Mapping[str, Any] | None:
         raise self.unsupported("`while`")
 
     def with_(self, context: Any, body: Body) -> Mapping[str, Any] | None:
@@ -187,7 +268,7 @@ class Dialect(Listener):
         loop = cursor.loops[-1]
         if not loop.is_unrolled or loop.depth != cursor.scope.depth:
             raise self.unsupported(f"a run-time `{keyword}`")
-        raise Unwind(keyword)
+        self.end_turn(keyword)
 
     def return_(self, value: Any) -> None:
         raise self.unsupported("`return`")
@@ -219,12 +300,12 @@ class Dialect(Listener):
         """
         if right is NOTHING:
             if isinstance(left, Expr):
-                return left.ty.operators[symbol](left)
+                return operators_of(left)[symbol](left)
             return self._parser.policy.operator(symbol, left)
         if isinstance(left, Expr):
-            return left.ty.operators[symbol](left, right)
+            return operators_of(left, right if symbol != "[]" else None)[symbol](left, right)
         if isinstance(right, Expr) and symbol != "[]" and not hasattr(left, "takes_nodes"):
-            return right.ty.operators[symbol](left, right)
+            return operators_of(right)[symbol](left, right)
         if symbol == "[]":
             right = as_key(left, right)
         return self._parser.policy.operator(symbol, left, right)
@@ -239,6 +320,11 @@ class Dialect(Listener):
     def is_python_number(self, value: Any) -> bool:
         """Whether a run-time value stands for what Python would hold as a plain number."""
         return False
+
+    def on_operator(self, symbol: str, *operands: Any) -> Any:
+        if self._operating or not isinstance(getattr(current(), "syntax", None), ast.Call):
+            return NotImplemented
+        return self.operator(symbol, *operands)
 
     def on_hashed(self, value: Node) -> None:
         check_hashing(value, self._keys, type(self).__module__.partition(".")[0])

@@ -11,10 +11,10 @@ from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.expr import describe
 from ..ir.node import Node
 from ..ir.site import is_own_module
-from .evaluator import EXPRESSIONS, Evaluator, rule
+from .evaluator import Evaluator, rule
 from .identity import as_key, check_members
 from .namespace import PUBLIC, public_member
-from .reporting import attribute_error, call_error, narrow, paired
+from .reporting import attribute_error, blaming, call_error, narrow, paired
 from .scope import UNBOUND, Binding
 
 BINARY_SYMBOLS: dict[type, str] = {
@@ -69,7 +69,7 @@ def evaluate_all(evaluator: Evaluator, nodes: list[Any]) -> list[Any]:
             evaluator.syntax = syntax
             values += evaluator.policy.iterate(members)
         else:
-            values.append(EXPRESSIONS[kind](evaluator, syntax))
+            values.append(evaluator.rules[kind](evaluator, syntax))
     return values
 
 
@@ -144,7 +144,7 @@ def _attribute(evaluator: Evaluator, syntax: ast.Attribute) -> Any:
         if type(owner) is Binding:
             owner = evaluator.read(inner, owner)
     else:
-        owner = EXPRESSIONS[type(inner)](evaluator, inner)
+        owner = evaluator.rules[type(inner)](evaluator, inner)
     if type(owner) is ModuleType:
         try:
             return PUBLIC[owner][syntax.attr]
@@ -167,6 +167,9 @@ def attribute_of(evaluator: Evaluator, owner: Any, syntax: ast.Attribute) -> Any
         return evaluator.watched(syntax.attr, member) if is_global else member
     except AttributeError as failure:
         raise attribute_error(failure, owner, syntax, evaluator.origin) from None
+    except DiagnosticError as problem:
+        narrow(problem, evaluator.origin, [(syntax.value, owner)])
+        raise
 
 
 def operate(
@@ -182,7 +185,9 @@ def operate(
     evaluator.syntax = syntax
     try:
         if evaluator.crossing and not (isinstance(left, Node) and isinstance(right, Node)):
-            return evaluator.crossing.operator(evaluator, symbol, left, right)
+            return evaluator.crossing.operator(
+                evaluator.dialect, evaluator.policy, symbol, left, right
+            )
         if isinstance(left, Node) or isinstance(right, Node):
             return evaluator.dialect.operator(symbol, left, right)
         if symbol == "[]" and type(right) is not str:
@@ -200,11 +205,11 @@ def _binary(evaluator: Evaluator, syntax: ast.BinOp) -> Any:
     while type(first) is _BinOp:
         chain.append(first)
         first = first.left
-    value = EXPRESSIONS[type(first)](evaluator, first)
+    value = evaluator.rules[type(first)](evaluator, first)
     while chain:
         link = chain.pop()
         right = link.right
-        other = EXPRESSIONS[type(right)](evaluator, right)
+        other = evaluator.rules[type(right)](evaluator, right)
         value = operate(
             evaluator, link, BINARY_SYMBOLS[type(link.op)], value, other, link.left, right
         )
@@ -219,15 +224,16 @@ def _unary(evaluator: Evaluator, syntax: ast.UnaryOp) -> Any:
         return -operand
     evaluator.syntax = syntax
     if isinstance(operand, Node):
-        return evaluator.dialect.operator(symbol, operand)
+        with blaming(evaluator.origin, [(syntax.operand, operand)]):
+            return evaluator.dialect.operator(symbol, operand)
     return evaluator.policy.operator(symbol, operand)
 
 
 @rule(ast.Subscript)
 def _subscript(evaluator: Evaluator, syntax: ast.Subscript) -> Any:
     inner, index_syntax = syntax.value, syntax.slice
-    owner = EXPRESSIONS[type(inner)](evaluator, inner)
-    index = EXPRESSIONS[type(index_syntax)](evaluator, index_syntax)
+    owner = evaluator.rules[type(inner)](evaluator, inner)
+    index = evaluator.rules[type(index_syntax)](evaluator, index_syntax)
     return operate(evaluator, syntax, "[]", owner, index, inner, index_syntax)
 
 
@@ -236,7 +242,7 @@ def call_with(evaluator: Evaluator, syntax: ast.Call, callee: Any = UNBOUND) -> 
     """Make the call, of `callee` if that is given in place of what the text names."""
     if callee is UNBOUND:
         function = syntax.func
-        callee = EXPRESSIONS[type(function)](evaluator, function)
+        callee = evaluator.rules[type(function)](evaluator, function)
     args = evaluate_all(evaluator, syntax.args)
     kwargs = _keywords(evaluator, syntax.keywords) if syntax.keywords else _NO_KEYWORDS
     evaluator.syntax = syntax
@@ -248,7 +254,7 @@ def call_with(evaluator: Evaluator, syntax: ast.Call, callee: Any = UNBOUND) -> 
         return evaluator.dialect.call(callee, args, kwargs)
     except DiagnosticError as problem:
         named = [(k.value, kwargs[k.arg]) for k in syntax.keywords if k.arg]
-        narrow(problem, evaluator.origin, paired(syntax.args, args) + named)
+        narrow(problem, evaluator.origin, paired(syntax.args, args) + named, in_order=True)
         raise
     except TypeError:
         evaluator.syntax = syntax
@@ -262,7 +268,7 @@ def _keywords(evaluator: Evaluator, keywords: list[ast.keyword]) -> dict[str, An
     for keyword in keywords:
         source: Any = keyword.value
         kind = type(source)
-        value = source.value if kind is _Constant else EXPRESSIONS[kind](evaluator, source)
+        value = source.value if kind is _Constant else evaluator.rules[kind](evaluator, source)
         if keyword.arg is not None and keyword.arg not in result:
             result[keyword.arg] = value
             continue

@@ -1,19 +1,54 @@
-"""Which outer names a piece of syntax reads, and how a class spells the private ones."""
+"""Which names a piece of syntax binds and reads, and how a class spells the private ones."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from typing import Any
-
-from .evaluator import bound_names
 
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 def parameters_of(tree: Any) -> list[ast.arg]:
     return [each for each in ast.iter_child_nodes(tree.args) if type(each) is ast.arg]
+
+
+def bound_names(syntax: ast.AST) -> list[str]:
+    """The names that `syntax` binds in its own scope."""
+    names = []
+    pending = [syntax]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            names.append(node.name)
+        elif isinstance(node, ast.alias):
+            names.append(node.asname or node.name.partition(".")[0])
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.append(node.id)
+        elif not isinstance(node, ast.comprehension):
+            pending += ast.iter_child_nodes(node)
+    return names
+
+
+def assigned_in(statements: Sequence[ast.stmt]) -> tuple[str, ...]:
+    """The names that a block binds, in order. Nested blocks are searched once, however deep."""
+    found: dict[str, None] = {}
+    for statement in statements:
+        if (known := statement.__dict__.get("_assigned")) is None:
+            known = []
+            for _, part in ast.iter_fields(statement):
+                if hasattr(statement, "name") and hasattr(statement, "body"):
+                    known = [statement.name]
+                elif isinstance(part, list) and part and isinstance(part[0], ast.stmt):
+                    known += assigned_in(part)
+                else:
+                    parts = part if isinstance(part, list) else [part]
+                    nodes = (each for each in parts if isinstance(each, ast.AST))
+                    known += (name for each in nodes for name in bound_names(each)[::-1])
+            statement.__dict__["_assigned"] = known
+        found.update(dict.fromkeys(known))
+    return tuple(found)
 
 
 def free_in_body(tree: Any) -> set[str]:

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..ir.display.diagnostics import NOTHING, DiagnosticError, error
 from ..ir.foreign import in_session
-from .body import Body
+from .blocks import Block, Intercepted
 from .closure import Closure
 from .deferred import Deferred, resolved
 from .dialect import Dialect
 from .evaluator import Evaluator
 from .free_names import free_in, parameters_of
+from .module_scope import ModuleScope, Unfinished
 from .quoted import quoted_tree
 from .reporting import call_error, narrow
 from .scope import POISON, UNBOUND, Scope
-
-if TYPE_CHECKING:
-    from .module import ModuleScope
 
 VERIFYING: ContextVar[bool] = ContextVar("irloom_verifying", default=True)
 """False while `parse(..., check_well_formed=False)` runs."""
@@ -32,9 +30,10 @@ class Declared:
 
     `ir_module` parses those of its class together. In any other class, the first access does.
     `constants` fixes some parameters to Python values, and leaves them out of the signature.
+    `types` takes the place of others' annotations.
     """
 
-    __slots__ = ("_parsed", "closure", "constants", "dialect", "options")
+    __slots__ = ("_parsed", "closure", "constants", "dialect", "options", "types")
 
     def __init__(
         self,
@@ -42,11 +41,13 @@ class Declared:
         closure: Closure,
         options: Mapping[str, Any],
         constants: Mapping[str, Any] | None = None,
+        types: Mapping[str, Any] | None = None,
     ) -> None:
         self.dialect = dialect
         self.closure = closure
         self.options = options
         self.constants = constants or {}
+        self.types = types or {}
         self._parsed: Any = None
 
     @property
@@ -56,11 +57,13 @@ class Declared:
 
     def adapted(self, extra_vars: dict[str, Any], tracked: bool) -> Declared:
         closure = self.closure.adapted(extra_vars, tracked)
-        return Declared(self.dialect, closure, self.options, self.constants)
+        return Declared(self.dialect, closure, self.options, self.constants, self.types)
 
     @in_session
-    def parse(self) -> Any:
+    def parse(self, on_start: Callable[[FunctionParse], None] | None = None) -> Any:
         parse = FunctionParse(self, self.closure.name)
+        if on_start:
+            on_start(parse)
         parse.declare()
         parse.define()
         parse.verify()
@@ -77,26 +80,15 @@ class Declared:
         return self._parsed
 
 
-def decorate(dialect: type[Dialect], function: object = None, /, **options: Any) -> Any:
-    """Parse `function` in `dialect`; without one, give a decorator that does.
-
-    In a class body the result is a `Declared`, so that `ir_module` can parse it with the others.
-    """
-    if function is None:
-        return partial(decorate, dialect, **options)
-    try:
-        declared = Declared(dialect, Closure.of(function), options)
-        return declared if declared.closure.in_class else declared.parse()
-    except DiagnosticError as problem:
-        raise problem.with_traceback(None) from None  # Our frames say nothing about the program.
-
-
 def _is_annotated(function: object) -> bool:
     return bool(getattr(function, "__annotate__", None) or getattr(function, "__annotations__", ()))
 
 
-class FunctionParse:
+class FunctionParse(Unfinished):
     """The steps of parsing one function. Each records its errors, and none raises."""
+
+    evaluator: Evaluator
+    dialect: Dialect
 
     def __init__(self, declared: Declared, name: str, module: ModuleScope | None = None) -> None:
         self.declared = declared
@@ -107,13 +99,15 @@ class FunctionParse:
         self.dialect = declared.dialect(
             evaluator, name, declared.options, module, evaluator.builder
         )
-        evaluator.dialect = evaluator.builder = self.dialect
-        self.signature: Any = None
-        self.broken_signature = False
-        self.result: Any = None
+        evaluator.builder = self.dialect
+        evaluator.use(self.dialect)
+        self.dialect.defaults = closure.defaults
         self._parameters: dict[str, Any] = {}
+        self._extra_parameters: list[Any] = []
         self._shadowing: set[str] = set()  # Parameters that have the name of something outside.
         self._started = False
+        kinds = ast.FunctionDef, *self.dialect.intercepts
+        self._is_definable = type(closure.tree) in kinds and type(closure.tree) is not ast.Lambda
 
     def _within_module(self, scope: Scope) -> Scope:
         return Scope(scope, self._module_names) if self._module_names else scope
@@ -124,7 +118,7 @@ class FunctionParse:
 
     def _declare(self) -> Any:
         evaluator, tree = self.evaluator, self.closure.tree
-        if not isinstance(tree, ast.FunctionDef):
+        if not self._is_definable:
             raise self.dialect.unsupported(
                 "`lambda`" if isinstance(tree, ast.Lambda) else "`async def`"
             )
@@ -141,6 +135,8 @@ class FunctionParse:
             or name in outer.lost
             or name in builtins
         }
+        if ast.arguments in self.dialect.intercepts:
+            self.dialect.syntax(Intercepted(evaluator, arguments))
         constants = self.declared.constants
         for name, value in constants.items():
             evaluator.bind(name, value)
@@ -153,14 +149,29 @@ class FunctionParse:
         for argument in listed:
             if argument.arg in late or argument.arg not in declared_early:
                 self._parameter(argument)
-        for argument in filter(None, (arguments.vararg, arguments.kwarg)):
-            evaluator.syntax = argument
-            evaluator.report(self.dialect.unsupported("a starred parameter"))
-            evaluator.scope.bind(argument.arg, POISON)
+        starred = [each for each in (arguments.vararg, arguments.kwarg) if each]
+        for argument in (each for each in starred if each.arg not in constants):
+            self._starred(argument)
         returns = self._returns(tree)
         evaluator.syntax = tree
         parameters = [self._parameters[a.arg] for a in listed if a.arg in self._parameters]
-        return self.dialect.declare(parameters, returns)
+        return self.dialect.declare([*parameters, *self._extra_parameters], returns)
+
+    def _starred(self, argument: ast.arg) -> None:
+        """A template knows how many arguments there are, and each is a parameter."""
+        evaluator, name = self.evaluator, argument.arg
+        evaluator.syntax = argument
+        if name in self.declared.types:
+            listed = enumerate(self.declared.types[name])
+            members = tuple(self.dialect.parameter(f"{name}_{k}", ty) for k, ty in listed)
+            self._extra_parameters += members
+            evaluator.bind(name, members)
+        elif ast.arguments in self.dialect.intercepts:
+            self._parameter(argument)
+            self._extra_parameters += [self._parameters[name]] if name in self._parameters else []
+        else:
+            evaluator.report(self.dialect.unsupported("a starred parameter"))
+            evaluator.scope.bind(name, POISON)
 
     def _refuse_bare_wrapper(self, tree: ast.FunctionDef, wrapper: Any) -> None:
         """A wrapper is parsed in place of what it wraps, so it needs a signature of its own."""
@@ -218,9 +229,13 @@ class FunctionParse:
         around = evaluator.syntax
         annotation = NOTHING
         try:
-            annotation = self._annotation(name, argument.annotation)
+            types = self.declared.types
+            annotation = (
+                types[name] if name in types else self._annotation(name, argument.annotation)
+            )
             evaluator.syntax = argument
-            if name in self.closure.defaults:
+            takes_defaults = name in types or ast.arguments in self.dialect.intercepts
+            if name in self.closure.defaults and not takes_defaults:
                 raise self.dialect.unsupported("a default value")
             value = self._parameters[name] = self.dialect.parameter(name, annotation)
         except Exception as failure:
@@ -234,16 +249,15 @@ class FunctionParse:
         evaluator.syntax = around
 
     def define(self) -> None:
-        """Parse the body, unless that has begun already."""
         evaluator, closure = self.evaluator, self.closure
-        if self._started or evaluator.stopped or not isinstance(closure.tree, ast.FunctionDef):
+        if self._started or evaluator.stopped or not self._is_definable:
             return
         self._started = True
         if closure.signature_scope is not closure.scope:
             evaluator.scope.parent = self._within_module(closure.scope)
             evaluator.scope.forget_outer_names()
         evaluator.syntax = closure.tree
-        body = Body(evaluator, closure.tree, closure.tree.body)
+        body = Block(evaluator, closure.tree, closure.tree.body)
         self.result = evaluator.attempt(partial(self.dialect.define, body))
 
     def verify(self) -> None:

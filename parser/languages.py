@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from .namespace import Namespace, missing_name
@@ -19,11 +20,51 @@ class Members(Namespace):
         vars(self).update(members)
 
     def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # `pickle` and `copy` ask an instance that is still empty.
+            raise AttributeError(name)
         raise missing_name(self._name, name, [known for known in vars(self) if known[0] != "_"])
+
+
+class Language(Members):
+    """What `register_language` gives. A name that it lacks is looked up in `base`."""
+
+    _remake: Callable[[], Language]
+
+    def __init__(self, name: str, members: Mapping[str, Any], base: object) -> None:
+        super().__init__(name, members)
+        self._base = base
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and self._base is not None:
+            if name in getattr(self._base, "__all__", ()) or isinstance(self._base, Members):
+                return getattr(self._base, name)
+            known = [*vars(self), *getattr(self._base, "__all__", ())]
+            raise missing_name(self._name, name, [each for each in known if each[0] != "_"])
+        return super().__getattr__(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        home = LANGUAGES[self._name][1]
+        return (_imported, (self._name, home)) if home != "__main__" else (_main, (self._remake,))
+
+    def __deepcopy__(self, memo: object) -> Language:
+        return self
 
 
 LANGUAGES: dict[str, tuple[Members, str]] = {}
 """By name, each registered language and the module that it is imported from."""
+
+
+def add_language(name: str, language: Language, home: str) -> None:
+    LANGUAGES[name] = language, home
+
+
+def _imported(name: str, home: str) -> Members:
+    import_module(home)
+    return LANGUAGES[name][0]
+
+
+def _main(remake: Callable[[], Language]) -> Language:
+    return remake()
 
 
 @cache

@@ -3,152 +3,27 @@
 from __future__ import annotations
 
 import ast
-import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
 from ..ir.data import Attrs
 from ..ir.display.diagnostics import error
-from ..ir.expr import Expr, GlobalVar, describe
+from ..ir.expr import Expr, GlobalVar
 from ..ir.foreign import adopt, in_session
 from ..ir.module import IRModule
 from ..ir.node import Node
-from ..ir.site import Mark, TextOrigin, current
+from ..ir.site import Mark
 from ..ir.traversal import walk
 from ..ir.types import Type
+from .base import raise_failures
 from .borrowed import call_site, misdirected, refusal
+from .class_body import ClassBody
 from .closure import Closure, Inline
-from .evaluator import Evaluator, bound_names, raise_failures
+from .free_names import bound_names
 from .function import Declared, FunctionParse
-from .namespace import Namespace, missing_name
-from .policy import TRUSTED
-from .scope import POISON, Binding, Poisoned, Scope
-from .source import locate
-
-_SETTINGS = "__irloom_settings__"
-
-
-class ClassBody:
-    """What a class statement made, whether Python ran it or the parser did."""
-
-    __slots__ = ("bases", "evaluator", "members", "settings", "tree")
-
-    def __init__(
-        self,
-        tree: ast.ClassDef,
-        evaluator: Evaluator,
-        members: Mapping[str, Any],
-        bases: Sequence[Any],
-        settings: Sequence[tuple[str, Mapping[str, Any]]],
-    ) -> None:
-        self.tree = tree
-        self.evaluator = evaluator
-        self.members = members
-        self.bases = bases
-        self.settings = settings
-
-    @classmethod
-    def of(cls, given: object) -> ClassBody:
-        if isinstance(given, ClassBody):
-            return given
-        if not isinstance(given, type):
-            raise error("bad-definition", f"expected a class, found {describe(given)}")
-        found = locate(given)
-        assert isinstance(found.tree, ast.ClassDef)
-        evaluator = Evaluator(
-            found.tree, TextOrigin(found.source), Scope(None, found.visible.names), TRUSTED
-        )
-        members: dict[str, Any] = {}
-        settings: list[Any] = []
-        for base in reversed(given.__mro__):
-            if base is given or not base.__module__.startswith(("builtins", "irloom.", "typing")):
-                members |= {k: v for k, v in vars(base).items() if not _is_bookkeeping(k, v)}
-                settings += vars(base).get(_SETTINGS, ())
-        return cls(found.tree, evaluator, members, given.__bases__, settings)
-
-
-def _is_bookkeeping(name: str, value: object) -> bool:
-    return name.startswith("__") and not isinstance(value, Declared | Node)
-
-
-def add_setting(field: str, values: Mapping[str, Any], what: str) -> None:
-    """Add to the `attrs` or `global_infos` of the class whose body called our caller."""
-    class_settings(what, 3).append((field, values))
-
-
-def class_settings(what: str, depth: int = 2) -> list[tuple[str, Mapping[str, Any]]]:
-    """What has been set so far in the class whose body is `depth` calls up."""
-    frame = sys._getframe(depth)
-    cursor = current()
-    if "__qualname__" in frame.f_locals and frame.f_locals is not frame.f_globals:
-        settings: list[Any] = frame.f_locals.setdefault(_SETTINGS, [])
-        return settings
-    if isinstance(cursor, Evaluator) and cursor.class_settings is not None:
-        return cursor.class_settings
-    raise error("misplaced", f"{what} belongs directly in the body of a module's class")
-
-
-class ModuleReference(Namespace):
-    """What the class's name means in its functions."""
-
-    __slots__ = ("_module",)
-
-    def __init__(self, module: ModuleScope) -> None:
-        self._module = module
-
-    def __getattr__(self, name: str) -> Any:
-        module = self._module
-        if name in module.functions:
-            reference = GlobalVar(name, module.type_of(name))
-            module.references.append(reference)
-            return reference
-        if name not in module.constants:
-            raise missing_name(module.name, name, module.functions)
-        value = module.constants[name]
-        return value.read() if type(value) is Binding else value
-
-
-class ModuleScope:
-    """The module being parsed, as the dialects of its functions see it."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.functions: dict[str, FunctionParse | Node] = {}
-        self.constants: dict[str, Any] = {}
-        self.attrs: dict[str, Any] = {}
-        self.global_infos: dict[str, Any] = {}
-        self.reference = ModuleReference(self)
-        self.references: list[GlobalVar] = []
-        self.borrowed: list[tuple[Node, Mark]] = []
-        """Finished functions that the module takes in, each with the place where it does."""
-
-    def type_of(self, name: str) -> Any:
-        """The type that the function was declared with."""
-        member = self.functions[name]
-        return (
-            member.signature if isinstance(member, FunctionParse) else getattr(member, "ty", None)
-        )
-
-    def declaration(self, name: str) -> Any:
-        """The function's dialect, which has its signature, or its node if it came ready-made."""
-        member = self.functions[name]
-        if not isinstance(member, FunctionParse):
-            return member
-        if member.broken_signature:
-            raise Poisoned
-        return member.dialect
-
-    def definition(self, name: str) -> Any:
-        """The function's node, parsed now if need be; None while its own body is being parsed."""
-        member = self.functions[name]
-        if not isinstance(member, FunctionParse):
-            return member
-        member.define()
-        if member.evaluator.failures:
-            raise Poisoned
-        return member.result
+from .module_scope import ModuleScope
+from .scope import POISON
 
 
 def is_function(value: object) -> bool:

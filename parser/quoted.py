@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.expr import Expr, NamedInt, Var
@@ -11,15 +12,12 @@ from ..ir.numbers.convert import python_number
 from ..ir.site import current
 from ..ir.span import Source
 from ..ir.types import PrimType
-from .evaluator import Evaluator
+from .base import Parser
 from .scope import UNBOUND, Binding, Scope
 from .text import parse_tree
 
-if TYPE_CHECKING:
-    from .dialect import Dialect
 
-
-def quoted_tree(evaluator: Evaluator, text: str) -> ast.expr:
+def quoted_tree(evaluator: Parser, text: str) -> ast.expr:
     """The syntax of `text`, placed inside its string if that is in the syntax being parsed."""
     around = evaluator.syntax
     if evaluator.strings[0] is not around:  # One call may hold thousands of them.
@@ -46,10 +44,13 @@ def quoted_tree(evaluator: Evaluator, text: str) -> ast.expr:
     return tree
 
 
-def evaluate_quoted(dialect: Dialect, text: str) -> Any:
-    """Evaluate a dimension. A name in it is a symbol, unless the function binds it to a number."""
+def evaluate_quoted(owner: Parser, declare: Callable[[str], Var], text: str) -> Any:
+    """Evaluate a dimension. A name in it is a symbol, unless the function binds it to a number.
+
+    `owner` parses the function, and `declare` gives its symbol of some name.
+    """
     cursor = current()
-    evaluator = cursor if isinstance(cursor, Evaluator) else dialect._parser
+    evaluator = cursor if isinstance(cursor, Parser) else owner
     around = evaluator.syntax
     tree = quoted_tree(evaluator, text)
     nodes = list(ast.walk(tree))
@@ -59,7 +60,7 @@ def evaluate_quoted(dialect: Dialect, text: str) -> Any:
     for node in nodes:
         if isinstance(node, ast.Name) and id(node) not in used_as_objects:
             evaluator.syntax = node
-            if (symbol := _symbol(dialect, evaluator.scope, node.id)) is not None:
+            if (symbol := _symbol(owner, declare, evaluator.scope, node.id)) is not None:
                 symbols[node.id] = symbol
     outer = evaluator.swap_scope(Scope(evaluator.scope, symbols))
     try:
@@ -70,8 +71,8 @@ def evaluate_quoted(dialect: Dialect, text: str) -> Any:
     return value
 
 
-def _symbol(dialect: Dialect, scope: Scope, name: str) -> Var | None:
-    late = dialect._parser.late_parameters.get(name)
+def _symbol(owner: Parser, declare: Callable[[str], Var], scope: Scope, name: str) -> Var | None:
+    late = owner.late_parameters.get(name)
     if late is not None:
         late()
     known = scope.find(name)
@@ -83,11 +84,11 @@ def _symbol(dialect: Dialect, scope: Scope, name: str) -> Var | None:
     is_number = is_scalar or isinstance(known, int) or _is_numpy_integer(known)
     if is_number and _is_local(scope, name):
         return None
-    symbol = dialect.symbol(name, dialect.quoted_dtype)
+    symbol = declare(name)
     # As in TVM, a signature's symbol hides an outer number from the body too.
-    in_signature = isinstance(dialect._parser.statement, ast.FunctionDef)
+    in_signature = isinstance(owner.statement, ast.FunctionDef)
     if known is UNBOUND or (is_number and in_signature):
-        dialect._parser.scope.bind_throughout(name, symbol)
+        owner.scope.bind_throughout(name, symbol)
     return symbol
 
 

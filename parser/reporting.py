@@ -10,21 +10,33 @@ from typing import Any
 
 from ..ir.display.diagnostics import NOTHING, Diagnostic, DiagnosticError, Fix, error
 from ..ir.expr import describe
+from ..ir.listener import Listener
 from ..ir.node import NODE_CLASSES
 from ..ir.site import Mark, Origin, code_place, is_own_module
 from ..ir.span import Span
+from .languages import LANGUAGES
 from .namespace import MissingName
 
 Operands = Iterable[tuple[ast.AST, Any]]
 _RENAMED_KEYWORDS = {"out_sinfo": "out_ty", "sinfo_args": "ty_args", "struct_info": "ty"}
 
 
-def narrow(problem: DiagnosticError, origin: Origin, operands: Operands) -> None:
-    """Move an error that is `about` a value to the syntax that gave that value."""
+def narrow(
+    problem: DiagnosticError, origin: Origin, operands: Operands, in_order: bool = False
+) -> None:
+    """Move an error that is `about` a value to the syntax that gave that value.
+
+    Operands that are `in_order` are a call's. If several are that value, the error's `position`
+    says which is meant, or else all of them are underlined.
+    """
     culprit, problem.culprit = problem.culprit, NOTHING
     if culprit is NOTHING:
         return
-    pending = list(operands)[::-1]
+    pending = list(operands)
+    if in_order and problem.position is not None:
+        pending = pending[problem.position : problem.position + 1]
+    equal = [syntax for syntax, value in pending if value is culprit] if in_order else []
+    pending.reverse()
     while pending:
         syntax, value = pending.pop()
         if value is culprit:
@@ -35,8 +47,29 @@ def narrow(problem: DiagnosticError, origin: Origin, operands: Operands) -> None
                     span.source_name, span.line, span.column + 1, span.line, span.end_column - 1
                 )
                 diagnostic.fix = Fix(inside, problem.replacement)
+            elif len(equal) > 1:
+                last = origin.span(equal[-1])
+                ends = last.end_line, last.end_column
+                diagnostic.span = Span(span.source_name, span.line, span.column, *ends, span.caller)
             return
         pending += _members(syntax, value)[::-1]
+
+
+class blaming:
+    """`with blaming(origin, operands):` narrows an error that leaves the block."""
+
+    __slots__ = ("_operands", "_origin")
+
+    def __init__(self, origin: Origin, operands: Operands) -> None:
+        self._origin = origin
+        self._operands = operands
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, failure: object, traceback: object) -> None:
+        if isinstance(failure, DiagnosticError):
+            narrow(failure, self._origin, self._operands)
 
 
 def _members(syntax: ast.AST, value: Any) -> list[tuple[Any, Any]]:
@@ -144,13 +177,18 @@ def _names_a_node(message: str) -> bool:
 
 
 def _innermost_user_frame(failure: Exception) -> Mark | None:
+    """Where the user's Python was. A diagnostic does not quote the language's own source."""
+    is_diagnostic = isinstance(failure, DiagnosticError)
+    homes = {home for _, home in LANGUAGES.values()} - {"__main__"} if is_diagnostic else ()
     found = None
     entry = failure.__traceback__
     while entry is not None:
         frame = entry.tb_frame
         module = str(frame.f_globals.get("__name__"))
         if not is_own_module(module) and module.partition(".")[0] not in sys.stdlib_module_names:
-            found = frame.f_code, entry.tb_lasti, frame.f_globals
+            is_language = module in homes or isinstance(frame.f_locals.get("self"), Listener)
+            if not (is_diagnostic and (is_language or entry.tb_next is None)):
+                found = frame.f_code, entry.tb_lasti, frame.f_globals
         entry = entry.tb_next
     return Mark(*code_place(*found)) if found else None
 

@@ -6,6 +6,7 @@ import ast
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from enum import EnumType
 from functools import cache
 from itertools import chain, repeat
 from types import ModuleType
@@ -208,7 +209,8 @@ class Restricted(Policy):
             raise _forbidden(f"the private attribute `{name}`")
         if isinstance(owner, ModuleType) and is_own_module(owner.__name__):
             return public_member(owner, name)
-        if isinstance(owner, Namespace) or name in _exposed(kind):
+        is_member = isinstance(owner, EnumType) and name in owner.__members__
+        if isinstance(owner, Namespace) or is_member or name in _exposed(kind):
             return getattr(owner, name)
         if name in _PURE_METHODS.get(type(owner), ()):
             return self._method(owner, name)

@@ -3,36 +3,22 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.node import Node
-from ..ir.site import Mark
-from .body import Body
+from .base import Unwind
+from .blocks import Block, conclude
 from .conditions import later
 from .dialect import Dialect
-from .evaluator import EXPRESSIONS, Evaluator, OpenLoop, Unwind, bound_names, rule, unsupported
+from .evaluator import Evaluator, rule, unsupported
 from .expressions import call_with
-from .reporting import narrow
+from .free_names import bound_names
+from .loops import OpenLoop
+from .reporting import blaming, narrow
 from .scope import POISON, Binding, Poisoned
-
-
-def _conclude(
-    evaluator: Evaluator,
-    statement: ast.stmt,
-    bodies: Sequence[Body],
-    carried: Mapping[str, Any] | None = None,
-) -> None:
-    """End the names of a statement's blocks, but for those that the dialect carries out."""
-    scope = evaluator.scope
-    place = Mark(statement, evaluator.origin)
-    for body in bodies:
-        if body.bound:
-            scope.retire(body.bound, place)
-    for name, value in carried.items() if carried else ():
-        evaluator.bind(name, value)
 
 
 def _elif(statement: ast.If) -> ast.If | None:
@@ -53,12 +39,18 @@ def _if(evaluator: Evaluator, statement: ast.If) -> None:
     while not isinstance(condition := _test_or_abandon(evaluator, clause), Node):
         following = _elif(clause)
         if condition or following is None:
-            evaluator.run(clause.body if condition else clause.orelse)
+            evaluator.decided += 1
+            try:
+                evaluator.run(clause.body if condition else clause.orelse)
+            finally:
+                evaluator.decided -= 1
             return
         clause = following
-    bodies: list[Body] = []
-    carried = evaluator.dialect.if_(_branches(evaluator, clause, condition, bodies))
-    _conclude(evaluator, statement, bodies, carried)
+    bodies: list[Block] = []
+    tests: list[tuple[ast.AST, Any]] = []
+    with blaming(evaluator.origin, tests):
+        carried = evaluator.dialect.if_(_branches(evaluator, clause, condition, bodies, tests))
+    conclude(evaluator, statement, bodies, carried)
 
 
 def _test_or_abandon(evaluator: Evaluator, clause: ast.If) -> Any:
@@ -85,7 +77,7 @@ def _is_run_time(entry: Any) -> bool:
 
 
 def _check_branches(evaluator: Evaluator, clause: ast.If) -> None:
-    Body(evaluator, clause, clause.body).check()
+    Block(evaluator, clause, clause.body).check()
     while (following := _elif(clause)) is not None:
         clause, condition = following, None
         try:
@@ -93,24 +85,25 @@ def _check_branches(evaluator: Evaluator, clause: ast.If) -> None:
         except Exception as failure:
             evaluator.report(failure)
         if condition is not False:
-            Body(evaluator, clause, clause.body).check()
+            Block(evaluator, clause, clause.body).check()
         if condition is True:
             return
-    Body(evaluator, clause, clause.orelse).check()
+    Block(evaluator, clause, clause.orelse).check()
 
 
 def _branches(
-    evaluator: Evaluator, clause: ast.If, condition: Any, bodies: list[Body]
-) -> Iterator[tuple[Any, Body]]:
+    evaluator: Evaluator, clause: ast.If, condition: Any, bodies: list[Block], tests: list[Any]
+) -> Iterator[tuple[Any, Block]]:
     while True:
         if condition is not False:
-            bodies.append(Body(evaluator, clause, clause.body))
+            tests.append((clause.test, condition))
+            bodies.append(Block(evaluator, clause, clause.body))
             yield (None if condition is True else condition), bodies[-1]
         following = _elif(clause)
         if condition is True or not clause.orelse:
             return
         if following is None:
-            bodies.append(Body(evaluator, clause, clause.orelse))
+            bodies.append(Block(evaluator, clause, clause.orelse))
             yield None, bodies[-1]
             return
         clause = following
@@ -130,9 +123,9 @@ def _iterable(evaluator: Evaluator, syntax: ast.expr) -> Any:
 
 @rule(ast.For, ast.While)
 def _loop(evaluator: Evaluator, statement: ast.For | ast.While) -> None:
-    body = Body(evaluator, statement, statement.body, getattr(statement, "target", None))
+    body = Block(evaluator, statement, statement.body, getattr(statement, "target", None))
     failures = evaluator.failures
-    iterable = None
+    operands: list[tuple[ast.AST, Any]] = []
     evaluator.loops.append(OpenLoop(statement, evaluator.scope.depth))
     try:
         evaluator.syntax = statement
@@ -143,18 +136,20 @@ def _loop(evaluator: Evaluator, statement: ast.For | ast.While) -> None:
         if isinstance(statement, ast.For):
             iterable = _iterable(evaluator, statement.iter)
             evaluator.syntax = statement
-            evaluator.dialect.for_(iterable, body)
+            operands.append((statement.iter, iterable))
+            carried = evaluator.dialect.for_(iterable, body)
         else:
-            evaluator.dialect.while_(later(evaluator, statement.test, repeats=True), body)
+            test = later(evaluator, statement.test, operands, repeats=True)
+            carried = evaluator.dialect.while_(test, body)
     except Exception as failure:
-        if isinstance(failure, DiagnosticError) and isinstance(statement, ast.For):
-            narrow(failure, evaluator.origin, [(statement.iter, iterable)])
+        if isinstance(failure, DiagnosticError):
+            narrow(failure, evaluator.origin, operands)
         evaluator.report(failure, follows_on=evaluator.failures > failures)
         body.check()
         raise Poisoned from None
     finally:
         evaluator.loops.pop()
-    _conclude(evaluator, statement, (body,))
+    conclude(evaluator, statement, (body,), carried)
 
 
 @rule(ast.With)
@@ -163,7 +158,7 @@ def _with(evaluator: Evaluator, statement: ast.With) -> None:
     block: Sequence[ast.stmt] = statement.body
     if rest:
         block = [ast.copy_location(ast.With(rest, statement.body), statement)]
-    body = Body(evaluator, statement, block, item.optional_vars)
+    body = Block(evaluator, statement, block, item.optional_vars)
     failures = evaluator.failures
     context = None
     try:
@@ -180,7 +175,9 @@ def _with(evaluator: Evaluator, statement: ast.With) -> None:
         found = evaluator.diagnostics[known:]
         evaluator.diagnostics[known:] = [each for each in found if each.code != "misplaced"]
         raise Poisoned from None
-    _conclude(evaluator, statement, (body,), carried)
+    conclude(evaluator, statement, (body,), carried)
+    if body.has_ended and body.runs_once:
+        raise Unwind("end")
 
 
 @rule(ast.Break, ast.Continue)
@@ -203,11 +200,15 @@ def _return(evaluator: Evaluator, statement: ast.Return) -> None:
                 "assign the result to a variable, and return that at the end"
             )
         raise Unwind("return", value)
-    try:
+    with blaming(evaluator.origin, [(statement.value or statement, value)]):
         evaluator.dialect.return_(value)
-    except DiagnosticError as problem:
-        narrow(problem, evaluator.origin, [(statement.value or statement, value)])
-        raise
+    _end_if_decided(evaluator)
+
+
+def _end_if_decided(evaluator: Evaluator) -> None:
+    """After `if N == 0: return`, Python would not reach the rest, so it is not parsed."""
+    if evaluator.decided and evaluator.dialect.scopes_blocks:
+        raise Unwind("end")
 
 
 @rule(ast.Assert)
@@ -215,7 +216,9 @@ def _assert(evaluator: Evaluator, statement: ast.Assert) -> None:
     condition = evaluator.evaluate(statement.test)
     message = statement.msg and evaluator.evaluate(statement.msg)
     evaluator.syntax = statement
-    evaluator.dialect.assert_(condition, message)
+    operands = [(statement.test, condition), (statement.msg or statement, message)]
+    with blaming(evaluator.origin, operands):
+        evaluator.dialect.assert_(condition, message)
 
 
 @rule(ast.Raise)
@@ -226,13 +229,16 @@ def _raise(evaluator: Evaluator, statement: ast.Raise) -> None:
         unsupported(evaluator, statement)
     exception = evaluator.evaluate(statement.exc)
     evaluator.syntax = statement
-    evaluator.dialect.raise_(exception)
+    with blaming(evaluator.origin, [(statement.exc, exception)]):
+        evaluator.dialect.raise_(exception)
+    if not evaluator.expanding:
+        _end_if_decided(evaluator)
 
 
 @rule(ast.Expr)
 def _expression(evaluator: Evaluator, statement: ast.Expr) -> None:
     source = statement.value
-    value = EXPRESSIONS[type(source)](evaluator, source)
+    value = evaluator.rules[type(source)](evaluator, source)
     if value is not None and value is not ... and type(value) is not str:
         evaluator.syntax = statement
         evaluator.dialect.discard(value)

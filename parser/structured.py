@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import ast
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from enum import Enum, EnumType
 from functools import cache, partial
 from types import UnionType
 from typing import Any, ClassVar, Union, cast, get_args, get_origin, get_type_hints
 
 from ..ir import printer
 from ..ir.data import Data
-from ..ir.display.diagnostics import NOTHING, error
+from ..ir.display.diagnostics import NOTHING, DiagnosticError, error
 from ..ir.expr import Expr, Var, describe
 from ..ir.node import NODE_CLASSES, Node
 from ..ir.numbers import scalar
 from ..ir.numbers.arith import truth
 from ..ir.numbers.convert import as_prim
 from ..ir.printer import shared_rules
-from ..ir.printer.rules import STATEMENTS
+from ..ir.printer.rules import EXPRESSIONS, STATEMENTS
 from ..ir.site import here
 from ..ir.types import BOOL, Type
-from .body import Body
+from .body import Body, Syntax
+from .decorating import decorate
 from .dialect import Dialect
-from .function import decorate
-from .languages import LANGUAGES, Members
+from .languages import Language, add_language
 
-_STORABLE = (Node, Data, int, float, str, bytes, type(None))
+_STORABLE = (Node, Data, Enum, int, float, str, bytes, type(None))
 
 
 class Structured(Dialect):
@@ -36,6 +38,7 @@ class Structured(Dialect):
     """
 
     function: ClassVar[type[Node]]
+    intercepts: ClassVar[tuple[type[ast.AST], ...]] = (ast.NamedExpr,)
 
     def start(self) -> None:
         self._statements: list[Node] = []
@@ -70,6 +73,23 @@ class Structured(Dialect):
         make: Any = self.function
         return make(params=self._params, body=self.block(body), name=self.name)
 
+    def syntax(self, written: Syntax) -> Any:
+        """`x := T.int32` declares a variable, for a field that defines one."""
+        if type(written.tree) is not ast.NamedExpr:
+            return written.default()
+        annotation = written.evaluate(written.tree.value)
+        ty = getattr(annotation, "ty", annotation)
+        if isinstance(annotation, Expr) or not isinstance(ty, Type | Node):
+            raise self.unsupported("`:=` of anything but a type").about(annotation)
+        variable = Var(written.tree.target.id, ty)
+        self.set_name(variable.name, variable)
+        return variable
+
+    @staticmethod
+    def print_body(p: printer.Printer, statements: Sequence[Node]) -> Iterator[Node]:
+        """Part of the print rule for `function`."""
+        yield from statements
+
     def hold(self, value: Any) -> Any:
         raise self.unsupported("assigning several run-time values at once")
 
@@ -94,7 +114,14 @@ class Structured(Dialect):
             raise error("bad-call", "write the statements under `with`, or in a decorated function")
         hints = _field_types(cast(Any, callee))
         given = {name: getattr(made, name) for name, _, _ in made.node_fields}
-        return made.replace(**{k: _checked(k, hints.get(k, Any), v) for k, v in given.items()})
+        written = [*list(given)[: len(args)], *kwargs]
+        for name, value in given.items():
+            try:
+                given[name] = _checked(name, hints.get(name, Any), value)
+            except DiagnosticError as problem:
+                problem.position = written.index(name) if name in written else None
+                raise
+        return made.replace(**given)
 
 
 def _is_statement(value: object) -> bool:
@@ -134,10 +161,14 @@ def _checked(name: str, hint: Any, value: Any) -> Any:
 def _print_statement(p: printer.Printer, statement: Any) -> Iterator[Node]:
     names = [field.name for field in statement.node_fields]
     split = names.index("body") if "body" in names else len(names)
+    values = {name: getattr(statement, name) for name in names}
+    for name, role, _ in statement.node_fields:
+        if role == "definition":
+            values[name] = _declared(p, values[name])
     written = printer.call(
         statement.tag,
-        *(getattr(statement, name) for name in names[:split]),
-        **{name: getattr(statement, name) for name in names[split + 1 :]},
+        *(values[name] for name in names[:split]),
+        **{name: values[name] for name in names[split + 1 :]},
     )
     if split == len(names):
         p.line("{}", written)
@@ -146,38 +177,77 @@ def _print_statement(p: printer.Printer, statement: Any) -> Iterator[Node]:
         yield from statement.body
 
 
-def _print_function(decorator: str, p: printer.Printer, function: Any) -> Iterator[Node]:
+def _declared(p: printer.Printer, value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_declared(p, member) for member in value)
+    if not isinstance(value, Var):
+        return value
+    name = value if p.is_defined(value) else p.define(value)
+    return printer.code("({} := {})", name, shared_rules.annotation(value.ty))
+
+
+def _print_function(
+    dialect: type[Structured], decorator: str, p: printer.Printer, function: Any
+) -> Iterator[Node]:
     with p.scope():
         parameters = [
             printer.code("{}: {}", p.define(parameter), shared_rules.annotation(parameter.ty))
             for parameter in function.params
         ]
-        with p.function(
-            printer.code(decorator), shared_rules.function_name(p, function), parameters
-        ):
-            yield from function.body
+        name = shared_rules.function_name(p, function)
+        with p.function(printer.code(decorator), name, parameters):
+            yield from dialect.print_body(p, function.body)
 
 
-def register_language(name: str, /, **members: Any) -> Any:
+def _print_enum(written: str, p: printer.Printer, member: Enum) -> printer.Doc:
+    if member.name is not None and member.name.isidentifier():
+        return printer.code(f"{written}.{member.name}")
+    return printer.call(written, member.value)  # Several flags at once.
+
+
+def _enums_of(classes: Iterable[type]) -> Iterator[type[Enum]]:
+    pending = [hint for cls in classes for hint in _field_types(cast(Any, cls)).values()]
+    while pending:
+        hint = pending.pop()
+        pending += get_args(hint)
+        if isinstance(hint, EnumType):
+            yield cast(type[Enum], hint)
+
+
+def register_language(name: str, base: object = None, /, **members: Any) -> Any:
     """Make the namespace of a language, which text can then use as `name`.
 
     It holds the node classes whose tags start with `name.`, and `members`, among which a dialect
-    class becomes its decorator. Assign the result to `name` in the dialect's module.
+    class becomes its decorator. Any other name is taken from `base`, such as `T`. Assign the result
+    to `name` in the dialect's module.
     """
     tagged = (tag for tag in NODE_CLASSES if tag.startswith(f"{name}."))
     nodes = {tag.partition(".")[2]: NODE_CLASSES[tag] for tag in tagged}
-    dialects = {k: v for k, v in members.items() if isinstance(v, type) and issubclass(v, Dialect)}
+    classes = {key: each for key, each in members.items() if isinstance(each, type)}
+    dialects = {key: each for key, each in classes.items() if issubclass(each, Dialect)}
     if not dialects:
         raise TypeError("a language needs a dialect: `register_language(name, decorator=Dialect)`")
+    home = next(iter(dialects.values())).__module__
     structured = {key: each for key, each in dialects.items() if issubclass(each, Structured)}
+    enums = {each: each.__name__ for each in _enums_of(nodes.values())}
+    enums |= {each: key for key, each in classes.items() if issubclass(each, Enum)}
+    decorators = {key: partial(decorate, dialect) for key, dialect in dialects.items()}
+    offered = (nodes if structured else {}) | {key: each for each, key in enums.items()}
+    language = Language(name, offered | members | decorators, base)
+    language._remake = partial(_registered, name, base, members, nodes)
+    add_language(name, language, home)
     for key, dialect in structured.items():
-        STATEMENTS.setdefault(dialect.function, partial(_print_function, f"{name}.{key}"))
+        STATEMENTS.setdefault(dialect.function, partial(_print_function, dialect, f"{name}.{key}"))
     for cls in nodes.values() if structured else ():
         if not issubclass(cls, Expr | Type):
             STATEMENTS.setdefault(cls, _print_statement)
-    decorators = {key: partial(decorate, dialect) for key, dialect in dialects.items()}
-    home = next(iter(dialects.values())).__module__
-    language = Members(name, (nodes if structured else {}) | members | decorators)
-    LANGUAGES[name] = language, home
+    for enum, key in enums.items():
+        EXPRESSIONS.setdefault(enum, partial(_print_enum, f"{name}.{key}"))
     printer.namespace(name, f"from {home} import {name}")
     return language
+
+
+def _registered(name: str, base: object, members: dict[str, Any], nodes: dict[str, Any]) -> Any:
+    """A language of `__main__`, whose classes have come to this process by value."""
+    NODE_CLASSES.update({cls.tag: cls for cls in nodes.values()})
+    return register_language(name, base, **members)

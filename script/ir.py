@@ -11,7 +11,8 @@ from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.module import IRModule
 from ..ir.site import current
 from ..ir.target import DummyGlobalInfo, VDevice, find_vdevice
-from ..parser.module import ClassBody, add_setting, class_settings, parse_module
+from ..parser.class_body import ClassBody, add_setting, class_settings
+from ..parser.module import parse_module
 from ..parser.namespace import missing_name
 from ..parser.source import carry_definitions, note_importers
 from .meta import as_attrs, as_text, meta_var

@@ -14,7 +14,7 @@ from ..ir.site import CURSOR, TextOrigin
 from ..parser.closure import Inline
 from ..parser.deferred import Deferred
 from ..parser.definitions import host_evaluator
-from ..parser.evaluator import bound_names
+from ..parser.free_names import bound_names
 from ..parser.namespace import Namespace
 from ..parser.restricted import Restricted
 from ..parser.scope import Binding, Scope

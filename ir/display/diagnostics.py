@@ -56,6 +56,7 @@ class _Report(Exception):
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics = list(diagnostics)
         self.culprit = NOTHING
+        self.position: int | None = None
         self.replacement: str | None = None
         """The new spelling of an old name, from which the parser makes a `Fix`."""
         super().__init__(self.diagnostics)
@@ -68,9 +69,12 @@ class _Report(Exception):
         self.diagnostics[-1].help = message
         return self
 
-    def about(self, value: object) -> Self:
-        """Blame one operand, so that the parser underlines the text that gave it."""
-        self.culprit = value
+    def about(self, value: object, position: int | None = None) -> Self:
+        """Blame one operand, so that the parser underlines the text that gave it.
+
+        `position` counts a call's arguments as they are written, in case two are the same value.
+        """
+        self.culprit, self.position = value, position
         return self
 
     def suggest(self, word: str, known: Iterable[str]) -> Self:

@@ -24,7 +24,7 @@ from ...ir.tirx.nodes import PrimFunc
 from ...ir.traversal import walk
 from ...ir.types import PrimType
 from ...parser import NOTHING, Binding, Body, Dialect, error, warning
-from ...parser.module import ModuleScope
+from ...parser.module_scope import ModuleScope
 from ..meta import MetaVar
 from .blocks import Blocks
 from .branches import Branches
@@ -40,9 +40,7 @@ class RelaxDialect(Dialect):
 
     def start(self) -> None:
         outer = self.enclosing
-        # A function that a Python helper makes meanwhile is not a local one.
-        is_local = getattr(current(), "statement", None) is self._parser.syntax
-        self.outer = outer if is_local and isinstance(outer, RelaxDialect) else None
+        self.outer = outer if self.is_nested and isinstance(outer, RelaxDialect) else None
         self.enclosing_module: ModuleScope | None = (
             self.outer.enclosing_module if self.outer else self.module
         )
@@ -62,7 +60,7 @@ class RelaxDialect(Dialect):
         self._returns: Any = NOTHING
         self._last_bound: tuple[Any, Any] = None, None
         self._declared: list[str] = []
-        self._parameters_left = len(self._parser.syntax.args.args)
+        self._parameters_left = len(self.parameter_names)
 
     # The function
 
@@ -72,7 +70,7 @@ class RelaxDialect(Dialect):
         quoted = self._parameters_left > 0 and isinstance(value, str)
         if outer and quoted and self.symbols.get(value, NOTHING) is outer.symbols.get(value):
             self.symbols[value] = Var(value, self.quoted_dtype)
-            self._parser.scope.bind(value, self.symbols[value])
+            self.set_name(value, self.symbols[value])
         return super().dimension(value)
 
     def parameter(self, name: str, annotation: Any) -> Var:
@@ -105,7 +103,7 @@ class RelaxDialect(Dialect):
         result = ANY if returns is NOTHING else self._returns
         self.function_type = FuncType(types, result, bool(self.options.get("pure", True)))
         if self.outer and all(param.name != self.name for param in parameters):
-            self._parser.scope.bind(self.name, Binding(self._itself))
+            self.set_name(self.name, Binding(self._itself))
         return self.function_type
 
     def _itself(self) -> Var:

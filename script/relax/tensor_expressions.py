@@ -28,7 +28,7 @@ class _AmongTensors(Crossing):
         return dialect.attribute(owner, name)
 
     def operator(self, evaluator: Any, symbol: str, left: Any, right: Any) -> Any:
-        return evaluator.policy.operator(symbol, *lent((left, right), self.exchange))
+        return policy.operator(symbol, *lent((left, right), self.exchange))
 
     def call(self, dialect: Any, callee: Any, args: Any, kwargs: Any) -> Any:
         if not is_own_module(home_of(callee)):

@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Mapping
 from functools import partial
-from types import ModuleType
 from typing import Any, TypeVar, overload
 
-from ...ir import structural_equal, structural_hash
-from ...ir.display.diagnostics import DiagnosticError, error
-from ...ir.site import Mark, is_own_module
 from ...ir.tirx.nodes import PrimFunc
-from ...parser import Inline, decorate
+from ...parser import Inline, Template, constexpr, decorate
 from ...parser.closure import Closure
-from ...parser.free_names import free_in_body
-from ...parser.function import Declared
-from ...parser.scope import UNBOUND
 from ...parser.source import carry_definitions, note_importers
-from .dialect import OptionalParameter, Tirx, constexpr
+from .dialect import OptionalParameter, Tirx
 
 __all__ = ["Optional", "constexpr", "inline", "jit", "macro", "prim_func"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 Optional = OptionalParameter
-_CHANGEABLE = object()
 
 
 @overload
@@ -72,98 +64,38 @@ def inline(func: Any = None, /) -> Any:
     return Inline if func is None else Inline(func)
 
 
-def _key(value: Any) -> Any:
-    """Tells apart values that Python calls equal but that build different IR, such as 1 and 1.0.
-
-    Anything that can change, or can read what changes, is `_CHANGEABLE`.
-    """
-    kind = type(value)
-    if kind in (int, bool, str, bytes, type(None)):
-        return kind, value
-    if kind is float:
-        return kind, repr(value)
-    if kind is tuple:
-        keys = tuple(map(_key, value))
-        return _CHANGEABLE if _CHANGEABLE in keys else keys
-    is_language = kind is ModuleType and is_own_module(value.__name__)
-    return id(value) if is_language or value is UNBOUND else _CHANGEABLE
-
-
-class Specializable:
+class Specializable(Template):
     """A `@T.jit` function, which becomes a kernel once its `T.constexpr` parameters have values."""
 
-    exposed = ("specialize",)
+    dialect = Tirx
 
-    def __init__(self, function: object, options: dict[str, Any]) -> None:
-        closure = self._closure = Closure.of(function, runs_later=True)
-        self._options = options | {"specialized": True}
-        self._by_inputs: dict[Hashable, PrimFunc] = {}
-        self._by_structure: dict[Hashable, PrimFunc] = {}
-        self._outer_names = sorted(free_in_body(closure.tree))
-        self.__wrapped__ = closure.function
-        self._constants: list[str] = []
-        self._optional: list[str] = []
-        arguments = closure.tree.args
-        for argument in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs):
-            marker = closure.annotation_head(argument)
-            if marker is constexpr:
-                self._constants.append(argument.arg)
-            elif marker is OptionalParameter or isinstance(marker, OptionalParameter):
-                self._optional.append(argument.arg)
-                if closure.defaults.get(argument.arg, 0) is None:
-                    del closure.defaults[argument.arg]
+    def __init__(self, function: object, /, **options: Any) -> None:
+        super().__init__(function, specialized=True, **options)
+        heads = self.annotation_heads.items()
+        self._constants = [name for name, head in heads if head is constexpr]
+        self._optional = [
+            name for name, head in heads if head is Optional or type(head) is Optional
+        ]
+        for name in self._optional:
+            if self.closure.defaults.get(name, 0) is None:
+                del self.closure.defaults[name]
 
     @property
     def is_generic(self) -> bool:
         return bool(self._constants or self._optional)
 
-    def declared(self, **values: Any) -> Declared:
+    def bound(self, /, *args: Any, **values: Any) -> Mapping[str, Any]:
+        """Only constants are given, by name. An optional parameter fixed to None is dropped."""
+        if args:
+            raise self.refusal("`specialize` takes its values by name")
         for name, value in values.items():
             if name not in self._constants + self._optional:
                 message = f"`{name}` is not a `T.constexpr` or `T.Optional` parameter"
-                raise self._refusal(message).suggest(name, self._constants + self._optional)
+                raise self.refusal(message).suggest(name, self._constants + self._optional)
             if name in self._optional and value is not None:
-                raise self._refusal(
-                    f"the `T.Optional` parameter `{name}` can be fixed only to None"
-                )
-        defaults = self._closure.defaults
-        values = {name: defaults[name] for name in self._constants if name in defaults} | values
-        if missing := [name for name in self._constants if name not in values]:
-            raise self._refusal(f"`{missing[0]}` needs a value").help(
-                f"call `{self._closure.name}.specialize({missing[0]}=...)`"
-            )
-        return Declared(Tirx, self._closure, self._options, values)
-
-    def _refusal(self, message: str) -> DiagnosticError:
-        place = Mark(self._closure.tree, self._closure.origin)
-        return error("bad-specialization", message).note("declared here", at=place)
-
-    def specialize(self, **values: Any) -> PrimFunc:
-        """The kernel for these constants. An optional parameter fixed to None is dropped."""
-        declared = self.declared(**values)
-        outer = tuple(map(self._closure.scope.find, self._outer_names))
-        constants = tuple(sorted(declared.constants.items()))
-        key = _key((constants, outer))
-        if (function := self._by_inputs.get(key)) is None:
-            function = self._first_like(self._parse(declared), _key(constants))
-            if key is not _CHANGEABLE:
-                self._by_inputs[key] = function
-        return function
-
-    def _first_like(self, function: PrimFunc, constants: Hashable) -> PrimFunc:
-        """Equal kernels are one object, so that what callers cache by it is found again."""
-        first = self._by_structure.setdefault((constants, structural_hash(function)), function)
-        return first if first is function or structural_equal(first, function) else function
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_by_inputs": {}, "_by_structure": {}, "__wrapped__": None}
-
-    def _parse(self, declared: Declared) -> PrimFunc:
-        try:
-            function: PrimFunc = declared.parse()
-        except DiagnosticError as problem:
-            raise problem.with_traceback(None) from None
-        return function
+                raise self.refusal(f"the `T.Optional` parameter `{name}` can be fixed only to None")
+        defaults = self.closure.defaults
+        return {name: defaults[name] for name in self._constants if name in defaults} | values
 
 
 @overload
@@ -187,7 +119,7 @@ def jit(
     options = {"private": private, "check_well_formed": check_well_formed, "persistent": persistent}
     if func is None:
         return partial(jit, is_stir=is_stir, **options)
-    generic = Specializable(func, options | {"s_tir": is_stir})
+    generic = Specializable(func, s_tir=is_stir, **options)
     if isinstance(func, Closure) and not func.in_class and not generic.is_generic:
         return generic.specialize()  # As in TVM, text with nothing to fix is a plain kernel.
     return generic

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...ir.data import Attrs
 from ...ir.display.diagnostics import NOTHING, Diagnostic, DiagnosticError, error, plural, warning
@@ -19,9 +19,8 @@ from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc, Stmt, TensorRegion
 from ...ir.tirx.verify import verify
 from ...ir.traversal import substitute, walk
 from ...ir.types import BOOL, VOID, OpaqueType, PointerType, PrimType
-from ...parser import Body
+from ...parser import Body, constexpr
 from ...parser.deferred import resolved
-from ...parser.evaluator import Unwind
 from ..meta import MetaVar
 from . import statements
 from .blocks import with_root_block
@@ -161,7 +160,7 @@ class Tirx(Variables):
         try:
             return statements.as_condition(value)
         except DiagnosticError as problem:
-            self._parser.report(problem)
+            self.report(problem)
             return IntImm(1, BOOL)
 
     def range(self, *args: Any, **kwargs: Any) -> Loop:
@@ -195,7 +194,7 @@ class Tirx(Variables):
             problem = error("bad-loop", f"cannot loop over {describe(iterable)}").about(iterable)
             raise problem.help("loop over indices, with `range`, `T.grid` or `T.serial`")
         self.values_escape = True
-        body.unroll(self._parser.policy.iterate(iterable))
+        super().for_(iterable, body)
 
     def while_(self, condition: Callable[[], Any], body: Body) -> None:
         test = statements.as_condition(
@@ -230,7 +229,7 @@ class Tirx(Variables):
 
     def jump(self, keyword: str) -> None:
         if self._unrolled_at == self.nesting:
-            raise Unwind(keyword)
+            self.end_turn(keyword)
         if self._unrolled_at is not None:
             raise self.unsupported(f"a run-time `{keyword}` in a loop over a Python sequence")
         self.emit(nodes.Evaluate((ops.BREAK_LOOP if keyword == "break" else ops.CONTINUE_LOOP)()))
@@ -331,12 +330,3 @@ class Tirx(Variables):
             self.on_skipped(values[bool(condition)])
             return values[not condition]
         return arith.if_then_else(condition, *values)
-
-
-if TYPE_CHECKING:  # As a class, it would constrain what it annotates.
-    constexpr: Any
-    """Annotates a parameter of a `@T.jit` function that `.specialize()` fixes."""
-else:
-
-    class constexpr:
-        """Annotates a parameter of a `@T.jit` function that `.specialize()` fixes."""

@@ -125,7 +125,7 @@ class Variables(Widths):
 
     def _member(self, name: str, item: Any) -> Any:
         """TVM gives each number in a list a scalar, and then uses the expression in its place."""
-        self._parser.policy.charge(5)
+        self.charge(5)
         bound = self.bind(name, item, None)
         return item if type(bound) is Binding else bound
 

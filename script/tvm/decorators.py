@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 from ...ir.display import diagnostics
 from ...ir.site import TextOrigin
 from ...parser import Dialect, locate
+from ...parser.class_body import ClassBody
 from ...parser.closure import Closure
 from ...parser.definitions import parse_text
 from ...parser.function import VERIFYING, Declared
-from ...parser.module import ClassBody, parse_module
+from ...parser.module import parse_module
 from ...parser.policy import Policy
 from ...parser.scope import Scope
 from ...parser.text import parse_tree, read_source
@@ -170,7 +171,7 @@ def jit(
 ) -> Any:
     """Put off parsing until `.specialize()` gives the `T.constexpr` parameters their values."""
     options = {"private": private, "s_tir": is_stir, "persistent": persistent}
-    return _Specializable(func, options | {"check_well_formed": check_well_formed})
+    return _Specializable(func, check_well_formed=check_well_formed, **options)
 
 
 @way_in("ir")

@@ -20,8 +20,8 @@ from ...ir.node import Node
 from ...ir.site import Mark, Origin, Place, current, here, is_own_module
 from ...parser import Dialect, Inline
 from ...parser.crossing import CROSSING, Crossing, home_of
-from ...parser.evaluator import Evaluator
 from ...parser.namespace import MissingName
+from ...parser.policy import Policy
 from ...parser.scope import UNBOUND, Binding, Scope
 from . import native
 
@@ -76,10 +76,10 @@ class Watcher(Crossing):
                 raise
             return foreign.adopt(getattr(theirs, name))
 
-    def operator(self, evaluator: Evaluator, symbol: str, left: Any, right: Any) -> Any:
+    def operator(self, dialect: Dialect, policy: Policy, symbol: str, left: Any, right: Any) -> Any:
         if _is_users(type(left)) or _is_users(type(right)):
             self._before_effect()
-        return super().operator(evaluator, symbol, left, right)
+        return super().operator(dialect, policy, symbol, left, right)
 
     def call(
         self, dialect: Dialect, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]

@@ -1,0 +1,269 @@
+"""A ready dialect for languages in SSA form: names are carried through branches and loops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, NoReturn
+
+from ..ir import ssa
+from ..ir.display.diagnostics import DiagnosticError, error
+from ..ir.equality import structural_equal
+from ..ir.expr import Expr, FloatImm, IntImm, Var, describe
+from ..ir.node import Node
+from ..ir.numbers import arith, scalar
+from ..ir.numbers.convert import as_integer, as_prim, cast, common_type, const, python_number
+from ..ir.site import Mark, here, placed_at
+from ..ir.types import BOOL, PrimType
+from .body import Body
+from .scope import POISON, Binding
+from .structured import Structured
+
+
+class _Range(NamedTuple):
+    start: Expr
+    stop: Expr
+    step: Expr
+
+
+class _Arm(NamedTuple):
+    statements: tuple[Node, ...]
+    bound: Mapping[str, Any]
+
+    @property
+    def returns(self) -> bool:
+        return bool(self.statements) and type(self.statements[-1]) is ssa.Return
+
+
+def _is_value(value: object) -> bool:
+    return isinstance(value, Expr) or python_number(value) is not None
+
+
+def _raise(problem: DiagnosticError) -> NoReturn:
+    found = problem.diagnostics[-1]
+    again = error(found.code, found.message).help(found.help)
+    again.diagnostics[0].notes += found.notes
+    raise again
+
+
+class SSA(Structured):
+    """Assignment makes a `Let`, and `if`, `for` and `while` make the nodes of `irloom.ir.ssa`.
+
+    A Python number stays one until it meets another value of its name, in `merge`.
+    """
+
+    def merge(self, name: str, values: Sequence[Any]) -> Sequence[Expr]:
+        """The values that `name` can have where paths meet, as expressions of one type.
+
+        A loop asks first about the value that enters it, and then about each turn's first and last.
+        """
+        known = [value.ty for value in values if isinstance(value, Expr)]
+        if not known:
+            known = [as_prim(value).ty for value in values]
+            known = [common_type(known[0], known[-1])]
+        ty, merged = known[0], []
+        for value in values:
+            is_literal = not isinstance(value, Expr) and type(ty) is PrimType
+            if (
+                is_literal
+                and (ty.is_float or value == int(value))
+                and (ty is not BOOL or value in (0, 1))
+            ):
+                value = const(value, ty)
+            if not isinstance(value, Expr) or not structural_equal(value.ty, ty):
+                other = value.ty if isinstance(value, Expr) else describe(value)
+                message = f"`{name}` is {ty} on one path, and {other} on another"
+                problem = error("type-mismatch", message).help("give it one type on every path")
+                raise (
+                    problem.note("one value is here", at=value)
+                    if isinstance(value, Node)
+                    else problem
+                )
+            merged.append(value)
+        return merged
+
+    def let(self, value: Expr, name: str = "value") -> Expr:
+        """Compute `value` now, and give a variable or a constant for it."""
+        if isinstance(value, Var | IntImm | FloatImm):
+            return value
+        variable = Var(name, value.ty)
+        self.emit(ssa.Let(value, variable))
+        return variable
+
+    def bind(self, name: str, value: Any, previous: Any) -> Any:
+        return self.let(value, name) if isinstance(value, Expr) else value
+
+    def hold(self, value: Any) -> Any:
+        return value
+
+    def return_(self, value: Any) -> None:
+        values = () if value is None else value if isinstance(value, tuple) else (value,)
+        self.emit(ssa.Return(tuple(v if isinstance(v, Expr) else as_prim(v) for v in values)))
+
+    def condition(self, value: Any) -> Expr:
+        """What `if` and `while` test, given the value that is written."""
+        return arith.truth(value)
+
+    # Branches
+
+    def _arm(self, body: Callable[[], Mapping[str, Any]]) -> _Arm:
+        bound: list[Mapping[str, Any]] = []
+        return _Arm(self.block(lambda: bound.append(body())), bound[0])
+
+    def if_(self, branches: Iterable[tuple[Any, Body]]) -> Mapping[str, Any]:
+        """Each `elif` is an `If` in the other arm of the one before it."""
+        links: list[tuple[Expr, _Arm, list[Node], Mark]] = []
+        last, outermost = _Arm((), {}), self._statements
+        try:
+            for condition, body in branches:
+                if condition is None:
+                    last = self._arm(body)
+                    break
+                test, place = self.condition(condition), here()
+                links.append((test, self._arm(body), self._statements, place))
+                self._statements = []  # For what the next condition emits.
+            for test, then, around, place in reversed(links):
+                last = _Arm((*self._statements, *last.statements), last.bound)
+                self._statements = around
+                with placed_at(place):
+                    last = _Arm((), self._join(test, then, last))
+        finally:
+            self._statements = outermost
+        return last.bound
+
+    def _join(self, test: Expr, then: _Arm, otherwise: _Arm) -> Mapping[str, Any]:
+        """Emit the `If`, and give the names that leave it."""
+        if then.returns != otherwise.returns:  # The arm that goes on is the rest of this block.
+            rest = otherwise if then.returns else then
+            blocks = (
+                ssa.Block((), arm.statements if arm.returns else (), ())
+                for arm in (then, otherwise)
+            )
+            self.emit(ssa.If(test, *blocks, ()))  # type: ignore[call-arg]
+            self._statements += rest.statements
+            return rest.bound
+        names: dict[str, Any] = {}
+        results: list[Var] = []
+        statements = [list(then.statements), list(otherwise.statements)]
+        given: tuple[list[Expr], list[Expr]] = [], []
+        for name in () if then.returns else {**then.bound, **otherwise.bound}:
+            pair = [
+                arm.bound[name] if name in arm.bound else self.value_of(name)
+                for arm in (then, otherwise)
+            ]
+            if pair[0] is POISON or pair[1] is POISON:
+                names[name] = POISON
+            elif pair[0] is pair[1]:
+                names[name] = pair[0]
+            elif all(map(_is_value, pair)):
+                try:
+                    merged = self.merge(name, pair)
+                except DiagnosticError as problem:  # It matters only if the name is read.
+                    names[name] = Binding(partial(_raise, problem))
+                    continue
+                for arm, values, value in zip(statements, given, merged, strict=True):
+                    arm += self.block(lambda: values.append(self.let(value, name)))  # noqa: B023
+                results.append(Var(name, merged[0].ty))
+                names[name] = results[-1]
+        then_block, other_block = (
+            ssa.Block((), tuple(s), tuple(v)) for s, v in zip(statements, given, strict=True)
+        )
+        self.emit(ssa.If(test, then_block, other_block, tuple(results)))
+        return names
+
+    def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        test, name = self.condition(condition), "the result"
+        arms = self._arm(lambda: {name: then()}), self._arm(lambda: {name: otherwise()})
+        values = [arm.bound[name] for arm in arms]
+        if not all(map(_is_value, values)):
+            raise error("bad-operand", "each arm of this expression must give a value")
+        merged = self.merge(name, values)
+        if type(merged[0].ty) is PrimType and not any(arm.statements for arm in arms):
+            return arith.if_then_else(test, *merged)
+        first, second = (
+            _Arm(arm.statements, {"choice": v}) for arm, v in zip(arms, merged, strict=True)
+        )
+        return self._join(test, first, second)["choice"]
+
+    def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
+        arm = self._arm(lambda: {"right": right()})
+        value = arm.bound["right"]
+        if not arm.statements and all(getattr(v, "ty", BOOL) is BOOL for v in (left, value)):
+            cls = scalar.And if keyword == "and" else scalar.Or
+            return cls(arith.truth(left), arith.truth(value), BOOL)
+
+        def later() -> Any:
+            self._statements += arm.statements
+            return value
+
+        first = self.let(left) if isinstance(left, Expr) else left
+        return self.choose(
+            first, *((later, lambda: first) if keyword == "and" else (lambda: first, later))
+        )
+
+    # Loops
+
+    def range(self, *args: Any, **kwargs: Any) -> Any:
+        if kwargs or not 1 <= len(args) <= 3:
+            raise error("bad-call", "`range` takes one to three arguments")
+        given = (0, *args, 1) if len(args) == 1 else (*args, 1)[:3]
+        bounds = [as_integer(each, "a loop's bound") for each in given]
+        if isinstance(bounds[2], IntImm) and not bounds[2].value:
+            raise error("bad-argument", "a loop's step cannot be zero").about(args[2])
+        ty = common_type(common_type(bounds[0].ty, bounds[1].ty), bounds[2].ty)
+        return _Range(*(cast(each, ty) for each in bounds))
+
+    def _enter(
+        self, body: Body, skipped: Sequence[str] = ()
+    ) -> tuple[dict[str, Var], tuple[Expr, ...]]:
+        """The block's arguments by name, and their first values."""
+        before = {name: self.value_of(name) for name in body.assigned if name not in skipped}
+        carried = {name: value for name, value in before.items() if _is_value(value)}
+        initial = {name: self.let(self.merge(name, [v])[0], name) for name, v in carried.items()}
+        arguments = {name: Var(name, value.ty) for name, value in initial.items()}
+        body.carry(arguments)
+        return arguments, tuple(initial.values())
+
+    def _turn(self, body: Body, arguments: Mapping[str, Var], *index: Var) -> ssa.Block:
+        results: list[Expr] = []
+
+        def parse() -> None:
+            bound = body(*index)
+            for name, argument in arguments.items():
+                last = bound.get(name, argument)
+                if type(last) is Binding:
+                    last = last.read()
+                first, last = self.merge(name, [argument, last])
+                if first is not argument:
+                    message = f"`{name}` enters the loop as {argument.ty}, and becomes {last.ty}"
+                    raise error("type-mismatch", message).help("give it that type before the loop")
+                results.append(self.let(last, name))
+
+        statements = self.block(parse)
+        return ssa.Block(tuple(arguments.values()), statements, tuple(results))
+
+    def for_(self, iterable: Any, body: Body) -> Mapping[str, Any] | None:
+        if type(iterable) is not _Range:
+            return super().for_(iterable, body)
+        (index,) = body.variables([iterable.start.ty])
+        arguments, initial = self._enter(body, [index.name])
+        block = self._turn(body, arguments, index)
+        results = {name: Var(name, argument.ty) for name, argument in arguments.items()}
+        self.emit(ssa.For(*iterable, initial, index, block, tuple(results.values())))
+        return results
+
+    def while_(self, condition: Callable[[], Any], body: Body) -> Mapping[str, Any]:
+        arguments, initial = self._enter(body)
+        tested = self._arm(lambda: {"test": self.condition(condition())})
+        for statement in tested.statements:
+            problem = error("unsupported", "a `while` condition cannot hold this", at=statement)
+            raise problem.help("compute it before the loop, and again at the end of each turn")
+        block = self._turn(body, arguments)
+        results = {name: Var(name, argument.ty) for name, argument in arguments.items()}
+        self.emit(ssa.While(initial, block, tested.bound["test"], tuple(results.values())))
+        return results
+
+    @staticmethod
+    def print_body(p: Any, statements: Sequence[Node]) -> Iterator[Node]:
+        ssa.name_variables(p, statements)
+        yield from statements
