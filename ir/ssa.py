@@ -18,7 +18,7 @@ class Let(Node):
 
 @node("ssa.Block")
 class Block(Node):
-    """Takes `arguments`, runs `statements`, and gives `results`, which are variables or constants."""
+    """Takes `arguments`, runs `statements`, and gives `results`: variables or constants."""
 
     arguments: tuple[Var, ...] = definition()
     statements: tuple[Node, ...]
@@ -50,7 +50,7 @@ class For(Node):
 
 @node("ssa.While")
 class While(Node):
-    """Like `For`. `condition` is tested before each turn, and is in terms of the body's arguments."""
+    """Like `For`. `condition` is tested before each turn, on the body's arguments."""
 
     initial: tuple[Expr, ...]
     body: Block

@@ -38,9 +38,9 @@ class Parser(Cursor):
     """
 
     __slots__ = (
-        "class_constants", "class_fields", "class_settings", "decided", "definition", "depth", "diagnostics",
-        "expanding", "failures", "late_parameters", "loops", "names", "overwritten", "policy",
-        "scope", "statement", "stopped", "strings", "watch",
+        "class_constants", "class_fields", "class_settings", "decided", "definition", "depth",
+        "diagnostics", "expanding", "failures", "late_parameters", "loops", "names", "overwritten",
+        "policy", "scope", "statement", "stopped", "strings", "watch",
     )  # fmt: skip
     origin: TextOrigin
 

@@ -75,27 +75,25 @@ class Block(Body):
             return {}
         evaluator.scope.enter()
         decided, evaluator.decided = evaluator.decided, 0
-        try:
-            if self.runs_once:
-                self._run_to_end(values)
-            else:
-                repeats = not isinstance(self._syntax, ast.If | ast.Match)
-                evaluator.watch.during(lambda: self._run_to_end(values), repeats)
-        finally:
-            evaluator.decided = decided
-            self.bound = bound = evaluator.scope.leave()
-        if evaluator.watch.is_active:
-            return {name: unwatched(value) for name, value in bound.items()}
-        return bound
-
-    def _run_to_end(self, values: tuple[Any, ...]) -> None:
+        watch, is_watched = evaluator.watch, not self.runs_once
+        if is_watched:  # `watch.during` would take a stack frame for each level of nesting.
+            watch.blocks.append({})
         try:
             self._run(values)
         except Unwind as leaving:
             if leaving.keyword != "end":
                 raise
             self.has_ended = True
-            self._evaluator.syntax = self._syntax
+            evaluator.syntax = self._syntax
+        finally:
+            seen = watch.blocks.pop() if is_watched else None
+            evaluator.decided = decided
+            self.bound = bound = evaluator.scope.leave()
+        if seen:
+            watch.compare(seen, repeats=not isinstance(self._syntax, ast.If | ast.Match))
+        if evaluator.watch.is_active:
+            return {name: unwatched(value) for name, value in bound.items()}
+        return bound
 
     def unroll(self, items: Iterable[Any]) -> None:
         evaluator = self._evaluator

@@ -46,7 +46,7 @@ class Member:
 
     @property
     def value(self) -> Any:
-        """A field's default, or `NOTHING`. For a nested class without a decorator, its definition."""
+        """A field's default, or `NOTHING`. For a plain nested class, its definition."""
         value = self._value
         if value is POISON:
             raise Poisoned
@@ -79,7 +79,7 @@ class Member:
             evaluator.swap_scope(around[2])
 
     def parse(self, dialect: type[Dialect] | None = None, /, **constants: Any) -> Any:
-        """A method's node, by default in the class's dialect. `constants` fix parameters: `self`."""
+        """A method's node, by default in the class's dialect. `constants` can fix `self`."""
         given = self.value
         if isinstance(given, Declared):
             return Declared(

@@ -53,7 +53,7 @@ class Dialect(Listener):
     _operating = 0
 
     def __init_subclass__(cls) -> None:
-        """Operators in plain helpers go to the `operator` hook, but not those in the hook itself."""
+        """Operators in plain helpers go to the `operator` hook, unless that is running."""
         hook = vars(cls).get("operator")
         if hook is not None and not is_own_module(cls.__module__):
 

@@ -52,13 +52,17 @@ class Watch:
         finally:
             self.blocks.pop()
         if seen:
-            changed = {key: each for key, each in seen.items() if each.state.has_changed()}
-            for each in changed.values() if repeats else ():
-                if each.use is not None:
-                    message = f"`{each.name}` changes in a run-time loop, which is parsed only once"
-                    raise _refusal(message, each.use, each)
-            self._changed |= changed
+            self.compare(seen, repeats)
         return result
+
+    def compare(self, seen: dict[int, _Seen], repeats: bool) -> None:
+        """A block that has touched these objects has ended."""
+        changed = {key: each for key, each in seen.items() if each.state.has_changed()}
+        for each in changed.values() if repeats else ():
+            if each.use is not None:
+                message = f"`{each.name}` changes in a run-time loop, which is parsed only once"
+                raise _refusal(message, each.use, each)
+        self._changed |= changed
 
     def touch(self, name: str, value: Any, depth: int) -> None:
         """`name` is being read. It got `value` when `depth` run-time blocks were open."""

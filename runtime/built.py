@@ -21,6 +21,7 @@ from .core import nodes as core
 from .core.guards import report
 from .direct import Direct
 from .errors import cannot_run
+from .extensions import lowered
 from .graph import Closure, Graphs
 from .graph.weights import select_weights
 from .lowering import lower
@@ -54,9 +55,10 @@ def build(
     """
     if backend not in ("auto", "python", "llvm"):
         raise ValueError(f'the back end is "auto", "python" or "llvm", not {backend!r}')
-    source = getattr(obj, "ir_module", obj) if not isinstance(obj, Node) else obj
+    source = lowered(getattr(obj, "ir_module", obj) if not isinstance(obj, Node) else obj)
     if not isinstance(source, IRModule | PrimFunc | Function):
         hint = "; `irloom.parse` reads text" if isinstance(obj, str) else ""
+        hint = "; give its class a `lower` method" if isinstance(obj, Node) else hint
         raise TypeError(f"`build` takes a module or a function of IR, not {describe(obj)}{hint}")
     externs = {} if externs is None else externs
     for name, function in externs.items():

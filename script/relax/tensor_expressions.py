@@ -27,7 +27,7 @@ class _AmongTensors(Crossing):
     def attribute(self, dialect: Any, owner: Any, name: str) -> Any:
         return dialect.attribute(owner, name)
 
-    def operator(self, evaluator: Any, symbol: str, left: Any, right: Any) -> Any:
+    def operator(self, dialect: Any, policy: Any, symbol: str, left: Any, right: Any) -> Any:
         return policy.operator(symbol, *lent((left, right), self.exchange))
 
     def call(self, dialect: Any, callee: Any, args: Any, kwargs: Any) -> Any:
