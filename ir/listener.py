@@ -28,6 +28,9 @@ class Listener:
     def on_computed(self, value: Node) -> None:
         """`value` reads memory, has an effect, or evaluates an operand only on a condition."""
 
+    def on_conditional(self, operands: Any) -> None:
+        """Python has just built `operands`, but they are meant to run only on a condition."""
+
     def on_skipped(self, value: Node) -> None:
         """`value` is the arm that a constant condition has ruled out."""
 

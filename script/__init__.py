@@ -9,11 +9,15 @@ from . import ir, tirx
 from .entry import from_source, parse
 from .environment import OLD_DIALECT
 from .ir import ir_module
+from .tirx.builder import Frame
+from .tirx.dialect import Tirx
 
 __all__ = [
     "BasePyModule",
     "DiagnosticError",
     "DiagnosticWarning",
+    "Frame",
+    "Tirx",
     "from_source",
     "ir",
     "ir_module",

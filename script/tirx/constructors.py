@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from ...ir import expr
 from ...ir.display.diagnostics import error, warning
 from ...ir.expr import Expr, TupleType, describe
+from ...ir.listener import listener
 from ...ir.numbers import scalar
 from ...ir.numbers.convert import as_integer, as_prim, const
 from ...ir.tirx import buffers
@@ -60,13 +62,26 @@ def _binary(cls: type[scalar.Binary], kinds: tuple[str, ...] = _ANY_KIND) -> Cal
     return construct
 
 
+def _short_circuit(cls: type[scalar.Binary]) -> Callable[[Any, Any], Expr]:
+    build = _binary(cls, ("bool",))
+
+    @wraps(build)
+    def join(a: Any, b: Any) -> Expr:
+        listener().on_conditional(b)
+        joined = build(a, b)
+        listener().on_computed(joined)
+        return joined
+
+    return join
+
+
 Add, Sub, Mul = _binary(scalar.Add), _binary(scalar.Sub), _binary(scalar.Mul)
 Div, Mod = _binary(scalar.Div), _binary(scalar.Mod)
 FloorDiv, FloorMod = _binary(scalar.FloorDiv), _binary(scalar.FloorMod)
 Min, Max = _binary(scalar.Min), _binary(scalar.Max)
 EQ, NE, LT = _binary(scalar.EQ), _binary(scalar.NE), _binary(scalar.LT)
 LE, GT, GE = _binary(scalar.LE), _binary(scalar.GT), _binary(scalar.GE)
-And, Or = _binary(scalar.And, ("bool",)), _binary(scalar.Or, ("bool",))
+And, Or = _short_circuit(scalar.And), _short_circuit(scalar.Or)
 BitwiseAnd, BitwiseOr = _binary(scalar.BitwiseAnd, _BITS), _binary(scalar.BitwiseOr, _BITS)
 BitwiseXor = _binary(scalar.BitwiseXor, _BITS)
 LShift, RShift = _binary(scalar.LShift, _BITS), _binary(scalar.RShift, _BITS)

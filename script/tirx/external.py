@@ -67,6 +67,8 @@ def call_intrin(dtype: Any, func_name: Any, *args: Any, attrs: Any = None) -> Ex
     elif len(args) != (count := 3 if op is IF_THEN_ELSE else 0 if op is VSCALE else len(args)):
         raise error("bad-call", f"`{name}` takes {count} operands, not {len(args)}")
     call = Call(op, tuple(map(ops.as_operand, args)), value_type(dtype), _call_attrs(attrs or {}))
+    if op is IF_THEN_ELSE:
+        listener().on_conditional(call.args[1:])
     if op is IF_THEN_ELSE or getattr(op, "effect", "") in ("opaque", "reads"):
         listener().on_computed(call)
     return call

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...ir.display.diagnostics import error
 from ...ir.expr import Call, Expr, IntImm, Var, describe
+from ...ir.listener import listener
 from ...ir.numbers import arith, convert
 from ...ir.numbers.convert import as_integer, as_prim
 from ...ir.numbers.scalar import VSCALE, Mul, Ramp
@@ -46,6 +47,7 @@ def reinterpret(dtype: Any, value: Any) -> Expr:
 
 def if_then_else(cond: Any, t: Any, f: Any, *, dtype: object = None) -> Expr:
     """`t` if `cond` holds, or else `f`. Only the chosen one is evaluated."""
+    listener().on_conditional((t, f))
     return arith.if_then_else(cond, t, f)
 
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from ...ir.display.diagnostics import error
 from ...ir.expr import Call, Expr, IntImm, StringImm, Var
 from ...ir.node import Node
-from ...ir.numbers.scalar import IF_THEN_ELSE
+from ...ir.numbers.scalar import IF_THEN_ELSE, And, Or
 from ...ir.tirx import nodes
 from ...ir.tirx.nodes import Evaluate, SeqStmt, Stmt, TensorLoad
 from ...ir.tirx.storage import ANYWHERE, Storage, is_opaque, places_of
@@ -36,6 +36,15 @@ def has_effect(value: Node) -> bool:
     if type(value) is not Call:
         return False
     return isinstance(value.op, Expr) or getattr(value.op, "effect", "pure") == "opaque"
+
+
+def operands_of(node: Any, is_lazy: bool) -> list[tuple[Any, bool]]:
+    """The parts of a node in order, each with whether it is evaluated only on a condition."""
+    if isinstance(node, And | Or):
+        return [(node.a, is_lazy), (node.b, True)]
+    if type(node) is Call and node.op is IF_THEN_ELSE:
+        return [(node.args[0], is_lazy), (node.args[1:], True)]
+    return [(part, is_lazy) for part in type(node).children_reversed(node)[::-1]]
 
 
 class _Region:
@@ -58,7 +67,7 @@ class _Use(NamedTuple):
 class _Value:
     """A node that was made in front of `anchor`, and where the IR evaluates it."""
 
-    __slots__ = ("anchor", "count", "first", "is_place", "last", "made", "node")
+    __slots__ = ("anchor", "count", "first", "is_lazy", "is_place", "last", "made", "node")
 
     def __init__(self, node: Expr, anchor: Stmt) -> None:
         self.node = node
@@ -68,6 +77,8 @@ class _Value:
         self.first: Moment = _NEVER
         self.last: _Use | None = None
         self.is_place = False
+        self.is_lazy = False
+        """Whether it is used in an operand that is evaluated only on a condition."""
 
     def use(self, use: _Use) -> None:
         self.count += 1
@@ -94,7 +105,7 @@ def put_in_order(
         for node in made
         if id(node) not in substituted
     }
-    order = _Order(values, storage, {*substituted, *conditional})
+    order = _Order(values, storage, substituted, conditional)
     held = order.misplaced(order.events(body, made_before))
     for value in held:
         if id(value.node) in conditional and has_effect(value.node):
@@ -106,8 +117,15 @@ def put_in_order(
 
 
 class _Order:
-    def __init__(self, values: dict[int, _Value], storage: Storage, known: set[int]) -> None:
-        self._known_calls = known
+    def __init__(
+        self,
+        values: dict[int, _Value],
+        storage: Storage,
+        substituted: Collection[int],
+        conditional: Collection[int],
+    ) -> None:
+        self._substituted = substituted
+        self._conditional = conditional
         self._values = values
         self._storage = storage
         self._met_untimed_call = False
@@ -154,27 +172,25 @@ class _Order:
     def _within(self, operands: Sequence[Any], owner: Node | None = None) -> Iterator[_Value]:
         """The outermost values among `operands`, in order. None is given more than a few times."""
         visits: dict[int, int] = {}
-        pending = list(operands[::-1])
-        if type(owner) is Call:
-            self._mark_places(owner)
+        pending = [(operand, False) for operand in reversed(operands)]
         while pending:
-            item = pending.pop()
-            if id(item) in self._values:
+            item, is_lazy = pending.pop()
+            if item is not owner and id(item) in self._values:
+                self._values[id(item)].is_lazy |= is_lazy
                 yield self._values[id(item)]
             elif isinstance(item, Node):
                 seen = visits[id(item)] = visits.get(id(item), 0) + 1
                 if seen <= 2 and not isinstance(item, Var):
                     if type(item) is Call:
                         self._mark_places(item)
-                    if has_effect(item):
+                    if item is not owner and has_effect(item):
                         self._met_untimed_call = True
-                        if id(item) not in self._known_calls:
+                        if id(item) not in self._substituted and id(item) not in self._conditional:
                             self._untimed_callees.add(_callee(item))
-                    pending += type(item).children_reversed(item)
-            elif isinstance(item, tuple):
-                pending += item[::-1]
-            elif isinstance(item, dict):
-                pending += reversed(item.values())
+                    pending += operands_of(item, is_lazy)[::-1]
+            elif isinstance(item, tuple | dict):
+                members = item.values() if isinstance(item, dict) else item
+                pending += ((member, is_lazy) for member in reversed(members))
 
     def _mark_places(self, call: Call) -> None:
         for load in places_of(call):
@@ -182,8 +198,7 @@ class _Order:
                 self._values[id(load)].is_place = True
 
     def _operands(self, value: _Value) -> list[_Value]:
-        node = value.node
-        return list(self._within(type(node).children_reversed(node)[::-1], node))
+        return list(self._within([value.node], value.node))
 
     def misplaced(self, events: list[Any]) -> list[_Value]:
         """The values to bind. Later ones are decided first, since binding one moves it earlier."""
@@ -200,8 +215,9 @@ class _Order:
             if self._must_hold(value):
                 _check_scope(value)
                 held.append(value)
-                uses = [value.made]
+                uses, value.is_lazy = [value.made], False
             for position, operand in enumerate(self._operands(value)):
+                operand.is_lazy |= value.is_lazy
                 for moment, region in uses:
                     operand.use(_Use((*moment, position), region))
             if uses:
@@ -214,7 +230,8 @@ class _Order:
         is_choice = _is_choice(value.node)
         while pending:
             part = pending.pop()
-            if part is value or not part.count:
+            is_eager = has_effect(part.node) and id(part.node) not in self._conditional
+            if part is value or not (part.count or is_eager):
                 parts.append(part)
                 if is_choice:
                     pending += (p for p in self._operands(part) if p.anchor is value.anchor)
@@ -225,6 +242,8 @@ class _Order:
         assert made is not None
         earliest = self._earliest
         if has_effect(node):
+            if whole.is_lazy and id(node) not in self._conditional:
+                return True
             if not whole.count and _callee(node) in self._untimed_callees:
                 return False
             if whole.count != 1 or last is None or last.region is not made.region:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from typing import Any
 
 from ...ir.expr import Expr, FloatImm, IntImm
+from ...ir.listener import listener
 from ...ir.numbers import arith, scalar
 from ...ir.numbers.convert import as_prim, cast
 from ...ir.tirx.nodes import Buffer
@@ -39,7 +40,12 @@ def _quantifier(node: type[scalar.Binary], builtin: Builtin, values: Any) -> Any
     items = list(values)
     if not any(map(_is_run_time, items)):
         return builtin(items)
-    return reduce(lambda a, b: node(a, b, BOOL), map(arith.truth, items))
+    if isinstance(values, Iterator):  # Python would stop taking them.
+        listener().on_conditional(items[1:])
+    joined = reduce(lambda a, b: node(a, b, BOOL), map(arith.truth, items))
+    if len(items) > 1:
+        listener().on_computed(joined)
+    return joined
 
 
 def _length(builtin: Builtin, value: Any) -> Any:

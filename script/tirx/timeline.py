@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from ...ir.display.diagnostics import error
@@ -12,7 +12,7 @@ from ...ir.tirx.nodes import Stmt
 from ...ir.tirx.storage import Storage
 from ...ir.traversal import walk
 from .builder import Builder
-from .ordering import has_effect, placeholder, put_in_order
+from .ordering import has_effect, operands_of, placeholder, put_in_order
 
 
 class Timeline(Builder):
@@ -35,6 +35,10 @@ class Timeline(Builder):
 
     def on_skipped(self, value: Node) -> None:
         self.substitute(walk(value))
+
+    def on_conditional(self, operands: Any) -> None:
+        fresh = {id(value) for value in self.made_by_this_statement() if has_effect(value)}
+        self._conditional.update(fresh and fresh.intersection(map(id, walk(operands))))
 
     def made_by_this_statement(self) -> Iterable[Node]:
         for value, position in reversed(self._made):
@@ -80,7 +84,7 @@ class Timeline(Builder):
             problem.note("this one would always run, exactly once", at=self.statements[count])
             raise problem.help("compute the value in a statement of its own")
         calls = [made for made, _ in self._made[start:] if has_effect(made)]
-        uses = _count_uses(value) if calls else {}
+        uses = _count_uses(value, self._conditional) if calls else {}
         for call in calls:
             if uses.get(id(call)) != 1 and id(call) not in self.substituted:
                 message = f"in {where}, the result of a call must be used exactly once"
@@ -92,15 +96,16 @@ class Timeline(Builder):
         return value
 
 
-def _count_uses(root: Any) -> dict[int, int]:
-    """How often each node is evaluated, counted up to two."""
+def _count_uses(root: Any, conditional: Collection[int]) -> dict[int, int]:
+    """How often each node is evaluated, up to two. A call that may be skipped counts as two."""
     counts: dict[int, int] = {}
-    pending = [root]
+    pending = [(root, False)]
     while pending:
-        item = pending.pop()
+        item, is_lazy = pending.pop()
         if isinstance(item, tuple | list):
-            pending += item
+            pending += ((member, is_lazy) for member in item)
         elif isinstance(item, Node) and not isinstance(item, Var) and counts.get(id(item), 0) < 2:
-            counts[id(item)] = counts.get(id(item), 0) + 1
-            pending += type(item).children_reversed(item)
+            is_skipped = is_lazy and has_effect(item) and id(item) not in conditional
+            counts[id(item)] = counts.get(id(item), 0) + 1 + is_skipped
+            pending += operands_of(item, is_lazy)
     return counts

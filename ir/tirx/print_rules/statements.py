@@ -22,6 +22,7 @@ from ..nodes import (
     Return,
     SeqStmt,
     Stmt,
+    TensorLoad,
     While,
 )
 from .attributes import FOLLOWED
@@ -125,12 +126,17 @@ def _nest(loop: For) -> list[For]:
     inner: Stmt = loop
     while isinstance(inner, For) and _is_plain(inner) and _starts_at_zero(inner):
         varies = not isinstance(inner.extent, IntImm) and outer
-        if varies and any(id(node) in outer for node in walk(inner.extent)):
+        if varies and any(_may_vary(node, outer) for node in walk(inner.extent)):
             break
         nest.append(inner)
         outer.add(id(inner.loop_var))
         inner = inner.body
     return nest
+
+
+def _may_vary(node: object, loop_variables: set[int]) -> bool:
+    """Python evaluates the arguments of `T.grid` once, while memory can change between turns."""
+    return id(node) in loop_variables or isinstance(node, TensorLoad | Call)
 
 
 def _iterable(loop: For) -> Doc:
