@@ -54,8 +54,7 @@ def operators_of(value: Any, other: Any = None) -> Operators:
     ty = value.ty
     if type(ty) is PrimType and isinstance(other, Expr) and type(other.ty) is not PrimType:
         ty = ty if is_own_module(type(other.ty).__module__) else other.ty
-    rules: Operators = getattr(ty, "operators", Type.operators)
-    return rules
+    return ty.operators if hasattr(ty, "operators") else Type.operators  # type: ignore[no-any-return]
 
 
 def _apply(symbol: str, owner: Any, *operands: Any) -> Any:

@@ -55,9 +55,9 @@ def key_of(value: Any, open_: tuple[int, ...] = ()) -> Hashable:
     """Tells apart values that Python calls equal but that build different IR, such as 1 and 1.0."""
     kind = type(value)
     if kind in (int, bool, str, bytes, type(None)):
-        return kind, value
+        return kind.__name__, value
     if kind is float:
-        return kind, repr(value)
+        return kind.__name__, repr(value)
     if id(value) in open_ or _is_fixed(value):
         return _Same(value)
     if kind is tuple:

@@ -21,6 +21,8 @@ from .quoted import quoted_tree
 from .reporting import narrow
 from .scope import POISON, Binding, Poisoned, Scope
 
+_DialectClass = type[Dialect]
+
 
 class Member:
     """A field, a method or a nested class.
@@ -78,7 +80,7 @@ class Member:
             evaluator.syntax, evaluator.origin = around[:2]
             evaluator.swap_scope(around[2])
 
-    def parse(self, dialect: type[Dialect] | None = None, /, **constants: Any) -> Any:
+    def parse(self, dialect: _DialectClass | None = None, /, **constants: Any) -> Any:
         """A method's node, by default in the class's dialect. `constants` can fix `self`."""
         given = self.value
         if isinstance(given, Declared):

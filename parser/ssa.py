@@ -135,11 +135,12 @@ class SSA(Structured):
         """Emit the `If`, and give the names that leave it."""
         if then.returns != otherwise.returns:  # The arm that goes on is the rest of this block.
             rest = otherwise if then.returns else then
-            blocks = (
-                ssa.Block((), arm.statements if arm.returns else (), ())
-                for arm in (then, otherwise)
+            leaving, staying = (
+                ssa.Block((), (then if then.returns else otherwise).statements, ()),
+                ssa.Block((), (), ()),
             )
-            self.emit(ssa.If(test, *blocks, ()))  # type: ignore[call-arg]
+            first, second = (leaving, staying) if then.returns else (staying, leaving)
+            self.emit(ssa.If(test, first, second, ()))
             self._statements += rest.statements
             return rest.bound
         names: dict[str, Any] = {}

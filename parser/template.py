@@ -166,7 +166,7 @@ class Template:
 
     def __getstate__(self) -> dict[str, Any]:
         heads = {name: head is constexpr and head for name, head in self.annotation_heads.items()}
-        dropped = {"_by_inputs": {}, "_by_structure": {}, "__wrapped__": None}
+        dropped: dict[str, Any] = {"_by_inputs": {}, "_by_structure": {}, "__wrapped__": None}
         return vars(self) | dropped | {"annotation_heads": heads}
 
     def __repr__(self) -> str:

@@ -373,7 +373,8 @@ def _with_bindings(body: Stmt, held: list[_Value]) -> Stmt:
         kept = [each for each in flat if not _is_nothing(each)]
         return sequence(kept)
 
-    return transform(body, place, replaced)
+    ordered: Stmt = transform(body, place, replaced)
+    return ordered
 
 
 def _members(statement: Stmt) -> Sequence[Stmt]:

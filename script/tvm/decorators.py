@@ -151,7 +151,7 @@ def function(
 class _Specializable(Specializable):
     specialize = way_in()(Specializable.specialize)
 
-    def _parse(self, declared: Declared) -> Any:
+    def _parse(self, declared: Declared, inputs: Hashable) -> Any:
         return _function(declared)
 
     def _first_like(self, function: Any, constants: Hashable) -> Any:

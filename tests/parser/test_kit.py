@@ -158,7 +158,7 @@ def execute(statements, values):
     "body",
     [
         "a, b = 0, 1\nfor i in range(n):\n    a, b = b, a + b\nreturn a, b",
-        "s = 0\nfor i in range(n):\n    for j in range(i):\n        if j % 2:\n            s += j\nreturn s, n",
+        "s = 0\nfor i in range(n):\n for j in range(i):\n  if j % 2:\n   s += j\nreturn s, n",
         "k = 0\nwhile n > 1:\n    n = n // 2 if n % 2 == 0 else 3 * n + 1\n    k += 1\nreturn k, n",
         "if n < 2:\n    y = 1\nelif n < 5:\n    y = n * 2\nelse:\n    y = n - 1\nreturn y, n",
         "y = n + 1\nif n > 3:\n    return y, n\nelse:\n    y = y * y\nreturn y, n",
@@ -491,7 +491,8 @@ def test_a_language_of_main_goes_to_another_process(tmp_path):
             print(tiny.Say("a").what, parse('@tiny.func\\ndef f():\\n    tiny.Say("b")').body[0])
 
         worker = "import pickle, sys; pickle.load(sys.stdin.buffer)()"
-        subprocess.run([sys.executable, "-P", "-c", worker], input=cloudpickle.dumps(task), check=True)
+        command = [sys.executable, "-P", "-c", worker]
+        subprocess.run(command, input=cloudpickle.dumps(task), check=True)
     """
     (tmp_path / "main.py").write_text(textwrap.dedent(script))
     said = subprocess.check_output([sys.executable, tmp_path / "main.py"], text=True)
