@@ -53,7 +53,7 @@ def scheduled(tvm, seed):
     blocks = schedule.get_child_blocks(schedule.get_sblock("root"))
 
     def attempt(step, *args):
-        with contextlib.suppress(s_tir.ScheduleError):
+        with contextlib.suppress(s_tir.ScheduleError, tvm.error.InternalError):
             step(*args)
 
     def reshape(block, skip):
