@@ -10,11 +10,15 @@ from .body import Body, Syntax
 from .classes import ClassDefinition, Member
 from .closure import Inline
 from .decorating import decorate
+from .deferred import Deferred, deferred, must_wait, resolved
 from .dialect import Dialect
 from .languages import Members
+from .module_scope import ModuleScope
+from .namespace import MissingName, Namespace, missing_name
 from .parameters import ParameterUse
+from .restricted import versions_of
 from .scope import Binding
-from .source import SourceUnavailableError, locate
+from .source import SourceUnavailableError, locate, watch_importers
 from .ssa import SSA
 from .structured import Structured, register_language
 from .template import Template, constexpr
@@ -25,10 +29,14 @@ __all__ = [
     "Binding",
     "Body",
     "ClassDefinition",
+    "Deferred",
     "Dialect",
     "Inline",
     "Member",
     "Members",
+    "MissingName",
+    "ModuleScope",
+    "Namespace",
     "Operators",
     "ParameterUse",
     "SourceUnavailableError",
@@ -39,10 +47,16 @@ __all__ = [
     "constexpr",
     "data",
     "decorate",
+    "deferred",
     "definition",
     "error",
     "ignored",
     "locate",
+    "missing_name",
+    "must_wait",
     "register_language",
+    "resolved",
+    "versions_of",
     "warning",
+    "watch_importers",
 ]

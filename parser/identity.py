@@ -118,12 +118,15 @@ def call_checked(
         check_members(args[0] if args else ())
     elif callee is type and len(args) == 1 and is_run_time_number(args[0]):
         raise undecidable(args[0], "its type").help("use `.dtype`")
-    elif callee is isinstance and len(args) == 2 and not isinstance(*args):
-        return _is_python_instance(*args)
+    elif callee is isinstance and len(args) == 2:
+        return is_instance(*args)
     return callee(*args, **kwargs)
 
 
-def _is_python_instance(value: Any, classes: Any) -> bool:
+def is_instance(value: Any, classes: Any) -> bool:
+    """`isinstance`, for which a constant is a Python number."""
+    if isinstance(value, classes):
+        return True
     ty = value.ty if isinstance(value, Expr) else None
     if type(ty) is not PrimType or ty.lanes != 1:
         return False

@@ -17,9 +17,10 @@ from ..ir.expr import Expr, Var, describe
 from ..ir.node import Node
 from ..ir.site import current, is_own_module
 from . import limits
+from .identity import is_instance
 from .languages import languages_in
 from .namespace import Namespace, public_member
-from .policy import OPERATORS, Policy
+from .policy import OPERATORS, TRUSTED, Policy
 from .scope import Binding
 
 _CONTAINERS = (tuple, list, dict, set, frozenset)
@@ -333,7 +334,7 @@ def _sum(items: Iterable[Any], start: Any = 0) -> Any:
 
 def _isinstance(value: Any, kinds: Any) -> bool:
     kinds = kinds if isinstance(kinds, tuple) else (kinds,)
-    return isinstance(value, tuple(getattr(kind, "__wrapped__", kind) for kind in kinds))
+    return is_instance(value, tuple(getattr(kind, "__wrapped__", kind) for kind in kinds))
 
 
 def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
@@ -370,3 +371,8 @@ BUILTINS: dict[str, Any] = {
     "str": _bounded(str, _text),
     "sum": _bounded(sum, _sum),
 }
+
+
+def versions_of(builtin: str) -> tuple[Any, Any]:
+    """Python's builtin of this name, and the bounded one that untrusted text gets for it."""
+    return TRUSTED.builtins[builtin], BUILTINS[builtin]

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ..ir.display.diagnostics import DiagnosticError, DiagnosticWarning
-from ..parser.namespace import missing_name
+from ..parser import missing_name
 from . import ir, tirx
 from .entry import from_source, parse
 from .environment import OLD_DIALECT

@@ -12,10 +12,9 @@ from ..ir.display.diagnostics import DiagnosticError
 from ..ir.node import Node
 from ..ir.site import CURSOR, TextOrigin
 from ..ir.span import Source, Span
-from ..parser import limits
+from ..parser import Deferred, limits
 from ..parser.class_body import ClassBody
 from ..parser.closure import Closure
-from ..parser.deferred import Deferred
 from ..parser.definitions import parse_text
 from ..parser.function import VERIFYING, Declared
 from ..parser.policy import Policy

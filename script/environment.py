@@ -7,8 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from ..parser import Binding
-from ..parser.namespace import Namespace, missing_name
+from ..parser import Binding, Namespace, missing_name
 from . import ir, tirx
 from .dims import dims
 

@@ -11,10 +11,10 @@ from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.module import IRModule
 from ..ir.site import current
 from ..ir.target import DummyGlobalInfo, VDevice, find_vdevice
+from ..parser import missing_name
 from ..parser.class_body import ClassBody, add_setting, class_settings
 from ..parser.module import parse_module
-from ..parser.namespace import missing_name
-from ..parser.source import carry_definitions, note_importers
+from ..parser.source import note_importers, watch_importers
 from .meta import as_attrs, as_text, meta_var
 from .tirx.descriptions import Range
 
@@ -154,5 +154,5 @@ else:
         raise missing_name("I", name, __all__, unsupported=_UNSUPPORTED)
 
 
-note_importers("irloom.script", __name__)
-carry_definitions(__name__)
+note_importers("irloom.script")
+watch_importers(__name__)

@@ -12,7 +12,7 @@ from ..ir.foreign import adopt
 from ..ir.node import Node
 from ..ir.numbers.convert import as_prim, python_number
 from ..ir.types import PrimType
-from ..parser.deferred import Deferred
+from ..parser import Deferred
 
 _Value = TypeVar("_Value")
 

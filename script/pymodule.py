@@ -16,9 +16,8 @@ from ..ir.relax.constants import numpy_dtype
 from ..ir.relax.nodes import Function
 from ..ir.site import Mark, TextOrigin, current
 from ..ir.tirx.nodes import PrimFunc
-from ..parser import Binding, locate
+from ..parser import Binding, Deferred, locate
 from ..parser.closure import Closure
-from ..parser.deferred import Deferred
 from ..parser.scope import UNBOUND, Scope
 from ..parser.source.site import being_defined, unwrap
 

@@ -4,13 +4,13 @@ from .definition import Definition, locate
 from .freshness import note_importers
 from .search import SourceUnavailableError
 from .site import defined_in_class_body
-from .travel import carry_definitions
+from .travel import watch_importers
 
 __all__ = [
     "Definition",
     "SourceUnavailableError",
-    "carry_definitions",
     "defined_in_class_body",
     "locate",
     "note_importers",
+    "watch_importers",
 ]

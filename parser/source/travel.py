@@ -18,7 +18,7 @@ from typing import Any
 from ...ir.span import Source
 from ..text import compile_quietly
 from .bytecode import written_name
-from .freshness import from_lines, load_of, noted
+from .freshness import from_lines, load_of, note_importers, noted
 from .site import Site
 from .texts import NAMED_SCOPES, UNREADABLE, first_line
 
@@ -82,3 +82,9 @@ def _definitions_using(module: str, text: str) -> str:
                 if not members.isdisjoint(re.findall(r"\.(\w+)", "\n".join(lines[own]))):
                     kept[own] = lines[own]
     return "\n".join(kept).rstrip()
+
+
+def watch_importers(module: str) -> None:
+    """Record the text of whatever imports a language's module, and let its definitions travel."""
+    note_importers(module)
+    carry_definitions(module)

@@ -27,7 +27,7 @@ from ...ir.relax.structural import (
     stop_lift_params,
     tensor_to_shape,
 )
-from ...parser.namespace import missing_name as _missing_name
+from ...parser import missing_name as _missing_name
 from . import annotations as _annotations
 from . import builtin, ccl, dist, grad, image, memory, nn, vision, vm
 from . import forms as _forms

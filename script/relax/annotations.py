@@ -21,8 +21,7 @@ from ...ir.relax.types import (
 )
 from ...ir.target import VDevice
 from ...ir.types import HANDLE, INT64, prim_type
-from ...parser.deferred import Deferred, deferred, must_wait
-from ...parser.source import carry_definitions, note_importers
+from ...parser import Deferred, deferred, must_wait, watch_importers
 from .dialect import RelaxDialect
 
 _Value = typing.Any
@@ -184,5 +183,4 @@ def Prim(dtype: _Value = None, **removed: _Value) -> _Value:
     return HANDLE if isinstance(dtype, str) and dtype == "handle" else prim_type(dtype)
 
 
-note_importers("irloom.script.relax")
-carry_definitions("irloom.script.relax")
+watch_importers("irloom.script.relax")

@@ -23,8 +23,7 @@ from ...ir.site import current, here, is_own_function
 from ...ir.tirx.nodes import PrimFunc
 from ...ir.traversal import walk
 from ...ir.types import PrimType
-from ...parser import NOTHING, Binding, Body, Dialect, error, warning
-from ...parser.module_scope import ModuleScope
+from ...parser import NOTHING, Binding, Body, Dialect, ModuleScope, error, warning
 from ..meta import MetaVar
 from .blocks import Blocks
 from .branches import Branches

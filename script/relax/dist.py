@@ -12,7 +12,7 @@ from ...ir.relax.distributed import device_mesh, redistribute_replica_to_shard
 from ...ir.relax.nodes import Constant
 from ...ir.relax.op import as_type
 from ...ir.relax.types import DTensorType, type_text
-from ...parser.namespace import missing_name
+from ...parser import missing_name
 from .annotations import DTensor, find_mesh
 
 __all__ = [

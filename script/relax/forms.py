@@ -14,8 +14,7 @@ from ...ir.relax.calls import narrow_operand
 from ...ir.relax.nodes import Constant, ExternFunc, typed_extern
 from ...ir.relax.op import RelaxOp, as_dtype, as_expr, as_shape, as_type
 from ...ir.relax.types import ANY, FuncType, ShapeExpr, type_text
-from ...parser import Inline, decorate
-from ...parser.deferred import Deferred, must_wait, resolved
+from ...parser import Deferred, Inline, decorate, must_wait, resolved
 from ..entry import parse
 from ..meta import as_attrs
 from .annotations import dimensions, find_vdevice

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ...parser.namespace import missing_name
+from ...parser import missing_name
 from ..meta import meta_var
 from . import (
     absent,

@@ -11,7 +11,7 @@ from ...ir.numbers.arith import subtract
 from ...ir.numbers.convert import as_integer, cast
 from ...ir.tirx.nodes import IterVar
 from ...ir.types import INT32, INT64, prim_type
-from ...parser.namespace import missing_name
+from ...parser import missing_name
 from ..meta import as_text
 from .blocks import Block, innermost_block
 from .builder import active

@@ -7,9 +7,7 @@ from functools import partial
 from typing import Any, TypeVar, overload
 
 from ...ir.tirx.nodes import PrimFunc
-from ...parser import Inline, Template, constexpr, decorate
-from ...parser.closure import Closure
-from ...parser.source import carry_definitions, note_importers
+from ...parser import Inline, Template, constexpr, decorate, watch_importers
 from .dialect import OptionalParameter, Tirx
 
 __all__ = ["Optional", "constexpr", "inline", "jit", "macro", "prim_func"]
@@ -81,6 +79,10 @@ class Specializable(Template):
                 del self.closure.defaults[name]
 
     @property
+    def is_text(self) -> bool:
+        return self.__wrapped__ is None
+
+    @property
     def is_generic(self) -> bool:
         return bool(self._constants or self._optional)
 
@@ -120,10 +122,9 @@ def jit(
     if func is None:
         return partial(jit, is_stir=is_stir, **options)
     generic = Specializable(func, s_tir=is_stir, **options)
-    if isinstance(func, Closure) and not func.in_class and not generic.is_generic:
+    if generic.is_text and not generic.closure.in_class and not generic.is_generic:
         return generic.specialize()  # As in TVM, text with nothing to fix is a plain kernel.
     return generic
 
 
-note_importers("irloom.script.tirx")
-carry_definitions("irloom.script.tirx")
+watch_importers("irloom.script.tirx")

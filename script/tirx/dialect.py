@@ -19,8 +19,7 @@ from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc, Stmt, TensorRegion
 from ...ir.tirx.verify import verify
 from ...ir.traversal import substitute, walk
 from ...ir.types import BOOL, VOID, OpaqueType, PointerType, PrimType
-from ...parser import Body, constexpr
-from ...parser.deferred import resolved
+from ...parser import Body, constexpr, resolved
 from ..meta import MetaVar
 from . import statements
 from .blocks import with_root_block

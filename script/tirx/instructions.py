@@ -8,7 +8,7 @@ from ...ir.display.diagnostics import DiagnosticError, error
 from ...ir.expr import Expr
 from ...ir.tirx.device import ptx as forms
 from ...ir.tirx.device.ptx import FAMILIES, Address, Instruction, Predicate
-from ...parser.namespace import MissingName, Namespace, missing_name
+from ...parser import MissingName, Namespace, missing_name
 from ..meta import as_text
 
 __all__ = ["ptx"]

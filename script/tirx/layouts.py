@@ -12,7 +12,7 @@ from ...ir.numbers.convert import as_integer
 from ...ir.tirx import addresses, layout, steps, views  # noqa: F401  (they give buffers methods)
 from ...ir.tirx.layout import Layout
 from ...ir.tirx.steps import Distance, Spec, as_axis, as_distance
-from ...parser.namespace import Namespace, missing_name
+from ...parser import Namespace, missing_name
 
 __all__ = ["Axis", "ComposeLayout", "Iter", "Layout", "R", "S", "TileLayout"]
 

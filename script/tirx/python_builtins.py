@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from typing import Any
@@ -13,7 +12,7 @@ from ...ir.numbers import arith, scalar
 from ...ir.numbers.convert import as_prim, cast
 from ...ir.tirx.nodes import Buffer
 from ...ir.types import BOOL, FLOAT64, INT32, INT64
-from ...parser.restricted import BUILTINS
+from ...parser import versions_of
 from .math import nearbyint
 
 Builtin = Callable[..., Any]
@@ -79,6 +78,6 @@ _RULES: dict[str, Builtin] = {
 FOR_RUN_TIME_VALUES = {
     id(builtin): partial(rule, builtin)
     for name, rule in _RULES.items()
-    for builtin in (getattr(builtins, name), BUILTINS[name])
+    for builtin in versions_of(name)
 }
 """By the `id` of a builtin, or of the bounded one that text gets, what to call in its place."""

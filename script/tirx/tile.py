@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ...parser.namespace import missing_name
+from ...parser import missing_name
 from .tile_calls import Scope
 
 __all__ = [

@@ -15,7 +15,7 @@ from ...ir.tirx.buffers import as_region
 from ...ir.tirx.device.nodes import TILE_OPS, LambdaExpr, TileOp, TilePrimitiveCall
 from ...ir.tirx.nodes import Buffer, TensorRegion
 from ...ir.types import INT32
-from ...parser.namespace import Namespace, missing_name
+from ...parser import Namespace, missing_name
 from ..meta import as_attribute, as_attrs, as_text
 from .builder import active
 

@@ -14,8 +14,7 @@ from ...ir.tirx.buffers import store
 from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc, TensorLoad, TensorRegion
 from ...ir.traversal import walk
 from ...ir.types import PrimType
-from ...parser import Binding, ParameterUse
-from ...parser.deferred import resolved
+from ...parser import Binding, ParameterUse, resolved
 from ..meta import MetaVar
 from .builder import Frame
 from .dtypes import LocalArray, as_type

@@ -18,7 +18,7 @@ from ...ir.tirx.device.calls import CHOICES, ROWS
 from ...ir.tirx.nodes import Buffer
 from ...ir.tirx.ops import value_type
 from ...ir.types import VOID
-from ...parser.namespace import Namespace, missing_name
+from ...parser import Namespace, missing_name
 from ..meta import as_text
 from .dtype_first import dtype_first
 

@@ -18,11 +18,10 @@ from ...ir import foreign
 from ...ir.display.diagnostics import Diagnostic, DiagnosticError
 from ...ir.node import Node
 from ...ir.site import Mark, Origin, Place, current, here, is_own_module
-from ...parser import Dialect, Inline
+from ...parser import Binding, Dialect, Inline, MissingName
 from ...parser.crossing import CROSSING, Crossing, home_of
-from ...parser.namespace import MissingName
 from ...parser.policy import Policy
-from ...parser.scope import UNBOUND, Binding, Scope
+from ...parser.scope import UNBOUND, Scope
 from . import native
 
 _PURE_BUILTINS = frozenset(map(id, (

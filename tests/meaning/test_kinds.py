@@ -258,6 +258,11 @@ def test_a_list_may_change_where_that_cannot_be_seen():
     assert len(seen) == 1
 
 
+def test_untrusted_text_cannot_ask_for_the_class_of_a_number_either():
+    with pytest.raises(DiagnosticError, match="run-time-value"):
+        parse("@T.prim_func\ndef f(A: T.Buffer((1,))):\n    n = 4\n    A[0] = isinstance(n, int)")
+
+
 def test_assigning_to_the_name_of_an_array_is_refused():
     with pytest.raises(DiagnosticError, match=r"write `A\[0\] = \.\.\.`"):
         parse("@T.prim_func\ndef f(A: T.Buffer((1,))):\n    A = 1\n")

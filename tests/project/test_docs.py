@@ -54,3 +54,15 @@ def test_the_page_of_errors_has_exactly_the_codes_that_the_source_has():
     tables = (ROOT / "docs" / "errors.md").read_text(encoding="utf-8").partition("\n## ")[2]
     first_cells = " ".join(re.findall(r"^\| (`.*?`) \|", tables, re.M))
     assert set(re.findall(r"`([a-z-]+)`", first_cells)) == raised
+
+
+def test_the_page_on_dialects_covers_every_public_name_of_the_kit():
+    from irloom import parser
+    from irloom.ir import printer
+
+    classes = parser.Dialect, parser.Structured, parser.SSA, parser.Body, parser.Syntax
+    classes += parser.Template, parser.ClassDefinition, parser.Member, printer.Printer
+    names = {*parser.__all__, *printer.__all__, *(name for cls in classes for name in vars(cls))}
+    page = (ROOT / "docs" / "dialects.md").read_text(encoding="utf-8")
+    shown = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`", page.replace("```", "`")))))
+    assert {name for name in names if not name.startswith("_")} - shown - {"exposed"} == set()
