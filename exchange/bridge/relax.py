@@ -252,7 +252,9 @@ def _spelled_attrs(op: RelaxOp, call: Call) -> Steps:
     args, keywords = op.arguments(call)
     named = {key: str(item) if type(item) is PrimType else item for key, item in keywords.items()}
     converted, options = yield list(args), named
-    function = reduce(getattr, op.written.split("."), tvm.script.relax)
+    first, *others = op.written.split(".")
+    # `vars` has TVM's own member, also while `install()` makes the attribute irloom's.
+    function = reduce(getattr, others, vars(tvm.script.relax)[first])
     return function(*converted, **options).attrs
 
 

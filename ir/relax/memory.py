@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from ..algebra.simplify import constant_difference
 from ..data import NO_ATTRS, Attrs
 from ..display.diagnostics import error
 from ..expr import Call, Expr, IntImm
-from ..types import PrimType
+from ..types import INT64, PrimType
 from .calls import RESULT_RULES, as_types, operand_tuple
 from .nodes import Constant
 from .op import Args, RelaxOp, as_shape, bound_value, dtype_constant, tensor_of
@@ -31,12 +32,28 @@ def _written_out(shape: Expr, dtype: PrimType | None, vdevice: Any = None) -> Te
     return TensorType(None if ty.values is None else ShapeExpr(ty.values), dtype, ty.ndim, vdevice)
 
 
-def _byte_size(tensor: TensorType) -> int | None:
-    dims: Any = tensor.dims
-    if dims is None or tensor.dtype is None or any(type(dim) is not IntImm for dim in dims):
+def _byte_size(tensor: TensorType) -> Any:
+    if tensor.dims is None or tensor.dtype is None:
         return None
     item_size = (tensor.dtype.bits * tensor.dtype.lanes + 7) // 8
-    return int(math.prod(dim.value for dim in dims)) * item_size
+    return math.prod(tensor.dims, start=IntImm(item_size, INT64))
+
+
+def _check_within(source: TensorType, view: TensorType, start: int) -> None:
+    """Refuse a view that leaves its source whatever the dimensions are."""
+    available, needed = _byte_size(source), _byte_size(view)
+    if available is None or needed is None:
+        is_same = view.shape is source.shape and view.dtype is source.dtype
+        spare = 0 if is_same else None
+    else:
+        spare = constant_difference(available, needed)
+    if start < 0 or (spare is not None and start > spare):
+        if type(available) is type(needed) is IntImm:
+            end, size = start + needed.value, available.value
+            message = f"bytes {start} to {end} are not within a tensor of {size} bytes"
+        else:
+            message = "this view does not lie within its tensor"
+        raise error("out-of-range", message)
 
 
 def _view_type(args: Args, attrs: Attrs) -> TensorType:
@@ -50,11 +67,11 @@ def _view_type(args: Args, attrs: Attrs) -> TensorType:
         result = _written_out(shape, element, source.vdevice)
     if not is_void(offset.ty) and offset.ty is not ANY and offset.ty != "int64":
         raise error("not-an-integer", "the offset must be an int64").about(offset)
-    available, needed = _byte_size(source), _byte_size(result)
-    start = offset.value if type(offset) is IntImm else 0
-    if available is not None and needed is not None and not 0 <= start <= available - needed:
-        message = f"bytes {start} to {start + needed} are not within a tensor of {available} bytes"
-        raise error("out-of-range", message)
+    if not keeps_dtype and element is not None and element.kind == "void":
+        raise error("bad-argument", "a view cannot have the dtype `void`").about(dtype)
+    is_known = is_void(shape.ty) or result.dims is not None
+    if is_known and (keeps_dtype or element is not None):
+        _check_within(source, result, offset.value if type(offset) is IntImm else 0)
     return result
 
 

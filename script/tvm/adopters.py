@@ -50,12 +50,21 @@ def _distributed(proxy: Any) -> Any:
     return relax.DTensor(*adopt(parts, fully=True))
 
 
+_TYPES = {
+    relax_entry.AnyProxy: relax.Any,
+    relax_entry.CallableProxy: relax.Callable,
+    relax_entry.ShapeProxy: relax.Shape,
+    relax_entry.TensorProxy: relax.Tensor,
+    relax_entry.TupleProxy: relax.Tuple,
+}
+
 ADOPTERS.update(
     {
         ModuleType: _language,
         LanguageModule: _language,
         FunctionType: _function,
         MethodType: _method,
+        type: lambda cls: _TYPES.get(cls, cls),
         SignatureType: lambda both: both.ours,
         DtypeConstructor: lambda constructor: getattr(tirx, constructor._dtype_str),
         meta_var: lambda marked: MetaVar(adopt(marked.value)),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from irloom.script import DiagnosticWarning, parse
+from irloom.script import DiagnosticError, DiagnosticWarning, parse
 
 WRONG = [
     ("y: R.Tensor((3, 5)) = R.exp(k)", "type-mismatch", "y: R.Tensor((3, 5)) = R.exp(k)"),
@@ -136,3 +136,13 @@ def test_a_call_of_a_kernel_is_checked_against_it(call, says, refusal):
     found = refusal(MODULE.format(call))
     assert says in found.message
     assert found.span.text == call
+
+
+@pytest.mark.parametrize(
+    "arguments", ["R.shape([n + 1])", "R.shape([2, n]), 'int8', 1", "relative_byte_offset=2"]
+)
+def test_a_view_that_leaves_its_tensor_for_every_size_is_refused(arguments):
+    head = '@R.function\ndef f(x: R.Tensor(("n",), "int16")):\n    n = T.int64()\n'
+    parse(f"{head}    return R.memory.view(x, R.shape([n - 1]), relative_byte_offset=2)")
+    with pytest.raises(DiagnosticError, match="does not lie within"):
+        parse(f"{head}    return R.memory.view(x, {arguments})")

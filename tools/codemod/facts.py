@@ -13,7 +13,8 @@ import libcst as cst
 from .syntax import split_attributes
 
 _MEMBER = re.compile(
-    r"(?:(?:tvm|irloom)\.script(?:\.parser|\.ir_builder)?\.(tirx?|relax)|tvm\.(tirx|relax)\.script)"
+    r"(?:(?:tvm|irloom)\.script(?:\.parser|\.ir_builder|\.tvm)?\.(tirx?|relax)"
+    r"|tvm\.(tirx|relax)\.script)"
     r"(\..*)?"
 )
 MAKES_SCRIPT = ("tir.prim_func", "tir.macro", "tir.prim_func()", "tir.macro()")

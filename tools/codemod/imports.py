@@ -17,8 +17,10 @@ from .scopes import imported
 from .tables import STATEMENT_ONLY, new_name
 
 _IN_BOTH = r"(?:ir|tirx|relax|ir_module|parse|from_source|\*)"
-_SCRIPT = re.compile(rf"(?:tvm|irloom)\.script(?:\.parser)?(\.{_IN_BOTH}(?:\..*)?)?")
+_SCRIPT = re.compile(rf"(?:tvm|irloom)\.script(?:\.parser|\.tvm)?(\.{_IN_BOTH}(?:\..*)?)?")
 _DIALECT = re.compile(r"tvm\.(tirx|relax)\.script(\..*)?")
+_API = re.compile(r"tvm\..*|tvm_ffi(\..*)?")
+_FOR_TVM = "irloom.script.tvm"
 _PY_MODULE = {"irloom": "irloom.script.BasePyModule", "tvm": "tvm.relax.BasePyModule"}
 _OLD_DIALECT = re.compile(r"^((?:tvm|irloom)\.script(?:\.parser|\.ir_builder)?\.tir)\b")
 
@@ -40,17 +42,29 @@ class ImportRules:
             node for node, used in context.facts.uses.items() if used.path == self.source
         ] * bool(self.source)
         self.switched_uses: set[cst.CSTNode] = set()
+        self.script = f"{self.target}.script"
+
+    def choose_script(self) -> bool:
+        """After a first pass, give TVM's objects to a file that uses TVM's API; say if it does."""
+        paths = {used.path or "" for used in self.context.facts.uses.values()}
+        imports_api = any(_API.fullmatch(path) and self._switch(path) == path for path in paths)
+        if self.target != "irloom" or not (imports_api or self.other_uses()):
+            return False
+        self.script = _FOR_TVM
+        self.switched.clear()
+        self.switched_uses.clear()
+        return True
 
     def _switch(self, path: str) -> str:
         """Where an object of the other package is in the target, or `path` if nowhere."""
         if not self.target or not path.startswith(f"{self.source}."):
             return path
         if path.endswith(".BasePyModule"):
-            return _PY_MODULE[self.target]
+            return path if self.script == _FOR_TVM else _PY_MODULE[self.target]
         if match := _SCRIPT.fullmatch(path):
-            return f"{self.target}.script{match[1] or ''}"
+            return f"{self.script}{match[1] or ''}"
         if match := _DIALECT.fullmatch(path):
-            return f"{self.target}.script.{match[1]}{match[2] or ''}"
+            return f"{self.script}.{match[1]}{match[2] or ''}"
         return path
 
     def attribute(self, old: cst.Attribute, new: cst.BaseExpression) -> cst.BaseExpression:
@@ -66,10 +80,10 @@ class ImportRules:
         switched = self._switch(path)
         if switched == path and root.path == "tvm.script":
             self.context.report(old, f"irloom has no `{path}`: import it from TVM")
-        if switched == path or switched.count(".") != 2:
+        if switched == path or switched.rpartition(".")[0] not in (self.script, "tvm.relax"):
             return new
         if root.path == "tvm.script":  # Its import switches; only `.parser` has to go.
-            return syntax.dotted(root.name + switched.removeprefix("irloom.script"))
+            return syntax.dotted(root.name + switched.removeprefix(self.script))
         if root.path != self.source:
             return new
         self.switched[root.origin] += 1
@@ -101,10 +115,11 @@ class ImportRules:
     def _dialect_import(self, old: cst.Import | cst.ImportFrom) -> cst.ImportFrom:
         """`from tvm.script import tirx`, for a file that imports only single names of it."""
         origin = syntax.code(old.module) if isinstance(old, cst.ImportFrom) and old.module else ""
-        package = self.target or ("irloom" if origin.startswith("irloom") else "tvm")
+        kept = "irloom.script" if origin.startswith("irloom") else "tvm.script"
         name = self.context.dialect_alias or "tirx"
         return cst.ImportFrom(
-            syntax.dotted(f"{package}.script"), [_alias(cst.ImportAlias(cst.Name(name)), "tirx")]
+            syntax.dotted(self.script if self.target else kept),
+            [_alias(cst.ImportAlias(cst.Name(name)), "tirx")],
         )
 
     def _plain(self, node: cst.Import) -> list[cst.BaseSmallStatement]:
@@ -115,12 +130,12 @@ class ImportRules:
             if alias.asname:
                 path = switched
             elif (path == self.source or switched != path) and self._package_is_unused(path):
-                path = switched if switched != path else f"{self.target}.script"
+                path = switched if switched != path else self.script
                 wanted = False
             aliases.append(alias.with_changes(name=syntax.dotted(path)))
         result: list[cst.BaseSmallStatement] = [node.with_changes(names=aliases)]
         if wanted:
-            result.append(cst.Import([cst.ImportAlias(syntax.dotted(f"{self.target}.script"))]))
+            result.append(cst.Import([cst.ImportAlias(syntax.dotted(self.script))]))
         return result
 
     def _package_is_unused(self, path: str) -> bool:
@@ -156,7 +171,8 @@ class ImportRules:
         """The module that a name now comes from, and how it is imported from there."""
         member = member_of(path)
         switched = self._switch(_upgraded(path))
-        if switched == path and path.startswith(f"{self.source}.script."):
+        stays = switched == path and self.script != _FOR_TVM  # With that, TVM is there anyway.
+        if stays and path.startswith(f"{self.source}.script."):
             self.context.report(alias, f"`{path}` has no counterpart in {self.target}")
         module, _, name = switched.rpartition(".")
         if member == "tir" and not alias.asname and renames_module(self.context):

@@ -32,15 +32,18 @@ def rewrite(
     rewriter = _Rewriter(context)
     noted = {node: list(messages) for node, messages in context.reports.items()}
     upgraded = [module.visit(rewriter) for module in modules]
+    if rewriter.imports.choose_script():
+        context.reports = {node: list(messages) for node, messages in noted.items()}
+        upgraded = [module.visit(rewriter) for module in modules]
     if context.needs_dialect or rewriter.imports.switched:
         # An import depends on what was rewritten below it.
         context.reports = noted
         upgraded = [module.visit(rewriter) for module in modules]
-    _report_leftovers(context, rewriter.imports)
+    _report_leftovers(context)
     return upgraded, context.reports
 
 
-def _report_leftovers(context: Context, imports: ImportRules) -> None:
+def _report_leftovers(context: Context) -> None:
     facts = context.facts
     unimported = []
     for node in facts.calls:
@@ -68,8 +71,6 @@ def _report_leftovers(context: Context, imports: ImportRules) -> None:
         context.report(
             unimported[0], "`T` is not imported: add `from tvm.script import tir as T` and retry"
         )
-    if context.imports == "irloom" and facts.dialects - {""} and (uses := imports.other_uses()):
-        context.report(uses[0], "TVM's own functions take irloom's IR only through `to_tvm`")
 
 
 class _Rewriter(cst.CSTTransformer):

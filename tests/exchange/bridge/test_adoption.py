@@ -47,8 +47,11 @@ def test_a_captured_variable_is_the_same_variable_after_export(tvm):
 def test_a_helper_mixes_values_of_both_and_can_test_their_class(tvm):
     half = tvm.tirx.const(0.5, "float32")
 
+    def is_expression(x):
+        return isinstance(x, tvm.ir.Expr)
+
     def scaled(x):
-        factor = 2.0 if isinstance(x, tvm.ir.Expr) else 0.0
+        factor = 2.0 if is_expression(x) else 0.0
         t = tvm.tirx.Var("t", "float32")
         return tvm.tirx.Let(t, x * half, T.sqrt(t) * factor)
 
@@ -117,3 +120,15 @@ def test_nodes_given_to_tvm_separately_share_their_variables(tvm):
     assert len(undefined(kernel.body, kernel.params)) == 0
     assert len(undefined(kernel.body, kernel.params[:1])) == 1
     tvm.ir.assert_structural_equal(tvm.IRModule({"f": kernel})["f"], to_tvm(kernel))
+
+
+def test_a_variable_that_tvm_makes_in_a_body_is_declared_there(tvm):
+    @T.prim_func
+    def fill(a: T.handle):
+        rows, columns = tvm.te.var("r"), tvm.te.var("c")
+        A = T.match_buffer(a, (rows, columns), "int32")
+        A[0, 0] = rows * columns
+
+    out = np.zeros((2, 3), "int32")
+    build(fill)(out)
+    assert out[0, 0] == 6

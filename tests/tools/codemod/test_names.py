@@ -103,7 +103,15 @@ def g():
         ("import tvm\ntvm.script.ir_module(M)", "import irloom.script\nirloom.script.ir_module(M)"),
         (
             "import tvm\ntvm.script.parser.tir.block\ntvm.cpu()",
-            "import tvm\nimport irloom.script\nirloom.script.tirx.sblock\ntvm.cpu()",
+            "import tvm\nimport irloom.script.tvm\nirloom.script.tvm.tirx.sblock\ntvm.cpu()",
+        ),
+        (
+            "from tvm import te\nfrom tvm.script import tirx as T\nte.var(T)",
+            "from tvm import te\nfrom irloom.script.tvm import tirx as T\nte.var(T)",
+        ),
+        (
+            "import tvm\nfrom tvm.script.tirx import tile\ntvm.relax.BasePyModule(tvm.cpu)",
+            "import tvm\nfrom irloom.script.tvm.tirx import tile\ntvm.relax.BasePyModule(tvm.cpu)",
         ),
         ("import tvm\ntvm.cpu()", "import tvm\ntvm.cpu()"),
     ],
@@ -116,6 +124,7 @@ def test_imports_switch_to_irloom(old, new, upgraded):
     ("old", "new"),
     [
         ("from irloom.script import ir as I, tirx", "from tvm.script import ir as I, tirx"),
+        ("from irloom.script.tvm import tirx as T", "from tvm.script import tirx as T"),
         ("from irloom.script import BasePyModule", "from tvm.relax import BasePyModule"),
         ("import irloom.script\nirloom.script.tirx.exp", "import tvm.script\ntvm.script.tirx.exp"),
         ("from irloom.runtime import build", "from irloom.runtime import build"),
