@@ -259,8 +259,8 @@ def build(given: Instruction) -> Call:
             except DiagnosticError as problem:
                 refusals.append(problem)
     if len(by_results) > 1:
-        problem = error("bad-call", f"two forms of `{given.text}` take these operands")
-        raise problem.help("they write to different ones: pass the address as a pointer")
+        unclear = error("bad-call", f"two forms of `{given.text}` take these operands")
+        raise unclear.help("they write to different ones: pass the address as a pointer")
     for form, args in by_results.values():  # Only one call may be made, since each one is run.
         return form(*args)
     if refusals:

@@ -114,10 +114,10 @@ def _clusters() -> Iterator[Row]:
     for wait, hint in (("test_wait", ""), ("try_wait", ""), ("try_wait", "u32")):
         for parity, phase in (("", "b64"), ("parity", "u32")):
             for value in ("", ">u8"):
-                name = [wait, parity, "report", value and "value", hint and "hint"]
+                words = [wait, parity, "report", value and "value", hint and "hint"]
                 operands = f">pred >pred {value} @ {phase} {hint}"
                 modifiers = f"{wait} {parity} {waiting}"
-                yield "_".join(filter(None, ["mbarrier", *name])), modifiers, operands
+                yield "_".join(filter(None, ["mbarrier", *words])), modifiers, operands
     yield "mbarrier_pending_count", "pending_count layout::v0? b64", ">u32 b64"
     yield "mbarrier_check_layout", "check_layout layout::v0|layout::v1 shared::cta? b64", ">pred @"
 
