@@ -16,7 +16,7 @@ from .in_place import INPUTS
 from .values import Scope, contiguous, converted, dtype_of
 
 if TYPE_CHECKING:
-    from . import Graphs
+    from .interpreter import Graphs
 
 Meaning = Callable[["Graphs", Call, list[Any], Scope], Any]
 

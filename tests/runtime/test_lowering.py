@@ -14,8 +14,8 @@ from irloom.ir.relax.op import RelaxOp
 from irloom.ir.tirx import nodes
 from irloom.ir.types import INT32, VOID
 from irloom.runtime import build
-from irloom.runtime.lowering import RULES
 from irloom.runtime.lowering.intrinsics import INTRINSICS
+from irloom.runtime.lowering.program import RULES
 from irloom.script import DiagnosticError, parse
 
 pytestmark = pytest.mark.filterwarnings("ignore::irloom.script.DiagnosticWarning")

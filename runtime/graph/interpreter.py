@@ -1,0 +1,277 @@
+"""Runs a Relax function's bindings in order, and the calls that they make."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...ir.display.diagnostics import Diagnostic, DiagnosticError, error
+from ...ir.expr import Call, Expr, GlobalVar, Op, StringImm, Tuple, TupleGetItem, TupleType, Var
+from ...ir.node import Node
+from ...ir.relax import calls
+from ...ir.relax.nodes import Constant, ExternFunc, Function, If, MatchCast, SeqExpr
+from ...ir.relax.op import RelaxOp
+from ...ir.relax.types import DTensorType, ShapeExpr, TensorType
+from ...ir.site import Place
+from ...ir.types import PrimType
+from ..arguments import arrange
+from ..core.nodes import Task, run
+from ..errors import cannot_run, excerpt, located, unknown_extern
+from .in_place import INPUTS, Inputs
+from .structural import LEGALIZED, MEANINGS, Invoke, Partial
+from .values import Matcher, Scalars, Scope, contiguous, converted, dtype_of, lookup
+
+DEEPEST_CALL = 100_000
+_KINDS = (IndexError, ZeroDivisionError, OverflowError, MemoryError, TypeError, ValueError)
+
+
+class Closure:
+    """A Relax function with the variables around it. Python can call it."""
+
+    def __init__(self, graphs: Graphs, function: Function, scope: Scope) -> None:
+        self.graphs = graphs
+        self.function = function
+        self.scope = scope
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        function = self.function
+        names = [param.name for param in function.params]
+        given = arrange(function.name, names, args, kwargs, function)
+        inputs = Inputs()
+        try:
+            with np.errstate(all="ignore"):
+                result = run(self.graphs.enter(self, given, inputs, 0))
+        finally:
+            if self.graphs.updates_in_place or not function.is_pure:
+                inputs.write_back()
+        return converted(result, inputs.result)
+
+
+class Graphs:
+    """The Relax functions of a module. `members` is filled with all that a `GlobalVar` may name."""
+
+    def __init__(self, externs: Mapping[str, Callable[..., Any]]) -> None:
+        self.externs = externs
+        self.members: dict[str, Callable[..., Any]] = {}
+        self.scalars = Scalars()
+        self.referenced: set[str] = set()
+        self.updates_in_place = False
+        self._dead: dict[int, list[int]] = {}
+        """By a binding's `id`, the tensors that nothing reads after it."""
+
+    def prepare(self, functions: Mapping[str, Any], late_externs: bool) -> None:
+        """Refuse what cannot run. With `late_externs`, a missing extern may be supplied later."""
+        problems: list[Diagnostic] = []
+        home: dict[int, SeqExpr | None] = {}
+        last: dict[int, Node] = {}
+        pending = [f for f in functions.values() if isinstance(f, Function)][::-1]
+        bodies: list[SeqExpr] = []
+        binding: Any
+        while pending or bodies:
+            if not bodies:
+                bodies.append(pending.pop().body)
+            body = bodies.pop()
+            for binding in (*(b for block in body.blocks for b in block.bindings), body):
+                value = body.body if binding is body else binding.value
+                if binding is not body and isinstance(binding.var.ty, TensorType | TupleType):
+                    home[id(binding.var)], last[id(binding.var)] = body, binding
+                for part in _parts(value):
+                    if isinstance(part, Var):
+                        last[id(part)] = binding
+                        if home.get(id(part)) is not body or binding is body:
+                            home[id(part)] = None
+                    elif isinstance(part, Function):
+                        pending.append(part)
+                    elif isinstance(part, SeqExpr):
+                        bodies.append(part)
+                    else:
+                        try:
+                            self._check(part, functions, late_externs)
+                        except DiagnosticError as problem:
+                            problems += problem.diagnostics
+        if problems:
+            raise DiagnosticError(problems)
+        for key, binding in last.items():
+            if home[key] is not None:
+                self._dead.setdefault(id(binding), []).append(key)
+
+    def _check(self, part: Any, functions: Mapping[str, Any], late_externs: bool) -> None:
+        name = part.global_symbol if isinstance(part, ExternFunc) else None
+        if isinstance(part, GlobalVar):
+            self.referenced.add(part.name_hint)
+            if part.name_hint not in functions:
+                problem = error("undefined-name", f"there is no function `{part.name_hint}`", part)
+                raise problem.help("build the whole module, not one function of it")
+        elif isinstance(part, Call) and type(part.ty) is DTensorType:
+            raise cannot_run("a distributed tensor", part)
+        elif isinstance(part, Call) and isinstance(op := part.op, RelaxOp):
+            self.updates_in_place |= op in (calls.CALL_TIR_INPLACE, calls.CALL_INPLACE_PACKED)
+            if op.run is None and op not in MEANINGS:
+                raise cannot_run(f"`R.{op.written}`", part)
+            if type(part.ty) is TensorType and part.ty.dtype is not None:
+                dtype_of(part.ty.dtype, part)
+            name = part.args[0].value if op is calls.CALL_PY_FUNC else None  # type: ignore[attr-defined]
+        elif isinstance(part, Call) and _is_scalar_call(part):
+            self.scalars.prepare(part)
+        if name is not None:
+            self.referenced.add(name)
+            if not (name in self.externs or name in functions or name in LEGALIZED or late_externs):
+                raise unknown_extern(name, self.externs, part)
+
+    def extern(self, name: str, at: Place) -> Callable[..., Any]:
+        function = self.externs.get(name) or self.members.get(name)
+        if function is None:
+            raise unknown_extern(name, self.externs, at)
+        return function
+
+    def enter(self, closure: Closure, args: Sequence[Any], inputs: Inputs, depth: int) -> Task[Any]:
+        function, scope = closure.function, {**closure.scope, INPUTS: inputs}
+        if len(args) != len(function.params):
+            arrange(function.name, [param.name for param in function.params], args, {}, function)
+        matcher = Matcher(self.scalars, scope)
+        for param, value in zip(function.params, args, strict=True):
+            value = matcher.match(value, param.ty, param.name, param)
+            scope[id(param)] = converted(value, inputs.admit) if not depth else value
+        matcher.finish()
+        result = yield self._sequence(function.body, scope, depth)
+        if function.ret_ty is function.body.ty and depth:
+            return result
+        return self._checked(result, function.ret_ty, "the result", function.body.body, scope)
+
+    def _checked(self, value: Any, ty: Any, name: str, at: Place, scope: Scope) -> Any:
+        matcher = Matcher(self.scalars, scope)
+        value = matcher.match(value, ty, name, at)
+        matcher.finish()
+        return value
+
+    def _sequence(self, body: SeqExpr, scope: Scope, depth: int) -> Task[Any]:
+        defined: list[int] = []
+        for block in body.blocks:
+            for binding in block.bindings:
+                source, variable = binding.value, binding.var
+                if type(source) is If:
+                    chosen = _truth(self._leaf(source.cond, scope), source)
+                    branch = source.true_branch if chosen else source.false_branch
+                    value = yield self._sequence(branch, scope, depth)
+                elif type(source) is SeqExpr:
+                    value = yield self._sequence(source, scope, depth)
+                elif type(source) is Call and not _is_scalar_call(source):
+                    value = self._call(source, scope)
+                    if type(value) is Invoke:
+                        value = yield self._invoke(value, source, scope, depth)
+                else:
+                    value = self._leaf(source, scope)
+                    if type(source) is Function:
+                        value.scope[id(variable)] = value
+                if type(binding) is MatchCast:
+                    matcher = Matcher(self.scalars, scope)
+                    name = getattr(source, "name", variable.name)
+                    value = matcher.match(value, binding.ty, name, binding)
+                    matcher.finish()
+                    defined += matcher.defined
+                scope[id(variable)] = value
+                for key in self._dead.get(id(binding), ()):
+                    scope.pop(key, None)
+        value = self._leaf(body.body, scope)
+        for key in defined:
+            del scope[key]
+        return value
+
+    def _leaf(self, expr: Any, scope: Scope) -> Any:
+        if isinstance(expr, Var):
+            return lookup(expr, scope)
+        kind = type(expr)
+        if kind is Tuple:
+            return tuple([self._leaf(field, scope) for field in expr.fields])
+        if kind is Constant:
+            return expr.value if isinstance(expr.value, PrimType) else expr.value.numpy()
+        if kind is ShapeExpr:
+            return self.scalars.shape(expr, scope)
+        if kind is TupleGetItem:
+            return self._leaf(expr.tuple_value, scope)[expr.index]
+        if kind is GlobalVar:
+            return self.members[expr.name_hint]
+        if kind is ExternFunc:
+            return self.extern(expr.global_symbol, expr)
+        if kind is Function:
+            return Closure(self, expr, dict(scope))
+        return expr.value if kind is StringImm else self.scalars.value(expr, scope)
+
+    def _legalized(self, callee: Any) -> RelaxOp | None:
+        """The operator that TVM has replaced by `callee`, unless the user supplies that name."""
+        name = callee.global_symbol if type(callee) is ExternFunc else ""
+        return None if name in self.externs or name in self.members else LEGALIZED.get(name)
+
+    def _call(self, call: Call, scope: Scope) -> Any:
+        op, args = call.op, call.args
+        if op is calls.CALL_PURE_PACKED and (replaced := self._legalized(args[0])):
+            op, args = replaced, args[1:]
+        elif type(op) is ExternFunc:
+            op = self._legalized(op) or op
+        values = [self._leaf(arg, scope) for arg in args]
+        if not isinstance(op, RelaxOp):
+            return Invoke(self._leaf(op, scope), values)
+        try:
+            if op.run is None:
+                return MEANINGS[op](self, call, values, scope)
+            result = op.run(values, call.attrs, call.ty)
+        except _KINDS as problem:
+            if hasattr(problem, "span") or hasattr(problem, "__notes__"):
+                raise
+            kind = next(kind for kind in _KINDS if isinstance(problem, kind))
+            if str(problem).startswith("array is too big"):  # NumPy calls that a `ValueError`.
+                kind = MemoryError
+            raise located(kind, f"`R.{op.written}`: {problem}", call) from problem
+        return result if type(result) is np.ndarray else converted(result, np.asarray)
+
+    def _invoke(self, request: Invoke, call: Call, scope: Scope, depth: int) -> Task[Any]:
+        callee, args = request.callee, list(request.args)
+        while type(callee) is Partial:
+            callee, args = callee.callee, [*args, *callee.last]
+        if type(callee) is not Closure:
+            result = self.call_out(callee, converted(args, contiguous), call)
+            if type(call.ty) is TupleType and not call.ty.fields:
+                return ()
+        elif depth < DEEPEST_CALL:
+            result = yield self.enter(callee, args, scope[INPUTS], depth + 1)
+            if not isinstance(call.op, RelaxOp):
+                return result
+        else:
+            raise located(RecursionError, f"calls nest more than {DEEPEST_CALL:,} deep", call)
+        return self._checked(result, call.ty, "the result", call, dict(scope))
+
+    def call_out(self, callee: Any, args: Sequence[Any], at: Call) -> Any:
+        """Call a kernel or a Python function. What it raises also shows this call."""
+        try:
+            return callee(*args)
+        except Exception as problem:
+            problem.add_note(f"called from\n{excerpt(at)}")
+            raise
+
+
+def _truth(value: Any, branch: If) -> bool:
+    if isinstance(value, np.ndarray) and value.size != 1:
+        message = f"a condition must have one element, but this one has shape {value.shape}"
+        raise located(ValueError, message, branch)
+    return bool(value)
+
+
+def _is_scalar_call(call: Call) -> bool:
+    return isinstance(call.op, Op) and not isinstance(call.op, RelaxOp)
+
+
+def _parts(value: Expr) -> Iterator[Any]:
+    """A binding's value and its operands, down to scalars, bodies and functions."""
+    stack: list[Any] = [value]
+    while stack:
+        yield (part := stack.pop())
+        if type(part) is Call and not _is_scalar_call(part):
+            stack += [*part.args, *([] if isinstance(part.op, Op) else [part.op])]
+        elif type(part) is Tuple:
+            stack += part.fields
+        elif type(part) is TupleGetItem:
+            stack.append(part.tuple_value)
+        elif type(part) is If:
+            stack += part.cond, part.false_branch, part.true_branch

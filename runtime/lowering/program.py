@@ -1,0 +1,168 @@
+"""Lowers a module's kernels, and those that they call, to one program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from ...ir.display.diagnostics import Diagnostic, DiagnosticError
+from ...ir.expr import Call, GlobalVar
+from ...ir.module import IRModule
+from ...ir.tirx import nodes
+from ...ir.traversal import walk
+from ...ir.types import VOID, PrimType
+from ..core import nodes as core
+from ..core.nodes import Entry, Function, Program, Task
+from ..errors import cannot_run
+from ..placement import Plan, plan_allocations
+from . import signature
+from .budget import Budget
+from .context import Context, Rule, Storage, carrier, element_type
+from .expressions import EXPRESSIONS
+from .statements import STATEMENTS, finish
+
+RULES: dict[type, Rule] = {**EXPRESSIONS, **STATEMENTS}
+
+
+class _Survey:
+    """What must be known of a kernel before its statements are lowered."""
+
+    def __init__(self, kernel: nodes.PrimFunc) -> None:
+        self.escaping: set[int] = set()
+        self.callees: set[str] = set()
+        result, has_scratch = kernel.ret_type, False
+        for node in walk(kernel.body):
+            kind = type(node)
+            if kind is Call:
+                self._note(node)  # type: ignore[arg-type]
+            elif isinstance(node, nodes.MatchBufferRegion):
+                self.escaping.add(id(node.source.source))
+            elif isinstance(node, nodes.DeclBuffer):
+                self.escaping.add(id(node.data))
+            elif isinstance(node, nodes.SBlock):
+                has_scratch |= bool(node.alloc_buffers)
+            elif isinstance(node, nodes.AllocBuffer):
+                has_scratch |= not node.buffer.is_scalar(alloc_or_decl=False)
+            elif result is None and isinstance(node, nodes.Return):
+                result = node.value.ty
+        self.plan = plan_allocations(kernel) if has_scratch else Plan()
+        self.result = None if result is VOID or getattr(result, "fields", None) == () else result
+
+    def _note(self, call: Call) -> None:
+        if isinstance(call.op, GlobalVar):
+            self.callees.add(call.op.name_hint)
+        addressed = getattr(call.op, "name", "") == "tirx.address_of"
+        for arg in call.args:
+            self.escaping.add(id(getattr(arg, "source", arg) if addressed else arg))
+
+
+class Lowering:
+    """Lowers the kernels of one module. A subclass may add `rules` for other nodes."""
+
+    rules: Mapping[type, Rule] = RULES
+
+    def __init__(
+        self,
+        kernels: Mapping[str, nodes.PrimFunc],
+        externs: Mapping[str, Callable[..., Any]],
+        checks: bool = True,
+    ) -> None:
+        self.kernels = kernels
+        self.externs = externs
+        self.checks = checks
+        self.program = Program()
+        self.budget = Budget()
+        self.storages: list[Storage] = []
+        """Those whose being written may have to be passed on to their lenders."""
+        self._surveys = {name: _Survey(kernel) for name, kernel in kernels.items()}
+        self._lent: dict[tuple[str, tuple[str, ...]], tuple[str, list[list[Storage]]]] = {}
+        self._arguments: dict[core.ArrayParam, Storage] = {}
+
+    def lower(self, wanted: Iterable[str] = ()) -> Program:
+        """Every kernel gets an entry, except a private one that kernels call and is not wanted."""
+        inner = {name for survey in self._surveys.values() for name in survey.callees} - set(wanted)
+        problems: list[Diagnostic] = []
+        for name, kernel in self.kernels.items():
+            if name not in inner or "global_symbol" in kernel.attrs or len(self.kernels) == 1:
+                try:
+                    core.run(self._entry(name))
+                except DiagnosticError as problem:
+                    problems += problem.diagnostics
+        if problems:
+            raise DiagnosticError(problems)
+        borrowed: dict[tuple[str, tuple[str, ...]], list[Storage]] = {}
+        while waiting := [key for key in self._lent if key not in borrowed]:
+            for key in waiting:
+                borrowed[key] = core.run(self._inner(*key))
+        for key, (_, calls) in self._lent.items():
+            for position, storage in enumerate(borrowed[key]):
+                storage.lenders += [lent[position] for lent in calls]
+        self._mark_written()
+        return self.program
+
+    def callee(
+        self, name: str, forms: tuple[str, ...], lent: list[Storage]
+    ) -> tuple[str, tuple[PrimType, ...]]:
+        """The core function for a call with arguments of these forms, and its results' types."""
+        function, calls = self._lent.setdefault((name, forms), (f"{name}.{len(self._lent)}", []))
+        calls.append(lent)
+        return function, self._results(name)
+
+    def _results(self, name: str) -> tuple[PrimType, ...]:
+        result, kernel = self._surveys[name].result, self.kernels[name]
+        if result is None:
+            return ()
+        if not isinstance(result, PrimType) or result.lanes != 1:
+            raise cannot_run("a kernel that returns anything but a scalar", kernel)
+        return (element_type(result, kernel),)
+
+    def _context(self, name: str) -> Context:
+        context = Context(self.rules, self, self.checks, self.kernels[name])
+        context.escaping, context.results = self._surveys[name].escaping, self._results(name)
+        context.plan = self._surveys[name].plan
+        return context
+
+    def _function(self, context: Context, name: str, kernel: Any, params: Any) -> Task[Function]:
+        yield context.statement(kernel.body)
+        finish(context, kernel)
+        results = tuple(map(carrier, context.results))
+        function = Function(name, kernel, tuple(params), results, context.block)
+        self.program.functions[name] = function
+        return function
+
+    def _entry(self, name: str) -> Task[None]:
+        kernel, context = self.kernels[name], self._context(name)
+        flat, params, storages = yield from signature.enter_from_python(context, kernel)
+        function = yield from self._function(context, name, kernel, flat)
+        function.noalias = bool(kernel.attrs.get("tirx.noalias"))
+        self.program.entries[name] = Entry(name, tuple(params), function)
+        self._arguments |= storages
+
+    def _inner(self, name: str, forms: tuple[str, ...]) -> Task[list[Storage]]:
+        kernel, context = self.kernels[name], self._context(name)
+        flat, storages = yield from signature.enter_from_kernel(context, kernel, forms)
+        yield from self._function(context, self._lent[name, forms][0], kernel, flat)
+        self.storages += storages
+        return storages
+
+    def _mark_written(self) -> None:
+        stack = [storage for storage in self.storages if storage.written]
+        while stack:
+            for lender in stack.pop().lenders:
+                if not lender.written:
+                    lender.written = True
+                    stack.append(lender)
+        for param, storage in self._arguments.items():
+            param.written = storage.written
+
+
+def lower(
+    source: Any,
+    externs: Mapping[str, Callable[..., Any]] | None = None,
+    checks: bool = True,
+    wanted: Iterable[str] = (),
+) -> Program:
+    """The kernels of a module, or a lone kernel. Indices and divisors need `checks`."""
+    functions = source.functions if isinstance(source, IRModule) else {source.name: source}
+    kernels = {name: f for name, f in functions.items() if isinstance(f, nodes.PrimFunc)}
+    return Lowering(kernels, externs or {}, checks).lower(wanted)
