@@ -40,7 +40,7 @@ def result(function, backend):
 
 def unplanned(function, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(lowering, "plan_allocations", lambda kernel: Plan())
+        patch.setattr(lowering.program, "plan_allocations", lambda kernel: Plan())
         return result(function, "python")
 
 

@@ -16,7 +16,7 @@ from irloom.script import tirx as T
 from irloom.script.tirx import dtype_names
 
 HERE = Path(__file__).parent
-ROOT = HERE.parents[1]
+ROOT = HERE.parents[2]
 SCRIPTS = {f"{name}.py": (HERE / f"{name}.txt").read_text() for name in ("correct", "wrong")}
 
 

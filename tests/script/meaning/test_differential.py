@@ -1,6 +1,6 @@
 """A kernel gives what the same text gives as plain Python, or is refused at a place.
 
-`IRLOOM_PROGRAMS=20000 pytest -s tests/meaning/test_differential.py` is the long run.
+`IRLOOM_PROGRAMS=20000 pytest -s tests/script/meaning/test_differential.py` is the long run.
 """
 
 import linecache
