@@ -29,7 +29,7 @@ class Inlinable:
 
     __wrapped__: FunctionType
 
-    def _in_python(self) -> FunctionType:
+    def _in_python(self) -> Callable[..., Any]:
         """A Python function that does the same, for a recursive call."""
         return self.__wrapped__
 

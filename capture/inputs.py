@@ -151,7 +151,7 @@ class Inputs:
             parts = (
                 guards.field(f"{source.name}.{part}", source, part) for part in ("real", "imag")
             )
-            return Complex(*(only(self.take(part, varies)) for part in parts), kind)  # type: ignore[call-arg]
+            return Complex(*(only(self.take(part, varies)) for part in parts), kind)
         if kind is tuple and len(value) <= _LONGEST_TUPLE:
             return tuple(
                 self.take(guards.derived(f"{source.name}[{k}]", source, guards.item, k), varies)

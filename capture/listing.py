@@ -46,7 +46,8 @@ class _Lister:
                 return FloatImm(term.value, term.ty, at=at)
             return IntImm(int(term.value), term.ty, at=at)
         if isinstance(term, core.Load):
-            return nodes.Load(*self._terms([term.memory, term.index], at), term.ty, at=at)  # type: ignore[call-arg, arg-type]
+            array, offset = self._terms([term.memory, term.index], at)
+            return nodes.Load(array, offset, term.ty, at=at)
         if isinstance(term, core.Apply):
             at = self._places.get(term, at)
             args = self._terms(term.args, at)
@@ -81,8 +82,8 @@ class _Lister:
             case core.View(_, memory, base, offset):
                 pointer: Expr = of(base)[0]
                 if not builders.is_constant(offset, 0):
-                    pointer = nodes.Apply("offset", of(base, offset), pointer.ty, at=at)  # type: ignore[arg-type]
-                return nodes.Assign(pointer, *of(memory), at=at)  # type: ignore[call-arg]
+                    pointer = nodes.Apply("offset", of(base, offset), pointer.ty, at=at)
+                return nodes.Assign(pointer, *of(memory), at=at)
             case core.Store(_, memory, index, value):
                 return nodes.Store(*of(memory, index, value), at=at)
             case core.Guard(_, condition, values, _, claim):

@@ -14,6 +14,7 @@ from ..runtime.core import nodes as core
 from ..runtime.core.guards import optimize
 from ..runtime.core.lifetimes import plan_lifetimes
 from ..runtime.core.polling import runs_once
+from ..runtime.core.trials import try_loops
 from ..runtime.core.tuning import streamline, trust_counters
 from ..runtime.llvm.dispatch import rivals
 from .guards import MISSING, Guard
@@ -59,6 +60,7 @@ class Code:
         plan_lifetimes(function)
         trust_counters(function)
         optimize(core.Program({entry.name: function}, {entry.name: entry}))
+        try_loops(function)
         streamline(function)
         self.kernel = llvm.Kernel(entry, {}, libm=True)
         self.versions: set[bool] = set()

@@ -72,7 +72,7 @@ def with_direct_calls(
             return fresh
         callee = named(function, node.func, given)
         name = getattr(node.func, "id", None)
-        if name and isinstance(callee, Inlinable) and callee.__wrapped__ is function:
+        if name and isinstance(callee, Inlinable) and vars(callee)["__wrapped__"] is function:
             helpers[SELF], helpers[alias := f"{PREFIX}is_{name}"] = None, callee
             text = f"{SELF} if {name} is {alias} else {name}"
             fresh.func = placed(text, node.func, wide=True)[0].value

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import NoneType, SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +45,8 @@ class HandOver(Exception):
     """Native code has stopped at a guard. `args` are the exit's number and its values."""
 
 
-class Maker(NamedTuple):
+@dataclass(frozen=True)
+class Maker:
     """Makes an array whose axes lie in memory in this order."""
 
     order: tuple[int, ...]
@@ -57,7 +58,8 @@ class Maker(NamedTuple):
         return np.ndarray(shape, dtype, strides=strides)
 
 
-class Stop(NamedTuple):
+@dataclass(frozen=True)
+class Stop:
     """A guard's `fail`. It copies the new arrays, whose memory ends with the native code.
 
     `arrays` has the place of each among the values, where its extents follow it.
@@ -88,7 +90,10 @@ def view_of(base: Any, kind: type, offset: int, shape: Any, strides: Any) -> Any
     if base.flags.forc:
         return np.ndarray(shape, kind, base, offset, strides)
     address, is_read_only = base.__array_interface__["data"]
-    interface = {"data": (address + offset, is_read_only), "typestr": np.dtype(kind).str}
+    interface: dict[str, Any] = {
+        "data": (address + offset, is_read_only),
+        "typestr": np.dtype(kind).str,
+    }
     interface |= {"shape": shape, "strides": strides, "version": 3}
     return np.asarray(SimpleNamespace(__array_interface__=interface, base=base))
 

@@ -110,9 +110,9 @@ class Standpoint:
         return once  # type: ignore[no-any-return]
 
     def _later_turns(self, loop: ast.For | ast.While) -> ast.stmt:
-        later: Any = copy(loop)
-        if isinstance(loop, ast.For):
-            later.iter = placed(self._name(loop), loop.iter)[0].value
+        later = copy(loop)
+        if isinstance(later, ast.For):
+            later.iter = placed(self._name(loop), later.iter)[0].value
         return later
 
     def _current(self) -> list[ast.stmt]:

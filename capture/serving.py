@@ -256,7 +256,8 @@ class Engine:
         with LOCK:
             caches = self._version.caches if self._version else []
             history = caches[0].history.copy() if caches else History(self._owner.declared)
-        token = PLACES.set(places := {})
+        places: dict[Any, Mark] = {}
+        token = PLACES.set(places)
         try:
             captured = whole(function).capture(bind(*args, **kwargs), history)
         finally:

@@ -234,12 +234,15 @@ def _interferes(b: Builder, leaf: Array, target: Array) -> bool:
     """Whether an element of `target` might be written before `leaf` has read it."""
     if leaf.memory is _POSITIONS:
         return False
-    if leaf.memory is target.memory and leaf.kind is target.kind:
-        layouts = [(x.origin, *x.shape, *x.strides) for x in (leaf, target)]
-        if len(layouts[0]) == len(layouts[1]) and all(map(same, *layouts)):
-            # The caller's array may hold one element at many indices.
-            return any(x.source is not None and not x.contiguous for x in target.roots())
+    if is_same_view(leaf, target):  # The caller's array may hold one element at many indices.
+        return any(x.source is not None and not x.contiguous for x in target.roots())
     return b.host.overlap(leaf, target)
+
+
+def is_same_view(x: Array, y: Array) -> bool:
+    if x.memory is not y.memory or x.kind is not y.kind or len(x.shape) != len(y.shape):
+        return False
+    return all(map(same, *((side.origin, *side.shape, *side.strides) for side in (x, y))))
 
 
 def _rehearse(b: Builder, value: Formula) -> None:
@@ -264,7 +267,7 @@ def as_kind(b: Builder, operand: Shaped, kind: type) -> Shaped:
         operand = b.solid(operand)
         fits = b.assign(Local("fits", BOOL), constant(True, BOOL))
         with elements(b, operand, operand) as (value, _):
-            b.assign(fits, op("and", fits, in_range(cast(value, TYPES[float]), ty)))  # type: ignore[arg-type]
+            b.assign(fits, op("and", fits, in_range(cast(value, TYPES[float]), ty)))
         b.check(fits, "the integers fit")
     signals = source.is_float and ty.is_float and ty.bits < source.bits
     return formula(b, kind, partial(_converted, kind), [operand], signals)

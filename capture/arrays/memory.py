@@ -13,7 +13,7 @@ from ...runtime.core.nodes import Expr, Local, Memory
 from ...runtime.core.numpy_routines import ERROR_BITS, error_flags
 from ..builder import Builder
 from ..expressions import constant, known, op, same
-from ..values import COMPLEX_PARTS, STORED, Array, compact_strides, row_major, size_of
+from ..values import COMPLEX_PARTS, STORED, Array, compact_strides, refusal, row_major, size_of
 from .views import checked_size, offset_of
 
 _C_INT = prim_type("int32")
@@ -66,7 +66,7 @@ def coalesced(shape: Sequence[Expr], order: Sequence[int], arrays: Sequence[Arra
 
 def _follows(outer: Expr, inner: Expr, extent: Expr) -> bool:
     if known(inner) == 0:
-        return known(outer) == 0
+        return bool(known(outer) == 0)
     return same(outer, op("mul", extent, inner, exact=True))
 
 
@@ -80,6 +80,21 @@ def nest(b: Builder, axes: Sequence[Axis], arrays: Sequence[Array]) -> Iterator[
             counter = loops.enter_context(b.counting(b.let(extent, "count")))
             offsets = [offset_of(x, [counter], [s]) for x, s in zip(offsets, strides, strict=True)]
         yield offsets
+
+
+def require_apart(b: Builder, x: Array, y: Array) -> None:
+    """Hand over unless all of one array lies before all of the other."""
+    if x.memory is not y.memory or x.kind is not y.kind:
+        raise refusal("this operation on arrays that may overlap")
+    bounds = []
+    for array in (x, y):
+        low = high = array.origin
+        for extent, stride in zip(array.shape, array.strides, strict=True):
+            reach = b.let(op("mul", op("sub", extent, 1), stride), "reach")
+            low, high = op("add", low, op("min", reach, 0)), op("add", high, op("max", reach, 0))
+        bounds.append((b.let(low, "low"), b.let(high, "high")))
+    (low, high), (least, most) = bounds
+    b.check(op("or", op("lt", high, least), op("lt", most, low)), "the arrays do not overlap")
 
 
 def pointer(b: Builder, array: Array, offset: Expr | None = None) -> Memory:

@@ -105,8 +105,8 @@ class _Reduction:
             return None
         result = allocate(b, operand.kind, self.shape, self.order)
         arrays = [self._spread(result), operand]
-        *outer, run = coalesced(operand.shape, operand.order, arrays) or [None]
-        if run is None or known(run.strides[0]) != 0:
+        outer = coalesced(operand.shape, operand.order, arrays)
+        if not outer or known((run := outer.pop()).strides[0]) != 0:
             return None
         if start is not None:
             fill(b, result, start)
@@ -212,7 +212,7 @@ def position(name: str, b: Builder, a: Shaped, axis: Any = None, *, keepdims: An
     found, count = (b.assign(Local(x, INT64), constant(0)) for x in ("found", "count"))
     frame = replace(a, order=tuple(range(len(a.shape))))
     with elements(b, a, frame) as (given, _):
-        value = b.let(cast(given, ty))  # type: ignore[arg-type]
+        value = b.let(cast(given, ty))
         loses = op("le", *((best, value) if name == "min" else (value, best)))
         loses = op("or", loses, is_nan(best)) if ty.is_float else loses
         wins = b.let(op("or", op("eq", count, 0), op("not", loses)))

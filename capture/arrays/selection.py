@@ -29,7 +29,7 @@ from ..values import (
     row_major,
 )
 from .formulas import as_kind, assign, elements, fill, rely_on_order
-from .memory import allocate
+from .memory import allocate, require_apart
 from .reductions import total
 from .views import Element, indexed, offset_of, position_in, read, value_of, view, write
 
@@ -65,7 +65,7 @@ def _masked(b: Builder, array: Array, mask: Array, count: Expr) -> Iterator[tupl
     frame = replace(mask, order=row_major(len(mask.shape)))
     with (
         elements(b, mask, frame, array) as (is_picked, (offset,)),
-        b.when(is_picked),  # type: ignore[arg-type]
+        b.when(is_picked),
         b.when(op("lt", place, count)),  # Another thread may have changed the mask since.
     ):
         yield offset, place
@@ -82,7 +82,7 @@ def _gathered(b: Builder, array: Array, indices: Array) -> Array:
     result, rank = allocate(b, array.kind, [*indices.shape, *array.shape[1:]]), len(indices.shape)
     places = view(result, indices.shape, result.strides[:rank], indices.order)
     with elements(b, indices, indices, places) as (given, (place,)):
-        position = position_in(b, b.let(cast(given, INT64)), array.shape[0])  # type: ignore[arg-type]
+        position = position_in(b, b.let(cast(given, INT64)), array.shape[0])
         origin = offset_of(array.origin, [position], array.strides)
         shape, order = array.shape[1:], row_major(len(array.shape) - 1)
         target = view(result, shape, result.strides[rank:], order, origin=place)
@@ -126,15 +126,7 @@ def _refuse_tangle(b: Builder, target: Array, source: Array | Formula) -> None:
         is_opposed = (known(steps[0]) or 0) * (known(steps[1]) or 0) < 0
         is_in_step = same(*steps) and source.kind is target.kind
         if not (is_in_step or is_opposed) and b.host.overlap(source, target):
-            b.check(_are_apart(source, target), "the vectors do not overlap")
-
-
-def _are_apart(x: Array, y: Array) -> Expr:
-    if x.memory is not y.memory or x.kind is not y.kind:
-        raise refusal("assignment between vectors that may overlap and differ in stride")
-    ends = [(v.origin, offset_of(v.origin, [op("sub", v.shape[0], 1)], v.strides)) for v in (x, y)]
-    (low, high), (least, most) = ((op("min", *pair), op("max", *pair)) for pair in ends)
-    return op("or", op("lt", high, least), op("lt", most, low))
+            require_apart(b, source, target)
 
 
 def _store_masked(b: Builder, array: Array, mask: Array, value: Any) -> None:

@@ -43,7 +43,7 @@ from ..values import (
 )
 from . import formulas
 from .formulas import Operand, as_kind, formula
-from .memory import allocate, check_flags, coalesced, in_bytes, pointer
+from .memory import allocate, check_flags, coalesced, in_bytes, pointer, require_apart
 from .views import Element, broadcast, value_of
 
 OPERATORS: dict[str, Any] = {
@@ -131,7 +131,7 @@ def is_numpys(ufunc: Any) -> bool:
     """Whether it works element by element, gives one result, and is known to need no GIL."""
     if type(ufunc) is not np.ufunc:
         return False
-    return getattr(np, ufunc.__name__, None) is ufunc and ufunc.nout == 1 and not ufunc.signature
+    return ufunc.nout == 1 and not ufunc.signature and getattr(np, ufunc.__name__, 0) is ufunc
 
 
 def kinds_of(value: Any) -> list[type]:
@@ -240,9 +240,8 @@ def _apply(b: Builder, ufunc: Any, args: list[Any], out: Array | None, writes: b
     if rule is not None and len({*given}) == 1:
         result = formula(b, kind, rule, operands, signals, is_float and not signals)
     else:
-        # NumPy chooses among its loops by the strides of the output too.
-        if out is not None and not out.is_dense and ufunc not in (np.multiply, np.divide):
-            raise refusal(f"`np.{ufunc.__name__}` into an array with gaps")
+        if out is not None:
+            _require_plain_output(b, ufunc, operands, out)
         is_cast = any(x is not y for x, y in zip(args, operands, strict=True) if _has_shape(x))
         result = numpy_loop(b, ufunc, operands, [*given, kind], is_cast or out is not None)
     if out is None:
@@ -252,6 +251,17 @@ def _apply(b: Builder, ufunc: Any, args: list[Any], out: Array | None, writes: b
         return as_kind(b, result, out.kind)
     formulas.assign(b, out, as_kind(b, result, out.kind))
     return out
+
+
+def _require_plain_output(b: Builder, ufunc: Any, operands: Sequence[Operand], out: Array) -> None:
+    """A loop may round otherwise if its output has gaps, goes backward or lies among its inputs."""
+    if not out.is_dense and ufunc not in (np.multiply, np.divide):
+        raise refusal(f"`np.{ufunc.__name__}` into an array with gaps")
+    for stride in out.strides:
+        b.check(op("le", 0, stride), "the array goes forward")
+    for array in (operand for operand in operands if isinstance(operand, Array)):
+        if not formulas.is_same_view(array, out) and b.host.overlap(array, out):
+            require_apart(b, array, out)
 
 
 def _has_shape(value: Any) -> bool:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from . import nodes as core
-from .nodes import Expr, Local, Memory, Stmt
+from .nodes import Block, Expr, Local, Memory, Stmt, Task
 
 Name: TypeAlias = Local | Memory
 
@@ -79,3 +79,33 @@ def names_set(statement: Stmt) -> Sequence[Name]:
     if isinstance(statement, core.Allocate | core.View | core.Pool):
         return (statement.memory,)
     return core.targets(statement)
+
+
+def mutable_names(block: Block, given: Iterable[Name]) -> dict[Name, None]:
+    """The names that need a place on the stack, in a fixed order.
+
+    Any other name is set once in its scope and read only there, so it is simply a value.
+    """
+    mutable: dict[Name, None] = {}
+    in_scope = set(given)
+
+    def visit(block: Block, own: list[Name]) -> Task[None]:
+        in_scope.update(own)
+        for statement in block:
+            mutable.update((name, None) for name in names_read(statement) if name not in in_scope)
+            fresh = []
+            for name in names_set(statement):
+                if name in in_scope:
+                    mutable[name] = None
+                else:
+                    fresh.append(name)
+            if blocks := core.blocks_of(statement):
+                for inner in blocks:
+                    yield visit(inner, fresh.copy())
+            else:
+                in_scope.update(fresh)
+                own += fresh
+        in_scope.difference_update(own)
+
+    core.run(visit(block, []))
+    return mutable

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..core import nodes as core
-from ..core.names import Name, names_read, names_set, operands
+from ..core.names import operands
 from ..core.nodes import Block, Memory, Stmt, Task
 
 MUCH_WORK = 1 << 40
@@ -96,36 +95,6 @@ def _repeated(loop: core.Loop | core.While, body: Summary) -> Summary:
     if isinstance(loop, core.Loop) and _unrolls(loop, body):
         return Summary((trips or 0) * (body.size + 1), work, body.depth, returns=body.returns)
     return Summary(body.size + _LOOP_SIZE, work, body.depth + 1, returns=body.returns)
-
-
-def mutable_names(block: Block, given: Iterable[Name]) -> dict[Name, None]:
-    """The names that need a place on the stack, in a fixed order.
-
-    Any other name is set once in its scope and read only there, so it is simply a value.
-    """
-    mutable: dict[Name, None] = {}
-    in_scope = set(given)
-
-    def visit(block: Block, own: list[Name]) -> Task[None]:
-        in_scope.update(own)
-        for statement in block:
-            mutable.update((name, None) for name in names_read(statement) if name not in in_scope)
-            fresh = []
-            for name in names_set(statement):
-                if name in in_scope:
-                    mutable[name] = None
-                else:
-                    fresh.append(name)
-            if blocks := core.blocks_of(statement):
-                for inner in blocks:
-                    yield visit(inner, fresh.copy())
-            else:
-                in_scope.update(fresh)
-                own += fresh
-        in_scope.difference_update(own)
-
-    core.run(visit(block, []))
-    return mutable
 
 
 def alias_groups(function: core.Function, disjoint: bool) -> dict[Memory, int]:

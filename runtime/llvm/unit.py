@@ -12,10 +12,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from ..core import nodes as core
-from ..core.names import Name
+from ..core.names import Name, mutable_names
 from ..core.nodes import Block, Memory
 from . import callbacks, interrupts, operators, pool, steps
-from .analysis import Summaries, alias_groups, mutable_names
+from .analysis import Summaries, alias_groups
 from .codegen import WORTH_OPTIMISING, Writer
 from .expressions import Expressions, element_of_name
 from .machine_code import LOCK, Effort, Library

@@ -205,7 +205,7 @@ class _Writer(Terms):
 
     def guard(self, guard: core.Guard) -> ast.stmt:
         failed = ast.UnaryOp(ast.Not(), self.term(guard.condition), **self.at)
-        problem = self.call(guard.fail, *map(self.term, guard.values))
+        problem = self.call(guard.fail, *map(self.term, guard.values))  # type: ignore[arg-type]
         return ast.If(failed, [ast.Raise(problem, None, **self.at)], [], **self.at)
 
     def allocate(self, statement: core.Allocate) -> ast.stmt:

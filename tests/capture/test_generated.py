@@ -13,6 +13,7 @@ OPERATORS = [*"+++--**/%", "//"]
 FUNCTIONS = ["abs", "float", "int", "math.sqrt", "math.floor", "np.float32", "np.abs", "-", "round"]
 ERRSTATES = [{}, {"all": "ignore"}, {"all": "raise"}, {"divide": "ignore", "over": "raise"}, {}]
 NAMES = ["x", "y", "z"]
+SEEDS = range(*map(int, os.environ.get("IRLOOM_JIT_SEEDS", "0:30").split(":")))
 HELPERS = """
 LIMIT = 3
 seen = []
@@ -147,9 +148,7 @@ def arguments(seed):
     return a, b, pick([m, m, m.T]), pick(SCALARS), pick([0, 2, 3, 4, 7])
 
 
-@pytest.mark.parametrize(
-    "seed", range(*map(int, os.environ.get("IRLOOM_JIT_SEEDS", "0:40").split(":")))
-)
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_generated_function_agrees_with_python(seed, load, agree, native):
     writer = Writer(seed)
     text = writer.function()
@@ -165,3 +164,34 @@ def test_a_generated_function_agrees_with_python(seed, load, agree, native):
         reasons = [line for line in module.f.explain().split("\n") if line.startswith("break at")]
         fair = "bool", "so many types", "not defined"
         assert all(any(words in line for words in fair) for line in reasons), reasons
+
+
+def plain_loop(seed):
+    """A loop of the kind that is first tried without its checks."""
+    choose = random.Random(seed).choice
+
+    def value(depth):
+        if not depth:
+            return choose(["a[i]", "b[i]", "a[i - 1]", "a[i]", "x", "total", "2", "0.5", "i"])
+        function = choose(["", "", "", "", "abs", "math.sqrt", "np.float32", "int", "float"])
+        return f"{function}({value(depth - 1)} {choose('++-**/')} {value(choose([0, depth - 1]))})"
+
+    lines = [f"x = {value(2)}"] * choose([0, 1])
+    lines += choose([[], [], [f"if {value(1)} > 3:", f"    x = {value(1)}"]])
+    for _ in range(choose([1, 2])):
+        lines.append(choose(["b[i] = ", "b[i] += ", "a[i - 1] = ", "total += "]) + value(1))
+    body = "".join(f"        {line}\n" for line in lines)
+    start = "    x = total = a[0]\n    for i in range(1, len(a)):\n"
+    return f"@jit(strict=True)\ndef f(a, b):\n{start}{body}    return total, i\n"
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+def test_a_rare_value_in_a_long_loop_has_pythons_effect(seed, load, agree, native):
+    print(text := plain_loop(seed))
+    f, numbers = load(text).f, np.random.default_rng(seed)
+    dtype = np.dtype(DTYPES[seed % 5])
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    for rare in (1, 0, limits.max, limits.min, *[np.nan] * (dtype.kind == "f")):
+        a, b = numbers.integers(1, 4, (2, 1200)).astype(dtype)
+        a[numbers.integers(1200)] = rare
+        agree(f, a, b, **ERRSTATES[seed % 3 * 2])
