@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from . import conversions as _conversions  # noqa: F401  (lets constructors take Python values)
 from .equality import assert_structural_equal, structural_equal
 from .expr import (
     Call,

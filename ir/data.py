@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar, NoReturn, Self
 
 from .foreign import lend
+from .registry import claim
 
 DATA_CLASSES: dict[str, type[Data]] = {}
 
@@ -23,6 +24,7 @@ class Data:
 
     def __init_subclass__(cls, tag: str | None = None) -> None:
         if tag is not None:
+            claim("tag", tag, cls.__module__, cls.__qualname__)
             cls.tag = tag
             DATA_CLASSES[tag] = cls
 

@@ -9,6 +9,7 @@ from .display.diagnostics import Diagnostic, Note
 from .expr import Expr, Var
 from .module import IRModule
 from .node import Node
+from .python_values import as_data, is_array
 from .site import here, span_of
 
 
@@ -85,7 +86,7 @@ def _same_data(a: Any, b: Any) -> bool:
     if isinstance(a, float):
         return math.isnan(b) if math.isnan(a) else a == b and str(a) == str(b)
     refuse_tvm_object(a)
-    return bool(a == b)
+    return bool(as_data(a) == as_data(b) if is_array(a) else a == b)
 
 
 _Step = tuple[Any, Any, bool, Any, Any]

@@ -11,6 +11,7 @@ from .data import NO_ATTRS, Attrs, Data
 from .display.diagnostics import DiagnosticError, error
 from .listener import listener
 from .node import Node, data, ignored, node
+from .registry import claim
 from .site import is_own_module
 from .types import STRING, Operators, PrimType, Type
 
@@ -25,11 +26,12 @@ class Op(Data, tag="ir.Op"):
 
     def __init__(self, name: str) -> None:
         self.name = name
-        OPS[name] = self
         frame = sys._getframe(1)
         while frame.f_code.co_name != "<module>" and frame.f_back is not None:
             frame = frame.f_back
         self._module = frame.f_globals.get("__name__", __name__)  # Unpickling imports it.
+        claim("operator", name, self._module)
+        OPS[name] = self
 
     def parts(self) -> tuple[Any, ...]:
         return (self.name,)

@@ -9,6 +9,7 @@ from .equality import refuse_tvm_object
 from .expr import Var
 from .module import IRModule
 from .node import Node
+from .python_values import as_data
 
 
 def structural_hash(root: object) -> int:
@@ -46,7 +47,7 @@ def _opened(item: Any) -> tuple[str, list[Any]]:
     if isinstance(item, Node):
         names = [name for name, role, _ in item.node_fields if role != "ignored"]
         return item.tag, [getattr(item, name) for name in names]
-    if isinstance(item, Data):
+    if isinstance(item := as_data(item), Data):
         return item.tag, list(item.parts())
     if isinstance(item, (tuple, list)):
         return "()", list(item)

@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
 from typing import dataclass_transform as _dataclass_transform
 
 from .archive.pickling import reduce_node
 from .archive.table import NODE_CLASSES as NODE_CLASSES
+from .constructors import constructors
 from .display.show import show
+from .fields import REQUIRED as REQUIRED
+from .fields import Field
 from .foreign import lend
 from .printer import script, summary
-from .site import Origin, Place, current, python_caller, unpack
+from .registry import claim
+from .site import Origin, Place
 from .span import Span
 
-REQUIRED: Any = object()
 _PLAIN_TYPES = frozenset({"bool", "bytes", "float", "int", "str", "PrimType"})
-
-
-class Field(NamedTuple):
-    """`role` is "child", "definition", "data" or "ignored"."""
-
-    name: str
-    role: str
-    default: Any
+_RESERVED = frozenset(
+    {"at", "tag", "span", "replace", "unchecked", "exposed", "node_fields", "children_reversed"}
+)
 
 
 def definition(*, default: Any = REQUIRED) -> Any:
@@ -42,6 +41,8 @@ def ignored(*, default: Any = REQUIRED) -> Any:
     return Field("", "ignored", default)
 
 
+_HELPERS = definition, data, ignored
+
 if TYPE_CHECKING:
     from dataclasses import dataclass, field
 
@@ -58,8 +59,9 @@ else:
 class Node(_Constructed):
     """An immutable piece of IR with a place in the source.
 
-    A constructor takes the fields in order. The place is the text being parsed, or else the
-    Python call that made the node; `at=` takes a span or another node instead.
+    A constructor takes the fields in order, and converts or refuses what does not fit their
+    annotations. The place is the text being parsed, or else the Python call that made the node;
+    `at=` takes a span or another node instead.
     """
 
     __slots__ = ("_origin", "_syntax")
@@ -71,6 +73,11 @@ class Node(_Constructed):
     """The attributes, besides the fields, that untrusted text may read."""
     children_reversed: ClassVar[Callable[[Any], tuple[Any, ...]]]
     """Gives the values of a node's child and definition fields, ready to be pushed on a stack."""
+    if TYPE_CHECKING:
+
+        @classmethod
+        def unchecked(cls, *fields: Any, at: Place | None = None) -> Self:
+            """A faster constructor, for a hot path whose values are known to be right."""
 
     @property
     def span(self) -> Span | None:
@@ -78,7 +85,7 @@ class Node(_Constructed):
         origin = self._origin
         return origin.span(self._syntax) if origin.tracked else None
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, /, **changes: Any) -> Self:
         """A copy with some fields changed, at the same place unless `at` is given."""
         values = {name: getattr(self, name) for name, _, _ in self.node_fields}
         return type(self)(**{**values, "at": self, **changes})
@@ -142,15 +149,23 @@ def node(tag: str) -> Callable[[type[_N]], type[_N]]:
     """Declare a `Node` subclass from its annotated fields, listed in scoping order.
 
     A child field holds a node, None, or tuples and `Attrs` of them. `tag` names the class in
-    archives, as "dialect.Name".
+    archives, as "dialect.Name". A `__post_init__` method runs on each new node, to check it.
     """
+    if not isinstance(tag, str):
+        raise TypeError('`node` needs a tag, as in `@node("dialect.Name")`')
 
     def declare(plain: type[_N]) -> type[_N]:
+        if not issubclass(plain, Node):
+            raise TypeError(f"`{plain.__name__}` must derive from `Node`")
         namespace = dict(vars(plain))
         own = _take_fields(plain, namespace)
         inherited = {field.name: field for field in plain.node_fields}
         fields = tuple({**inherited, **own}.values())
+        _check_order(plain, fields)
+        claim("tag", tag, plain.__module__, plain.__qualname__)
         namespace.update(
+            constructors(),
+            _annotations=plain.__annotations__,
             __slots__=tuple(name for name in own if name not in inherited),
             __qualname__=plain.__qualname__,
             __match_args__=tuple(field.name for field in fields),
@@ -162,8 +177,6 @@ def node(tag: str) -> Callable[[type[_N]], type[_N]]:
             namespace.pop(unused, None)
         cls: Any = type(plain.__name__, plain.__bases__, namespace)
         _redirect_super(namespace, plain, cls)
-        cls._draft = type(cls.__name__, (cls,), _THAWED)
-        cls.__new__ = staticmethod(_constructor(cls, fields))
         NODE_CLASSES[tag] = cls
         declared: type[_N] = cls
         return declared
@@ -178,11 +191,31 @@ def _take_fields(plain: type, namespace: dict[str, Any]) -> dict[str, Field]:
         if "ClassVar" in spelling:
             continue
         given = namespace.pop(name, REQUIRED)
+        if name in _RESERVED or name.startswith("_"):
+            reason = "starts with `_`" if name not in _RESERVED else "has a meaning for all nodes"
+            raise TypeError(f"rename the field `{name}` of `{plain.__name__}`: the name {reason}")
+        if type(given).__module__ == "dataclasses" or any(given is each for each in _HELPERS):
+            raise TypeError(
+                f"give the field `{name}` of `{plain.__name__}` a plain default, or a call of "
+                "`definition()`, `data()` or `ignored()`"
+            )
         role = "data" if spelling in _PLAIN_TYPES else "child"
         fields[name] = (
             given._replace(name=name) if isinstance(given, Field) else Field(name, role, given)
         )
+    for name, value in namespace.items():
+        if isinstance(value, Field):
+            raise TypeError(f"the field `{name}` of `{plain.__name__}` needs an annotation")
     return fields
+
+
+def _check_order(plain: type, fields: tuple[Field, ...]) -> None:
+    for before, after in pairwise(fields):
+        if before.default is not REQUIRED and after.default is REQUIRED:
+            raise TypeError(
+                f"the field `{after.name}` of `{plain.__name__}` needs a default, since it follows "
+                f"`{before.name}`, which has one"
+            )
 
 
 def _children_getter(fields: tuple[Field, ...]) -> Callable[[Any], tuple[Any, ...]]:
@@ -201,45 +234,3 @@ def _redirect_super(namespace: dict[str, Any], old: type, new: type) -> None:
         for cell in getattr(getattr(member, "fget", member), "__closure__", None) or ():
             if cell.cell_contents is old:
                 cell.cell_contents = new
-
-
-_THAWED = {"__slots__": (), "__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
-_CONSTRUCTOR = """\
-def __new__(_cls, {parameters}at=None):
-    _self = _allocate(_Draft)
-{stores}
-    if at is not None:
-        _self._syntax, _self._origin = _unpack(at)
-    elif (_cursor := _current()) is not None:
-        _self._syntax = _cursor.syntax
-        _self._origin = _cursor.origin
-    else:
-        _self._syntax, _self._origin = _python_caller()
-    _self.__class__ = _cls
-    return _self
-"""
-
-
-def _constructor(cls: Any, fields: tuple[Field, ...]) -> Any:
-    """Fills in a mutable twin of `cls` and then freezes it.
-
-    Plain stores to slots are ten times as fast as going around a refusing `__setattr__`.
-    """
-    scope = {
-        "__name__": __name__,
-        "_Draft": cls._draft,
-        "_allocate": object.__new__,
-        "_current": current,
-        "_python_caller": python_caller,
-        "_unpack": unpack,
-        "_defaults": {field.name: field.default for field in fields},
-    }
-    parameters = "".join(
-        f"{name}, " if default is REQUIRED else f"{name}=_defaults[{name!r}], "
-        for name, _, default in fields
-    )
-    stores = "\n".join(f"    _self.{field.name} = {field.name}" for field in fields)
-    exec(_CONSTRUCTOR.format(parameters=parameters, stores=stores), scope)
-    constructor: Any = scope["__new__"]
-    constructor.__qualname__ = cls.__qualname__
-    return constructor

@@ -15,6 +15,7 @@ from ...ir.module import IRModule
 from ...ir.node import Node
 from ...ir.relax.calls import apply_function
 from ...ir.relax.op import RelaxOp
+from ...ir.relax.types import ANY
 from ...ir.types import prim_type
 from .converters import Exporter, Importer, Rule, Steps, cannot_import
 from .shared import mended
@@ -93,7 +94,7 @@ class _Adopter(Importer):
 
 def _typed_call(into: Importer, call: Any) -> Steps:
     op, args, ty_args, attrs = yield call.op, call.args, call.ty_args, call.attrs
-    ours = mended(expr.Call(op, args, None, attrs or NO_ATTRS, ty_args))
+    ours = mended(expr.Call(op, args, ANY, attrs or NO_ATTRS, ty_args))
     if isinstance(op, RelaxOp):
         return op.retype(ours, ours.args)
     if not isinstance(op, expr.Expr):

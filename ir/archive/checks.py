@@ -5,7 +5,6 @@ Most of it follows from annotations. Whether a program makes sense is for the ve
 
 from __future__ import annotations
 
-import types
 import typing
 from functools import lru_cache
 from itertools import repeat
@@ -13,11 +12,10 @@ from typing import Any, NamedTuple
 
 from ..data import Attrs, Data
 from ..display.diagnostics import DiagnosticError
-from ..expr import Expr, TupleType
+from ..fields import allowed, hint_of
 from ..module import IRModule
 from ..node import REQUIRED, Node
 from ..target import Target, make_target
-from ..types import Type
 from .container import ArchiveError, shown
 from .invariants import INVARIANTS, invariant
 from .table import NodeReader, node_reader
@@ -39,11 +37,6 @@ def _has_known_options(target: Target) -> bool:
     return bool(make_target(target.config).kind)
 
 
-@invariant(TupleType, "a field is not a type")
-def _holds_types(ty: TupleType) -> bool:
-    return all(isinstance(field, Type) for field in ty.fields)
-
-
 class _Field(NamedTuple):
     """What a field's annotation allows."""
 
@@ -51,28 +44,21 @@ class _Field(NamedTuple):
     classes: tuple[type, ...]
     items: tuple[type, ...] | None
     """The classes of a tuple's items, if none of them can be a container."""
+    literals: tuple[Any, ...]
 
 
 def _options(hint: Any) -> tuple[tuple[type, ...], Any]:
-    """The classes that an annotation allows, and the annotation of a tuple's items, if any."""
-    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
-    classes: list[type] = []
-    item = None
-    for option in typing.get_args(hint) if is_union else (hint,):
-        cls, arguments = typing.get_origin(option) or option, typing.get_args(option)
-        if cls is Any or not isinstance(cls, type) or getattr(cls, "_is_protocol", False):
-            return (object,), None
-        if cls is tuple and arguments[1:] == (...,):
-            item = None if tuple in classes else arguments[0]
-        classes += {float: (float, int), list: (tuple,)}.get(cls, (cls,))
-    return tuple(classes), item
+    """The classes that a stored value may have, and the annotation of a tuple's items."""
+    classes, item, _ = allowed(hint)
+    also = {float: int, list: tuple}
+    return (*classes, *(also[cls] for cls in classes if cls in also)), item
 
 
 def _field(name: str, hint: Any) -> _Field:
     classes, item = _options(hint)
-    items = _options(item or Any)[0]
+    items = _options(item)[0]
     is_flat = not any(issubclass(container, items) for container in _CONTAINERS)
-    return _Field(name, classes, items if is_flat else None)
+    return _Field(name, classes, items if is_flat else None, allowed(hint).literals)
 
 
 def _hints(owner: Any) -> dict[str, Any]:
@@ -80,15 +66,6 @@ def _hints(owner: Any) -> dict[str, Any]:
         return typing.get_type_hints(owner)
     except (NameError, TypeError, AttributeError):  # They may name what only a checker imports.
         return {}
-
-
-def _field_hints(cls: Any) -> dict[str, Any]:
-    hints = _hints(cls)
-    for name, role, _ in cls.node_fields:
-        is_type = name == "ty" and issubclass(cls, Expr)
-        if is_type and hints.get(name) is Any and cls.__module__.startswith("irloom."):
-            hints[name] = Type | None if role == "ignored" else Type
-    return hints
 
 
 @lru_cache(maxsize=1024)
@@ -105,14 +82,13 @@ def checked_reader(cls: Any, stored: tuple[str, ...]) -> NodeReader:
         if default is REQUIRED and name not in stored:
             raise ArchiveError(f"it lacks the field {name!r} of {cls.tag}")
 
-    hints = _field_hints(cls)
-    fields = [_field(name, hints.get(name, Any)) for name in stored]
+    fields = [_field(name, hint_of(cls, name)) for name in stored]
     read, invariants = node_reader(cls, stored), INVARIANTS[cls]
 
     def checked(node: Node) -> Node:
-        for name, classes, items in fields:
+        for name, classes, items, literals in fields:
             value = getattr(node, name)
-            fits = isinstance(value, classes)
+            fits = isinstance(value, classes) or (type(value) in (str, int) and value in literals)
             if type(value) in _CONTAINERS and value:
                 if items is not None and type(value) is tuple:
                     fits = fits and all(map(isinstance, value, repeat(items)))
@@ -181,7 +157,7 @@ def _part_options(cls: Any) -> list[tuple[tuple[type, ...], tuple[type, ...]]]:
         return []
     hints = _hints(cls.__init__)
     options = [_options(hints.get(name, Any)) for name in code.co_varnames[1 : code.co_argcount]]
-    return [(classes, _options(item or Any)[0]) for classes, item in options]
+    return [(classes, _options(item)[0]) for classes, item in options]
 
 
 def make_data(cls: Any, parts: tuple[Any, ...], sizes: dict[int, tuple[int, int]]) -> Any:

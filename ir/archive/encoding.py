@@ -8,11 +8,13 @@ import struct
 import sys
 from array import array
 from collections.abc import Sequence
+from enum import Enum
 from typing import Any
 
 from ..data import Data
 from ..expr import Op
 from ..node import Node
+from ..python_values import as_data
 from .container import VERSION, ArchiveError, Members
 from .table import Kind, flatten
 
@@ -35,14 +37,16 @@ def encode(root: object) -> Members:
             raise ArchiveError(f"it holds an integer of over {_MOST_INTEGER_BITS} bits")
         if cls in _JSON_TYPES:
             return None
-        if isinstance(value, float):  # JSON has no infinity, and only one NaN.
+        if isinstance(value, float) and not isinstance(
+            value, Enum
+        ):  # JSON has no infinity, and only one NaN.
             return None if math.isfinite(value) else (("float",), _bits(value))
         if cls is bytes:
             arrays.append(value)
             return ("bytes",), ()
         if isinstance(value, Op):
             return ("op", value.name), ()
-        if isinstance(value, Data) and hasattr(value, "tag"):
+        if isinstance(value := as_data(value), Data) and hasattr(value, "tag"):
             parts = value.parts()
             return ("data", value.tag, len(parts)), parts
         what = "dict whose keys are not strings" if isinstance(value, dict) else cls.__name__

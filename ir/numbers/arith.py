@@ -113,7 +113,7 @@ def add(a: Any, b: Any) -> Expr:
         return b  # type: ignore[no-any-return]
     if a.ty is BOOL:
         raise _boolean_arithmetic("+")
-    return scalar.Add(a, b, a.ty)
+    return scalar.Add.unchecked(a, b, a.ty)
 
 
 def subtract(a: Any, b: Any) -> Expr:
@@ -142,7 +142,7 @@ def multiply(a: Any, b: Any) -> Expr:
             return a  # type: ignore[no-any-return]
         if b.value == 0 and _is_finite(a):
             return b  # type: ignore[no-any-return]
-    return scalar.Mul(a, b, a.ty)
+    return scalar.Mul.unchecked(a, b, a.ty)
 
 
 def _is_finite(value: Expr) -> bool:

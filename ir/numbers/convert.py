@@ -129,7 +129,7 @@ def python_number(value: Any) -> int | float | None:
 def as_integer(value: Any, role: str = "an index") -> Expr:
     """`value` as an integer expression. `role` says what it is for, in the error."""
     if type(value) is int and 0 <= value <= 0x7FFFFFFF:
-        return IntImm(value, INT32)
+        return IntImm.unchecked(value, INT32)
     result = as_prim(value)
     if not result.ty.is_integer:
         problem = error("not-an-integer", f"{role} must be an integer, not {result.ty}")
@@ -216,7 +216,7 @@ def unify(a: Any, b: Any) -> tuple[Expr, Expr]:
         ty = a.ty
         if type(b) is int:
             if (ty is INT32 or ty is INT64) and -0x80000000 <= b <= 0x7FFFFFFF:
-                return a, IntImm(b, ty)
+                return a, IntImm.unchecked(b, ty)
         elif (
             isinstance(b, Expr) and b.ty is ty and type(ty) is PrimType and type(b) is not NamedInt
         ):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from ..registry import claim
 from .doc import Doc, call, code, literal
 
 Rule = Callable[[Any, Any], Any]
@@ -16,9 +17,13 @@ OPERATORS: dict[object, Rule] = {}
 IMPORTS: dict[str, str] = {"TypeVar": "from typing import TypeVar"}
 
 
-def _adding(table: dict[Any, Rule], keys: tuple[object, ...]) -> Callable[[_R], _R]:
+def _adding(kind: str, table: dict[Any, Rule], keys: tuple[object, ...]) -> Callable[[_R], _R]:
     def add(rule: _R) -> _R:
-        table.update(dict.fromkeys(keys, rule))
+        function = getattr(rule, "func", rule)  # That of a `partial`.
+        name = getattr(function, "__qualname__", type(function).__qualname__)
+        for key in keys:
+            claim(f"{kind} rule for", key, function.__module__, name)
+            table[key] = rule
         return rule
 
     return add
@@ -26,21 +31,23 @@ def _adding(table: dict[Any, Rule], keys: tuple[object, ...]) -> Callable[[_R], 
 
 def expression(*classes: type) -> Callable[[_R], _R]:
     """Declare `rule(p, value)` for nodes, types or other data. It returns a `Doc` or any value."""
-    return _adding(EXPRESSIONS, classes)
+    return _adding("expression", EXPRESSIONS, classes)
 
 
 def statement(*classes: type) -> Callable[[_R], _R]:
     """Declare `rule(p, node)`, which writes lines to `p` and yields the statements among them."""
-    return _adding(STATEMENTS, classes)
+    return _adding("statement", STATEMENTS, classes)
 
 
 def operator(*keys: object) -> Callable[[_R], _R]:
     """Declare `rule(p, call)` for the calls of some operators, or of all in a class of them."""
-    return _adding(OPERATORS, keys)
+    return _adding("call", OPERATORS, keys)
 
 
 def namespace(name: str, import_line: str) -> None:
     """Keep variables from being called `name`, and list its import in any text that uses it."""
+    module = import_line.split()[1]
+    claim("language", name, module)
     IMPORTS[name] = import_line
 
 

@@ -1,3 +1,4 @@
 """Relax: graphs of tensor operators whose types are inferred."""
 
-from . import archive_checks, binding, ops, print_rules  # noqa: F401  (each registers what it holds)
+# Each of these registers what it holds.
+from . import archive_checks, binding, conversions, ops, print_rules  # noqa: F401

@@ -6,10 +6,8 @@ import math
 
 from ..archive.invariants import invariant
 from ..data import Data
-from ..types import Type
 from .constants import TensorData
-from .nodes import Constant, Function
-from .types import FuncType
+from .nodes import Constant
 
 
 @invariant(Constant, "its value is not a tensor or a dtype")
@@ -23,13 +21,3 @@ def _fills_its_shape(tensor: TensorData) -> bool:
         return False
     element = -(-tensor.dtype.bits // 8) * tensor.dtype.lanes
     return element > 0 and len(tensor.raw) == element * math.prod(tensor.shape)
-
-
-@invariant(Function, "its `ret_ty` is not a type")
-def _returns_a_type(function: Function) -> bool:
-    return isinstance(function.ret_ty, Type)
-
-
-@invariant(FuncType, "its `ret` is not a type")
-def _gives_a_type(ty: FuncType) -> bool:
-    return isinstance(ty.ret, Type)

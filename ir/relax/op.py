@@ -79,7 +79,7 @@ class RelaxOp(Op):
             ty = self.infer(args, frozen)
         except DiagnosticError:
             ty = self.result_type(args, frozen, ())  # Distributed operands, or an explained error.
-        return self.made(Call(self, args, ty, frozen))
+        return self.made(Call.unchecked(self, args, ty, frozen))
 
     def made(self, call: Call) -> Call:
         """A call with effects is announced, so that it runs even if its result is dropped."""

@@ -1,4 +1,5 @@
 """tirx, the language of loops over buffers: its nodes, intrinsics, analyses and print rules."""
 
 from . import archive_checks as _checks  # noqa: F401  (says what a stored node must satisfy)
+from . import conversions as _conversions  # noqa: F401  (lets constructors take Python values)
 from . import print_rules as _printing  # noqa: F401  (gives the nodes their print rules)

@@ -3,24 +3,12 @@
 from __future__ import annotations
 
 from ..archive.invariants import invariant
-from .nodes import Buffer, BufferType, For, IterVar, SBlockRealize
+from .nodes import For, SBlockRealize
 
 
-@invariant(Buffer, "its type is not a buffer's")
-def _has_buffer_type(buffer: Buffer) -> bool:
-    return isinstance(buffer.ty, BufferType)
-
-
-@invariant(For, "its kind is unknown, or lacks a thread")
-def _has_known_kind(loop: For) -> bool:
-    if loop.kind == "thread_binding":
-        return loop.thread_binding is not None
-    return loop.kind in ("serial", "parallel", "vectorized", "unroll")
-
-
-@invariant(IterVar, "its `iter_type` is unknown")
-def _has_known_type(axis: IterVar) -> bool:
-    return axis.iter_type in ("spatial", "reduce", "scan", "opaque", "thread")
+@invariant(For, "its kind is `thread_binding`, but it lacks a thread")
+def _has_its_thread(loop: For) -> bool:
+    return loop.kind != "thread_binding" or loop.thread_binding is not None
 
 
 @invariant(SBlockRealize, "it does not have one value for each axis")

@@ -46,9 +46,9 @@ def make_buffer_type(
         if offset_factor:
             elem_offset = Var("elem_offset", shape[0].ty if shape else INT32)
         else:
-            elem_offset = IntImm(0, shape[0].ty if shape else INT64)
+            elem_offset = IntImm.unchecked(0, shape[0].ty if shape else INT64)
     alignment = align if align > 0 else DEFAULT_ALIGNMENT
-    return BufferType(
+    return BufferType.unchecked(
         shape,
         dtype,
         elem_offset,
@@ -127,7 +127,7 @@ def subscript(buffer: Any, index: Any) -> Expr:
         if type(item) is slice:
             return region(buffer, indices)
     checked, ty = _checked(buffer, indices)
-    element = TensorLoad(buffer, checked, ty)
+    element = TensorLoad.unchecked(buffer, checked, ty)
     listener().on_computed(element)
     return element
 
@@ -210,9 +210,9 @@ def as_region(value: Any) -> TensorRegion:
                 ranges.append(_lanes_covered(index))
                 continue
             if one is None or one.ty is not index.ty:
-                one = IntImm(1, index.ty)
-            ranges.append(Range(index, one))
-        return TensorRegion(value.source, tuple(ranges), at=value)
+                one = IntImm.unchecked(1, index.ty)
+            ranges.append(Range.unchecked(index, one))
+        return TensorRegion.unchecked(value.source, tuple(ranges), at=value)
     if isinstance(value, TensorRegion):
         return value
     if isinstance(value, Buffer):
@@ -263,7 +263,7 @@ def store(buffer: Buffer, index: Any, value: Any) -> BufferStore:
             problem = error("lane-mismatch", f"cannot store {found} in {ty}").about(value)
             raise problem.note("declared here", at=buffer)
         stored = promote(stored, ty)
-    return BufferStore(buffer, checked, stored)
+    return BufferStore.unchecked(buffer, checked, stored)
 
 
 BufferType.operators["[]"] = subscript

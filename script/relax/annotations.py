@@ -39,7 +39,7 @@ def dimensions(values: Sequence[_Value]) -> tuple[Expr, ...]:
     dims: list[Expr] = []
     for value in values:
         if type(value) is int and 0 <= value <= 0x7FFFFFFF:
-            dims.append(IntImm(value, INT64))
+            dims.append(IntImm.unchecked(value, INT64))
         elif type(value) is Var and value.ty is INT64:
             dims.append(value)
         elif isinstance(value, Expr):
@@ -103,12 +103,12 @@ def Tensor(
     if must_wait():
         return Deferred(Tensor, (shape, dtype, vdevice, ndim), {})
     if isinstance(shape, (tuple, list)):
-        shape, rank = ShapeExpr(dimensions(shape)), len(shape)
+        shape, rank = ShapeExpr.unchecked(dimensions(shape)), len(shape)
     elif shape is None or (isinstance(shape, str) and dtype is None):
         shape, dtype, rank = None, dtype if shape is None else shape, UNKNOWN_RANK
     else:
         rank = as_shape(shape).ty.ndim
-    return TensorType(
+    return TensorType.unchecked(
         shape,
         prim_type(dtype) if type(dtype) is str and dtype else as_dtype(dtype or None),
         rank if ndim == -1 else _rank(ndim, rank),

@@ -95,8 +95,8 @@ class Blocks:
     def emit(self, name: str, value: Expr, ty: Any, at: Any = None) -> Var:
         """Bind a flat `value` to a new variable."""
         dataflow = self.dataflow
-        variable = (Var if dataflow is None else DataflowVar)(name, ty, at=at)
-        self.add(VarBinding(variable, value, at=at), dataflow)
+        variable = (Var if dataflow is None else DataflowVar).unchecked(name, ty, at=at)
+        self.add(VarBinding.unchecked(variable, value, at=at), dataflow)
         self.values[id(variable)] = value
         return variable
 

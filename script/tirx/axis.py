@@ -43,8 +43,8 @@ def _add(block: Block, kind: str, start: Expr, extent: Expr, binding: Expr, dtyp
         if not ty.is_integer or ty.lanes != 1:
             raise error("not-an-integer", f"an axis cannot count in {ty}").about(dtype)
         extent = cast(extent, ty)
-    variable = Var("", ty)
-    block.axes.append(IterVar(Range(start, extent), variable, kind))
+    variable = Var.unchecked("", ty)
+    block.axes.append(IterVar.unchecked(Range.unchecked(start, extent), variable, kind))
     block.bindings.append(binding)
     return variable
 

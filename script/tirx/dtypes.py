@@ -47,7 +47,7 @@ class Scalar:
 
     def __new__(cls, expr: Any = None) -> Any:
         if type(expr) is int and 0 <= expr <= cls._largest_plain:
-            return IntImm(expr, cls.ty)
+            return IntImm.unchecked(expr, cls.ty)
         if expr is None:
             return Var("", cls.ty)
         if isinstance(expr, str):

@@ -65,7 +65,7 @@ class Loop(Frame):
         for variable, (start, extent) in zip(self.variables[::-1], self.domains[::-1], strict=True):
             builder.loop_domains.pop(id(variable), None)
             thread = self.thread and IterVar(None, Var("iter", start.ty), "thread", self.thread)
-            body = For(
+            body = For.unchecked(
                 start,
                 extent,
                 variable,

@@ -8,6 +8,7 @@ from ...ir.algebra.simplify import provably_different
 from ...ir.data import NO_ATTRS, Attrs
 from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, IntImm, Var, describe
+from ...ir.listener import Listener, listener
 from ...ir.numbers import arith
 from ...ir.numbers.convert import as_integer, as_prim, python_number
 from ...ir.tirx import nodes
@@ -123,6 +124,16 @@ def _refuse_data(data: Any, what: str) -> None:
         raise problem.help("view existing memory with `T.decl_buffer(shape, dtype, data=pointer)`")
 
 
+class _NoFunction:
+    """Stands in for the builder when a node's constructor is given `T.Buffer(...)`."""
+
+    s_tir = False
+
+    @staticmethod
+    def dimension(value: Any) -> Any:
+        return active("a quoted dimension") if isinstance(value, str) else value
+
+
 @deferred
 def buffer(
     shape: Any,
@@ -140,7 +151,8 @@ def buffer(
     """The type of a buffer parameter. A quoted extent such as "n" declares an int32 dimension."""
     _refuse_data(data, "`T.Buffer`")
     rest = strides, elem_offset, byte_offset, scope, align, offset_factor, layout, allocated_addr
-    return buffer_type(active("`T.Buffer`"), shape, dtype, *rest)
+    builder: Any = _NoFunction if type(listener()) is Listener else active("`T.Buffer`")
+    return buffer_type(builder, shape, dtype, *rest)
 
 
 if TYPE_CHECKING:  # As a class, it would constrain what it annotates.

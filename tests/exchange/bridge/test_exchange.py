@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from irloom import jit, parse
-from irloom.ir import Call, Expr, Node, StringImm, assert_structural_equal, node, save, walk
+from irloom.ir import Call, Expr, Stmt, StringImm, assert_structural_equal, node, save, walk
 from irloom.runtime import build, from_tvm, to_tvm
 from irloom.script import DiagnosticError
 from irloom.script import ir as I
@@ -62,7 +62,7 @@ def test_every_class_has_a_rule_and_every_operator_a_counterpart(tvm):
     to_tvm(parse(PROGRAMS["graph"]))
     own = [c for c in (NODE_CLASSES | DATA_CLASSES).values() if c.__module__.startswith("irloom.")]
     refused = {cls.tag for cls in own if cls.__module__ == jit_nodes.__name__}
-    never_crosses = {"prim.Binary", "ir.Live", *refused}
+    never_crosses = {"prim.Binary", "ir.Live", "ir.Array", "ir.EnumMember", *refused}
     assert {cls.tag for cls in own if cls not in Exporter.rules} == never_crosses
     declared = {name for name, op in OPS.items() if op._module.startswith("irloom.")}
     assert declared - set(tvm.ir.Op.list_op_names()) <= set(CALL_RULES)
@@ -172,7 +172,7 @@ def test_a_python_member_keeps_its_callable(tvm):
 
 def test_a_node_of_another_dialect_is_refused_at_its_line():
     @node("bridge.Note")
-    class Note(Node):
+    class Note(Stmt):
         about: Expr
 
     note = Note(StringImm("x"))

@@ -106,7 +106,7 @@ def test_cycles_are_refused(archive):
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
-    [("serial", "spiral", "tirx.For is malformed"), ("float32", "float33", "not a dtype")],
+    [("serial", "spiral", "'kind' of tirx.For"), ("float32", "float33", "not a dtype")],
 )
 def test_a_word_that_means_nothing_is_refused(archive, old, new, cause):
     constants = [new if value == old else value for value in archive.header["constants"]]

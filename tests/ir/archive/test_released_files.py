@@ -1,6 +1,7 @@
 """Every archive that a release has written must open in all later ones."""
 
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from irloom.ir.data import DATA_CLASSES
 from irloom.ir.node import NODE_CLASSES
 
 FILES = sorted((Path(__file__).parent / "files").glob("*.irloom"))
+WITH_PROGRAMS = [path for path in FILES if "values" not in path.name]
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +21,7 @@ def first():
     return load(Path(__file__).parent / "files" / "version1.irloom")
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", WITH_PROGRAMS, ids=lambda path: path.name)
 def test_each_program_is_what_its_stored_text_parses_to(path):
     programs = load(path)["programs"]
     assert programs
@@ -38,6 +40,11 @@ def test_version_1_keeps_what_no_text_parses_to(first):
     assert (first["dimension"].name, first["dimension"].value) == ("rows", 7)
     assert (first["device"].device_type, first["device"].index) == (1, 1)
     assert "ratios" in first["jit"].script()
+
+
+def test_a_stored_array_and_enum_member_come_back():
+    array, member, _ = load(FILES[0].with_name("version1_values.irloom"))["values"]
+    assert (array.tolist(), array.dtype, member) == ([[1, 2]], "int16", re.IGNORECASE)
 
 
 def test_the_files_hold_every_class_of_node_and_data(first):

@@ -143,7 +143,7 @@ def test_load_imports_its_own_dialects_and_no_others(module, tmp_path, python):
         "cannot load bed.irl: it holds the unknown class 'garden.Bed': "
         "import the module that declares the dialect 'garden' first",
         "False",
-        "2",
+        "2.0",
     ]
 
 
@@ -172,7 +172,10 @@ def test_fields_are_matched_by_name(opened):
         (Box(print), "builtin_function_or_method, which is not a node"),
         (Box({1: 2}), "keys are not strings"),
         (Box(1 << 9000), "integer of over"),
-        (Pair("left"), "the field 'left' of storing.Pair holds a value of the wrong type, str"),
+        (
+            Pair.unchecked("left"),
+            "the field 'left' of storing.Pair holds a value of the wrong type, str",
+        ),
     ],
     ids=["function", "keys", "integer", "field"],
 )

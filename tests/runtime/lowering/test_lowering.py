@@ -63,7 +63,7 @@ def test_every_statement_and_expression_has_a_rule_or_is_refused_by_name():
     basic = {cls.__name__ for cls in refused if cls.__module__ in (nodes.__name__, scalar.__name__)}
     assert basic == {"Binary", "TensorRegion"}
     for cls in refused:
-        blank = cls(*[None] * len(cls.node_fields))
+        blank = cls.unchecked(*[None] * len(cls.node_fields))
         body = nodes.Evaluate(blank) if isinstance(blank, Expr) else blank
         with pytest.raises(DiagnosticError, match=f"`{cls.__name__}` cannot run"):
             build(nodes.PrimFunc((), None, {}, body), "python")

@@ -12,6 +12,7 @@ import numpy as np
 from irloom import jit, parse
 from irloom.ir import save, walk
 from irloom.ir.expr import NamedInt
+from irloom.ir.tirx.steps import Iter
 from irloom.ir.types import INT64
 from irloom.script import relax as R
 
@@ -50,6 +51,7 @@ def contents():
         "jit": ratios.ir(np.zeros(3), 3),
         "dimension": NamedInt(7, INT64, "rows"),
         "device": R.cpu(1),
+        "values": (np.array([[1, 2]], "int16"), re.IGNORECASE, Iter(4, 1)),
     }
     for node in walk([found["jit"], found["dimension"]]):
         node.span.source_name.name = "make.py"

@@ -1,0 +1,54 @@
+"""What the constructors of tirx take besides nodes, and what they refuse."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from ..conversions import SOME_TYPE, as_type, numbers_like
+from ..expr import IntImm
+from ..fields import CONVERTERS, HINTS, Target
+from ..types import INT32
+from .nodes import (
+    Bind,
+    Buffer,
+    BufferStore,
+    BufferType,
+    Evaluate,
+    For,
+    IterVar,
+    PrimFunc,
+    SeqStmt,
+    Stmt,
+)
+
+
+def sequence(statements: Iterable[Stmt]) -> Stmt:
+    """Any number of statements as one, with no `SeqStmt` directly inside another."""
+    flat = [
+        part for each in statements for part in (each.seq if type(each) is SeqStmt else (each,))
+    ]
+    if len(flat) > 1:
+        return SeqStmt(tuple(flat))
+    return flat[0] if flat else Evaluate(IntImm(0, INT32))
+
+
+def _statement(value: Any, target: Target) -> Stmt | None:
+    are_statements = isinstance(value, tuple | list) and all(isinstance(x, Stmt) for x in value)
+    return sequence(value) if are_statements else None
+
+
+def _buffer_type(value: Any, target: Target) -> BufferType | None:
+    ty = as_type(value, target)
+    return ty if isinstance(ty, BufferType) else None
+
+
+CONVERTERS.update({Stmt: _statement, BufferType: _buffer_type})
+HINTS[Buffer, "ty"] = BufferType
+HINTS[For, "kind"] = Literal["serial", "parallel", "vectorized", "unroll", "thread_binding"]
+HINTS[IterVar, "iter_type"] = Literal["spatial", "reduce", "scan", "opaque", "thread"]
+HINTS[PrimFunc, "ret_type"] = SOME_TYPE | None
+
+numbers_like(For, "min extent step", "loop_var")
+numbers_like(BufferStore, "value", "buffer")
+numbers_like(Bind, "value", "var")
