@@ -55,38 +55,17 @@ from .numbers.scalar import (
     Sub,
 )
 from .printer import shared_rules as _printing  # noqa: F401  (gives the nodes their print rules)
+from .printer.rules import RULE_MODULES
+from .site import placed_at
 from .span import Span
-from .tirx.nodes import (
-    AllocBuffer,
-    AssertStmt,
-    AttrStmt,
-    Bind,
-    Buffer,
-    BufferStore,
-    BufferType,
-    CommReducer,
-    DeclBuffer,
-    Evaluate,
-    For,
-    IfThenElse,
-    IndexMap,
-    IterVar,
-    MatchBufferRegion,
-    PrimFunc,
-    Return,
-    SBlock,
-    SBlockRealize,
-    SeqStmt,
-    Stmt,
-    TensorLoad,
-    TensorRegion,
-    While,
-)
 from .traversal import rewrite, walk
 
 __all__ = [  # noqa: RUF022
     "ArchiveError", "IRModule", "Node", "Span", "assert_structural_equal", "load", "node",
     "rewrite", "save", "structural_equal", "structural_hash", "walk",
+    # Tools for passes
+    "GraphBuilder", "KernelBuilder", "Visitor", "normalize", "placed_at", "simplify", "substitute",
+    "verify",
     # Nodes that all dialects share
     "Add", "And", "BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Broadcast", "Call",
     "Cast", "Div", "EQ", "Expr", "FloatImm", "FloorDiv", "FloorMod", "GE", "GT", "GlobalVar",
@@ -105,9 +84,30 @@ __all__ = [  # noqa: RUF022
     "VarBinding",
 ]  # fmt: skip
 
+# What is imported on first use, so that nobody waits for a dialect or a tool that they do not use.
+_HOMES = {
+    ".archive.saving": "ArchiveError load save",
+    ".passes": "normalize substitute verify",
+    ".simplifying": "simplify",
+    ".visitor": "Visitor",
+    ".relax.builder": "GraphBuilder",
+    ".tirx.builder": "KernelBuilder",
+    ".pyfunc": "PyFunc",
+    ".relax.nodes": "BindingBlock Constant DataflowBlock DataflowVar ExternFunc Function If "
+    "MatchCast SeqExpr VarBinding",
+    ".relax.types": "FuncType ShapeExpr ShapeType TensorType",
+    ".tirx.device.nodes": "LambdaExpr ScopeIdDefStmt TilePrimitiveCall",
+    ".tirx.nodes": "AllocBuffer AssertStmt AttrStmt Bind Buffer BufferStore BufferType CommReducer "
+    "DeclBuffer Evaluate For IfThenElse IndexMap IterVar MatchBufferRegion PrimFunc Return SBlock "
+    "SBlockRealize SeqStmt Stmt TensorLoad TensorRegion While",
+}
+RULE_MODULES.append(f"{__name__}.tirx")  # Every dialect writes its scalars with `T`.
+
 if TYPE_CHECKING:
     from .archive.saving import ArchiveError, load, save
+    from .passes import normalize, substitute, verify
     from .pyfunc import PyFunc
+    from .relax.builder import GraphBuilder
     from .relax.nodes import (
         BindingBlock,
         Constant,
@@ -121,15 +121,44 @@ if TYPE_CHECKING:
         VarBinding,
     )
     from .relax.types import FuncType, ShapeExpr, ShapeType, TensorType
+    from .simplifying import simplify
+    from .tirx.builder import KernelBuilder
     from .tirx.device.nodes import LambdaExpr, ScopeIdDefStmt, TilePrimitiveCall
+    from .tirx.nodes import (
+        AllocBuffer,
+        AssertStmt,
+        AttrStmt,
+        Bind,
+        Buffer,
+        BufferStore,
+        BufferType,
+        CommReducer,
+        DeclBuffer,
+        Evaluate,
+        For,
+        IfThenElse,
+        IndexMap,
+        IterVar,
+        MatchBufferRegion,
+        PrimFunc,
+        Return,
+        SBlock,
+        SBlockRealize,
+        SeqStmt,
+        Stmt,
+        TensorLoad,
+        TensorRegion,
+        While,
+    )
+    from .visitor import Visitor
 else:
 
     def __getattr__(name: str) -> Any:
-        """Parsing a kernel should not wait for Relax, or for the archive's `zipfile` and `json`."""
-        lazy = ".pyfunc", ".relax.types", ".relax.nodes", ".tirx.device.nodes"
-        homes = lazy if name in __all__ else ()
-        for home in (".archive.saving",) if name in ("ArchiveError", "load", "save") else homes:
-            if value := getattr(importlib.import_module(home, __name__), name, None):
-                globals()[name] = value
-                return value
+        for home, names in _HOMES.items():
+            if name in names.split():
+                globals()[name] = getattr(importlib.import_module(home, __name__), name)
+                return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from .fields import REQUIRED, FieldCheck, fit_all
-from .site import current, placed_at, python_caller, unpack
+from .site import current, is_own_module, placed_at, python_caller, unpack
 
 # A node is filled in as a mutable twin of its class and then frozen. Plain stores to slots are ten
 # times as fast as going around a refusing `__setattr__`.
@@ -33,8 +33,6 @@ def __new__({parameters}*, at=None):
 class _OnFirstUse:
     """A class attribute that replaces itself with `make(cls)`."""
 
-    __slots__ = ("cls", "make", "name")
-
     def __init__(self, make: Callable[[Any], Any]) -> None:
         self.make = make
 
@@ -43,17 +41,34 @@ class _OnFirstUse:
 
     def __get__(self, instance: object, owner: object = None) -> Any:
         made = self.make(self.cls)
-        setattr(self.cls, self.name, made)
+        # irloom's own classes are pickled by name, and a plain function is the fastest to call.
+        is_own = is_own_module(self.cls.__module__)
+        setattr(self.cls, self.name, made if is_own else _Made(made, self))
         return made
+
+
+class _Made(staticmethod):  # type: ignore[type-arg]
+    """cloudpickle copies a class of `__main__`. The copy makes its constructors anew."""
+
+    def __init__(self, made: Any, lazy: _OnFirstUse) -> None:
+        super().__init__(made)
+        self.lazy = lazy
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _OnFirstUse, (self.lazy.make,), vars(self.lazy)
 
 
 def constructors() -> dict[str, _OnFirstUse]:
     """What to add to the namespace of a node class."""
     return {
-        "_draft": _OnFirstUse(lambda cls: type(cls.__name__, (cls,), _THAWED)),
+        "_draft": _OnFirstUse(_draft),
         "__new__": _OnFirstUse(partial(_constructor, checked=True)),
         "unchecked": _OnFirstUse(partial(_constructor, checked=False)),
     }
+
+
+def _draft(cls: type) -> type:
+    return type(cls.__name__, (cls,), _THAWED)
 
 
 def _constructor(cls: Any, checked: bool) -> Any:

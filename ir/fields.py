@@ -159,7 +159,11 @@ def fit_all(checks: list[FieldCheck], owner: type, model: Any, *given: Any) -> t
         name = check.field.name
         if type(values[name]) not in check.passing:
             old = getattr(model, name) if is_copy else None
-            values[name] = check.fit(values[name], Target(owner, name, values, old))
+            try:
+                values[name] = check.fit(values[name], Target(owner, name, values, old))
+            except DiagnosticError as problem:
+                problem.field = name
+                raise
     return tuple(values.values())
 
 

@@ -9,30 +9,10 @@ from .algebra.simplify import provably_equal
 from .display.diagnostics import error
 from .equality import structural_equal
 from .expr import Expr, IntImm, Var, describe
-from .foreign import adopt
 from .node import Node
-from .numbers import arith, scalar
 from .numbers.convert import as_prim, cast, const
+from .retyping import BUILDERS
 from .traversal import rewrite, walk
-from .types import PrimType
-
-_FOLDS = {
-    scalar.Add: arith.add,
-    scalar.Sub: arith.subtract,
-    scalar.Mul: arith.multiply,
-    scalar.Div: arith.divide,
-    scalar.Mod: arith.truncmod,
-    scalar.FloorDiv: arith.floordiv,
-    scalar.FloorMod: arith.floormod,
-    scalar.Min: arith.minimum,
-    scalar.Max: arith.maximum,
-    scalar.EQ: arith.equal,
-    scalar.NE: arith.not_equal,
-    scalar.LT: arith.less,
-    scalar.LE: arith.less_equal,
-    scalar.GT: arith.greater,
-    scalar.GE: arith.greater_equal,
-}
 
 
 def chosen(key: object, variables: Iterable[Any], what: str) -> Var:
@@ -75,8 +55,8 @@ def substituted(function: Any, values: Mapping[int, Expr]) -> Any:
 
     def rule(node: Any) -> Node | None:
         new = replacements.get(id(node))
-        if type(node) in _FOLDS and (id(node.a) in changed or id(node.b) in changed):
-            new = _FOLDS[type(node)](node.a, node.b)
+        if type(node) in BUILDERS and (id(node.a) in changed or id(node.b) in changed):
+            new = BUILDERS[type(node)](node.a, node.b)
         if new is not None:
             changed[id(new)] = new
         return new
@@ -89,34 +69,3 @@ def substituted(function: Any, values: Mapping[int, Expr]) -> Any:
     function = rewrite(function.replace(params=params), rule)
     replacements = values
     return rewrite(function, rule)
-
-
-def specialize_kernel(kernel: Any, param_map: Mapping[Any, Any]) -> Any:
-    """A buffer or a shape that is given for a buffer fixes the variables in its type."""
-    values: dict[int, Expr] = {}
-    pairs = []
-    signature = [part for part in walk(kernel.params) if isinstance(part, Var)]
-    for key, value in param_map.items():
-        variable, value = chosen(key, signature, "parameter or dimension"), adopt(value)
-        if type(variable.ty) is PrimType:
-            pairs.append((variable, number_for(variable, value)))
-        else:
-            pairs += _sizes(variable, value)
-    for wanted, given in sorted(pairs, key=lambda pair: not isinstance(pair[0], Var)):
-        known = rewrite(wanted, lambda node: values.get(id(node)))
-        fix(values, wanted if isinstance(wanted, Var) else known, given)
-    return substituted(kernel, values)
-
-
-def _sizes(buffer: Var, value: Any) -> list[tuple[Expr, Expr]]:
-    """Each size of the parameter, with that of the buffer or the shape that is given for it."""
-    ours, theirs = buffer.ty, getattr(value, "ty", None)
-    if isinstance(value, tuple | list) and hasattr(ours, "strides"):
-        theirs = ours.replace(shape=tuple(map(as_prim, value)))
-    if not hasattr(ours, "strides") or type(theirs) is not type(ours):
-        raise error("bad-specialization", f"`{buffer.name}` cannot be {describe(value)}")
-    wanted, given = ((*ty.shape, *ty.strides, ty.elem_offset) for ty in (ours, theirs))
-    if (len(ours.shape), len(wanted), ours.dtype) != (len(theirs.shape), len(given), theirs.dtype):
-        message = f"this buffer has another rank, dtype or number of strides than `{buffer.name}`"
-        raise error("bad-specialization", message).note("declared here", at=buffer)
-    return [(a, b) for a, b in zip(wanted, given, strict=True) if a is not b]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Container, Generator, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 from .data import Attrs
 from .node import Node
 from .site import placed_at
+
+_Item = TypeVar("_Item")
 
 
 def walk(root: object) -> Iterator[Node]:
@@ -27,14 +29,74 @@ def walk(root: object) -> Iterator[Node]:
             stack += reversed(item.values())
 
 
+def nodes_in(value: object) -> Iterator[Node]:
+    """The node that `value` is, or those that its tuples, lists and dicts hold."""
+    if isinstance(value, Node):
+        yield value
+    elif isinstance(value, (tuple, list, dict)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from nodes_in(item)
+
+
+def children(node: Node) -> Iterator[Node]:
+    """The nodes in the child and definition fields, in order."""
+    return nodes_in(type(node).children_reversed(node)[::-1])
+
+
+def pre_order(root: _Item, parts: Callable[[Any], Sequence[Any]]) -> Iterator[_Item]:
+    """`walk` over what `parts` gives for each item, which need not be nodes."""
+    seen: dict[int, object] = {}  # It holds each item, so that its id stays its own.
+    stack = [root]
+    while stack:
+        if id(item := stack.pop()) not in seen:
+            seen[id(item)] = item
+            yield item
+            stack += parts(item)[::-1]
+
+
+def post_order(
+    root: _Item, parts: Callable[[Any], Iterable[Any]], done: Container[int] = ()
+) -> Iterator[_Item]:
+    """Like `pre_order`, but an item follows its parts. Those in `done`, by `id`, are left out."""
+    if id(root) in done:
+        return
+    seen: dict[int, object] = {id(root): root}
+    stack = [(root, iter(parts(root)))]
+    while stack:
+        for part in stack[-1][1]:
+            if id(part) not in seen and id(part) not in done:
+                seen[id(part)] = part
+                stack.append((part, iter(parts(part))))
+                break
+        else:
+            yield stack.pop()[0]
+
+
+def run_nested(steps: Generator[Any, Any, Any]) -> Any:
+    """Run a generator that yields, in place of a recursive call, that call's generator."""
+    stack, result = [steps], None
+    while stack:
+        try:
+            stack.append(stack[-1].send(result))
+            result = None
+        except StopIteration as stop:
+            stack.pop()
+            result = stop.value
+    return result
+
+
+def require_node(function: str, root: object) -> None:
+    if not isinstance(root, Node):
+        raise TypeError(f"{function} takes a node, not {type(root).__name__}")
+
+
 def rewrite(root: Any, rule: Callable[[Any], Node | None]) -> Any:
     """Rebuild `root` bottom-up. `rule` gives a node's replacement, or None to keep it.
 
     A shared node is rewritten once and stays shared, unchanged parts are reused, and nodes that
     `rule` makes take the place of the node that they replace.
     """
-    if not isinstance(root, Node):
-        raise TypeError(f"rewrite takes a node, not {type(root).__name__}")
+    require_node("rewrite", root)
     return transform(root, lambda old, new: rule(new), {})
 
 
@@ -64,9 +126,9 @@ def transform(root: Node, rule: Callable[[Any, Any], Node | None], done: dict[in
     return done[id(root)]
 
 
-def substitute(root: Any, replacements: dict[int, Any]) -> Any:
+def replaced(root: Any, replacements: Mapping[int, Any]) -> Any:
     """Replace nodes, usually variables, that `replacements` lists by `id`."""
-    return rewrite(root, lambda node: replacements.get(id(node)))
+    return transform(root, lambda old, new: None, dict(replacements))
 
 
 _COMPOUND = (Node, tuple, list, dict)

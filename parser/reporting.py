@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..ir.display.diagnostics import NOTHING, Diagnostic, DiagnosticError, Fix, error
+from ..ir.display.spelling import RENAMED_KEYWORDS
 from ..ir.expr import describe
 from ..ir.listener import Listener
 from ..ir.node import NODE_CLASSES
@@ -18,7 +19,6 @@ from .languages import LANGUAGES
 from .namespace import MissingName
 
 Operands = Iterable[tuple[ast.AST, Any]]
-_RENAMED_KEYWORDS = {"out_sinfo": "out_ty", "sinfo_args": "ty_args", "struct_info": "ty"}
 
 
 def narrow(
@@ -145,7 +145,7 @@ def _unknown_keyword(callee: str, word: str, whole: Span, known: Iterable[str]) 
         whole.column + len(word),
         whole.caller,
     )
-    if (new := _RENAMED_KEYWORDS.get(word, "")) in known:
+    if (new := RENAMED_KEYWORDS.get(word, "")) in known:
         problem = error("old-spelling", f"`{word}=` is an old spelling", at=span)
         problem.diagnostics[0].fix = Fix(span, new)
         return problem.help(f"it is now `{new}=`; `irloom upgrade` converts whole files")

@@ -5,20 +5,20 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, EnumType
-from functools import cache, partial
-from types import UnionType
-from typing import Any, ClassVar, Union, cast, get_args, get_origin, get_type_hints
+from functools import partial
+from typing import Any, ClassVar, cast, get_args
 
 from ..ir import printer
 from ..ir.data import Data
 from ..ir.display.diagnostics import NOTHING, DiagnosticError, error
 from ..ir.expr import Expr, Var, describe
+from ..ir.fields import allowed, hint_of
 from ..ir.node import NODE_CLASSES, Node
 from ..ir.numbers import scalar
 from ..ir.numbers.arith import truth
-from ..ir.numbers.convert import as_prim
 from ..ir.printer import shared_rules
 from ..ir.printer.rules import EXPRESSIONS, STATEMENTS
+from ..ir.python_values import as_data
 from ..ir.site import here
 from ..ir.types import BOOL, Type
 from .body import Body, Syntax
@@ -109,53 +109,33 @@ class Structured(Dialect):
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if not (isinstance(callee, type) and issubclass(callee, Node)):
             return super().call(callee, args, kwargs)
-        made = callee(*args, **kwargs)
+        names = [field.name for field in callee.node_fields]
+        try:
+            made = callee(*args, **kwargs)
+        except DiagnosticError as problem:
+            written = [*names[: len(args)], *kwargs]
+            problem.position = written.index(problem.field) if problem.field in written else None
+            raise
         if "at" in kwargs or callee is self.function or getattr(made, "body", ()) != ():
             raise error("bad-call", "write the statements under `with`, or in a decorated function")
-        hints = _field_types(cast(Any, callee))
-        given = {name: getattr(made, name) for name, _, _ in made.node_fields}
-        written = [*list(given)[: len(args)], *kwargs]
-        for name, value in given.items():
-            try:
-                given[name] = _checked(name, hints.get(name, Any), value)
-            except DiagnosticError as problem:
-                problem.position = written.index(name) if name in written else None
-                raise
-        return made.replace(**given)
+        for name in names:
+            _check_storable(name, hint_of(callee, name), getattr(made, name))
+        return made
 
 
 def _is_statement(value: object) -> bool:
     return isinstance(value, Node) and not isinstance(value, Expr | Type)
 
 
-@cache
-def _field_types(cls: Any) -> dict[str, Any]:
-    try:
-        return get_type_hints(cls)
-    except NameError:  # They name something that is not at hand, so are not checked.
-        return {}
-
-
-def _checked(name: str, hint: Any, value: Any) -> Any:
-    """`value` as a field with this annotation holds it."""
-    is_union = get_origin(hint) in (Union, UnionType)
-    options = get_args(hint) if is_union else (hint,)
-    for option in options:
-        cls, arguments = get_origin(option) or option, get_args(option)
-        if isinstance(value, tuple | list) and cls in (tuple, Any):
-            item = arguments[0] if arguments[1:] == (...,) else Any
-            return tuple(_checked(name, item, member) for member in value)
-        if isinstance(value, _STORABLE) and (cls is Any or not isinstance(cls, type)):
-            return value
-        if cls is not Any and isinstance(cls, type) and isinstance(value, cls):
-            return value
-    if float in options and isinstance(value, int):
-        return float(value)
-    if Expr in options:
-        return as_prim(value)
-    wanted = " or ".join(getattr(option, "__name__", str(option)) for option in options)
-    problem = error("bad-argument", f"`{name}` takes {wanted}, not {describe(value)}")
-    raise problem.about(value)
+def _check_storable(name: str, hint: Any, value: Any) -> None:
+    """A field whose annotation names no class holds only what can be printed and stored."""
+    if isinstance(value, tuple | list):
+        for member in value:
+            _check_storable(name, allowed(hint).item, member)
+        return
+    is_open = hint is not object and object in allowed(hint).classes
+    if is_open and not isinstance(as_data(value), _STORABLE):
+        raise error("bad-argument", f"`{name}` cannot hold {describe(value)}").about(value)
 
 
 def _print_statement(p: printer.Printer, statement: Any) -> Iterator[Node]:
@@ -206,7 +186,7 @@ def _print_enum(written: str, p: printer.Printer, member: Enum) -> printer.Doc:
 
 
 def _enums_of(classes: Iterable[type]) -> Iterator[type[Enum]]:
-    pending = [hint for cls in classes for hint in _field_types(cast(Any, cls)).values()]
+    pending = [hint_of(cls, field.name) for cls in classes for field in cls.node_fields]
     while pending:
         hint = pending.pop()
         pending += get_args(hint)
@@ -235,6 +215,7 @@ def register_language(name: str, base: object = None, /, **members: Any) -> Any:
     offered = (nodes if structured else {}) | {key: each for each, key in enums.items()}
     language = Language(name, offered | members | decorators, base)
     language._remake = partial(_registered, name, base, members, nodes)
+    printer.namespace(name, f"from {home} import {name}")  # It refuses a name that is taken.
     add_language(name, language, home)
     for key, dialect in structured.items():
         STATEMENTS.setdefault(dialect.function, partial(_print_function, dialect, f"{name}.{key}"))
@@ -243,7 +224,6 @@ def register_language(name: str, base: object = None, /, **members: Any) -> Any:
             STATEMENTS.setdefault(cls, _print_statement)
     for enum, key in enums.items():
         EXPRESSIONS.setdefault(enum, partial(_print_enum, f"{name}.{key}"))
-    printer.namespace(name, f"from {home} import {name}")
     return language
 
 

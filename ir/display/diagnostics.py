@@ -57,6 +57,8 @@ class _Report(Exception):
         self.diagnostics = list(diagnostics)
         self.culprit = NOTHING
         self.position: int | None = None
+        self.field: str | None = None
+        """The field of a node whose value was refused."""
         self.replacement: str | None = None
         """The new spelling of an old name, from which the parser makes a `Fix`."""
         super().__init__(self.diagnostics)

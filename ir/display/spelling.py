@@ -13,6 +13,9 @@ _MOST_CHARACTERS = 20_000
 _MOST_COMPARED = 8
 """Names that are compared in full, which takes at least quadratic time."""
 
+RENAMED_KEYWORDS: dict[str, str] = {}
+"""The new name of each parameter that a dialect has renamed."""
+
 
 def closest(word: str, known: Iterable[str]) -> str | None:
     """The name most like `word`, if one is close. Of very many, the first are searched."""

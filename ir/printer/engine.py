@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from .names import Names, Scopes, identifier
 from .rules import (
     EXPRESSIONS,
     IMPORTS,
+    RULE_MODULES,
     STATEMENTS,
     Rule,
     generic_expression,
@@ -72,6 +74,8 @@ class Printer:
     """What a rule writes to. `context` is where rules leave facts for each other, with `note`."""
 
     def __init__(self, root: Any, track: bool = False) -> None:
+        for module in RULE_MODULES:
+            import_module(module)
         self.root = root
         self.context: dict[Any, Any] = {}
         self._scopes = Scopes()

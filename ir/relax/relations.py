@@ -9,7 +9,7 @@ from typing import Any
 from ..algebra.simplify import is_alike, provably_equal, simplify
 from ..equality import structural_equal
 from ..expr import Expr, IntImm, TupleType, Var
-from ..traversal import substitute, walk
+from ..traversal import replaced, walk
 from .types import (
     ANY,
     UNKNOWN_RANK,
@@ -128,7 +128,7 @@ def _fit_function(wanted: FuncType, given: FuncType) -> Fit:
         alike = takes is Fit.ALWAYS and _fit_all(wanted.params, given.params, {}) is Fit.ALWAYS
         finer = _fit_all(wanted.params, given.params, None) is Fit.ALWAYS
         takes = Fit.ALWAYS if alike or finer else Fit.UNPROVEN
-    return min(takes, fit(wanted.ret, substitute(TupleType((given.ret,)), solved).fields[0]))
+    return min(takes, fit(wanted.ret, replaced(TupleType((given.ret,)), solved).fields[0]))
 
 
 def same_type(a: Any, b: Any) -> bool:
@@ -247,7 +247,7 @@ def _restricted_dims(dims: tuple[Expr, ...], known: Dims) -> tuple[Expr, ...] | 
             if any(id(variable) not in known for variable in used):
                 return None
             changes = {id(v): known[id(v)] for v in used if known[id(v)] is not v}
-            new = substitute(dim, changes) if changes else dim
+            new = replaced(dim, changes) if changes else dim
         if new is not dim:
             result = (*result[:axis], simplify(new), *result[axis + 1 :])
     return result

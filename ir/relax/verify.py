@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from typing import Any
 
 from ..display.diagnostics import Diagnostic, DiagnosticError, error
 from ..expr import Call, Expr, GlobalVar, IntImm, Tuple, TupleGetItem, Var, describe
+from ..pass_rules import Lookup
 from ..site import placed_at
 from ..tirx.nodes import PrimFunc
-from ..traversal import walk
+from ..traversal import run_nested, walk
 from ..types import PrimType
 from .calls import CALL_TIR, CALL_TIR_INPLACE, CALL_TIR_WITH_GRAD, callee_name
 from .kernels import check_kernel_call, is_pure_kernel
@@ -18,10 +19,8 @@ from .op import RelaxOp
 from .relations import defined_dims, dims_of
 from .types import FuncType, ShapeExpr, TensorType
 
-Lookup = Callable[[str], Any]
-"""Gives the function of the enclosing module that has this name, or None."""
 _KERNEL_CALLS = frozenset({id(CALL_TIR), id(CALL_TIR_INPLACE), id(CALL_TIR_WITH_GRAD)})
-_Steps = Iterator[Any]
+_Steps = Generator[Any, Any, None]
 
 
 def is_computed(value: Expr) -> bool:
@@ -35,13 +34,7 @@ def verify(function: Function, lookup: Lookup = lambda name: None) -> list[Diagn
     """What is ill-formed in `function`, with at most one error for each binding."""
     with placed_at(function) as cursor:
         verifier = _Verifier(lookup, cursor)
-        stack = [verifier.function(function)]
-        while stack:  # Each step may yield the steps of something nested in it.
-            nested = next(stack[-1], None)
-            if nested is None:
-                stack.pop()
-            else:
-                stack.append(nested)
+        run_nested(verifier.function(function))
     return verifier.found
 
 

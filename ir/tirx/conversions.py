@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from ..conversions import SOME_TYPE, as_type, numbers_like
-from ..expr import IntImm
+from ..expr import Expr, IntImm
 from ..fields import CONVERTERS, HINTS, Target
-from ..types import INT32
+from ..node import Node
+from ..site import is_own_module
+from ..types import INT32, Type
 from .nodes import (
     Bind,
     Buffer,
@@ -34,8 +36,15 @@ def sequence(statements: Iterable[Stmt]) -> Stmt:
 
 
 def _statement(value: Any, target: Target) -> Stmt | None:
-    are_statements = isinstance(value, tuple | list) and all(isinstance(x, Stmt) for x in value)
-    return sequence(value) if are_statements else None
+    if isinstance(value, tuple | list):
+        return sequence(value) if all(map(is_statement, value)) else None
+    return value if is_statement(value) else None
+
+
+def is_statement(value: object) -> bool:
+    """A language that extends tirx need not derive its statements from `Stmt`."""
+    is_outside = isinstance(value, Node) and not is_own_module(type(value).__module__)
+    return isinstance(value, Stmt) or (is_outside and not isinstance(value, Expr | Type))
 
 
 def _buffer_type(value: Any, target: Target) -> BufferType | None:

@@ -11,8 +11,8 @@ from ..data import NO_ATTRS, Attrs
 from ..display.diagnostics import error
 from ..expr import Expr, IntImm, Range, StringImm, Var
 from ..node import Node, data, definition, ignored, node
-from ..specializing import specialize_kernel
 from ..types import OpaqueType, Operators, PrimType, Type
+from .specializing import specialize_kernel
 
 DEFAULT_LAYOUT = "default"
 """Row-major. Outside `s_tir` functions a buffer has it unless it says `layout=None`."""

@@ -17,7 +17,7 @@ from ...ir.site import here, is_own_function
 from ...ir.tirx import nodes, ops
 from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc, Stmt, TensorRegion
 from ...ir.tirx.verify import verify
-from ...ir.traversal import substitute, walk
+from ...ir.traversal import replaced, walk
 from ...ir.types import BOOL, VOID, OpaqueType, PointerType, PrimType
 from ...parser import Body, constexpr, resolved
 from ..meta import MetaVar
@@ -112,8 +112,8 @@ class Tirx(Variables):
             if isinstance(handle.ty, PointerType) and pointer.ty != handle.ty:
                 pointer = ops.REINTERPRET(pointer, ty=handle.ty)
             pointers[key] = pointer
-        replaced: Stmt = substitute(body, pointers)
-        return replaced
+        changed: Stmt = replaced(body, pointers)
+        return changed
 
     def verify(self, function: Any) -> Iterable[Diagnostic]:
         return verify(function)

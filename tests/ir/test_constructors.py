@@ -216,6 +216,21 @@ def test_a_constructor_is_compiled_on_first_use_and_shows_its_fields():
     assert Late(1).replace(self="x").self == "x"
 
 
+def test_a_class_that_is_copied_by_value_still_makes_nodes():
+    cloudpickle = pytest.importorskip("cloudpickle")
+
+    @node("constructors.Travelling")
+    class Travelling(Node):
+        what: ir.Expr
+
+    assert Travelling(1).what.value == 1
+    program = "import pickle, sys\nprint(pickle.load(sys.stdin.buffer)(2).what.dtype)"
+    sent = cloudpickle.dumps(Travelling)
+    assert subprocess.check_output([sys.executable, "-P", "-c", program], input=sent).split() == [
+        b"int32"
+    ]
+
+
 DECLARATIONS = {
     "node": '@node("registry.State")\nclass State(Node):\n    name: str',
     "data": 'class Unit(Data, tag="registry.Unit"):\n    pass',

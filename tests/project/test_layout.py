@@ -86,6 +86,17 @@ def test_the_parser_and_the_core_of_the_ir_know_no_dialect():
     assert {(n, other) for n in core for other in IMPORTS[n] if other.startswith(dialects)} == set()
 
 
+def test_importing_the_parser_loads_no_dialect_and_printing_needs_none_imported():
+    program = (
+        "import sys, irloom.parser\nfrom irloom.ir import Var\nprint(*sys.modules)\n"
+        "print(Var('i', 'int64') * 2.0)"
+    )
+    output = subprocess.check_output([sys.executable, "-P", "-c", program], text=True)
+    loaded, printed = output.splitlines()
+    assert [name for name in loaded.split() if "tirx" in name or "relax" in name] == []
+    assert printed == 'T.Cast("float32", i) * T.float32(2.0)'
+
+
 def test_every_folder_of_source_is_in_the_list_of_packages():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     folders = {".".join(("irloom", *path.parent.relative_to(ROOT).parts)) for path in FILES}

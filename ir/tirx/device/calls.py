@@ -8,10 +8,10 @@ from typing import Any
 from ...display.diagnostics import error
 from ...expr import Call, IntImm, StringImm
 from ...printer import Doc, Printer, call, operator, unless
-from ...printer.shared_rules import dtype_argument, raw_call
 from ...types import FLOAT32, INT32, INT64, VOID, PrimType, prim_type
 from ..nodes import Buffer
 from ..ops import Intrinsic, Operands
+from ..print_rules.scalars import dtype_argument, raw_call
 
 UINT32, UINT64 = prim_type("uint32"), prim_type("uint64")
 CHOICES = {"sig_op": ("set", "add"), "cmp": ("eq", "ne", "gt", "ge", "lt", "le")}

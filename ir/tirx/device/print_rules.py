@@ -18,11 +18,12 @@ from ...printer import (
     subscript,
     unless,
 )
-from ...printer.shared_rules import explicit, raw_call
+from ...printer.shared_rules import explicit
 from ...types import INT32
 from ..buffers import as_region
 from ..nodes import TensorRegion
 from ..print_rules.ranges import is_constant, stop_of
+from ..print_rules.scalars import raw_call
 from .nodes import SCOPE_IDS, LambdaExpr, ScopeIdDefStmt, TileOp, TilePrimitiveCall
 
 operator(TileOp)(lambda p, node: raw_call(node))

@@ -12,10 +12,11 @@ from ...equality import structural_equal
 from ...expr import Call, Expr, IntImm, StringImm, describe
 from ...numbers.convert import as_integer, as_prim, const, python_number
 from ...printer import Doc, Printer, call, code, operator, unless
-from ...printer.shared_rules import explicit, raw_call
+from ...printer.shared_rules import explicit
 from ...types import BOOL, HANDLE, INT32, VOID, PointerType, PrimType, prim_type
 from ..nodes import TensorLoad
 from ..ops import REINTERPRET, Intrinsic
+from ..print_rules.scalars import raw_call
 from . import ptx_forms, ptx_recent
 from .calls import TO_SHARED, UINT32, UINT64
 from .ptx_counts import COUNTS

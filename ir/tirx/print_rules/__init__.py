@@ -1,3 +1,3 @@
 """Print rules for tirx. Both TVM and irloom read the text as exactly the IR that it came from."""
 
-from . import attributes, blocks, buffers, calls, functions, statements  # noqa: F401
+from . import attributes, blocks, buffers, calls, functions, scalars, statements  # noqa: F401

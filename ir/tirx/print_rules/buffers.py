@@ -9,7 +9,7 @@ from ...equality import structural_equal
 from ...expr import Expr, IntImm, Range
 from ...numbers.scalar import Max, Min
 from ...printer import Doc, Printer, call, code, expression, statement, subscript, unless
-from ...printer.shared_rules import annotation, binary, explicit, has_constructor
+from ...printer.shared_rules import annotation, explicit
 from ...traversal import walk
 from ...types import FLOAT32, INT32, INT64
 from ..layout import ComposeLayout, TileLayout
@@ -29,6 +29,7 @@ from ..nodes import (
 from ..steps import Iter
 from ..views import fixed_pointer
 from .ranges import is_constant, stop_of
+from .scalars import binary, has_constructor
 from .uses import is_first_element, uses
 
 _SCALAR = "mutable scalar"

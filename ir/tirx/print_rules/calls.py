@@ -7,9 +7,9 @@ from typing import Any
 from ...display.diagnostics import DiagnosticError
 from ...expr import Call, StringImm
 from ...printer import Doc, Printer, call, code, operator
-from ...printer.shared_rules import dtype_argument, raw_call
 from ...types import INT32
 from .. import ops
+from .scalars import dtype_argument, raw_call
 
 
 def _reads_back(node: Call) -> bool:

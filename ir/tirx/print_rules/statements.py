@@ -7,7 +7,7 @@ from typing import Any
 
 from ...expr import Call, IntImm, Op
 from ...printer import Doc, Printer, call, commas, statement, unless
-from ...printer.shared_rules import annotation, explicit, has_constructor
+from ...printer.shared_rules import annotation, explicit
 from ...traversal import walk
 from ...types import INT32, PrimType
 from .. import ops
@@ -28,6 +28,7 @@ from ..nodes import (
 from .attributes import FOLLOWED
 from .buffers import declare_scalar, initialises, is_scalar
 from .ranges import is_constant, stop_of
+from .scalars import has_constructor
 
 _ELIF = "the conditional that continues another"
 _IN_LOOP = "within a loop"
