@@ -214,9 +214,9 @@ def test_normalize_binds_nested_calls_in_their_block_and_infers_types_again():
 
 
 def test_normalize_keeps_a_nested_call_in_its_branch_and_computes_a_shared_one_once():
-    lines = ["if c:", "    y = {}", "else:", "    y = x", "return y"]
+    lines = ["if c:", "    {}", "else:", "    y = x", "return y"]
     params = 'x: R.Tensor((2,), "float32"), c: R.Tensor((), "bool")'
-    function = graph(*[line.format("R.abs(x)") for line in lines], params=params)
+    function = graph(*[line.format("y = R.abs(x)") for line in lines], params=params)
     rule = replacing("abs", lambda a: R.add(shared := R.exp(a), shared))
     branch = "t = R.exp(x); y = R.add(t, t)"
     expected = graph(*[line.format(branch) for line in lines], params=params)
