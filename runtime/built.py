@@ -12,8 +12,10 @@ from typing import Any, Literal, NamedTuple, Self
 from ..ir.expr import describe
 from ..ir.module import IRModule
 from ..ir.node import Node
+from ..ir.passes import normalize
 from ..ir.pyfunc import PyFunc
 from ..ir.relax.nodes import ExternFunc, Function
+from ..ir.relax.normalize import has_nested_calls
 from ..ir.tirx.nodes import PrimFunc
 from .arguments import arrange
 from .core import guards
@@ -60,6 +62,8 @@ def build(
         hint = "; `irloom.parse` reads text" if isinstance(obj, str) else ""
         hint = "; give its class a `lower` method" if isinstance(obj, Node) else hint
         raise TypeError(f"`build` takes a module or a function of IR, not {describe(obj)}{hint}")
+    if has_nested_calls(source):
+        source = normalize(source)
     externs = {} if externs is None else externs
     for name, function in externs.items():
         if not callable(function):

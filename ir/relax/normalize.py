@@ -9,12 +9,13 @@ from typing import Any
 from ..display.diagnostics import Diagnostic, DiagnosticError, error
 from ..expr import Call, Expr, GlobalVar, Tuple, TupleGetItem, Var, describe
 from ..listener import Listener
+from ..module import IRModule
 from ..node import Node
 from ..pass_rules import Lookup, indexes, normalizes, retypes, verifies
 from ..retyping import retyped
 from ..site import placed_at
 from ..tirx.nodes import PrimFunc
-from ..traversal import run_nested, walk
+from ..traversal import children, run_nested, walk
 from .calls import apply_function
 from .kernels import kernel_type
 from .nodes import (
@@ -41,6 +42,18 @@ def normalize(function: Function, lookup: Lookup) -> Any:
     with placed_at(function) as cursor:
         cursor.builder = normalizer = _Normalizer(lookup, cursor)
         return run_nested(normalizer.function(function))
+
+
+def has_nested_calls(root: Node) -> bool:
+    """Whether a computation stands where normal form has a name, as it may after a rewrite."""
+    functions = root.values() if isinstance(root, IRModule) else (root,)
+    for part in walk([each for each in functions if type(each) is Function]):
+        if type(part) is VarBinding and type(part.value) is SeqExpr:
+            return True
+        operands: Any = children(part) if type(part) in (Call, Tuple, TupleGetItem, SeqExpr) else ()
+        if any(map(is_computed, (part.cond,) if type(part) is If else operands)):
+            return True
+    return False
 
 
 class _Normalizer(Listener):

@@ -206,6 +206,7 @@ def test_normalize_binds_nested_calls_in_their_block_and_infers_types_again():
     rule = replacing("add", lambda a, b: R.sum(R.multiply(a, b), axis=1))
     nested = rewrite(graph(*lines, "return z"), rule)
     assert problems(nested) == [("not-a-name", 4)]
+    assert build(nested)(np.zeros((2, 3), "float32")).tolist() == [1, 1]
     normal = normalize(nested)
     lines[1] = "    y = R.sum(R.multiply(x, x), axis=1)"
     assert_structural_equal(normal, graph(*lines, "return z"))

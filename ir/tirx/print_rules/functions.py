@@ -12,18 +12,19 @@ from typing import Any
 
 from ...expr import Expr, IntImm, Var
 from ...printer import Doc, Printer, call, code, statement, unless
-from ...printer.shared_rules import annotation, explicit, function_name
+from ...printer.shared_rules import explicit, function_name
 from ...traversal import walk
 from ...types import HANDLE, INT32, INT64, PrimType
 from ..nodes import Buffer, BufferType, PrimFunc, SBlock, SBlockRealize, Stmt
 from .blocks import allocations
 from .buffers import buffer_call, index_type
 from .ranges import is_constant
+from .scalars import named_dtype
 from .uses import Uses, uses
 
 
 def _annotation(ty: Any) -> Any:
-    written = annotation(ty)
+    written = named_dtype(ty)
     return call("T.Var", "", ty) if isinstance(written, PrimType) else written
 
 

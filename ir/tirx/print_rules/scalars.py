@@ -50,10 +50,15 @@ def has_constructor(ty: PrimType) -> bool:
     )
 
 
+def named_dtype(ty: Any) -> Any:
+    """A dtype by its name in `T`, if it has one. Any other type stays as it is."""
+    is_named = isinstance(ty, PrimType) and (has_constructor(ty) or ty is VOID)
+    return code(f"T.{ty}") if is_named else ty
+
+
 @expression(Annotation)
 def _annotation(p: Printer, written: Annotation) -> Any:
-    ty = written.ty
-    return code(f"T.{ty}") if has_constructor(ty) or ty is VOID else ty
+    return named_dtype(written.ty)
 
 
 @expression(Typed)
