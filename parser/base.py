@@ -95,8 +95,8 @@ class Parser(Cursor):
     def _record(self, failure: Exception, follows_on: bool) -> None:
         if isinstance(failure, DiagnosticWarning):  # The user's filter turned it into an error.
             raise failure
-        if not follows_on and not isinstance(failure, Poisoned):
-            found = diagnose(failure)
+        is_new = not follows_on and not isinstance(failure, Poisoned)
+        if found := self.policy.certain(self, diagnose(failure) if is_new else []):
             self.diagnostics += found
             fatal = any(diagnostic.code in _FATAL_CODES for diagnostic in found)
             self.stopped |= fatal or len(self.diagnostics) >= limits.DIAGNOSTICS

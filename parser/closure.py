@@ -154,7 +154,7 @@ class Closure:
             return None
         evaluator = Evaluator(argument, self.origin, Scope(self.signature_scope), self.policy)
         evaluator.builder = None
-        evaluator.dialect = Host(evaluator, self.name, {})
+        evaluator.use(Host(evaluator, self.name, {}))
 
         def head(syntax: Any) -> Any:
             if isinstance(syntax, ast.Constant) and isinstance(syntax.value, str):

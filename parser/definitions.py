@@ -114,7 +114,7 @@ def _function(evaluator: Evaluator, syntax: ast.FunctionDef) -> None:
 def host_evaluator(syntax: ast.AST, origin: TextOrigin, scope: Scope, policy: Policy) -> Evaluator:
     evaluator = Evaluator(syntax, origin, scope, policy)
     evaluator.builder = None
-    evaluator.dialect = Host(evaluator, "", {})
+    evaluator.use(Host(evaluator, "", {}))
     return evaluator
 
 
@@ -152,9 +152,13 @@ def parse_text(
     policy: Policy,
     tracked: bool = True,
     names: dict[str, Any] | None = None,
+    tree: ast.Module | None = None,
 ) -> Any:
-    """Run the top level of a text, and give its last definition. `names` gets what it binds."""
-    tree = parse_tree(source)
+    """Run the top level of a text, and give its last definition. `names` gets what it binds.
+
+    `tree` has the statements to run, if that is not all of them.
+    """
+    tree = tree or parse_tree(source)
     scope = Scope(outer, names)
     start = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=1)
     evaluator = host_evaluator(start, TextOrigin(source, tracked=tracked), scope, policy)

@@ -75,6 +75,7 @@ class Evaluator(Parser):
         self.dialect = dialect
         if dialect.intercepts:
             self.rules = RULES | dict.fromkeys(dialect.intercepts, RULES[ast.AST])
+        self.policy.attach(self)
 
     def evaluate(self, syntax: ast.expr) -> Any:
         return self.rules[type(syntax)](self, syntax)

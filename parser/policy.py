@@ -9,6 +9,9 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from ..ir.display.diagnostics import Diagnostic
+from .scope import Poisoned
+
 OPERATORS: dict[str, Callable[..., Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -91,6 +94,19 @@ class Policy:
     def held(self, value: Any) -> Any:
         """What to bind a name to, so that each use of a large value is accounted for."""
         return value
+
+    # For a policy under which some values are unknown, as they are to `irloom check`
+
+    def attach(self, evaluator: Any) -> None:
+        """The evaluator has been given its dialect and its rules, which this may wrap."""
+
+    def poisoned(self) -> Any:
+        """The value of a name whose statement was dropped. By default its reader is dropped too."""
+        raise Poisoned
+
+    def certain(self, parser: Any, found: list[Diagnostic]) -> list[Diagnostic]:
+        """Something has failed. Give those of its diagnostics that are to be reported."""
+        return found
 
 
 TRUSTED = Policy()

@@ -201,6 +201,9 @@ class Restricted(Policy):
     def module(self, name: str) -> Any:
         found = self.modules[name] if name in self.modules else languages_in(name)
         if found is None:
+            given = (each for each in self._given.values() if isinstance(each, ModuleType))
+            found = next((module for module in given if module.__name__ == name), None)
+        if found is None:
             raise _forbidden(f"importing `{name}`")
         return found
 

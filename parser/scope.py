@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NoReturn, final
 
 from ..ir.display.diagnostics import error
-from ..ir.site import Place, here, span_of
+from ..ir.site import Place, current, here, span_of
 
 
 class Poisoned(Exception):
@@ -28,8 +28,11 @@ class Binding:
         self.target = target
 
 
-def _read_poison() -> NoReturn:
-    raise Poisoned
+def _read_poison() -> Any:
+    policy = getattr(current(), "policy", None)
+    if policy is None:
+        raise Poisoned
+    return policy.poisoned()
 
 
 UNBOUND = Binding(_read_poison)

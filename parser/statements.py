@@ -58,10 +58,10 @@ def _test_or_abandon(evaluator: Evaluator, clause: ast.If) -> Any:
         condition = _test(evaluator, clause)
     except Exception as failure:
         # The test might have been a Python value that rules a branch out, so errors in the
-        # branches are looked for only if it plainly reads a run-time value.
+        # branches are looked for only if it plainly reads a run-time value or an unknown one.
         names = (node.id for node in ast.walk(clause.test) if isinstance(node, ast.Name))
         entries = (evaluator.scope.find(name) for name in names)
-        dynamic = any(map(_is_run_time, entries))
+        dynamic = isinstance(failure, Poisoned) or any(map(_is_run_time, entries))
         evaluator.report(failure)
         if dynamic:
             _check_branches(evaluator, clause)

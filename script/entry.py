@@ -17,10 +17,12 @@ from ..parser.class_body import ClassBody
 from ..parser.closure import Closure
 from ..parser.definitions import parse_text
 from ..parser.function import VERIFYING, Declared
+from ..parser.languages import language_named, languages_in
 from ..parser.policy import Policy
 from ..parser.restricted import Restricted
-from ..parser.scope import Scope
-from ..parser.text import read_source
+from ..parser.scope import UNBOUND, Scope
+from ..parser.selection import definitions_in
+from ..parser.text import parse_tree, read_source
 from . import tirx
 from .environment import PACKAGES, PREDEFINED
 from .ir import ir_module
@@ -34,11 +36,14 @@ def parse(
     track_span: bool = True,
     check_well_formed: bool = True,
     trusted: bool = False,
+    definitions_only: bool = False,
 ) -> Any:
     """Parse one function or module, from text, a path object, a function or a class.
 
     A `str` is always text. Text needs no imports, can use the names in `extra_vars`, and can reach
     nothing else unless it is `trusted`. Raises `DiagnosticError`, with every error that was found.
+    With `definitions_only`, text is a whole script, of which only the definitions and what they
+    need are read.
     """
     if isinstance(source, Node):
         return source
@@ -49,7 +54,9 @@ def parse(
             outer = Scope(outer, dict(extra_vars)) if extra_vars else outer
             given = extra_vars.values() if extra_vars else ()
             policy = Policy(PACKAGES) if trusted else Restricted(PACKAGES, given)
-            return parse_text(_read(source, filename, trusted), outer, policy, track_span)
+            text = _read(source, filename, trusted)
+            tree = _definitions_of(text, outer) if definitions_only else None
+            return parse_text(text, outer, policy, track_span, tree=tree)
         return _parse_object(source, dict(extra_vars or {}), track_span)
     except DiagnosticError as problem:
         raise problem.with_traceback(None) from None  # Our frames say nothing about the program.
@@ -70,6 +77,19 @@ def _read(given: Any, filename: str | None, trusted: bool) -> Source:
         problem.diagnostics[0].span = Span(Source(name, ""), 1, 1, 1, 2)
         raise problem
     return read_source(given, filename)
+
+
+def _definitions_of(script: Source, outer: Scope) -> ast.Module:
+    def is_language(name: str) -> bool:
+        return outer.find(name) is not UNBOUND or language_named(name) is not None
+
+    def has_languages(path: str) -> bool:
+        parent, _, name = path.rpartition(".")
+        if path in PACKAGES or (parent in PACKAGES and ".script" in parent):
+            return True
+        return bool(languages_in(path) or hasattr(languages_in(parent), name))
+
+    return definitions_in(parse_tree(script), is_language, has_languages)
 
 
 def _parse_object(given: Any, extra_vars: dict[str, Any], tracked: bool) -> Any:

@@ -11,7 +11,7 @@ from .bytecode import evaluated_annotations, written_name
 from .classes import find_class
 from .names import importing
 from .scope import Visible, capture
-from .search import find_source
+from .search import find_source, refuse_compiled
 from .site import Site, being_defined, layers, users_frame
 from .texts import Scope
 
@@ -61,6 +61,7 @@ def as_written(item: object) -> object:
     """What a decorator was given, without wrappers that an import hook has slipped in below it."""
     if type(item) is FunctionType and "__wrapped__" not in item.__dict__:
         return item
+    refuse_compiled(item)
     site = being_defined(item)
     if site is None or site.frames[0] is not users_frame():
         return item

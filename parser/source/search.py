@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import os
+import sys
 from collections.abc import Iterator
 from itertools import zip_longest
+from types import CodeType, FunctionType
 from typing import NamedTuple
 
 from ...ir.display.tracebacks import brief_traceback
@@ -173,6 +175,17 @@ def refuse(subject: str, reason: str) -> SourceUnavailableError:
     return SourceUnavailableError(f"source code not available for {subject}: {reason}")
 
 
+def refuse_compiled(function: object) -> None:
+    """Cython and Nuitka make machine code of a function, and keep only its name and place."""
+    code = getattr(function, "__code__", None) if type(function) is not FunctionType else None
+    if type(code) is CodeType and type(function).__name__.startswith(("cython", "compiled")):
+        raise refuse(
+            f"`{code.co_name}` ({code.co_filename}, line {code.co_firstlineno})",
+            "it has been compiled to machine code. Leave its module out of what Cython or Nuitka "
+            f"compiles, and bundle `{os.path.basename(code.co_filename)}` as it is.",
+        )
+
+
 _RELOAD = "Reload the module or restart Python."
 
 
@@ -182,6 +195,14 @@ def _not_found(site: Site) -> str:
             "the file has changed since it was loaded, or the code was not compiled from it: "
             f"its text does not match the code that is running. {_RELOAD}"
         )
+    if getattr(sys, "frozen", False):
+        return (
+            "the application is frozen without it. Bundle the `.py` file of this module; with "
+            "PyInstaller, give its name `pyz+py` in `module_collection_mode`."
+        )
+    if str(site.globals.get("__file__")).endswith(".pyc"):
+        name = os.path.basename(site.code.co_filename)
+        return f"only the module's `.pyc` file is there. Bundle `{name}` in its place."
     places = ", ".join(dict.fromkeys(provider.place for provider in PROVIDERS))
     return (
         f"no text that compiles to the running code was found (tried {places}). Put the "
