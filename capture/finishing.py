@@ -9,7 +9,7 @@ from typing import Any
 from ..runtime.core import builders
 from ..runtime.core import nodes as core
 from ..runtime.core.names import Name, names_read, names_set
-from ..runtime.core.nodes import Task, run
+from ..runtime.core.tasks import Task, run
 from .builder import Block
 
 _DEFINITIONS = (core.Assign, core.View)

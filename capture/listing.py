@@ -12,14 +12,14 @@ from ..ir.types import INT64, PointerType
 from ..runtime.core import builders
 from ..runtime.core import nodes as core
 from ..runtime.core.names import flattened
-from ..runtime.core.nodes import Task
+from ..runtime.core.tasks import Task, run
 
 
 def listing(entry: core.Entry, places: Mapping[Any, Place]) -> nodes.Function:
     """`places` has those of expressions. Any other takes the place of its statement."""
     lister, function = _Lister(places), entry.function
     params = tuple(map(lister.param, entry.params))
-    body = core.run(lister.block(function.body))
+    body = run(lister.block(function.body))
     return nodes.Function(entry.name, params, body, at=function.at)
 
 

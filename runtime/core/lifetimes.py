@@ -12,7 +12,8 @@ from typing import TypeAlias
 from ...ir.types import INT64
 from . import nodes as core
 from .names import names_read, names_set
-from .nodes import Block, Memory, Task
+from .nodes import Block, Memory
+from .tasks import Task, run
 
 _SMALL_BYTES = 1 << 12
 _Live: TypeAlias = frozenset[Memory]
@@ -35,7 +36,7 @@ def plan_lifetimes(function: core.Function) -> None:
     if not pooled:
         return
     liveness = _Liveness(_NONE.union(*(pointers[allocation] for allocation in pooled)))
-    core.run(liveness.block(function.body, _NONE, (_NONE, _NONE), records=True))
+    run(liveness.block(function.body, _NONE, (_NONE, _NONE), records=True))
     first_set = [name for statement in statements for name in names_set(statement)]
     pool = core.Pool(function.at, Memory("pool", INT64), 0)
     for allocation in pooled:

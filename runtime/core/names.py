@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from . import nodes as core
-from .nodes import Block, Expr, Local, Memory, Stmt, Task
+from .nodes import Block, Expr, Local, Memory, Stmt
+from .tasks import Task, run
 
 Name: TypeAlias = Local | Memory
 
@@ -107,5 +108,5 @@ def mutable_names(block: Block, given: Iterable[Name]) -> dict[Name, None]:
                 own += fresh
         in_scope.difference_update(own)
 
-    core.run(visit(block, []))
+    run(visit(block, []))
     return mutable

@@ -2,7 +2,7 @@
 
 Vectors, blocks, shapes and pointers are gone. What is left is scalars, flat memory, structured
 control flow and guards. Expressions have no effects, cannot fail once the guards before them have
-passed, and are small enough to recurse on. Statements nest to any depth: use `run` to visit them.
+passed, and are small enough to recurse on. Statements nest to any depth: visit with `tasks.run`.
 
 A back end is a function `compile_program(program) -> {entry name: callable}`. The callable takes
 the user's arguments and returns None, one Python number or a tuple of them.
@@ -10,9 +10,9 @@ the user's arguments and returns None, one Python number or a tuple of them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 from ...ir.site import Place
 from ...ir.types import PrimType
@@ -433,21 +433,3 @@ def statements(block: Block) -> Iterator[Stmt]:
         yield statement
         for inner in blocks_of(statement)[::-1]:
             stack += inner[::-1]
-
-
-_T = TypeVar("_T")
-Task: TypeAlias = Generator[Any, Any, _T]
-
-
-def run(task: Task[_T]) -> _T:
-    """Recursion without Python's stack: in a task, `result = yield subtask` stands for a call."""
-    stack: list[Task[Any]] = [task]
-    result: Any = None
-    while stack:
-        try:
-            stack.append(stack[-1].send(result))
-            result = None
-        except StopIteration as stop:
-            stack.pop()
-            result = stop.value
-    return result  # type: ignore[no-any-return]

@@ -14,7 +14,8 @@ from ...ir.types import FLOAT64, INT64
 from . import builders
 from . import nodes as core
 from .builders import ZERO, binary, cast, constant
-from .nodes import Apply, Block, Const, Expr, Local, Loop, Stmt, Task, While
+from .nodes import Apply, Block, Const, Expr, Local, Loop, Stmt, While
+from .tasks import Task, run
 
 WORK_BETWEEN_POLLS = 1 << 25
 """About a millisecond of vectorised code, and under a second of the slowest."""
@@ -28,7 +29,7 @@ Work: TypeAlias = Expr | None
 def with_polls(function: core.Function, is_entry: bool) -> core.Function:
     """A copy of `function` that never does much more than `WORK_BETWEEN_POLLS` without a `Poll`."""
     planner = _Planner(is_entry)
-    body, work = core.run(planner.block(function.body, repeated=not is_entry))
+    body, work = run(planner.block(function.body, repeated=not is_entry))
     return replace(function, body=body if is_entry else [_poll(function.at, work), *body])
 
 

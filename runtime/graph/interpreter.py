@@ -17,7 +17,7 @@ from ...ir.relax.types import DTensorType, ShapeExpr, TensorType
 from ...ir.site import Place
 from ...ir.types import PrimType
 from ..arguments import arrange
-from ..core.nodes import Task, run
+from ..core.tasks import Task, run
 from ..errors import cannot_run, excerpt, located, unknown_extern
 from .in_place import INPUTS, Inputs
 from .structural import LEGALIZED, MEANINGS, Invoke, Partial

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from ..core import nodes as core
 from ..core.names import operands
-from ..core.nodes import Block, Memory, Stmt, Task
+from ..core.nodes import Block, Memory, Stmt
+from ..core.tasks import Task, run
 
 MUCH_WORK = 1 << 40
 """Stands for work that is not known until run time."""
@@ -45,7 +46,7 @@ class Summaries:
         self._loops: dict[Stmt, Summary] = {}
 
     def of(self, block: Block) -> Summary:
-        return core.run(self._block(block))
+        return run(self._block(block))
 
     def unrolls(self, loop: core.Loop) -> bool:
         """Whether the loop is written out once for each iteration."""

@@ -8,8 +8,9 @@ from typing import Any, Protocol
 
 from ..core import nodes as core
 from ..core.names import Name, flattened, names_in, names_read, names_set
-from ..core.nodes import Block, Expr, Memory, Task
+from ..core.nodes import Block, Expr, Memory
 from ..core.polling import WORK_BETWEEN_POLLS
+from ..core.tasks import Task
 from . import buffers, callbacks, interrupts, loops, objects, operators
 from .analysis import Summaries, trip_count
 from .expressions import Expressions, element_of_name

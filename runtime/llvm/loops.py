@@ -8,7 +8,8 @@ from itertools import takewhile
 from ..core import builders
 from ..core import nodes as core
 from ..core.names import Name, names_read, names_set
-from ..core.nodes import Apply, Block, Const, Expr, Load, Local, Task
+from ..core.nodes import Apply, Block, Const, Expr, Load, Local
+from ..core.tasks import Task
 from .analysis import trip_count
 from .expressions import Expressions
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from ..core import nodes as core
 from ..core.names import Name, mutable_names
 from ..core.nodes import Block, Memory
+from ..core.tasks import run
 from . import callbacks, interrupts, operators, pool, steps
 from .analysis import Summaries, alias_groups
 from .codegen import WORTH_OPTIMISING, Writer
@@ -153,7 +154,7 @@ class Unit:
             private = {name: value for name, value in given.items() if name is not loop.var}
             names = self._names(function, loop.body, private, groups, also_given=[loop.var])
             task = Writer(self, names, frame, interrupts.Fuel(watch), in_parallel=True)
-            core.run(task.counted(loop, start, stop))
+            run(task.counted(loop, start, stop))
             task.finish()
 
         self._waiting.append(write)
@@ -175,7 +176,7 @@ class Unit:
                 given[name] = frame.at(slot).load(element_of_name(name))
         names = self._names(function, source.block, given, source.groups)
         writer = Writer(self, names, frame, fuel, for_python, source.in_parallel)
-        core.run(writer.block(source.block))
+        run(writer.block(source.block))
         writer.give(source.outputs or ())
         writer.finish()
 
@@ -189,7 +190,7 @@ class Unit:
         groups = alias_groups(callee, callee.noalias)
         names = self._names(function, callee.body, given, groups, tagged=False)
         writer = Writer(self, names, function.params[0], interrupts.Fuel(*function.params[-2:]))
-        core.run(writer.block(callee.body))
+        run(writer.block(callee.body))
         writer.finish()
 
     def _names(

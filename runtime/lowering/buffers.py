@@ -16,7 +16,8 @@ from ...ir.types import BOOL, INT64, PrimType
 from ..core import builders
 from ..core import nodes as core
 from ..core.builders import ONE, ZERO, binary, cast, constant
-from ..core.nodes import LARGEST_EXTENT, Const, Expr, Local, Memory, Task
+from ..core.nodes import LARGEST_EXTENT, Const, Expr, Local, Memory
+from ..core.tasks import Task
 from ..errors import cannot_run, failure, index_failure
 from ..placement import Placement
 from .context import (

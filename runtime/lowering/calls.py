@@ -16,7 +16,8 @@ from ..arguments import as_scalar
 from ..core import builders
 from ..core import nodes as core
 from ..core.builders import ONE, binary, cast, constant
-from ..core.nodes import Expr, Local, Memory, Task
+from ..core.nodes import Expr, Local, Memory
+from ..core.tasks import Task
 from ..errors import cannot_run, failure, located, unknown_extern
 from . import buffers
 from .arithmetic import convert

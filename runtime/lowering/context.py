@@ -12,8 +12,9 @@ from ...ir.site import Place
 from ...ir.types import FLOAT32, PrimType, prim_type
 from ..core import builders
 from ..core import nodes as core
-from ..core.nodes import Block, Const, Expr, Local, Memory, Task
+from ..core.nodes import Block, Const, Expr, Local, Memory
 from ..core.scalars import STRUCTS
+from ..core.tasks import Task
 from ..errors import cannot_run, failure
 from ..placement import Plan
 

@@ -13,7 +13,8 @@ from ...ir.types import BOOL, PointerType
 from ..core import builders
 from ..core import nodes as core
 from ..core.builders import binary, cast, constant
-from ..core.nodes import Block, Const, Expr, Local, Task
+from ..core.nodes import Block, Const, Expr, Local
+from ..core.tasks import Task
 from ..errors import cannot_run
 from . import buffers
 from .arithmetic import by_lane, combine, convert

@@ -14,7 +14,8 @@ from ...ir.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PointerType, PrimT
 from ..core import builders
 from ..core import nodes as core
 from ..core.builders import ONE, ZERO, binary, cast, choose, constant
-from ..core.nodes import Expr, Local, Task, apply
+from ..core.nodes import Expr, Local, apply
+from ..core.tasks import Task
 from ..errors import cannot_run
 from . import buffers, calls
 from .arithmetic import by_lane, convert, rounded

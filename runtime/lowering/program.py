@@ -12,7 +12,8 @@ from ...ir.tirx import nodes
 from ...ir.traversal import walk
 from ...ir.types import VOID, PrimType
 from ..core import nodes as core
-from ..core.nodes import Entry, Function, Program, Task
+from ..core.nodes import Entry, Function, Program
+from ..core.tasks import Task, run
 from ..errors import cannot_run
 from ..placement import Plan, plan_allocations
 from . import signature
@@ -85,7 +86,7 @@ class Lowering:
         for name, kernel in self.kernels.items():
             if name not in inner or "global_symbol" in kernel.attrs or len(self.kernels) == 1:
                 try:
-                    core.run(self._entry(name))
+                    run(self._entry(name))
                 except DiagnosticError as problem:
                     problems += problem.diagnostics
         if problems:
@@ -93,7 +94,7 @@ class Lowering:
         borrowed: dict[tuple[str, tuple[str, ...]], list[Storage]] = {}
         while waiting := [key for key in self._lent if key not in borrowed]:
             for key in waiting:
-                borrowed[key] = core.run(self._inner(*key))
+                borrowed[key] = run(self._inner(*key))
         for key, (_, calls) in self._lent.items():
             for position, storage in enumerate(borrowed[key]):
                 storage.lenders += [lent[position] for lent in calls]

@@ -13,7 +13,8 @@ from ...ir.types import INT64
 from ..core import builders
 from ..core import nodes as core
 from ..core.builders import ONE, ZERO, binary, cast, constant
-from ..core.nodes import Block, Const, Expr, Local, Task
+from ..core.nodes import Block, Const, Expr, Local
+from ..core.tasks import Task
 from ..errors import cannot_run, exception_named, failure
 from . import buffers
 from .arithmetic import convert

@@ -12,7 +12,7 @@ from ...ir.tirx import nodes
 from ...ir.traversal import walk
 from ..core.guards import polynomial as poly
 from ..core.guards.polynomial import Poly
-from ..core.nodes import Task, run
+from ..core.tasks import Task, run
 from .indices import Indices, is_index
 
 _JUMPS = ("tirx.break_loop", "tirx.continue_loop")

@@ -97,6 +97,34 @@ def test_importing_the_parser_loads_no_dialect_and_printing_needs_none_imported(
     assert printed == 'T.Cast("float32", i) * T.float32(2.0)'
 
 
+def test_an_init_file_holds_names_and_no_logic():
+    """A module's `__getattr__` is how a name is loaded late, or a missing one explained."""
+    logic = ast.FunctionDef | ast.ClassDef | ast.Lambda | ast.For | ast.While | ast.With | ast.Try
+
+    def found_in(node):
+        if isinstance(node, logic):
+            return [] if getattr(node, "name", "") == "__getattr__" else [node.lineno]
+        return [line for child in ast.iter_child_nodes(node) for line in found_in(child)]
+
+    inits = {name: path for name, path in MODULES.items() if path.stem == "__init__"}
+    found = {name: found_in(ast.parse(path.read_bytes())) for name, path in inits.items()}
+    assert {name: lines for name, lines in found.items() if lines} == {}
+
+
+def test_the_tests_mirror_the_source():
+    tests = ROOT / "tests"
+    assert {path.parts[len(tests.parts)] for path in tests.rglob("test_*.py")} == {
+        *LAYERS,
+        "project",
+    }
+
+
+def test_the_prover_of_guards_uses_nothing_of_the_simplifier_that_imitates_tvm():
+    """The simplifier assumes that nothing overflows, as TVM does, and a proof may not."""
+    prover = [name for name in MODULES if name.startswith("runtime.core")]
+    assert {(n, other) for n in prover for other in IMPORTS[n] if "ir.algebra" in other} == set()
+
+
 def test_every_folder_of_source_is_in_the_list_of_packages():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     folders = {".".join(("irloom", *path.parent.relative_to(ROOT).parts)) for path in FILES}

@@ -12,7 +12,8 @@ from typing import Any
 
 from .. import builders
 from .. import nodes as core
-from ..nodes import LARGEST_EXTENT, Block, Const, Expr, Function, Guard, Local, Program, Task
+from ..nodes import LARGEST_EXTENT, Block, Const, Expr, Function, Guard, Local, Program
+from ..tasks import Task, run
 from . import polynomial as poly
 from .facts import level_of
 from .hoisting import Frame
@@ -29,7 +30,7 @@ def optimize(program: Program) -> None:
         optimizer = _Optimizer(function)
         optimizer.enter(function, params.get(id(function), ()))
         skip_zeroing(function, optimizer.extents)
-        function.body = core.run(optimizer.block(function.body))
+        function.body = run(optimizer.block(function.body))
 
 
 def _decisive_locals(statements: list[core.Stmt]) -> set[Local]:
@@ -237,7 +238,7 @@ def _assigned_in_loops(body: Block) -> dict[int, dict[Local, None]]:
                 found[id(statement)] = own
                 into |= own
 
-    core.run(visit(body, {}))
+    run(visit(body, {}))
     return found
 
 
