@@ -1,7 +1,4 @@
-"""A hardware language of classes, built on irloom's public names alone.
-
-Fields are ports and registers, and `tick` says what one clock cycle does.
-"""
+"""A hardware language of classes, built on irloom's public names alone."""
 
 from irloom.ir import Expr, IntImm, Node, Var, node, simplify, substitute
 from irloom.parser import (
