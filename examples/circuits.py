@@ -1,15 +1,12 @@
 """A hardware language of classes, built on irloom's public names alone."""
 
-from irloom.ir import Expr, IntImm, Node, Var, node, simplify, substitute
-from irloom.parser import (
-    NOTHING,
-    Members,
-    Structured,
-    definition,
-    error,
-    ignored,
-    register_language,
-)
+import numpy as np
+
+from irloom import parser
+from irloom.ir import Expr, KernelBuilder, Node, Var, node, placed_at, substitute
+from irloom.parser import NOTHING, definition, error, ignored
+from irloom.runtime import build
+from irloom.script import tirx as T
 
 
 @node("hw.Circuit")
@@ -21,22 +18,27 @@ class Circuit(Node):
     resets: tuple = ()
     name: str = ignored(default="circuit")
 
+    def lower(self):
+        k = KernelBuilder(self.name)
+        following = k.buffer("following", (len(self.resets),), "int64")
+        now = {signal: k.scalar(signal.name, signal.ty) for signal in self.params}
+        slots = {reset.register: slot for slot, reset in enumerate(self.resets)}
+        for update in self.body:
+            with placed_at(update), k.if_(substitute(update.when, now)):
+                k.store(following, slots[update.register], substitute(update.value, now))
+        return k.finish()
+
 
 @node("hw.Next")
 class Next(Node):
-    """From the next cycle on, `register` holds `value`."""
+    """If `when` holds, `register` has `value` from the next cycle on. The last one wins."""
 
     register: Var
     value: Expr
+    when: Expr
 
 
-@node("hw.When")
-class When(Node):
-    condition: Expr
-    body: tuple = ()
-
-
-class Hardware(Structured):
+class Hardware(parser.Structured):
     language = "a circuit"
     function = Circuit
     option_names = ()
@@ -47,17 +49,17 @@ class Hardware(Structured):
             with field:  # An error here is recorded at the field, and the next one is still read.
                 signal = self.signals[field.name] = self.parameter(field.name, field.type)
                 if field.value is not NOTHING:
-                    self.resets[field.name] = Next(signal, self.fitted(signal, field.value))
+                    self.resets[field.name] = self.update(signal, field.value)
         for method in cls.methods:
             with method:
-                body += method.parse(self=Members(cls.name, self.signals)).body
+                body += method.parse(self=parser.Members(cls.name, self.signals)).body
         signals, resets = tuple(self.signals.values()), tuple(self.resets.values())
         return Circuit(signals, tuple(body), resets, cls.name)
 
-    def fitted(self, signal, value):
+    def update(self, signal, value):
         if not isinstance(value, Expr | int):
             raise error("bad-value", f"`{signal.name}` needs an integer").about(value)
-        return (value if isinstance(value, Expr) else IntImm(value, "int64")).astype(signal.ty)
+        return Next(signal, T.cast(value, signal.ty), True)
 
     def bind(self, name, value, previous):
         circuit = self.enclosing
@@ -66,33 +68,26 @@ class Hardware(Structured):
         if name not in circuit.resets:
             problem = error("not-a-register", f"`{name}` is an input")
             raise problem.note("give it a reset value here", at=previous)
-        self.emit(Next(previous, self.fitted(previous, value)))
+        self.emit(self.update(previous, value))
         return previous
 
     def if_(self, branches):
         untaken = True
         for condition, body in branches:
-            holds = True if condition is None else condition != 0
-            self.emit(When(holds & untaken, self.block(body)))
-            untaken = untaken & (condition == 0)
+            taken = untaken & (True if condition is None else condition != 0)
+            for update in self.block(body):
+                self.emit(update.replace(when=taken & update.when))
+            untaken = untaken & ~taken
 
 
-hw = register_language("hw", circuit=Hardware)
-
-
-def _updates(statements, now):
-    for statement in statements:
-        if isinstance(statement, Next):
-            yield statement.register, simplify(substitute(statement.value, now))
-        elif simplify(substitute(statement.condition, now)):
-            yield from _updates(statement.body, now)
+hw = parser.register_language("hw", circuit=Hardware)
 
 
 def simulate(circuit, cycles):
     """The registers after each cycle, given each cycle's inputs by name."""
-    signals = {signal.name: signal for signal in circuit.params}
-    state = {reset.register: reset.value for reset in circuit.resets}
+    tick = build(circuit)
+    state = {reset.register.name: int(reset.value) for reset in circuit.resets}
     for inputs in cycles:
-        now = state | {signals[n]: IntImm(value, signals[n].ty) for n, value in inputs.items()}
-        state = state | dict(_updates(circuit.body, now))
-        yield {register.name: int(value) for register, value in state.items()}
+        following = np.array(list(state.values()), "int64")
+        tick(following, **state, **inputs)
+        yield (state := dict(zip(state, following.tolist(), strict=True)))

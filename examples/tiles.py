@@ -5,25 +5,15 @@ from functools import cache
 
 import numpy as np
 
-from irloom import ir
+from irloom import ir, parser
 from irloom.ir import Expr, Node, Var, node
-from irloom.parser import (
-    NOTHING,
-    SSA,
-    Template,
-    Type,
-    constexpr,
-    definition,
-    error,
-    ignored,
-    register_language,
-)
+from irloom.parser import NOTHING, definition, error, ignored
 from irloom.runtime import build
 from irloom.script import tirx as T
 
 
 @node("tl.Tile")
-class Tile(Node, Type):
+class Tile(Node, parser.Type):
     """If it has an `array`, its elements are offsets into the parameter of that name."""
 
     shape: tuple[int, ...]
@@ -74,7 +64,7 @@ def scalar(name, *args):
     return getattr(T, name)(*args) if name in ("exp", "max") else T.int32.ty.operators[name](*args)
 
 
-class Tiles(SSA):
+class Tiles(parser.SSA):
     language = "a tile kernel"
     function = Kernel
 
@@ -95,7 +85,7 @@ class Tiles(SSA):
         return super().parameter(name, annotation.replace(array=name) if is_array else annotation)
 
 
-class jit(Template):
+class jit(parser.Template):
     """`kernel[grid](...)` runs it. Inside another kernel, it is a helper."""
 
     dialect = Tiles
@@ -142,8 +132,8 @@ def fold(combine, first, x):
 
 
 built = cache(build)
-tl = register_language(
-    "tl", kernel=Tiles, jit=jit, constexpr=constexpr, load=load, store=store, dot=dot,
+tl = parser.register_language(
+    "tl", kernel=Tiles, jit=jit, constexpr=parser.constexpr, load=load, store=store, dot=dot,
     program_id=lambda axis: now("program_id", (axis,), T.int32.ty),
     arange=lambda size: Op("arange", (), Tile((size,), "int32")),
     zeros=lambda shape, dtype: Op("pos", (T.cast(0, dtype),), Tile(shape, dtype)),

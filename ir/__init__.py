@@ -64,6 +64,7 @@ __all__ = [  # noqa: RUF022
     "ArchiveError", "IRModule", "Node", "Span", "assert_structural_equal", "load", "node",
     "rewrite", "save", "structural_equal", "structural_hash", "walk",
     # Tools for passes
+    "SSALowering",
     "GraphBuilder", "KernelBuilder", "Visitor", "normalize", "placed_at", "simplify", "substitute",
     "verify",
     # Nodes that all dialects share
@@ -92,6 +93,7 @@ _HOMES = {
     ".visitor": "Visitor",
     ".relax.builder": "GraphBuilder",
     ".tirx.builder": "KernelBuilder",
+    ".tirx.from_ssa": "SSALowering",
     ".pyfunc": "PyFunc",
     ".relax.nodes": "BindingBlock Constant DataflowBlock DataflowVar ExternFunc Function If "
     "MatchCast SeqExpr VarBinding",
@@ -124,6 +126,7 @@ if TYPE_CHECKING:
     from .simplifying import simplify
     from .tirx.builder import KernelBuilder
     from .tirx.device.nodes import LambdaExpr, ScopeIdDefStmt, TilePrimitiveCall
+    from .tirx.from_ssa import SSALowering
     from .tirx.nodes import (
         AllocBuffer,
         AssertStmt,

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from .fields import REQUIRED, FieldCheck, fit_all
-from .site import current, is_own_module, placed_at, python_caller, unpack
+from .site import Cursor, current, is_own_module, placed_at, python_caller, unpack
 
 # A node is filled in as a mutable twin of its class and then frozen. Plain stores to slots are ten
 # times as fast as going around a refusing `__setattr__`.
@@ -71,6 +71,11 @@ def _draft(cls: type) -> type:
     return type(cls.__name__, (cls,), _THAWED)
 
 
+def _current_cursor() -> Cursor | None:
+    """cloudpickle can send a class whose constructor calls this, but not a `ContextVar`."""
+    return current()
+
+
 def _constructor(cls: Any, checked: bool) -> Any:
     fields = cls.node_fields
     scope = {
@@ -78,7 +83,7 @@ def _constructor(cls: Any, checked: bool) -> Any:
         "_cls": cls,
         "_Draft": cls._draft,
         "_allocate": object.__new__,
-        "_current": current,
+        "_current": current if is_own_module(cls.__module__) else _current_cursor,
         "_python_caller": python_caller,
         "_unpack": unpack,
         "_defaults": {field.name: field.default for field in fields},

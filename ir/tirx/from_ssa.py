@@ -11,7 +11,7 @@ from ..expr import Expr, Var
 from ..node import Node
 from ..site import placed_at
 from ..traversal import transform, walk
-from .building import KernelBuilder
+from .builder import KernelBuilder
 from .nodes import Buffer, Return
 
 
@@ -76,7 +76,9 @@ class SSALowering:
 
     def _enter(self, loop: ssa.For | ssa.While) -> None:
         """A block's argument and the loop's result share a home."""
-        for result, argument, value in zip(loop.results, loop.body.arguments, loop.initial, strict=True):
+        for result, argument, value in zip(
+            loop.results, loop.body.arguments, loop.initial, strict=True
+        ):
             self.assign(result, value)
             self.homes[argument] = self.homes[result]
 

@@ -4,6 +4,7 @@ import ast
 import importlib
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -121,3 +122,11 @@ def test_another_package_registers_it_through_an_entry_point(tmp_path):
             order, cwd=tmp_path, env={**os.environ, "PYTHONPATH": search}
         )
         assert output.startswith(b"2 definitions in 2 files: 0 errors")
+
+
+@pytest.mark.parametrize(("name", "most_lines"), [("tiles", 200), ("circuits", 100)])
+def test_an_example_language_is_short_uses_public_names_and_runs(name, most_lines):
+    text = EXAMPLE.with_name(f"{name}.py").read_text(encoding="utf-8")
+    assert text.count("\n") <= most_lines
+    assert not re.search(r"irloom\.\w+\.\w+ import|\._[a-z]", text)
+    subprocess.run([sys.executable, EXAMPLE.with_name(f"plot_{name}.py")], check=True)

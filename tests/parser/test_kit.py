@@ -12,7 +12,17 @@ import cloudpickle
 import numpy as np
 import pytest
 
-from irloom.ir import Expr, GlobalVar, Node, Var, node, ssa, structural_equal, walk
+from irloom.ir import (
+    Expr,
+    GlobalVar,
+    KernelBuilder,
+    Node,
+    SSALowering,
+    Var,
+    node,
+    structural_equal,
+    walk,
+)
 from irloom.parser import (
     NOTHING,
     SSA,
@@ -43,6 +53,12 @@ class Func(Node):
     params: tuple = definition()
     body: tuple
     name: str = ignored()
+
+    def lower(self):
+        lowering = SSALowering(KernelBuilder(self.name))
+        lowering.homes |= {p: lowering.builder.scalar(p.name, p.ty) for p in self.params}
+        lowering.run(self.body[:-1])
+        return lowering.builder.finish(lowering.value(self.body[-1].values[0]))
 
 
 @node("kit.Say")
@@ -112,66 +128,23 @@ def errors(action):
 # SSA
 
 
-def evaluate(expr, values):
-    if isinstance(expr, Var):
-        return values[id(expr)]
-    if hasattr(expr, "symbol"):
-        a, b = evaluate(expr.a, values), evaluate(expr.b, values)
-        return eval(f"a {expr.symbol} b", {"a": a, "b": b})
-    if hasattr(expr, "args"):
-        return evaluate(expr.args[1 if evaluate(expr.args[0], values) else 2], values)
-    return evaluate(expr.value, values) if isinstance(expr.value, Node) else expr.value
-
-
-def execute(statements, values):
-    """What a `Return` gives, or None."""
-
-    def give(variables, exprs):
-        values.update(zip(map(id, variables), [evaluate(e, values) for e in exprs], strict=True))
-
-    for each in statements:
-        if isinstance(each, ssa.Return):
-            return [evaluate(value, values) for value in each.values]
-        if isinstance(each, ssa.Let):
-            give([each.var], [each.value])
-        elif isinstance(each, ssa.If):
-            block = each.then if evaluate(each.condition, values) else each.otherwise
-            if (result := execute(block.statements, values)) is not None:
-                return result
-            give(each.results, block.results)
-        else:
-            give(each.body.arguments, each.initial)
-            if isinstance(each, ssa.For):
-                turns = range(*(evaluate(e, values) for e in (each.start, each.stop, each.step)))
-            else:
-                turns = iter(lambda loop=each: bool(evaluate(loop.condition, values)), False)
-            for turn in turns:
-                values[id(getattr(each, "index", None))] = turn
-                if (result := execute(each.body.statements, values)) is not None:
-                    return result
-                give(each.body.arguments, each.body.results)
-            give(each.results, each.body.arguments)
-    return None
-
-
 @pytest.mark.parametrize(
     "body",
     [
-        "a, b = 0, 1\nfor i in range(n):\n    a, b = b, a + b\nreturn a, b",
-        "s = 0\nfor i in range(n):\n for j in range(i):\n  if j % 2:\n   s += j\nreturn s, n",
-        "k = 0\nwhile n > 1:\n    n = n // 2 if n % 2 == 0 else 3 * n + 1\n    k += 1\nreturn k, n",
-        "if n < 2:\n    y = 1\nelif n < 5:\n    y = n * 2\nelse:\n    y = n - 1\nreturn y, n",
-        "y = n + 1\nif n > 3:\n    return y, n\nelse:\n    y = y * y\nreturn y, n",
-        "s = x\nfor i in range(n, 0, -2):\n    t = s * 2\n    s = t + 1\nreturn s, n",
-        "y = n and n + 5\nreturn y, n",
+        "a, b = 0, 1\nfor i in range(n):\n    a, b = b, a + b\nreturn a * 100 + b",
+        "s = 0\nfor i in range(n):\n for j in range(i):\n  if j % 2:\n   s += j\nreturn s",
+        "k = 0\nwhile n > 1:\n    n = n // 2 if n % 2 == 0 else 3 * n + 1\n    k += 1\nreturn k",
+        "if n < 2:\n    y = 1\nelif n < 5:\n    y = n * 2\nelse:\n    y = n - 1\nreturn y",
+        "y = n + 1\nif n > 3:\n    return y\nelse:\n    y = y * y\nreturn y",
+        "s = x\nfor i in range(n, 0, -2):\n    t = s * 2\n    s = t + 1\nreturn s",
+        "y = n and n + 5\nreturn y",
     ],
 )
 def test_ssa_computes_what_python_does_and_prints_back(body):
     parsed, namespace = function(body), {}
     exec("def f(n, x):\n" + textwrap.indent(body, "    "), namespace)
-    for n in range(7):
-        values = dict(zip(map(id, parsed.params), (n, 0.5), strict=True))
-        assert execute(parsed.body, values) == list(namespace["f"](n, 0.5))
+    built = build(parsed, backend="python")
+    assert [built(n, 0.5) for n in range(7)] == [namespace["f"](n, 0.5) for n in range(7)]
     assert structural_equal(parse(parsed.script()), parsed)
 
 
