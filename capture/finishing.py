@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from ..ir.tasks import Task, run
 from ..runtime.core import builders
 from ..runtime.core import nodes as core
 from ..runtime.core.names import Name, names_read, names_set
-from ..runtime.core.tasks import Task, run
 from .builder import Block
 
 _DEFINITIONS = (core.Assign, core.View)

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any, NamedTuple, TypeAlias
 
-from ..runtime.core.tasks import Task, run
+from ..ir.tasks import Task, run
 from .source import PREFIX, SCOPES, mentioned, placed, stored_names
 
 _Names: TypeAlias = frozenset[str]

@@ -8,11 +8,11 @@ from typing import Any
 from ..ir.expr import Expr, FloatImm, IntImm, Var
 from ..ir.jit import nodes
 from ..ir.site import Place
+from ..ir.tasks import Task, run
 from ..ir.types import INT64, PointerType
 from ..runtime.core import builders
 from ..runtime.core import nodes as core
 from ..runtime.core.names import flattened
-from ..runtime.core.tasks import Task, run
 
 
 def listing(entry: core.Entry, places: Mapping[Any, Place]) -> nodes.Function:

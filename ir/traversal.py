@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from .data import Attrs
@@ -70,19 +70,6 @@ def post_order(
                 break
         else:
             yield stack.pop()[0]
-
-
-def run_nested(steps: Generator[Any, Any, Any]) -> Any:
-    """Run a generator that yields, in place of a recursive call, that call's generator."""
-    stack, result = [steps], None
-    while stack:
-        try:
-            stack.append(stack[-1].send(result))
-            result = None
-        except StopIteration as stop:
-            stack.pop()
-            result = stop.value
-    return result
 
 
 def require_node(function: str, root: object) -> None:

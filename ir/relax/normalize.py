@@ -14,8 +14,9 @@ from ..node import Node
 from ..pass_rules import Lookup, indexes, normalizes, retypes, verifies
 from ..retyping import retyped
 from ..site import placed_at
+from ..tasks import run
 from ..tirx.nodes import PrimFunc
-from ..traversal import children, run_nested, walk
+from ..traversal import children, walk
 from .calls import apply_function
 from .kernels import kernel_type
 from .nodes import (
@@ -41,7 +42,7 @@ _Steps = Generator[Any, Any, Any]
 def normalize(function: Function, lookup: Lookup) -> Any:
     with placed_at(function) as cursor:
         cursor.builder = normalizer = _Normalizer(lookup, cursor)
-        return run_nested(normalizer.function(function))
+        return run(normalizer.function(function))
 
 
 def has_nested_calls(root: Node) -> bool:
@@ -200,8 +201,8 @@ def _changed(node: Any, **fields: Any) -> Any:
 
 def _blocks(bindings: list[tuple[Any, Any]]) -> Iterator[BindingBlock]:
     """As in the parser, neighbouring blocks of one kind are joined."""
-    for _, run in groupby(bindings, lambda pair: type(pair[1]) is DataflowBlock):
-        members, origins = zip(*run, strict=True)
+    for _, group in groupby(bindings, lambda pair: type(pair[1]) is DataflowBlock):
+        members, origins = zip(*group, strict=True)
         if origins[0] is None:
             yield BindingBlock(members, at=members[0])
         else:

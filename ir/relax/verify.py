@@ -9,8 +9,9 @@ from ..display.diagnostics import Diagnostic, DiagnosticError, error
 from ..expr import Call, Expr, GlobalVar, IntImm, Tuple, TupleGetItem, Var, describe
 from ..pass_rules import Lookup
 from ..site import placed_at
+from ..tasks import run
 from ..tirx.nodes import PrimFunc
-from ..traversal import run_nested, walk
+from ..traversal import walk
 from ..types import PrimType
 from .calls import CALL_TIR, CALL_TIR_INPLACE, CALL_TIR_WITH_GRAD, callee_name
 from .kernels import check_kernel_call, is_pure_kernel
@@ -34,7 +35,7 @@ def verify(function: Function, lookup: Lookup = lambda name: None) -> list[Diagn
     """What is ill-formed in `function`, with at most one error for each binding."""
     with placed_at(function) as cursor:
         verifier = _Verifier(lookup, cursor)
-        run_nested(verifier.function(function))
+        run(verifier.function(function))
     return verifier.found
 
 

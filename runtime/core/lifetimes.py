@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import TypeAlias
 
+from ...ir.tasks import Task, run
 from ...ir.types import INT64
 from . import nodes as core
 from .names import names_read, names_set
 from .nodes import Block, Memory
-from .tasks import Task, run
 
 _SMALL_BYTES = 1 << 12
 _Live: TypeAlias = frozenset[Memory]

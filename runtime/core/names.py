@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
+from ...ir.tasks import Task, run
 from . import nodes as core
 from .nodes import Block, Expr, Local, Memory, Stmt
-from .tasks import Task, run
 
 Name: TypeAlias = Local | Memory
 

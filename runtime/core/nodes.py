@@ -2,7 +2,7 @@
 
 Vectors, blocks, shapes and pointers are gone. What is left is scalars, flat memory, structured
 control flow and guards. Expressions have no effects, cannot fail once the guards before them have
-passed, and are small enough to recurse on. Statements nest to any depth: visit with `tasks.run`.
+passed, and are small enough to recurse on. Statements nest to any depth: use `ir.tasks` on them.
 
 A back end is a function `compile_program(program) -> {entry name: callable}`. The callable takes
 the user's arguments and returns None, one Python number or a tuple of them.

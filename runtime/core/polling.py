@@ -10,12 +10,12 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from ...ir.site import Place
+from ...ir.tasks import Task, run
 from ...ir.types import FLOAT64, INT64
 from . import builders
 from . import nodes as core
 from .builders import ZERO, binary, cast, constant
 from .nodes import Apply, Block, Const, Expr, Local, Loop, Stmt, While
-from .tasks import Task, run
 
 WORK_BETWEEN_POLLS = 1 << 25
 """About a millisecond of vectorised code, and under a second of the slowest."""

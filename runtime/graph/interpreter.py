@@ -15,9 +15,9 @@ from ...ir.relax.nodes import Constant, ExternFunc, Function, If, MatchCast, Seq
 from ...ir.relax.op import RelaxOp
 from ...ir.relax.types import DTensorType, ShapeExpr, TensorType
 from ...ir.site import Place
+from ...ir.tasks import Task, run
 from ...ir.types import PrimType
 from ..arguments import arrange
-from ..core.tasks import Task, run
 from ..errors import cannot_run, excerpt, located, unknown_extern
 from .in_place import INPUTS, Inputs
 from .structural import LEGALIZED, MEANINGS, Invoke, Partial

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ...ir.tasks import Task, run
 from ..core import nodes as core
 from ..core.names import operands
 from ..core.nodes import Block, Memory, Stmt
-from ..core.tasks import Task, run
 
 MUCH_WORK = 1 << 40
 """Stands for work that is not known until run time."""

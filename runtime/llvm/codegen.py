@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
+from ...ir.tasks import Task
 from ..core import nodes as core
 from ..core.names import Name, flattened, names_in, names_read, names_set
 from ..core.nodes import Block, Expr, Memory
 from ..core.polling import WORK_BETWEEN_POLLS
-from ..core.tasks import Task
 from . import buffers, callbacks, interrupts, loops, objects, operators
 from .analysis import Summaries, trip_count
 from .expressions import Expressions, element_of_name

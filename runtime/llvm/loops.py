@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import takewhile
 
+from ...ir.tasks import Task
 from ..core import builders
 from ..core import nodes as core
 from ..core.names import Name, names_read, names_set
 from ..core.nodes import Apply, Block, Const, Expr, Load, Local
-from ..core.tasks import Task
 from .analysis import trip_count
 from .expressions import Expressions
 

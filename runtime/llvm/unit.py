@@ -11,10 +11,10 @@ import graphlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from ...ir.tasks import run
 from ..core import nodes as core
 from ..core.names import Name, mutable_names
 from ..core.nodes import Block, Memory
-from ..core.tasks import run
 from . import callbacks, interrupts, operators, pool, steps
 from .analysis import Summaries, alias_groups
 from .codegen import WORTH_OPTIMISING, Writer

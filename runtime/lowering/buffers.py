@@ -10,6 +10,7 @@ from ...ir.algebra.simplify import is_alike
 from ...ir.display.diagnostics import error
 from ...ir.expr import Var
 from ...ir.site import Place, placed_at
+from ...ir.tasks import Task
 from ...ir.tirx.layout import TileLayout
 from ...ir.tirx.nodes import DEFAULT_LAYOUT, Buffer, MatchBufferRegion
 from ...ir.types import BOOL, INT64, PrimType
@@ -17,7 +18,6 @@ from ..core import builders
 from ..core import nodes as core
 from ..core.builders import ONE, ZERO, binary, cast, constant
 from ..core.nodes import LARGEST_EXTENT, Const, Expr, Local, Memory
-from ..core.tasks import Task
 from ..errors import cannot_run, failure, index_failure
 from ..placement import Placement
 from .context import (

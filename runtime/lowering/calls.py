@@ -10,6 +10,7 @@ import numpy as np
 from ...ir.display.diagnostics import error, plural
 from ...ir.expr import Call, StringImm
 from ...ir.numbers.convert import wrap
+from ...ir.tasks import Task
 from ...ir.tirx.nodes import BufferType, Evaluate, PrimFunc
 from ...ir.types import INT64, VOID, PointerType, PrimType
 from ..arguments import as_scalar
@@ -17,7 +18,6 @@ from ..core import builders
 from ..core import nodes as core
 from ..core.builders import ONE, binary, cast, constant
 from ..core.nodes import Expr, Local, Memory
-from ..core.tasks import Task
 from ..errors import cannot_run, failure, located, unknown_extern
 from . import buffers
 from .arithmetic import convert

@@ -9,12 +9,12 @@ from typing import Any
 
 from ...ir.display.diagnostics import error
 from ...ir.site import Place
+from ...ir.tasks import Task
 from ...ir.types import FLOAT32, PrimType, prim_type
 from ..core import builders
 from ..core import nodes as core
 from ..core.nodes import Block, Const, Expr, Local, Memory
 from ..core.scalars import STRUCTS
-from ..core.tasks import Task
 from ..errors import cannot_run, failure
 from ..placement import Plan
 

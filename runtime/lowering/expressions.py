@@ -8,13 +8,13 @@ from typing import Any
 from ...ir.display.diagnostics import error
 from ...ir.expr import Call, FloatImm, GlobalVar, IntImm, NamedInt, Op, StringImm, Var
 from ...ir.numbers import scalar
+from ...ir.tasks import Task
 from ...ir.tirx.nodes import Buffer, TensorLoad
 from ...ir.types import BOOL, PointerType
 from ..core import builders
 from ..core import nodes as core
 from ..core.builders import binary, cast, constant
 from ..core.nodes import Block, Const, Expr, Local
-from ..core.tasks import Task
 from ..errors import cannot_run
 from . import buffers
 from .arithmetic import by_lane, combine, convert

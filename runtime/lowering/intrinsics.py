@@ -9,13 +9,13 @@ from typing import Any
 
 from ...ir.display.diagnostics import error
 from ...ir.expr import Call
+from ...ir.tasks import Task
 from ...ir.tirx.nodes import TensorLoad
 from ...ir.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PointerType, PrimType, prim_type
 from ..core import builders
 from ..core import nodes as core
 from ..core.builders import ONE, ZERO, binary, cast, choose, constant
 from ..core.nodes import Expr, Local, apply
-from ..core.tasks import Task
 from ..errors import cannot_run
 from . import buffers, calls
 from .arithmetic import by_lane, convert, rounded

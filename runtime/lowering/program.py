@@ -8,12 +8,12 @@ from typing import Any
 from ...ir.display.diagnostics import Diagnostic, DiagnosticError
 from ...ir.expr import Call, GlobalVar
 from ...ir.module import IRModule
+from ...ir.tasks import Task, run
 from ...ir.tirx import nodes
 from ...ir.traversal import walk
 from ...ir.types import VOID, PrimType
 from ..core import nodes as core
 from ..core.nodes import Entry, Function, Program
-from ..core.tasks import Task, run
 from ..errors import cannot_run
 from ..placement import Plan, plan_allocations
 from . import signature

@@ -6,12 +6,12 @@ from typing import Any
 
 from ...ir.display.diagnostics import error
 from ...ir.expr import IntImm, Var
+from ...ir.tasks import Task
 from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc
 from ...ir.types import INT64, VOID, PointerType, PrimType
 from ..core import builders
 from ..core.builders import ONE, ZERO, binary, cast, choose, constant
 from ..core.nodes import ArrayParam, Const, Expr, Local, Memory, ScalarParam, Strided
-from ..core.tasks import Task
 from ..errors import cannot_run, failure
 from . import buffers
 from .arithmetic import convert

@@ -8,13 +8,13 @@ from ...ir.display.diagnostics import error
 from ...ir.equality import structural_equal
 from ...ir.expr import Call
 from ...ir.numbers import scalar
+from ...ir.tasks import Task
 from ...ir.tirx import nodes
 from ...ir.types import INT64
 from ..core import builders
 from ..core import nodes as core
 from ..core.builders import ONE, ZERO, binary, cast, constant
 from ..core.nodes import Block, Const, Expr, Local
-from ..core.tasks import Task
 from ..errors import cannot_run, exception_named, failure
 from . import buffers
 from .arithmetic import convert

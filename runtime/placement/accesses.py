@@ -8,11 +8,11 @@ from typing import Any
 
 from ...ir.expr import Call, Var
 from ...ir.node import Node
+from ...ir.tasks import Task, run
 from ...ir.tirx import nodes
 from ...ir.traversal import walk
 from ..core.guards import polynomial as poly
 from ..core.guards.polynomial import Poly
-from ..core.tasks import Task, run
 from .indices import Indices, is_index
 
 _JUMPS = ("tirx.break_loop", "tirx.continue_loop")

@@ -12,10 +12,10 @@ from typing import Any
 
 from ...ir.site import Place, span_of
 from ...ir.span import Source
+from ...ir.tasks import Task, run
 from ..arguments import binder
 from ..core import nodes as core
 from ..core.nodes import Block, Entry, Function, Local, Memory, Program
-from ..core.tasks import Task, run
 from . import storage
 from .expressions import LOAD, STORE, Terms
 

@@ -103,7 +103,7 @@ def test_an_init_file_holds_names_and_no_logic():
 
     def found_in(node):
         if isinstance(node, logic):
-            return [] if getattr(node, "name", "") == "__getattr__" else [node.lineno]
+            return [] if getattr(node, "name", "") in ("__getattr__", "__dir__") else [node.lineno]
         return [line for child in ast.iter_child_nodes(node) for line in found_in(child)]
 
     inits = {name: path for name, path in MODULES.items() if path.stem == "__init__"}

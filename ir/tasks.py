@@ -1,4 +1,4 @@
-"""Recursion without Python's stack, for statements that nest to any depth."""
+"""Recursion without Python's stack, for programs that nest to any depth."""
 
 from __future__ import annotations
 
