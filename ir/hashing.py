@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import count
 from typing import Any
 
 from .data import Data
@@ -10,6 +11,7 @@ from .expr import Var
 from .module import IRModule
 from .node import Node
 from .python_values import as_data
+from .traversal import post_order
 
 
 def structural_hash(root: object) -> int:
@@ -23,23 +25,20 @@ def structural_hash(root: object) -> int:
 def _digest(root: object) -> bytes:
     from hashlib import blake2b
 
-    digests: dict[int, tuple[Any, bytes]] = {}  # The object is held so that its id stays its own.
-    variables = 0
-    stack: list[tuple[Any, str, list[Any] | None]] = [(root, "", None)]
-    while stack:
-        item, label, parts = stack.pop()
-        if parts is not None:
-            text = label.encode(errors="surrogatepass")
-            text += b"".join(digests[id(part)][1] for part in parts)
-            digests[id(item)] = item, blake2b(text, digest_size=8).digest()
-        elif id(item) not in digests:
-            label, parts = _opened(item)
-            if isinstance(item, Var):
-                variables += 1
-                label += str(variables)
-            stack.append((item, label, parts))
-            stack += [(part, "", None) for part in reversed(parts)]
-    return digests[id(root)][1]
+    opened: dict[int, tuple[str, list[Any]]] = {}
+    digests: dict[int, bytes] = {}
+    variables = count(1)
+
+    def parts_of(item: Any) -> list[Any]:
+        label, parts = _opened(item)
+        opened[id(item)] = f"{label}{next(variables)}" if isinstance(item, Var) else label, parts
+        return parts
+
+    for item in post_order(root, parts_of):
+        label, parts = opened[id(item)]
+        text = label.encode(errors="surrogatepass") + b"".join(digests[id(part)] for part in parts)
+        digests[id(item)] = blake2b(text, digest_size=8).digest()
+    return digests[id(root)]
 
 
 def _opened(item: Any) -> tuple[str, list[Any]]:

@@ -17,6 +17,7 @@ from .retyping import retyped
 from .site import placed_at
 from .traversal import post_order, replaced, require_node, walk
 from .types import PrimType
+from .visitor import Visitor
 
 _N = TypeVar("_N", bound=Node)
 
@@ -92,12 +93,38 @@ def verify(root: Node) -> None:
     for function in root.values() if is_module else (root,):  # type: ignore[attr-defined]
         malformed = list(_malformed(function))
         found += malformed
-        if not malformed and (rule := verifies.of(function)) is not None:
-            for problem in rule(function, lookup):
+        if not malformed:
+            for problem in (verifies.of(function) or _undefined)(function, lookup):
                 found += getattr(problem, "diagnostics", (problem,))
         found += _mistyped(function)
     if found:
         raise DiagnosticError(found)
+
+
+class _Definitions(Visitor):
+    """Finds the variables that are used before any field defines them."""
+
+    def __init__(self) -> None:
+        self.defined: set[int] = set()
+        self.found: list[DiagnosticError] = []
+
+    def enter(self, node: Node) -> bool:
+        if self.is_definition:  # It also defines the new variables in its type.
+            self.defined.update(map(id, walk(node)))
+        elif isinstance(node, Var) and id(node) not in self.defined:
+            problem = error(
+                "undefined-variable", f"{describe(node)} has no value here", at=self.parent
+            )
+            self.found.append(problem.note("declared here", at=node))
+        return not isinstance(node, Var)
+
+
+def _undefined(function: Node, lookup: Lookup) -> list[DiagnosticError]:
+    """The check of a function whose dialect has given no rule."""
+    definitions = _Definitions()
+    if hasattr(function, "params"):
+        definitions.visit(function)
+    return definitions.found
 
 
 def _malformed(root: Node) -> Iterator[Diagnostic]:

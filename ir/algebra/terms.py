@@ -11,6 +11,7 @@ from ..expr import Call, Expr, FloatImm, IntImm, Op, Var
 from ..numbers import scalar
 from ..numbers.convert import integer_range
 from ..numbers.scalar import Add, Binary, Cast, FloorDiv, FloorMod, Max, Min, Mul, Select, Sub
+from ..traversal import post_order
 from ..types import INT32, INT64, PrimType
 
 Bounds = tuple[Any, Any]
@@ -54,17 +55,9 @@ def is_index(ty: object) -> bool:
 
 def bottom_up(root: Term, done: dict[Term, _Result], visit: Callable[[Term], _Result]) -> _Result:
     """Fill `done` with `visit(term)` for every term under `root`, operands first."""
-    stack = [root]
-    while stack:
-        term = stack[-1]
-        size = len(stack)
-        for arg in term.args:
-            if arg not in done:
-                stack.append(arg)
-        if size == len(stack):
-            if term not in done:
-                done[term] = visit(term)
-            stack.pop()
+    if root not in done:
+        for term in post_order(root, lambda term: [arg for arg in term.args if arg not in done]):
+            done[term] = visit(term)
     return done[root]
 
 
@@ -192,14 +185,10 @@ class Terms:
 
 def expression(root: Term) -> Expr:
     """The expression for a term, made of the nodes that were read wherever they still fit."""
-    stack = [root]
-    while stack:
-        term = stack.pop()
+    for term in post_order(root, lambda term: term.args if term.node is None else ()):
         if term.node is not None:
             continue
-        if missing := [arg for arg in term.args if arg.node is None]:
-            stack += (term, *missing)
-        elif term.value is not None:
+        if term.value is not None:
             term.node = IntImm(term.value, term.ty)
         elif term.template is None:
             term.node = term.op(*[arg.node for arg in term.args], term.ty)

@@ -15,6 +15,7 @@ from typing import Any
 from ..display.diagnostics import DiagnosticError, error
 from ..expr import Call, Expr, FloatImm, IntImm, Var
 from ..listener import listener
+from ..traversal import pre_order
 from ..types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PrimType, prim_type
 from . import scalar
 from .convert import (
@@ -84,22 +85,19 @@ _KEEP_SIGN = (scalar.Add, scalar.Mul, scalar.FloorDiv, scalar.Min, scalar.Max, s
 
 
 def _may_be_negative(value: Expr) -> bool:
-    pending: list[Any] = [value]
-    seen = set()
-    while pending:
-        part = pending.pop()
-        if type(part) is IntImm:
-            if part.value < 0:
-                return True
-        elif isinstance(part, _KEEP_SIGN):
-            if id(part) not in seen:
-                seen.add(id(part))
-                pending += part.a, part.b
-        elif type(part) is scalar.FloorMod:
-            pending.append(part.b)
-        elif type(part) is not Var or listener().may_be_negative(part):
-            return True
-    return False
+    return any(
+        part.value < 0
+        if type(part) is IntImm
+        else type(part) is not Var or listener().may_be_negative(part)
+        for part in pre_order(value, _sign_givers)
+        if not _sign_givers(part)
+    )
+
+
+def _sign_givers(value: Any) -> tuple[Expr, ...]:
+    if isinstance(value, _KEEP_SIGN):
+        return value.a, value.b
+    return (value.b,) if type(value) is scalar.FloorMod else ()
 
 
 def add(a: Any, b: Any) -> Expr:

@@ -8,6 +8,7 @@ from typing import Any
 from ..display.diagnostics import Diagnostic, DiagnosticError, error
 from ..expr import Call, Expr, GlobalVar, IntImm, Tuple, TupleGetItem, Var, describe
 from ..pass_rules import Lookup
+from ..scopes import Scopes
 from ..site import placed_at
 from ..tasks import run
 from ..tirx.nodes import PrimFunc
@@ -44,35 +45,30 @@ class _Verifier:
         self.lookup = lookup
         self.cursor = cursor
         self.found: list[Diagnostic] = []
-        self.scope: dict[int, None] = {}
-        """The variables that can be used, by `id`, in the order of their definitions."""
-        self.ever: set[int] = set()
+        self.scopes = Scopes()
+        self.scope = self.scopes.visible
         self.local: set[int] = set()
         """The dataflow variables of the open block, which a function in it cannot capture."""
         self.in_dataflow = False
         self.pure: Function | None = None
         """The function being checked, if it must have no effects."""
 
-    def leave(self, size: int) -> None:
-        while len(self.scope) > size:
-            self.scope.popitem()
-
     def function(self, function: Function) -> _Steps:
         outer = self.pure, self.in_dataflow, self.local
-        size = len(self.scope)
+        size = len(self.scopes.trail)
         forced = bool(function.attrs.get("relax.force_pure"))
         if forced and not function.is_pure:
             message = '"relax.force_pure" contradicts `pure=False`'
             self.found += error("impure", message, at=function).diagnostics
         self.pure = function if function.is_pure and not forced else None
         self.in_dataflow, self.local = False, set()
-        self.scope.update(dict.fromkeys(defined_dims(*[param.ty for param in function.params])))
-        self.scope.update(dict.fromkeys(map(id, function.params)))
+        self.scopes.show(defined_dims(*[param.ty for param in function.params]))
+        self.scopes.show(map(id, function.params))
         for param in function.params:
             self.attempt(self.type, param.ty, param)
         self.attempt(self.type, function.ret_ty, function)
         yield self.sequence(function.body)
-        self.leave(size)
+        self.scopes.leave(size)
         self.pure, self.in_dataflow, self.local = outer
 
     def attempt(self, check: Callable[[Any], None], subject: Any, place: Any) -> None:
@@ -83,15 +79,15 @@ class _Verifier:
             self.found += problem.diagnostics
 
     def sequence(self, sequence: SeqExpr) -> _Steps:
-        scope, ever, cursor = self.scope, self.ever, self.cursor
-        size = len(scope)
+        scopes, cursor = self.scopes, self.cursor
+        size = len(scopes.trail)
         for block in sequence.blocks:
             self.in_dataflow = type(block) is DataflowBlock
             for binding in block.bindings:
                 value, key = binding.value, id(binding.var)
                 if type(value) is Function:
                     if type(binding.var) is not DataflowVar:  # It may call itself.
-                        scope[key] = None
+                        scopes.show((key,))
                     yield self.function(value)
                 elif type(value) is If:
                     self.attempt(self.operand, value.cond, value)
@@ -102,22 +98,22 @@ class _Verifier:
                     self.binding(binding)
                 except DiagnosticError as problem:
                     self.found += problem.diagnostics
-                ever.add(key)
                 if type(binding.var) is DataflowVar:
                     self.local.add(key)
+                    scopes.ever.add(key)
                 else:
-                    scope[key] = None
+                    scopes.define(key)
             self.in_dataflow, self.local = False, set()
         self.attempt(self.operand, sequence.body, sequence)
-        self.leave(size)
+        self.scopes.leave(size)
 
     def binding(self, binding: Any) -> None:
         value, variable = binding.value, binding.var
-        if id(variable) in self.ever:
+        if id(variable) in self.scopes.ever:
             raise error("redefined-variable", f"{describe(variable)} is defined twice")
         kind = type(value)
         if type(binding) is MatchCast:
-            self.scope.update(dict.fromkeys(defined_dims(binding.ty)))
+            self.scopes.show(defined_dims(binding.ty))
         if kind is Call and (type(value.op) is RelaxOp or is_computed(value)):
             self.call(value)
         elif kind is TupleGetItem:
@@ -193,10 +189,10 @@ class _Verifier:
             raise problem
         if not isinstance(value, Var) or id(value) in self.scope or id(value) in self.local:
             return
-        self.scope[id(value)] = None  # One report is enough.
+        self.scopes.show((id(value),))  # One report is enough.
         if type(value) is DataflowVar:
             raise escaped(value)
-        if id(value) in self.ever or type(value.ty) is not PrimType:
+        if id(value) in self.scopes.ever or type(value.ty) is not PrimType:
             message = f"{describe(value)} is not in scope here"
             raise error("out-of-scope", message).note("it is defined here", at=value)
         problem = error("undefined-variable", f"nothing gives {describe(value)} a value")

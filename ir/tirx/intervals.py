@@ -10,7 +10,7 @@ from ..expr import Call, Expr, FloatImm, IntImm, Var
 from ..numbers import arith, scalar
 from ..numbers.convert import cast
 from ..numbers.scalar import Add, Binary, Div, FloorDiv, FloorMod, Max, Min, Mod, Mul, Select, Sub
-from ..traversal import walk
+from ..traversal import post_order, walk
 from ..types import BOOL
 from .nodes import TensorLoad
 
@@ -82,15 +82,10 @@ class Loops:
 
     def interval(self, root: Expr) -> Interval:
         known = self.known
-        stack: list[Any] = [root]
-        while stack:
-            item = stack[-1]
+        for item in post_order(root, self._operands, known):
             operands = self._operands(item)
-            if missing := [operand for operand in operands if id(operand) not in known]:
-                stack += missing
-            elif id(stack.pop()) not in known:
-                parts = [known[id(operand)][1] for operand in operands]
-                known[id(item)] = item, self._combined(item, operands, parts)
+            parts = [known[id(operand)][1] for operand in operands]
+            known[id(item)] = item, self._combined(item, operands, parts)
         return known[id(root)][1]
 
     def _operands(self, item: Any) -> tuple[Expr, ...]:

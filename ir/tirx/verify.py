@@ -7,16 +7,17 @@ This runs in every parse, so the walk finds out only that something is wrong, at
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 from ..display.diagnostics import Diagnostic, DiagnosticError, error
 from ..expr import Call, Expr, FloatImm, GlobalVar, IntImm, Range, StringImm, Var
 from ..node import Node
 from ..numbers.scalar import Binary, Cast
+from ..scopes import Scopes
 from ..site import span_of
 from ..span import Span
-from ..traversal import walk
+from ..traversal import pre_order, run_nested, walk
 from .nodes import (
     DEVICE_ENTRY,
     AttrStmt,
@@ -58,18 +59,15 @@ class _Verifier:
         self.function = function
         self.found: list[Diagnostic] = []
         self.reported: set[Any] = set()
-        # Variables hash by identity, so these sets never get as far as calling `==` on one.
-        self.scope: set[Var] = set()
-        self.ever: set[Var] = set()
-        self.trail: list[Var] = []
-        """The variables in scope, in order of definition."""
-        self.loop_vars: tuple[Var, ...] = ()
+        self.scopes = Scopes()
+        self.scope = self.scopes.visible
+        self.loop_vars: tuple[int, ...] = ()
         """Those of the loops inside the innermost block that has axes."""
-        self.hidden: list[tuple[SBlock, tuple[Var, ...]]] = []
+        self.hidden: list[tuple[SBlock, tuple[int, ...]]] = []
         """The enclosing blocks that have axes, each with the loop variables that it hides."""
         self.explained: set[int] = set()
         """Large expressions that need no second look while `relied_on` stays in scope."""
-        self.relied_on: set[Var] = set()
+        self.relied_on: set[int] = set()
         self.device_code: set[int] = set()
 
     def run(self) -> None:
@@ -77,7 +75,7 @@ class _Verifier:
             self.define(param, self.function)
         for param in self.function.params:
             self.define_dimensions(param)
-        scope, trail, uses, define = self.scope, self.trail, self.uses, self.define
+        scope, trail, uses, define = self.scope, self.scopes.trail, self.uses, self.define
         in_loop = False
         stack: list[Any] = [self.function.body]
         while stack:
@@ -88,8 +86,7 @@ class _Verifier:
             elif kind is tuple:  # The end of a scope, and the state to go back to.
                 size, in_loop, self.loop_vars, depth = item
                 if size < len(trail):
-                    self.leave(trail[size:])
-                    del trail[size:]
+                    self.forget(self.scopes.leave(size))
                 if depth < len(self.hidden):
                     scope.update(self.hidden.pop()[1])
             elif kind is SeqStmt:
@@ -136,7 +133,7 @@ class _Verifier:
         for item in work:
             kind = type(item)
             if kind is Var or kind is Buffer:
-                if item not in scope:
+                if id(item) not in scope:
                     break
             elif kind is IntImm:
                 pass
@@ -150,7 +147,7 @@ class _Verifier:
             elif kind is TensorRegion:
                 work.append(item.source)
                 for part in item.region:
-                    if type(part.extent) is not IntImm or part.min not in scope:
+                    if type(part.extent) is not IntImm or id(part.min) not in scope:
                         work += part.min, part.extent
             elif kind is Call:
                 work += item.args
@@ -165,52 +162,44 @@ class _Verifier:
         self.explain(work[:count], statement)
 
     def explain(self, roots: list[Any], statement: Node) -> None:
-        seen: set[int] = set()
-        stack: list[tuple[Any, Any]] = [(root, statement) for root in reversed(roots)]
-        while stack:
-            item, parent = stack.pop()
-            if parent is None:
-                self.leave(item)
-            elif isinstance(item, Var):
-                self.relied_on.add(item)
-                if item not in self.scope:
+        def look(item: Any, parent: Node) -> Generator[Any, None, None]:
+            if isinstance(item, Var):
+                self.relied_on.add(id(item))
+                if id(item) not in self.scope:
                     self.not_in_scope(item, parent)
             elif isinstance(item, Expr | Range) and id(item) not in seen:
                 seen.add(id(item))
-                if id(item) in self.explained:
-                    continue
-                self.explained.add(id(item))
-                if bound := [var for var in _definitions(item) if var not in self.scope]:
-                    self.scope.update(bound)
-                    stack.append((bound, None))
-                stack += [(part, item) for part in reversed(_children(item))]
+                if id(item) not in self.explained:
+                    self.explained.add(id(item))
+                    start = len(self.scopes.trail)
+                    self.scopes.show(map(id, _definitions(item)))
+                    yield from (look(part, item) for part in _children(item))
+                    self.forget(self.scopes.leave(start))
 
-    def leave(self, variables: Sequence[Var]) -> None:
-        self.scope.difference_update(variables)
+        seen: set[int] = set()
+        for root in roots:
+            run_nested(look(root, statement))
+
+    def forget(self, variables: Sequence[int]) -> None:
+        """These have gone out of scope, so what relied on them needs another look."""
         if self.relied_on and not self.relied_on.isdisjoint(variables):
             self.relied_on.clear()
             self.explained.clear()
 
     def define(self, var: Var, statement: Node) -> None:
-        if var in self.ever:
+        if id(var) in self.scopes.ever:
             message = f"`{var.name}` is defined twice"
             problem = error("redefined-variable", message, at=_narrowed(statement, var))
             self.report(var, problem.note("declared here", at=var).help("use a new variable"))
-            if var in self.scope:
-                return
-        self.ever.add(var)
-        self.scope.add(var)
-        self.trail.append(var)
+        self.scopes.define(id(var))
 
     def define_dimensions(self, buffer: Var) -> None:
         """Matching a buffer defines the new variables in its type."""
         for part in _dimensions(buffer):
             if type(part) is not IntImm:
                 for var in (part,) if type(part) is Var else walk(part):
-                    if isinstance(var, Var) and var not in self.scope:
-                        self.ever.add(var)
-                        self.scope.add(var)
-                        self.trail.append(var)
+                    if isinstance(var, Var):
+                        self.scopes.define(id(var))
 
     def block(self, block: SBlock, in_loop: bool) -> tuple[Any, ...]:
         """Enter a block, and give what is to be pushed on the stack."""
@@ -230,14 +219,19 @@ class _Verifier:
             self.define(match.buffer, match)
         if block.iter_vars:
             self.hidden.append((block, self.loop_vars))
-            self.leave(self.loop_vars)
+            self.scope.difference_update(self.loop_vars)
+            self.forget(self.loop_vars)
             self.loop_vars = ()
         for match in block.match_buffers:
             self.uses([match.source], match)
         self.uses([*block.reads, *block.writes], block)
         if block.init is None:
             return (block.body,)
-        return block.body, (len(self.trail), in_loop, self.loop_vars, len(self.hidden)), block.init
+        return (
+            block.body,
+            (len(self.scopes.trail), in_loop, self.loop_vars, len(self.hidden)),
+            block.init,
+        )
 
     def attribute(self, item: AttrStmt) -> None:
         subject = item.node
@@ -248,23 +242,20 @@ class _Verifier:
 
             self.found += verify_scopes(item, self.device_code)
         launches = type(subject) is IterVar and item.attr_key in _THREAD_KEYS
-        if launches and subject.var not in self.scope:
-            self.ever.discard(subject.var)  # A thread may be launched any number of times.
+        if launches and id(subject.var) not in self.scope:
+            self.scopes.ever.discard(id(subject.var))  # A thread may be launched many times.
             self.define(subject.var, item)
 
     def by_roles(self, statement: Node) -> list[Stmt]:
         """Check any statement by its fields, and give the statements in it."""
         bodies = []
-        stack: list[Any] = [statement]
-        while stack:
-            item = stack.pop()
+        for item in pre_order(statement, _clauses):
             parts = _children(item)
             self.uses([part for part in parts if isinstance(part, Expr | Range)], statement)
             for var in _definitions(item):
                 self.uses(_dimensions(var), statement)
                 self.define(var, statement)
             bodies += [part for part in parts if isinstance(part, Stmt)]
-            stack += [part for part in parts[::-1] if not isinstance(part, Expr | Range | Stmt)]
         return bodies
 
     def jump(self, item: Any) -> None:
@@ -274,13 +265,13 @@ class _Verifier:
     def not_in_scope(self, var: Var, parent: Node) -> None:
         place, name = _narrowed(parent, var), f"`{var.name}`" if var.name else "a variable"
         cause: object = var
-        if any(var in set(loops) for _, loops in self.hidden):
+        if any(id(var) in loops for _, loops in self.hidden):
             cause = var, place.line  # Each line needs an edit of its own.
             message = f"the loop variable {name} is used inside a block that has axes"
             problem = error("loop-variable-in-block", message, at=place)
             axis = f"v{var.name} = T.axis.spatial(extent, {var.name})"
             problem.help(f"use an axis of the block that is bound to it, as in `{axis}`")
-        elif var in self.ever:
+        elif id(var) in self.scopes.ever:
             problem = error("out-of-scope", f"{name} is used outside its scope", at=place)
         elif isinstance(var, Buffer):
             problem = error("undefined-variable", f"the buffer {name} has no storage", at=place)
@@ -307,6 +298,11 @@ def _in_role(item: Node, wanted: str) -> list[Any]:
 
 def _children(item: Node) -> list[Any]:
     return _in_role(item, "child")
+
+
+def _clauses(item: Node) -> list[Any]:
+    """The parts of a statement that are neither values nor statements, such as an axis."""
+    return [part for part in _children(item) if not isinstance(part, Expr | Range | Stmt)]
 
 
 def _definitions(item: Node) -> list[Any]:

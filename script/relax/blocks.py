@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 from ...ir.display.diagnostics import error
@@ -13,6 +12,7 @@ from ...ir.relax.op import RelaxOp
 from ...ir.relax.types import FuncType, TensorType, is_void
 from ...ir.relax.verify import is_computed
 from ...ir.site import Mark, placed_at
+from ...ir.traversal import post_order
 
 _DEEPEST_TYPE, _LARGEST_TYPE = 64, 100_000
 
@@ -57,7 +57,7 @@ class Blocks:
     def _ordered(self, root: Expr, bind_root: bool) -> Expr:
         """Flattening runs each effect in `root` once. Any other, or another order, comes first."""
         waiting = {id(call) for call in self.effects}
-        found = [id(item) for item in _post_order(root) if id(item) in waiting]
+        found = [id(item) for item in post_order(root, _operands) if id(item) in waiting]
         if found != [id(call) for call in self.effects]:
             self.run_effects()
         effects, self.effects = self.effects, []
@@ -211,18 +211,6 @@ def _operands(item: Any) -> tuple[Any, ...]:
     return (
         tuple(item.fields) if kind is Tuple else (item.tuple_value,) if kind is TupleGetItem else ()
     )
-
-
-def _post_order(root: Expr) -> Iterator[Expr]:
-    seen: set[int] = set()
-    pending = [(root, False)]
-    while pending:
-        item, is_ready = pending.pop()
-        if is_ready:
-            yield item
-        elif id(item) not in seen:
-            seen.add(id(item))
-            pending += [(item, True), *((part, False) for part in _operands(item)[::-1])]
 
 
 def _is_plain(item: Any) -> bool:

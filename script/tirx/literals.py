@@ -14,6 +14,7 @@ from ...ir.expr import Call, Expr, FloatImm, IntImm
 from ...ir.numbers import scalar
 from ...ir.numbers.convert import integer_range
 from ...ir.tirx.ops import Intrinsic
+from ...ir.traversal import post_order
 from ...ir.types import INT32, PrimType
 
 LARGEST_INT32 = integer_range(INT32)[1]
@@ -49,16 +50,7 @@ def with_operands(value: Any, operands: Sequence[Expr], ty: PrimType) -> Expr:
 
 def arithmetic_of(value: Expr) -> Iterator[Expr]:
     """`value` and what it takes its type from, each once, operands first."""
-    seen: set[int] = set()
-    pending = [(value, False)]
-    while pending:
-        part, is_ready = pending.pop()
-        if is_ready:
-            yield part
-        elif id(part) not in seen:
-            seen.add(id(part))
-            pending.append((part, True))
-            pending += ((operand, False) for operand in typed_operands(part))
+    return post_order(value, typed_operands)
 
 
 def magnitude(value: Expr, operands: Sequence[float]) -> float:

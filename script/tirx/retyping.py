@@ -14,7 +14,7 @@ from ...ir.numbers import scalar
 from ...ir.numbers.convert import cast, common_type, integer_range
 from ...ir.tirx import nodes
 from ...ir.tirx.nodes import Buffer, BufferStore, Stmt, TensorLoad
-from ...ir.traversal import transform
+from ...ir.traversal import pre_order, transform
 from ...ir.types import PrimType
 from .literals import typed_operands, with_operands
 
@@ -93,13 +93,13 @@ def _is_operand_as_written(operand: Node, user: Node) -> bool:
         return is_known and (inner is outer or any(inner is each for each in outer.args))
     if not isinstance(outer, ast.AST):
         return False
-    pending: list[ast.AST] = [outer]
-    while pending:  # An operand may also be in an index, or in the tuple of `a, b = b, a`.
-        if (part := pending.pop()) is inner:
-            return True
-        if part is outer or isinstance(part, ast.Tuple | ast.Subscript):
-            pending += ast.iter_child_nodes(part)
-    return False
+
+    def parts(part: ast.AST) -> list[ast.AST]:
+        """An operand may also be in an index, or in the tuple of `a, b = b, a`."""
+        is_open = part is outer or isinstance(part, ast.Tuple | ast.Subscript)
+        return list(ast.iter_child_nodes(part)) if is_open else []
+
+    return any(part is inner for part in pre_order(outer, parts))
 
 
 def _rebuilt(old: Any, new: Any, guessed: Collection[int], is_implied: bool) -> Node | None:

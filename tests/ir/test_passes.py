@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from irloom import ir, parse
 from irloom.ir import assert_structural_equal, normalize, rewrite, simplify, substitute, verify
 from irloom.ir.pass_rules import retypes, verifies
-from irloom.parser import error
+from irloom.parser import definition, error
 from irloom.runtime import build
 from irloom.script import DiagnosticError
 from irloom.script import relax as R
@@ -290,6 +290,21 @@ def test_another_dialect_plugs_in_through_the_tables():
     pair = Pair(T.int64(0), T.int32(0).ty)
     assert [code for code, _ in problems(pair)] == ["bad-operand", "type-mismatch"]
     assert normalize(pair).dtype == "int64"
+
+
+@ir.node("passes.Function")
+class Plain(ir.Node):
+    params: tuple = definition()
+    body: ir.Expr
+
+
+def test_a_function_of_a_dialect_without_rules_must_define_its_variables():
+    n, stray = ir.Var("n", "int32"), ir.Var("stray", "int32")
+    A = ir.Buffer("A", T.Buffer((n,), "int32"))
+    verify(Plain([A], A[n - 1]))
+    with pytest.raises(DiagnosticError, match="`stray` has no value") as caught:
+        verify(Plain([A], A[stray] + stray))
+    assert [found.span.text for found in caught.value.diagnostics] == ["A[stray]"]
 
 
 def test_a_built_kernel_is_what_its_text_parses_to():

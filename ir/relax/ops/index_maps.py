@@ -10,8 +10,9 @@ from ...data import Attrs
 from ...display.diagnostics import error
 from ...expr import Call, Expr, IntImm, Var
 from ...numbers.arith import to_type
-from ...numbers.scalar import Add, Binary, Cast, Div, FloorDiv, FloorMod, Mod, Mul, Sub
+from ...numbers.scalar import Add, Cast, Div, FloorDiv, FloorMod, Mod, Mul, Sub
 from ...tirx.nodes import IndexMap
+from ...traversal import children, post_order
 from ..op import Args, as_dim, as_expr, tensor_of
 from ..types import TensorType
 from .arguments import Scalar, bad_argument, scalar
@@ -62,22 +63,17 @@ def _mapped(
 ) -> list[Any]:
     """The new indices for these old ones, in the arithmetic of `table`."""
     values = dict(zip(map(id, index_map.initial_indices), indices, strict=True))
-    stack: list[Any] = list(index_map.final_indices)
-    while stack:
-        item = stack.pop()
-        if id(item) in values:
-            continue
-        if isinstance(item, IntImm | Var):
-            values[id(item)] = constant(item)
-            continue
-        if type(item) is not Cast and type(item) not in table:
-            raise error("bad-argument", "an index map can use only `+`, `-`, `*`, `//` and `%`")
-        parts = (item.a, item.b) if isinstance(item, Binary) else (item.value,)
-        if missing := [part for part in parts if id(part) not in values]:
-            stack += [item, *missing]
-        else:
-            operands = [values[id(part)] for part in parts]
-            values[id(item)] = operands[0] if type(item) is Cast else table[type(item)](*operands)
+    for index in index_map.final_indices:
+        for item in post_order(index, children, values):
+            operands = [values[id(part)] for part in children(item)]
+            if isinstance(item, IntImm | Var):
+                values[id(item)] = constant(item)
+            elif type(item) is Cast or type(item) in table:
+                values[id(item)] = (
+                    operands[0] if type(item) is Cast else table[type(item)](*operands)
+                )
+            else:
+                raise error("bad-argument", "an index map can use only `+`, `-`, `*`, `//` and `%`")
     return [values[id(index)] for index in index_map.final_indices]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from ...expr import Call, Expr, IntImm, TupleGetItem, Var
 from ...printer import Printer, call, code, statement, unless
 from ...printer.shared_rules import explicit, function_name
-from ...traversal import walk
+from ...traversal import children, walk
 from ..calls import stated_type
 from ..nodes import (
     BindingBlock,
@@ -102,11 +102,7 @@ def _sequence(p: Printer, node: SeqExpr) -> Iterator[Any]:
 
 def _mentions(root: If) -> Counter[int]:
     """How often each node is a child of another. For a variable, its definition is one time."""
-    counts: Counter[int] = Counter()
-    for node in walk(root):
-        for child in type(node).children_reversed(node):
-            counts.update(map(id, child if isinstance(child, tuple) else (child,)))
-    return counts
+    return Counter(id(child) for node in walk(root) for child in children(node))
 
 
 def _is_inferred(binding: Any) -> bool:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 from ...expr import Expr, IntImm, Var
 from ...node import Node
 from ...printer import Printer
-from ...traversal import walk
+from ...traversal import children, walk
 from ...types import INT32
 from ..nodes import AllocBuffer, AttrStmt, Buffer, BufferStore, IterVar, TensorLoad, TensorRegion
 
@@ -18,14 +16,6 @@ from ..nodes import AllocBuffer, AttrStmt, Buffer, BufferStore, IterVar, TensorL
 def is_first_element(indices: tuple[Expr, ...]) -> bool:
     index = indices[0] if len(indices) == 1 else None
     return isinstance(index, IntImm) and index.value == 0 and index.ty is INT32
-
-
-def _held(value: Any) -> Iterator[Any]:
-    if isinstance(value, (tuple, dict)):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _held(item)
-    else:
-        yield value
 
 
 class Uses:
@@ -49,8 +39,7 @@ class Uses:
                 if not is_first_element(tuple(part.min for part in node.region)):
                     found.add(id(node.source))
             elif not isinstance(node, AllocBuffer):
-                children = _held(type(node).children_reversed(node))
-                found.update(id(child) for child in children if isinstance(child, Buffer))
+                found.update(id(child) for child in children(node) if isinstance(child, Buffer))
         return found
 
     @cached_property

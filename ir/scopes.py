@@ -1,0 +1,38 @@
+"""Which variables are defined at each point of a walk. Every verifier keeps them this way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+class Scopes:
+    """Variables are listed by `id`. `len(trail)` marks where a scope starts."""
+
+    __slots__ = ("ever", "trail", "visible")
+
+    def __init__(self) -> None:
+        self.visible: set[int] = set()
+        self.trail: list[int] = []
+        """The variables of the open scopes, in order of definition."""
+        self.ever: set[int] = set()
+        """Those that have been defined, and so cannot be again."""
+
+    def show(self, keys: Iterable[int]) -> None:
+        """Make variables visible to the end of the open scope, unless they already are."""
+        for key in keys:
+            if key not in self.visible:
+                self.visible.add(key)
+                self.trail.append(key)
+
+    def define(self, key: int) -> None:
+        self.ever.add(key)
+        if key not in self.visible:
+            self.visible.add(key)
+            self.trail.append(key)
+
+    def leave(self, start: int) -> list[int]:
+        """End the scopes that were opened since `start`, and give their variables."""
+        ended = self.trail[start:]
+        del self.trail[start:]
+        self.visible.difference_update(ended)
+        return ended
