@@ -55,7 +55,6 @@ from .numbers.scalar import (
     Sub,
 )
 from .printer import shared_rules as _printing  # noqa: F401  (gives the nodes their print rules)
-from .printer.rules import RULE_MODULES
 from .site import placed_at
 from .span import Span
 from .traversal import rewrite, walk
@@ -103,7 +102,6 @@ _HOMES = {
     "DeclBuffer Evaluate For IfThenElse IndexMap IterVar MatchBufferRegion PrimFunc Return SBlock "
     "SBlockRealize SeqStmt Stmt TensorLoad TensorRegion While",
 }
-RULE_MODULES.append(f"{__name__}.tirx")  # Every dialect writes its scalars with `T`.
 
 if TYPE_CHECKING:
     from .archive.saving import ArchiveError, load, save

@@ -14,6 +14,7 @@ from itertools import accumulate, compress, pairwise, repeat
 from typing import Any
 
 from .. import pyfunc as _pyfunc  # noqa: F401  (registers its tags)
+from ..built_in import OWN_DIALECTS
 from ..data import DATA_CLASSES
 from ..expr import OPS
 from ..span import Source
@@ -22,7 +23,6 @@ from .container import VERSION, ArchiveError, Members, shown
 from .encoding import COLUMNS, TYPECODES
 from .table import CONSTANT, NODE_CLASSES, SPAN_WIDTH, Reading, Table
 
-_OWN_DIALECTS = ("tirx", "relax", "jit", "tirx.device")
 _CONSTANT_TYPES = frozenset({type(None), bool, int, float, str})
 _MOST_CALLERS = 200
 _FARTHEST_WITHOUT_TEXT = 1 << 20
@@ -220,13 +220,13 @@ def _float(bits: Any) -> Any:
 def _require(registry: Mapping[str, Any], name: str, what: str) -> None:
     """See that `name` is registered. The only modules ever imported are irloom's own dialects."""
     dialect = name.partition(".")[0]
-    for own in sorted(_OWN_DIALECTS, key=lambda own: own != dialect):
+    for own in sorted(OWN_DIALECTS, key=lambda own: own != dialect):
         if name not in registry:
             _import_dialect(own)
     if name in registry:
         return
     advice = f"import the module that declares the dialect {shown(dialect)} first"
-    if dialect in (*_OWN_DIALECTS, "ir", "prim"):
+    if dialect in (*OWN_DIALECTS, "ir", "prim"):
         advice = "it may be from a newer version of irloom"
     raise ArchiveError(f"it holds the unknown {what} {shown(name)}: {advice}")
 

@@ -9,12 +9,12 @@ from importlib import import_module
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from ..built_in import SCALAR_SPELLING
 from .doc import ANY, LAMBDA, Doc, Part, code, commas
 from .names import Names, Scopes, identifier
 from .rules import (
     EXPRESSIONS,
     IMPORTS,
-    RULE_MODULES,
     STATEMENTS,
     Rule,
     generic_expression,
@@ -74,8 +74,7 @@ class Printer:
     """What a rule writes to. `context` is where rules leave facts for each other, with `note`."""
 
     def __init__(self, root: Any, track: bool = False) -> None:
-        for module in RULE_MODULES:
-            import_module(module)
+        import_module(f"..{SCALAR_SPELLING}", __package__)
         self.root = root
         self.context: dict[Any, Any] = {}
         self._scopes = Scopes()

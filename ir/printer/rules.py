@@ -15,8 +15,6 @@ EXPRESSIONS: dict[type, Rule] = {}
 STATEMENTS: dict[type, Rule] = {}
 OPERATORS: dict[object, Rule] = {}
 IMPORTS: dict[str, str] = {"TypeVar": "from typing import TypeVar"}
-RULE_MODULES: list[str] = []
-"""Modules of rules that any text may need. They are imported when something is first printed."""
 
 
 def _adding(kind: str, table: dict[Any, Rule], keys: tuple[object, ...]) -> Callable[[_R], _R]:

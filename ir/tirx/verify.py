@@ -17,7 +17,8 @@ from ..numbers.scalar import Binary, Cast
 from ..scopes import Scopes
 from ..site import span_of
 from ..span import Span
-from ..traversal import pre_order, run_nested, walk
+from ..tasks import run
+from ..traversal import pre_order, walk
 from .nodes import (
     DEVICE_ENTRY,
     AttrStmt,
@@ -178,7 +179,7 @@ class _Verifier:
 
         seen: set[int] = set()
         for root in roots:
-            run_nested(look(root, statement))
+            run(look(root, statement))
 
     def forget(self, variables: Sequence[int]) -> None:
         """These have gone out of scope, so what relied on them needs another look."""
