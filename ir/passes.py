@@ -87,15 +87,14 @@ def verify(root: Node) -> None:
     """
     require_node("verify", root)
     found: list[Diagnostic] = []
-    is_module = isinstance(root, IRModule)
     # Outside its module, whatever a function calls is taken to exist.
     lookup: Lookup = root.get if isinstance(root, IRModule) else lambda name: root
-    for function in root.values() if is_module else (root,):  # type: ignore[attr-defined]
+    for function in root.values() if isinstance(root, IRModule) else (root,):
         malformed = list(_malformed(function))
         found += malformed
         if not malformed:
             for problem in (verifies.of(function) or _undefined)(function, lookup):
-                found += getattr(problem, "diagnostics", (problem,))
+                found += [problem] if isinstance(problem, Diagnostic) else problem.diagnostics
         found += _mistyped(function)
     if found:
         raise DiagnosticError(found)

@@ -185,7 +185,7 @@ def _print_enum(written: str, p: printer.Printer, member: Enum) -> printer.Doc:
     return printer.call(written, member.value)  # Several flags at once.
 
 
-def _enums_of(classes: Iterable[type]) -> Iterator[type[Enum]]:
+def _enums_of(classes: Iterable[type[Node]]) -> Iterator[type[Enum]]:
     pending = [hint_of(cls, field.name) for cls in classes for field in cls.node_fields]
     while pending:
         hint = pending.pop()

@@ -17,7 +17,7 @@ from ..types import PrimType
 def specialize_kernel(kernel: Any, param_map: Mapping[Any, Any]) -> Any:
     """A buffer or a shape that is given for a buffer fixes the variables in its type."""
     values: dict[int, Expr] = {}
-    pairs = []
+    pairs: list[tuple[Expr, Expr]] = []
     signature = [part for part in walk(kernel.params) if isinstance(part, Var)]
     for key, value in param_map.items():
         variable, value = chosen(key, signature, "parameter or dimension"), adopt(value)
@@ -33,7 +33,8 @@ def specialize_kernel(kernel: Any, param_map: Mapping[Any, Any]) -> Any:
 
 def _sizes(buffer: Var, value: Any) -> list[tuple[Expr, Expr]]:
     """Each size of the parameter, with that of the buffer or the shape that is given for it."""
-    ours, theirs = buffer.ty, getattr(value, "ty", None)
+    ours = buffer.ty
+    theirs: Any = getattr(value, "ty", None)
     if isinstance(value, tuple | list) and hasattr(ours, "strides"):
         theirs = ours.replace(shape=tuple(map(as_prim, value)))
     if not hasattr(ours, "strides") or type(theirs) is not type(ours):
