@@ -17,7 +17,6 @@ from ..ir.pyfunc import PyFunc
 from ..ir.relax.nodes import ExternFunc, Function
 from ..ir.relax.normalize import has_nested_calls
 from ..ir.tirx.nodes import PrimFunc
-from .arguments import arrange
 from .core import guards
 from .core import nodes as core
 from .core.guards import report
@@ -25,7 +24,7 @@ from .direct import Direct
 from .errors import cannot_run
 from .extensions import lowered
 from .graph import Closure, Graphs
-from .graph.weights import select_weights
+from .graph.weights import select_weights, with_weights
 from .lowering import lower
 
 Backend = Literal["auto", "python", "llvm"]
@@ -93,16 +92,24 @@ class BuiltFunction(Direct):
         """Which guards remain in this kernel, and why."""
         return self.module.explain(self.__name__)
 
-    def bind(self, weights: Mapping[Any, Any], *, inputs: int | None = None) -> BoundFunction:
+    def bind(
+        self,
+        weights: Mapping[Any, Any],
+        *,
+        inputs: int | None = None,
+        prefix: str = "",
+        cast: bool = False,
+    ) -> BoundFunction:
         """This Relax function, with the parameters that `weights` names already given.
 
         `{"fc1.weight": w}` and `{"fc1": {"weight": w}}` both name `fc1_weight`. Every parameter
         after the first `inputs` (by default, the "num_input" attribute or 1) must be there.
+        Only names under `prefix` count, without it. `cast` converts weights of another dtype.
         """
         if not isinstance(self._callee, Closure):
             raise TypeError(f"`{self.__name__}` is not a Relax function, so it takes no weights")
         function = self._callee.function
-        return BoundFunction(self, function, select_weights(function, weights, inputs))
+        return BoundFunction(self, select_weights(function, weights, inputs, prefix, cast))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BuiltModule.__getitem__, (self.module, self.__name__)
@@ -111,20 +118,22 @@ class BuiltFunction(Direct):
         return f"<built function {self.__name__} ({self.module.backend})>"
 
 
-class BoundFunction:
+class BoundFunction(Direct):
     """A Relax function with weights. It takes the other parameters."""
 
-    def __init__(self, built: BuiltFunction, function: Function, weights: dict[int, Any]) -> None:
-        self._built = built
-        self._function = function
-        self._weights = weights
+    _built: BuiltFunction
+    _weights: dict[int, Any]
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        function, weights = self._function, self._weights
-        names = [param.name for k, param in enumerate(function.params) if k not in weights]
-        given = iter(arrange(function.name, names, args, kwargs, function))
-        positions = range(len(function.params))
-        return self._built(*[weights[k] if k in weights else next(given) for k in positions])
+    def __new__(cls, built: BuiltFunction, weights: dict[int, Any]) -> Self:
+        self = super().__new__(cls, with_weights(built._callee, weights))
+        self._built, self._weights = built, weights
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BoundFunction, (self._built, self._weights)
+
+    def __repr__(self) -> str:
+        return f"<built function {self._built.__name__}, with weights>"
 
 
 class BuiltModule(Direct):
@@ -141,9 +150,11 @@ class BuiltModule(Direct):
     def __new__(cls, source: IRModule | PrimFunc | Function, options: _Options) -> Self:
         members = source.functions if isinstance(source, IRModule) else {source.name: source}
         back_end = _back_end(options.backend)
-        graphs = Graphs(options.externs)
+        backend = back_end.__name__.rpartition(".")[2]
+        graphs = Graphs(options.externs, compiles=backend == "llvm")
         graphs.prepare(members, late_externs="base_py_module" in source.attrs)
         program = lower(source, options.externs, options.checks, graphs.referenced)
+        graphs.planner.entries = program.entries
         made = {name: report.count_guards(f) for name, f in program.functions.items()}
         if options.optimize_guards:
             guards.optimize(program)
@@ -161,7 +172,7 @@ class BuiltModule(Direct):
         public = [name for name in runnable if "global_symbol" in members[name].attrs] or runnable
         main = public[0] if len(public) == 1 else "main"
         self = super().__new__(cls, callables.get(main) or partial(_ambiguous, public))
-        self.backend = back_end.__name__.rpartition(".")[2]
+        self.backend = backend
         self._source, self._options, self._program, self._guards = source, options, program, made
         for name, member in members.items():
             if isinstance(member, PyFunc):
@@ -196,9 +207,16 @@ class BuiltModule(Direct):
     def __len__(self) -> int:
         return len(self._functions)
 
-    def bind(self, weights: Mapping[Any, Any], *, inputs: int | None = None) -> BoundFunction:
+    def bind(
+        self,
+        weights: Mapping[Any, Any],
+        *,
+        inputs: int | None = None,
+        prefix: str = "",
+        cast: bool = False,
+    ) -> BoundFunction:
         """The entry point, with weights. See `BuiltFunction.bind`."""
-        return self["main"].bind(weights, inputs=inputs)
+        return self["main"].bind(weights, inputs=inputs, prefix=prefix, cast=cast)
 
     def explain(self, name: str | None = None) -> str:
         """The guards of each kernel, or of one: how many went, and why each of the rest stays."""

@@ -23,8 +23,10 @@ INPUTS = 0
 class Inputs:
     """The arrays that Python passed to one call, which works on a copy of any that is strided."""
 
-    def __init__(self) -> None:
-        self._arrays: list[Array] = []
+    __slots__ = ("_arrays", "_copies", "_originals")
+
+    def __init__(self, weights: list[Array]) -> None:
+        self._arrays = weights.copy()
         self._copies: list[tuple[Array, Array]] = []
         self._originals: dict[int, Array] = {}
 

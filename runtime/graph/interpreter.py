@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ...ir.display.diagnostics import Diagnostic, DiagnosticError, error
-from ...ir.expr import Call, Expr, GlobalVar, Op, StringImm, Tuple, TupleGetItem, TupleType, Var
-from ...ir.node import Node
+from ...ir.expr import Call, GlobalVar, StringImm, Tuple, TupleGetItem, TupleType, Var
 from ...ir.relax import calls
 from ...ir.relax.nodes import Constant, ExternFunc, Function, If, MatchCast, SeqExpr
 from ...ir.relax.op import RelaxOp
+from ...ir.relax.ops.arrays import NumPyMeaning
 from ...ir.relax.types import DTensorType, ShapeExpr, TensorType
 from ...ir.site import Place
 from ...ir.tasks import Task, run
 from ...ir.types import PrimType
-from ..arguments import arrange
+from ..arguments import Array, arrange
+from ..core import array_layout
 from ..errors import cannot_run, excerpt, located, unknown_extern
+from .dataflow import is_scalar_call, parts_of
 from .in_place import INPUTS, Inputs
+from .operators import FAILURES, at_call, detached
+from .planning import Plan, Planner
 from .structural import LEGALIZED, MEANINGS, Invoke, Partial
-from .values import Matcher, Scalars, Scope, contiguous, converted, dtype_of, lookup
+from .values import Matcher, Scalars, Scope, contiguous, converted, dtype_of, exact_form, lookup
 
 DEEPEST_CALL = 100_000
-_KINDS = (IndexError, ZeroDivisionError, OverflowError, MemoryError, TypeError, ValueError)
 
 
 class Closure:
@@ -34,38 +37,50 @@ class Closure:
         self.graphs = graphs
         self.function = function
         self.scope = scope
+        self.params = [(id(param), exact_form(param.ty), param) for param in function.params]
+        """Those to check in a call, each with its `id` and a form that needs no other check."""
+        self.result_form = exact_form(function.ret_ty)
+        self.last_args: tuple[Any, ...] = ()
+        """The values of the last of `params`, which Python's calls leave out."""
+        self.weights: list[Array] = []
+        """The arrays that `bind` has put in `scope`."""
 
+    @np.errstate(all="ignore")
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        function = self.function
-        names = [param.name for param in function.params]
-        given = arrange(function.name, names, args, kwargs, function)
-        inputs = Inputs()
+        function, count = self.function, len(self.params) - len(self.last_args)
+        if kwargs or len(args) != count:
+            names = [param.name for _, _, param in self.params[:count]]
+            args = tuple(arrange(function.name, names, args, kwargs, function))
+        given, inputs = args + self.last_args, Inputs(self.weights)
         try:
-            with np.errstate(all="ignore"):
-                result = run(self.graphs.enter(self, given, inputs, 0))
+            result = run(self.graphs.enter(self, given, inputs, 0))
         finally:
             if self.graphs.updates_in_place or not function.is_pure:
                 inputs.write_back()
-        return converted(result, inputs.result)
+        return (
+            inputs.result(result)
+            if type(result) is np.ndarray
+            else converted(result, inputs.result)
+        )
 
 
 class Graphs:
     """The Relax functions of a module. `members` is filled with all that a `GlobalVar` may name."""
 
-    def __init__(self, externs: Mapping[str, Callable[..., Any]]) -> None:
+    def __init__(self, externs: Mapping[str, Callable[..., Any]], compiles: bool) -> None:
+        """With `compiles`, some operators run as kernels of the LLVM back end."""
         self.externs = externs
         self.members: dict[str, Callable[..., Any]] = {}
         self.scalars = Scalars()
         self.referenced: set[str] = set()
         self.updates_in_place = False
-        self._dead: dict[int, list[int]] = {}
-        """By a binding's `id`, the tensors that nothing reads after it."""
+        self.planner = Planner(self._leaf, compiles and array_layout.is_known())
+        self._plans: dict[int, Plan] = {}
 
     def prepare(self, functions: Mapping[str, Any], late_externs: bool) -> None:
         """Refuse what cannot run. With `late_externs`, a missing extern may be supplied later."""
         problems: list[Diagnostic] = []
-        home: dict[int, SeqExpr | None] = {}
-        last: dict[int, Node] = {}
+        home: dict[int, SeqExpr] = {}
         pending = [f for f in functions.values() if isinstance(f, Function)][::-1]
         bodies: list[SeqExpr] = []
         binding: Any
@@ -75,13 +90,12 @@ class Graphs:
             body = bodies.pop()
             for binding in (*(b for block in body.blocks for b in block.bindings), body):
                 value = body.body if binding is body else binding.value
-                if binding is not body and isinstance(binding.var.ty, TensorType | TupleType):
-                    home[id(binding.var)], last[id(binding.var)] = body, binding
-                for part in _parts(value):
+                if binding is not body:
+                    home[id(binding.var)] = body
+                for part in parts_of(value):
                     if isinstance(part, Var):
-                        last[id(part)] = binding
                         if home.get(id(part)) is not body or binding is body:
-                            home[id(part)] = None
+                            self.planner.escaping.add(id(part))
                     elif isinstance(part, Function):
                         pending.append(part)
                     elif isinstance(part, SeqExpr):
@@ -93,9 +107,6 @@ class Graphs:
                             problems += problem.diagnostics
         if problems:
             raise DiagnosticError(problems)
-        for key, binding in last.items():
-            if home[key] is not None:
-                self._dead.setdefault(id(binding), []).append(key)
 
     def _check(self, part: Any, functions: Mapping[str, Any], late_externs: bool) -> None:
         name = part.global_symbol if isinstance(part, ExternFunc) else None
@@ -113,7 +124,7 @@ class Graphs:
             if type(part.ty) is TensorType and part.ty.dtype is not None:
                 dtype_of(part.ty.dtype, part)
             name = part.args[0].value if op is calls.CALL_PY_FUNC else None  # type: ignore[attr-defined]
-        elif isinstance(part, Call) and _is_scalar_call(part):
+        elif isinstance(part, Call) and is_scalar_call(part):
             self.scalars.prepare(part)
         if name is not None:
             self.referenced.add(name)
@@ -128,15 +139,22 @@ class Graphs:
 
     def enter(self, closure: Closure, args: Sequence[Any], inputs: Inputs, depth: int) -> Task[Any]:
         function, scope = closure.function, {**closure.scope, INPUTS: inputs}
-        if len(args) != len(function.params):
+        if len(args) != len(closure.params):
             arrange(function.name, [param.name for param in function.params], args, {}, function)
-        matcher = Matcher(self.scalars, scope)
-        for param, value in zip(function.params, args, strict=True):
-            value = matcher.match(value, param.ty, param.name, param)
-            scope[id(param)] = converted(value, inputs.admit) if not depth else value
-        matcher.finish()
-        result = yield self._sequence(function.body, scope, depth)
-        if function.ret_ty is function.body.ty and depth:
+        matcher = None
+        for (key, form, param), value in zip(closure.params, args, strict=True):
+            if type(value) is np.ndarray and (value.shape, value.dtype) == form:
+                scope[key] = value if depth else inputs.admit(value)
+            else:
+                matcher = matcher or Matcher(self.scalars, scope)
+                value = matcher.match(value, param.ty, param.name, param)
+                scope[key] = value if depth else converted(value, inputs.admit)
+        if matcher:
+            matcher.finish()
+        result = yield from self._sequence(function.body, scope, depth)
+        if (type(result) is np.ndarray and (result.shape, result.dtype) == closure.result_form) or (
+            function.ret_ty is function.body.ty and depth
+        ):
             return result
         return self._checked(result, function.ret_ty, "the result", function.body.body, scope)
 
@@ -147,33 +165,40 @@ class Graphs:
         return value
 
     def _sequence(self, body: SeqExpr, scope: Scope, depth: int) -> Task[Any]:
+        plan = self._plans.get(id(body))
+        if plan is None:
+            plan = self._plans[id(body)] = self.planner.plan(body)
+        scope |= plan.constants
         defined: list[int] = []
-        for block in body.blocks:
-            for binding in block.bindings:
-                source, variable = binding.value, binding.var
+        for key, step, binding, dead in plan.steps:
+            if step is not None:
+                scope[key] = step(scope)
+            else:
+                source = binding.value
                 if type(source) is If:
                     chosen = _truth(self._leaf(source.cond, scope), source)
                     branch = source.true_branch if chosen else source.false_branch
                     value = yield self._sequence(branch, scope, depth)
                 elif type(source) is SeqExpr:
                     value = yield self._sequence(source, scope, depth)
-                elif type(source) is Call and not _is_scalar_call(source):
+                elif type(source) is Call and not is_scalar_call(source):
                     value = self._call(source, scope)
                     if type(value) is Invoke:
                         value = yield self._invoke(value, source, scope, depth)
                 else:
                     value = self._leaf(source, scope)
                     if type(source) is Function:
-                        value.scope[id(variable)] = value
+                        value.scope[key] = value
                 if type(binding) is MatchCast:
                     matcher = Matcher(self.scalars, scope)
-                    name = getattr(source, "name", variable.name)
+                    name = getattr(source, "name", binding.var.name)
                     value = matcher.match(value, binding.ty, name, binding)
                     matcher.finish()
                     defined += matcher.defined
-                scope[id(variable)] = value
-                for key in self._dead.get(id(binding), ()):
-                    scope.pop(key, None)
+                scope[key] = value
+                del value
+            for key in dead:
+                del scope[key]
         value = self._leaf(body.body, scope)
         for key in defined:
             del scope[key]
@@ -217,13 +242,12 @@ class Graphs:
             if op.run is None:
                 return MEANINGS[op](self, call, values, scope)
             result = op.run(values, call.attrs, call.ty)
-        except _KINDS as problem:
+        except FAILURES as problem:
             if hasattr(problem, "span") or hasattr(problem, "__notes__"):
                 raise
-            kind = next(kind for kind in _KINDS if isinstance(problem, kind))
-            if str(problem).startswith("array is too big"):  # NumPy calls that a `ValueError`.
-                kind = MemoryError
-            raise located(kind, f"`R.{op.written}`: {problem}", call) from problem
+            raise at_call(problem, op, call) from problem
+        if type(op.run) is NumPyMeaning:
+            return detached(result, values)
         return result if type(result) is np.ndarray else converted(result, np.asarray)
 
     def _invoke(self, request: Invoke, call: Call, scope: Scope, depth: int) -> Task[Any]:
@@ -256,22 +280,3 @@ def _truth(value: Any, branch: If) -> bool:
         message = f"a condition must have one element, but this one has shape {value.shape}"
         raise located(ValueError, message, branch)
     return bool(value)
-
-
-def _is_scalar_call(call: Call) -> bool:
-    return isinstance(call.op, Op) and not isinstance(call.op, RelaxOp)
-
-
-def _parts(value: Expr) -> Iterator[Any]:
-    """A binding's value and its operands, down to scalars, bodies and functions."""
-    stack: list[Any] = [value]
-    while stack:
-        yield (part := stack.pop())
-        if type(part) is Call and not _is_scalar_call(part):
-            stack += [*part.args, *([] if isinstance(part.op, Op) else [part.op])]
-        elif type(part) is Tuple:
-            stack += part.fields
-        elif type(part) is TupleGetItem:
-            stack.append(part.tuple_value)
-        elif type(part) is If:
-            stack += part.cond, part.false_branch, part.true_branch

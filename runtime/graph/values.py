@@ -159,6 +159,17 @@ def dtype_of(ty: PrimType, at: Place) -> np.dtype[Any]:
         raise cannot_run(f"a tensor of {ty}", at) from None
 
 
+def exact_form(ty: Any) -> tuple[tuple[int, ...], np.dtype[Any]] | None:
+    """The shape and the dtype of every tensor of type `ty`, if it leaves neither open."""
+    if type(ty) is not TensorType or ty.dtype is None or type(ty.shape) is not ShapeExpr:
+        return None
+    shape = tuple([dim.value for dim in ty.shape.values if type(dim) is IntImm])
+    try:
+        return (shape, numpy_dtype(ty.dtype)) if len(shape) == ty.ndim else None
+    except TypeError:  # A `Matcher` reports that NumPy has no such dtype.
+        return None
+
+
 def converted(value: Any, change: Callable[[Any], Any]) -> Any:
     """`value` with `change` applied to each tensor in it."""
     if isinstance(value, np.ndarray | np.generic):

@@ -4,45 +4,133 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ...ir.display.diagnostics import Diagnostic, DiagnosticError, error
-from ...ir.expr import describe
+from ...ir.expr import TupleType, Var, describe
 from ...ir.relax.nodes import Function
+from ...ir.relax.ops.arrays import is_float
+from ...ir.relax.types import TensorType
+from ..arguments import Array, as_array
 from .in_place import updated_parameters
-from .values import Matcher, Scalars, Scope, contiguous, converted
+from .interpreter import Closure
+from .values import Matcher, Scalars, Scope, contiguous, converted, dtype_of, exact_form
 
 _DEEPEST = 100
+_CONTAINERS = (Mapping, list, tuple)
 
 
-def _flattened(weights: Mapping[Any, Any]) -> dict[str, dict[str, Any]]:
+def _flattened(weights: Mapping[Any, Any], prefix: str) -> dict[str, dict[str, Any]]:
     """By the parameter name that each entry answers to, its dotted path and its value."""
+    prefix += "." if prefix[-1:].isalnum() else ""
     found: dict[str, dict[str, Any]] = {}
     stack: list[tuple[tuple[str, ...], Any]] = [((), weights)]
     seen: set[tuple[int, int]] = set()
     while stack:
         path, value = stack.pop()
         dotted = ".".join(path)
-        found.setdefault(re.sub(r"\W", "_", dotted), {})[dotted] = value
-        if isinstance(value, Mapping | list) and len(path) < _DEEPEST:
+        if dotted.startswith(prefix):
+            found.setdefault(re.sub(r"\W", "_", dotted.removeprefix(prefix)), {})[dotted] = value
+        if isinstance(value, _CONTAINERS) and len(path) < _DEEPEST:
             members = list(value.items() if isinstance(value, Mapping) else enumerate(value))
             if (id(value), len(path)) in seen:  # A shared container may not multiply the work.
-                members = [(key, x) for key, x in members if not isinstance(x, Mapping | list)]
+                members = [(key, x) for key, x in members if not isinstance(x, _CONTAINERS)]
             seen.add((id(value), len(path)))
             stack += [((*path, str(key)), member) for key, member in members]
     return found
 
 
-def _frozen(array: Any) -> Any:
-    view = contiguous(array).view()
-    view.flags.writeable = False
-    return view
+def _cast(array: Array, dtype: np.dtype[Any], key: str) -> Array:
+    """Floats may be rounded. No other change of a value is allowed."""
+    if array.dtype == dtype or not (is_float(array) or array.dtype.kind in "biu"):
+        return array
+    with np.errstate(all="ignore"):
+        result = array.astype(dtype, order="C")
+        is_kept = np.isfinite(result) == np.isfinite(array) if is_float(result) else result == array
+    if not is_kept.all():
+        raise ValueError(f"`{key}` holds {array[~is_kept][0]}, which {dtype} cannot hold")
+    return result
+
+
+class _Selection:
+    """Takes checked weights from a checkpoint, and collects what is wrong with them."""
+
+    def __init__(self, function: Function, weights: Mapping[Any, Any], prefix: str) -> None:
+        self.function = function
+        self.weights = weights
+        self.table = _flattened(weights, prefix)
+        self.problems: list[Diagnostic] = []
+        self.scalars, self.scope = Scalars(), Scope()
+
+    def offers(self, name: str) -> dict[str, Any]:
+        name = name.replace(".", "_")
+        # "0.weight" is no identifier, so an underscore may come first.
+        return self.table.get(name) or self.table.get(name.removeprefix("_")) or {}
+
+    def has(self, name: str, ty: Any) -> bool:
+        fields = enumerate(ty.fields if type(ty) is TupleType else ())
+        return bool(self.offers(name)) or any(self.has(f"{name}.{k}", x) for k, x in fields)
+
+    def take(self, name: str, ty: Any, param: Var, cast: bool) -> Any:
+        """The value of a parameter, or of a member such as "params.0". None after a problem."""
+        offer = self.offers(name)
+        if len(offer) > 1:
+            message = f"`{name}` could be any of {', '.join(map(repr, sorted(offer)))}"
+            self.problems += error("ambiguous-weight", message, at=param).diagnostics
+            return None
+        if not self.has(name, ty):
+            self.problems += self._missing(name, param).diagnostics
+            return None
+        key, value = next(iter(offer.items()), (name, {}))
+        if type(ty) is TupleType and (
+            isinstance(value, Mapping)
+            or (isinstance(value, list | tuple) and len(value) == len(ty.fields))
+        ):
+            fields = enumerate(ty.fields)
+            return tuple([self.take(f"{name}.{k}", x, param, cast) for k, x in fields])
+        matcher = Matcher(self.scalars, self.scope)
+        try:
+            if cast and type(ty) is TensorType and ty.dtype and not isinstance(value, int | float):
+                value = _cast(as_array(value, key, param), dtype_of(ty.dtype, param), key)
+            value = matcher.match(value, ty, key, param)
+            matcher.finish(partial=True)
+        except (TypeError, ValueError, OverflowError) as problem:
+            report = error("bad-weight", str(problem).partition("\n")[0], at=param)
+            if not cast and "must hold" in str(problem) and getattr(ty, "dtype", None):
+                report.help("`cast=True` converts any weight that is not updated in place")
+            self.problems += report.diagnostics
+            return None
+        return value
+
+    def _missing(self, name: str, param: Var) -> DiagnosticError:
+        problem = error("missing-weight", f"there is no weight for `{name}`", at=param)
+        if prefix := self._likely_prefix(name):
+            return problem.help(f"pass `prefix={prefix!r}`")
+        problem.help("if it is an input, pass `inputs=`, the number of leading inputs")
+        return problem.suggest(name, self._unused)
+
+    @cached_property
+    def _unused(self) -> set[str]:
+        arrays = {key for key, paths in self.table.items() if any(map(_is_array, paths.values()))}
+        return arrays - {param.name for param in self.function.params}
+
+    @cached_property
+    def _every_path(self) -> list[tuple[str, str]]:
+        table = _flattened(self.weights, "")
+        return [(key, path) for key, paths in table.items() for path in paths]
+
+    def _likely_prefix(self, name: str) -> str | None:
+        """The one prefix under which the checkpoint has `name`."""
+        ending = "_" + name.replace(".", "_")
+        paths = [path for key, path in self._every_path if key.endswith(ending)]
+        return paths[0][: -len(name)] if len(paths) == 1 else None
 
 
 def select_weights(
-    function: Function, weights: Mapping[Any, Any], inputs: int | None
+    function: Function, weights: Mapping[Any, Any], inputs: int | None, prefix: str, cast: bool
 ) -> dict[int, Any]:
     """The checked value of each parameter that `weights` has, by position.
 
@@ -51,39 +139,49 @@ def select_weights(
     """
     if not isinstance(weights, Mapping):
         raise TypeError(f"weights are a mapping from names to arrays, not {describe(weights)}")
-    table, params = _flattened(weights), function.params
-    # "0.weight" is no identifier, so an underscore may come first.
-    offers = [table.get(p.name) or table.get(p.name.removeprefix("_")) or {} for p in params]
+    if not isinstance(prefix, str):
+        raise TypeError(f"`prefix` must be a string, not {describe(prefix)}")
     if inputs is None:
         inputs = int(function.attrs.get("num_input", 1))
-    problems: list[Diagnostic] = []
+    selection, updated = _Selection(function, weights, prefix), updated_parameters(function)
     chosen: dict[int, Any] = {}
-    scalars, scope, updated = Scalars(), Scope(), updated_parameters(function)
-    for position, (param, offer) in enumerate(zip(params, offers, strict=True)):
-        if len(offer) > 1:
-            message = f"`{param.name}` could be any of {', '.join(map(repr, sorted(offer)))}"
-            problems += error("ambiguous-weight", message, at=param).diagnostics
-        elif offer:
-            ((key, value),) = offer.items()
-            matcher = Matcher(scalars, scope)
-            try:
-                value = matcher.match(value, param.ty, key, param)
-                matcher.finish(partial=True)
-            except (TypeError, ValueError, OverflowError) as problem:
-                message = str(problem).partition("\n")[0]
-                problems += error("bad-weight", message, at=param).diagnostics
-            else:
-                value = value if position in updated else converted(value, _frozen)
-                chosen[position] = scope[id(param)] = value
-        elif position >= inputs:
-            missing = error("missing-weight", f"there is no weight for `{param.name}`", at=param)
-            missing.help("if it is an input, pass `inputs=`, the number of leading inputs")
-            arrays = [key for key, paths in table.items() if any(map(_is_array, paths.values()))]
-            unused = set(arrays) - {other.name for other in params}
-            problems += missing.suggest(param.name, unused).diagnostics
-    if problems:
-        raise DiagnosticError(problems)
+    for position, param in enumerate(function.params):
+        if position >= inputs or selection.has(param.name, param.ty):
+            # The caller would never see updates to a converted copy.
+            value = selection.take(param.name, param.ty, param, cast and position not in updated)
+            chosen[position] = value
+            if value is not None:
+                selection.scope[id(param)] = value
+    if selection.problems:
+        raise DiagnosticError(selection.problems)
     return chosen
+
+
+def with_weights(whole: Closure, weights: Mapping[int, Any]) -> Closure:
+    """The function of the other parameters, given what `select_weights` returned."""
+    closure = Closure(whole.graphs, whole.function, dict(whole.scope))
+    closure.params = [entry for k, entry in enumerate(whole.params) if k not in weights]
+    updated = updated_parameters(whole.function)
+
+    def frozen(array: Any) -> Any:
+        view = contiguous(array).view()
+        view.flags.writeable = False
+        closure.weights.append(view)
+        return view
+
+    for position, weight in weights.items():
+        key, _, param = entry = whole.params[position]
+        value = weight if position in updated else converted(weight, frozen)
+        if position not in updated and _is_exact(param.ty):
+            closure.scope[key] = value
+        else:  # It has dimensions to share with the inputs, or it may need writing back.
+            closure.params.append(entry)
+            closure.last_args += (value,)
+    return closure
+
+
+def _is_exact(ty: Any) -> bool:
+    return all(map(_is_exact, ty.fields)) if type(ty) is TupleType else bool(exact_form(ty))
 
 
 def _is_array(value: object) -> bool:

@@ -49,13 +49,13 @@ def _prelu(x: Array, alpha: Array, axis: int) -> Array:
 
 
 def _below_peak(x: Array, axis: int) -> Array:
-    return x - np.max(x, axis, keepdims=True, initial=-np.inf)
+    return x - np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
 
 
 def probabilities(x: Array, axis: int) -> Array:
     """The softmax of an array."""
     powers = np.exp(_below_peak(x, axis))
-    return powers / np.sum(powers, axis, keepdims=True)
+    return powers / np.add.reduce(powers, axis, keepdims=True)
 
 
 def _log_softmax(x: Array, axis: int) -> Array:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from ...data import Attrs
 from ...expr import IntImm
 from ...types import VOID, PrimType
 from ..constants import numpy_dtype
-from ..op import Meaning, RelaxOp, Spelling, TypeRule
+from ..op import RelaxOp, Spelling, TypeRule
 from ..types import UNKNOWN_RANK, TensorType, type_text
 from .arguments import Words, unknown_word
 
@@ -35,7 +36,7 @@ np: Any = _NumPy()
 
 def moving(path: str, rule: TypeRule, function: Reference, words: Words | None = None) -> RelaxOp:
     """Declare an operator whose meaning takes its operands as they are."""
-    return RelaxOp(path, rule, _meaning(function, words or {}, widen=False))
+    return RelaxOp(path, rule, NumPyMeaning(function, words or {}, widens=False))
 
 
 def computing(
@@ -46,40 +47,54 @@ def computing(
     spell: Spelling | None = None,
 ) -> RelaxOp:
     """Declare an operator whose meaning gets narrow floats as float32, and is rounded once."""
-    return RelaxOp(path, rule, _meaning(function, words or {}, widen=True), spell=spell)
+    return RelaxOp(path, rule, NumPyMeaning(function, words or {}, widens=True), spell=spell)
 
 
-def _meaning(function: Reference, words: Words, widen: bool) -> Meaning:
-    def run(values: Sequence[Any], attrs: Attrs, ty: Any) -> Any:
-        for name, choices in words.items():
-            if attrs[name] is not None and attrs[name] not in choices:
-                raise ValueError(unknown_word(attrs[name], name, choices))
-        with np.errstate(all="ignore"):
-            result = function(*(map(widened, values) if widen else values), **attrs)
-            if isinstance(result, tuple | list):
-                pairs = zip(result, ty.fields, strict=True)
-                return tuple(_finished(item, field, values) for item, field in pairs)
-            return _finished(result, ty, values)
+class NumPyMeaning:
+    """A `Meaning` that changes no operand. Its result may be a view of one, and strided."""
 
-    return run
+    def __init__(self, function: Reference, words: Words, widens: bool) -> None:
+        self.function = function
+        self.words = words
+        self.widens = widens
+
+    def __call__(self, values: Sequence[Any], attrs: Attrs, ty: Any) -> Any:
+        return finished(self._checked(attrs, *values), ty, values)
+
+    def prepared(self, attrs: Attrs, types: Sequence[Any]) -> Reference:
+        """A function of operands of these types, whose result has yet to be `finished`."""
+        dtypes = [ty.dtype if type(ty) is TensorType else None for ty in types]
+        are_wide = all(dtype is not None and dtype.bits >= 32 for dtype in dtypes)
+        if self._unknown_words(attrs) or (self.widens and not are_wide):
+            return partial(self._checked, attrs)
+        return partial(self.function, **attrs) if attrs else self.function
+
+    def _unknown_words(self, attrs: Attrs) -> list[str]:
+        return [
+            unknown_word(attrs[name], name, choices)
+            for name, choices in self.words.items()
+            if attrs[name] is not None and attrs[name] not in choices
+        ]
+
+    def _checked(self, attrs: Attrs, *values: Any) -> Any:
+        if self.words and (problems := self._unknown_words(attrs)):
+            raise ValueError(problems[0])
+        return self.function(*(map(widened, values) if self.widens else values), **attrs)
 
 
-def _finished(result: Any, ty: Any, values: Sequence[Any]) -> Any:
-    """`result` as a contiguous array of the right dtype that shares no memory with an operand."""
+def finished(result: Any, ty: Any, values: Sequence[Any]) -> Any:
+    """`result` in the dtype of `ty`, once its shape is checked. `values` are the operands."""
+    if isinstance(result, tuple | list):
+        return tuple([finished(*pair, values) for pair in zip(result, ty.fields, strict=True)])
     result = np.asarray(result)
     if isinstance(ty, PrimType):
         return result.astype(numpy_dtype(ty)).item()
     _check_result(result.shape, ty)
-    operands = [item for value in values for item in (value if type(value) is tuple else (value,))]
-    arrays = [operand for operand in operands if isinstance(operand, np.ndarray)]
     if ty.dtype not in _NO_DTYPE:
-        dtype = numpy_dtype(ty.dtype)
-    elif is_float(result):
-        dtype = next((array.dtype for array in arrays if is_float(array)), result.dtype)
-    else:
-        dtype = result.dtype
-    shared = not result.flags.writeable or any(np.may_share_memory(result, a) for a in arrays)
-    return result.astype(dtype, order="C", copy=shared)
+        return result.astype(numpy_dtype(ty.dtype), copy=False)
+    operands = [item for value in values for item in (value if type(value) is tuple else (value,))]
+    floats = [x.dtype for x in operands if isinstance(x, np.ndarray) and is_float(x)]
+    return result.astype(floats[0], copy=False) if floats and is_float(result) else result
 
 
 def _check_result(shape: tuple[int, ...], ty: TensorType) -> None:
@@ -91,7 +106,7 @@ def _check_result(shape: tuple[int, ...], ty: TensorType) -> None:
 
 
 def is_float(array: Array) -> bool:
-    return "float" in array.dtype.name
+    return "float" in array.dtype.type.__name__
 
 
 def widened(value: Any) -> Any:

@@ -41,19 +41,30 @@ def _attention_type(args: Args, attrs: Attrs) -> TensorType:
     return with_dims(types[0], (*query[:3], value[3]))
 
 
-def _attend(query: Array, key: Array, value: Array, bias: Array = 0, **attrs: Any) -> Array:
-    heads = query.shape[2]
-    key, value = (np.repeat(x, heads // x.shape[2], 2) for x in (key, value))
+def _by_head(left: Array, right: Array) -> Array:
+    """A product for each head of `left`. Neighbouring ones may share a head of `right`."""
+    batch, heads, rows, inner = left.shape
+    shared = right.shape[1]
+    if shared == heads:
+        return left @ right
+    grouped = left.reshape(batch, shared, heads // shared * rows, inner) @ right
+    return grouped.reshape(len(grouped), heads, rows, right.shape[3])
+
+
+def _attend(query: Array, key: Array, value: Array, bias: Array = None, **attrs: Any) -> Array:
     scale = query.shape[3] ** -0.5 if attrs["scale"] is None else float(attrs["scale"])
-    scores = query.transpose(0, 2, 1, 3) @ key.transpose(0, 2, 3, 1) * scale + bias
-    if attrs["causal_mask"] is not None:
-        rows, columns = scores.shape[2:]
+    scores = _by_head(query.transpose(0, 2, 1, 3), key.transpose(0, 2, 3, 1)) * scale
+    if bias is not None:
+        scores = scores + bias
+    rows, columns = scores.shape[2:]
+    sees_all = rows == 1 and attrs["causal_mask"] == "BottomRight" and attrs["window_size"] is None
+    if attrs["causal_mask"] is not None and not sees_all:
         offset = 0 if attrs["causal_mask"] == "TopLeft" else abs(columns - rows)
         seen = np.tri(rows, columns, offset, bool)
         if attrs["window_size"] is not None:
             seen &= ~np.tri(rows, columns, offset - int(attrs["window_size"]), bool)
         scores = np.where(seen, scores, -np.inf)
-    return (probabilities(scores, -1) @ value.transpose(0, 2, 1, 3)).transpose(0, 2, 1, 3)
+    return _by_head(probabilities(scores, -1), value.transpose(0, 2, 1, 3)).transpose(0, 2, 1, 3)
 
 
 def _attend_each(query: Array, key: Array, value: Array, *starts: Array, **attrs: Any) -> Array:

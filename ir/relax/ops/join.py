@@ -142,9 +142,11 @@ def _split_type(args: Args, attrs: Attrs) -> Any:
 
 def _split(x: Array, indices_or_sections: int | tuple[int, ...], axis: int) -> Any:
     cuts: Any = indices_or_sections
+    size, before = x.shape[axis], (slice(None),) * (axis % x.ndim)
     if isinstance(cuts, int):
-        cuts = -(-x.shape[axis] // cuts) * np.arange(1, cuts)
-    return np.split(x, np.maximum(cuts, 0), axis) if len(cuts) else x
+        cuts = [-(-size // cuts) * k for k in range(1, cuts)]
+    edges = [0, *(max(cut, 0) for cut in cuts), size]
+    return [x[(*before, slice(*ends))] for ends in pairwise(edges)] if cuts else x
 
 
 _SPLIT = moving("split", _split_type, _split)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -46,13 +47,21 @@ def _parameters_fit(args: Args, axes: Sequence[int], names: Sequence[str]) -> bo
 def _spread(parameter: Array, x: Array, axes: Sequence[int], name: str) -> Array:
     """A parameter that runs along `axes`, shaped to broadcast against `x`."""
     require_shape(parameter, [x.shape[axis] for axis in axes], name)
+    if [axis % x.ndim for axis in axes] == list(range(x.ndim - len(axes), x.ndim)):
+        return parameter
     whole = parameter.reshape(parameter.shape + (1,) * (x.ndim - len(axes)))
     return np.moveaxis(whole, range(len(axes)), axes)
 
 
+def _mean(x: Array, axes: Sequence[int]) -> Array:
+    """`np.mean` takes several times as long on a small array."""
+    count = math.prod([x.shape[axis] for axis in axes])
+    return np.add.reduce(x, tuple(axes), keepdims=True) / count
+
+
 def _standardized(x: Array, axes: Sequence[int], epsilon: float) -> Array:
-    centred = x - np.mean(x, tuple(axes), keepdims=True)
-    return centred / np.sqrt(np.mean(np.square(centred), tuple(axes), keepdims=True) + epsilon)
+    centred = x - _mean(x, axes)
+    return centred / np.sqrt(_mean(np.square(centred), axes) + epsilon)
 
 
 def _affine(
@@ -85,7 +94,7 @@ def _layer_norm(
 
 
 def _rms_norm(x: Array, weight: Array, axes: tuple[int, ...], epsilon: float) -> Array:
-    size = np.sqrt(np.mean(np.square(x), axes, keepdims=True) + epsilon)
+    size = np.sqrt(_mean(np.square(x), axes) + epsilon)
     return x / size * _spread(weight, x, axes, "weight")
 
 

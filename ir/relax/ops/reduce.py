@@ -71,7 +71,7 @@ def _reduction(
 
 
 def _sum(x: Array, axis: Axes, keepdims: bool) -> Array:
-    return np.sum(x, axis, x.dtype, keepdims=keepdims)
+    return np.add.reduce(x, axis, x.dtype, keepdims=keepdims)
 
 
 def _prod(x: Array, axis: Axes, keepdims: bool) -> Array:
@@ -81,7 +81,9 @@ def _prod(x: Array, axis: Axes, keepdims: bool) -> Array:
 def _mean(x: Array, axis: Axes, keepdims: bool) -> Array:
     count = x.size if axis is None else math.prod(x.shape[i] for i in axis)
     total = _sum(x, axis, keepdims)
-    return quotient(total, count if x.dtype.kind == "f" else np.int64(count)).astype(x.dtype)
+    if x.dtype.kind == "f":
+        return total / count
+    return quotient(total, np.int64(count)).astype(x.dtype)
 
 
 def _variance(x: Array, axis: Axes, keepdims: bool) -> Array:

@@ -293,3 +293,55 @@ def test_an_impossible_shape_is_an_error_at_its_line(extent, kind):
 def test_a_tensor_of_unknown_dtype_must_still_hold_numbers(dtype):
     with pytest.raises(TypeError, match="must hold numbers"):
         function("x: R.Tensor", "return R.add(x, x)")(np.zeros(2, dtype))
+
+
+@pytest.mark.parametrize("prefix", ["state.model", "state.model."])
+def test_a_prefix_selects_weights_and_is_suggested(layer, prefix):
+    weights = {"state": {"model.fc.weight": WEIGHT, "model.fc.bias": BIAS}}
+    with pytest.raises(DiagnosticError, match=r"pass `prefix='state\.model\.'`"):
+        layer.bind(weights)
+    weights |= {"fc.bias": -BIAS, "state.model2.fc.bias": -BIAS}
+    assert layer.bind(weights, prefix=prefix)(floats(1, 2))[0].tolist() == [1, 13, 24]
+
+
+def test_weights_are_cast_on_request_unless_a_value_would_be_lost(layer):
+    weights = {"fc.weight": WEIGHT.astype("float16"), "fc.bias": BIAS.astype("int64")}
+    with pytest.raises(DiagnosticError, match="cast=True"):
+        layer.bind(weights)
+    assert layer.bind(weights, cast=True)(floats(1, 2))[0].tolist() == [1, 13, 24]
+    with pytest.raises(DiagnosticError, match=r"holds 1e\+60, which float32 cannot hold"):
+        layer.bind(weights | {"fc.bias": np.array([0, 1e60, 0])}, cast=True)
+    small = function('w: R.Tensor((1,), "int8")', "return w")
+    for value in (300, 0.5):
+        with pytest.raises(DiagnosticError, match=f"holds {value}, which int8"):
+            small.bind({"w": np.array([value])}, cast=True)
+
+
+PACKED = f'x: {VECTOR}, params: R.Tuple(R.Tensor((3, 2), "float32"), R.Tensor((3,), "float32"))'
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [
+        {"params.0": WEIGHT, "params.1": BIAS},
+        {"params_0": WEIGHT, "params_1": BIAS.astype("float64")},
+        {"params": {0: WEIGHT, "1": BIAS}},
+        {"params": (WEIGHT.astype("float16"), BIAS)},
+    ],
+)
+def test_a_tuple_parameter_is_filled_member_by_member(weights):
+    packed = function(PACKED, "return R.linear(x, params[0], params[1])")
+    assert packed.bind(weights, cast=True)(floats(1, 2)).tolist() == [1, 13, 24]
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ({"params.0": WEIGHT}, r"no weight for `params\.1`"),
+        ({"params.0": WEIGHT, "params.1": WEIGHT}, r"`params\.1` must have rank 1"),
+        ({"params": [WEIGHT]}, "not a list of 1"),
+    ],
+)
+def test_a_bad_member_of_a_tuple_is_named(weights, message):
+    with pytest.raises(DiagnosticError, match=message):
+        function(PACKED, "return x").bind(weights)

@@ -1,0 +1,121 @@
+"""Makes the step that runs an operator. Whatever its types decide is decided here, once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...ir.expr import Call, IntImm
+from ...ir.numbers.numpy_dtypes import numpy_dtype
+from ...ir.relax.op import RelaxOp
+from ...ir.relax.ops.arrays import NumPyMeaning, finished
+from ...ir.relax.types import TensorType
+from ...ir.types import FLOAT32, FLOAT64
+from ..errors import located
+from .values import Scope, converted
+
+Step: TypeAlias = Callable[[Scope], Any]
+Fetch: TypeAlias = Callable[[Scope], Sequence[Any]]
+FAILURES = (IndexError, ZeroDivisionError, OverflowError, MemoryError, TypeError, ValueError)
+
+_SAME_IN_NUMPY: dict[str, Callable[..., Any]] = {
+    f"relax.{name}": getattr(np, name)
+    for name in ("matmul", "add", "subtract", "multiply", "divide", "exp", "sqrt", "tanh")
+}
+"""On tensors that all hold float32, or all float64."""
+
+
+def at_call(problem: Exception, op: RelaxOp, call: Call) -> Exception:
+    """What to raise for one of the `FAILURES`."""
+    kind = next(kind for kind in FAILURES if isinstance(problem, kind))
+    if str(problem).startswith("array is too big"):  # NumPy calls that a `ValueError`.
+        kind = MemoryError
+    return located(kind, f"`R.{op.written}`: {problem}", call)
+
+
+def detached(result: Any, operands: Sequence[Any]) -> Any:
+    """`result`, with each tensor contiguous, writable and apart from the operands' memory."""
+    items = [item for value in operands for item in (value if type(value) is tuple else (value,))]
+    arrays = [item for item in items if isinstance(item, np.ndarray)]
+
+    def apart(array: Any) -> Any:
+        if array.flags.carray and not any(np.may_share_memory(array, x) for x in arrays):
+            return np.asarray(array)
+        return np.array(array, order="C")
+
+    return converted(result, apart)
+
+
+def _function(call: Any) -> Callable[..., Any]:
+    """The meaning of `call`, as a function of its operands alone."""
+    meaning: NumPyMeaning = call.op.run
+    dtypes = {
+        x.dtype if type(x) is TensorType else None for x in (call.ty, *(a.ty for a in call.args))
+    }
+    if call.op.name in _SAME_IN_NUMPY and dtypes in ({FLOAT32}, {FLOAT64}):
+        return _SAME_IN_NUMPY[call.op.name]
+    return meaning.prepared(call.attrs, [arg.ty for arg in call.args])
+
+
+def _shape_test(ty: TensorType) -> Callable[[tuple[int, ...]], bool]:
+    """Whether a shape has the rank and the constant extents of `ty`."""
+    known = [(k, dim.value) for k, dim in enumerate(ty.dims or ()) if type(dim) is IntImm]
+    if len(known) == ty.ndim:
+        return tuple([size for _, size in known]).__eq__
+
+    def fits(shape: tuple[int, ...]) -> bool:
+        if len(shape) != ty.ndim:
+            return False
+        for axis, size in known:  # noqa: SIM110  (`all` is several times slower)
+            if shape[axis] != size:
+                return False
+        return True
+
+    return fits
+
+
+def numpy_step(call: Any, fetch: Fetch, may_be_view: bool) -> Step:
+    """The step for an operator with a `NumPyMeaning`."""
+    function, ty, ndarray = _function(call), call.ty, np.ndarray
+    is_typed = type(ty) is TensorType and ty.dtype is not None
+    dtype = numpy_dtype(ty.dtype) if is_typed else None
+    fits = _shape_test(ty) if is_typed else None
+    is_new = isinstance(function, np.ufunc)
+
+    def step(scope: Scope) -> Any:
+        values = fetch(scope)
+        try:
+            result = function(*values)
+            if not (type(result) is ndarray and result.dtype is dtype and fits(result.shape)):  # type: ignore[misc]
+                result = finished(result, ty, values)
+            if may_be_view or (is_new and result.flags.c_contiguous):
+                return result
+            return detached(result, values)
+        except FAILURES as problem:
+            raise at_call(problem, call.op, call) from problem
+
+    return step
+
+
+def kernel_step(
+    kernel: Callable[..., bool], call: Any, fetch: Fetch, shape: Step, otherwise: Step
+) -> Step:
+    """The step for a kernel. Where that cannot run, `otherwise` gives the result or the error."""
+    dtype, empty, contiguous = numpy_dtype(call.ty.dtype), np.empty, partial(np.asarray, order="C")
+
+    def step(scope: Scope) -> Any:
+        values = fetch(scope)
+        try:
+            result = empty(shape(scope), dtype)
+        except (NameError, *FAILURES):
+            result = None
+        if result is None or not result.size:
+            return otherwise(scope)
+        if kernel(*values, result) or kernel(*map(contiguous, values), result):
+            return result
+        return otherwise(scope)
+
+    return step
