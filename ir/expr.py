@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 from .archive.pickling import registered
 from .data import NO_ATTRS, Attrs, Data
 from .display.diagnostics import DiagnosticError, error
-from .listener import listener
+from .listener import RUNNING_HELPERS, listener
 from .node import Node, data, ignored, node
 from .registry import claim
 from .site import is_own_module
@@ -146,7 +146,8 @@ class Expr(Node):
     __getitem__ = _forward("[]")
 
     def __hash__(self) -> int:
-        listener().on_hashed(self)
+        if RUNNING_HELPERS:
+            listener().on_hashed(self)
         return id(self) >> 4
 
     def __iter__(self) -> Iterator[Any]:

@@ -54,6 +54,9 @@ class Listener:
 
 
 _NOBODY = Listener()
+RUNNING_HELPERS: list[None] = []
+"""Has an item for each plain helper that a parse has called, in any thread. Hashing is too common
+to look for the listener otherwise."""
 
 
 def listener() -> Listener:

@@ -23,6 +23,7 @@ from .policy import Policy
 from .scope import Scope
 from .template import Template
 from .text import parse_tree
+from .unpinning import LARGE_TEXT, unpin
 
 
 def _with_type_parameters(scope: Scope, syntax: ast.AST) -> Scope:
@@ -165,7 +166,10 @@ def parse_text(
     evaluator.attempt(lambda: evaluator.run(tree.body))
     del evaluator.dialect
     evaluator.finish()
-    return _outcome(tree, scope, Mark(start, evaluator.origin))
+    program = _outcome(tree, scope, Mark(start, evaluator.origin))
+    if len(source.text) >= LARGE_TEXT:
+        unpin(getattr(program, "ir_module", program), source)
+    return program
 
 
 def is_program(value: object) -> bool:

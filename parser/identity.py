@@ -9,6 +9,7 @@ from typing import Any
 
 from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.expr import Expr, FloatImm, IntImm, Var, describe
+from ..ir.listener import RUNNING_HELPERS
 from ..ir.node import Node
 from ..ir.site import is_own_module
 from ..ir.types import PrimType
@@ -120,7 +121,11 @@ def call_checked(
         raise undecidable(args[0], "its type").help("use `.dtype`")
     elif callee is isinstance and len(args) == 2:
         return is_instance(*args)
-    return callee(*args, **kwargs)
+    RUNNING_HELPERS.append(None)
+    try:
+        return callee(*args, **kwargs)
+    finally:
+        RUNNING_HELPERS.pop()
 
 
 def is_instance(value: Any, classes: Any) -> bool:
