@@ -80,16 +80,14 @@ class Evaluator(Parser):
     def evaluate(self, syntax: ast.expr) -> Any:
         return self.rules[type(syntax)](self, syntax)
 
-    def rule_for(self, statement: ast.stmt) -> Callable[[Any, Any], object]:
-        return self.rules[type(statement)]
-
     def run(self, block: Sequence[ast.stmt]) -> None:
         """Run statements. One that fails is reported and dropped, and the rest go on."""
+        rules = self.rules
         for statement in block:
             failures = self.failures
             self.statement = statement
             try:
-                self.rule_for(statement)(self, statement)
+                rules[type(statement)](self, statement)
             except Exception as failure:
                 self.report(failure, follows_on=self.failures > failures)
                 self.poison(statement)

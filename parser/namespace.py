@@ -8,6 +8,7 @@ from typing import Any
 
 from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.display.spelling import closest
+from ..ir.site import LANGUAGE_FUNCTIONS, is_own_function
 
 PUBLIC: dict[ModuleType, dict[str, Any]] = {}
 """The public members of irloom's own modules, as far as scripts have asked for them."""
@@ -73,5 +74,6 @@ def public_member(module: ModuleType, name: str) -> Any:
         value = module.__getattr__(name)
     else:
         raise missing_name(module.__name__.rpartition(".")[2], name, names)
-    PUBLIC.setdefault(module, {})[name] = value
+    if PUBLIC.setdefault(module, {}).setdefault(name, value) is value and is_own_function(value):
+        LANGUAGE_FUNCTIONS.add(id(value))
     return value

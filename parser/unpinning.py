@@ -1,7 +1,7 @@
 """Letting go of a large syntax tree once its IR is made.
 
-A node keeps the piece of syntax that it came from, which is the quickest place to take. But the tree
-is several times the size of the IR, so for a large text each node gets just its position instead.
+A node keeps the piece of syntax that it came from, which is the quickest place to take. But the
+tree is several times the size of the IR, so for a large text each node gets just its position.
 """
 
 from __future__ import annotations

@@ -13,7 +13,7 @@ from ...ir.expr import Call, Expr, GlobalVar, IntImm, Var, describe
 from ...ir.node import Node
 from ...ir.numbers import arith, scalar
 from ...ir.numbers.convert import as_prim
-from ...ir.site import here, is_own_function
+from ...ir.site import LANGUAGE_FUNCTIONS, here, is_own_function
 from ...ir.tirx import nodes, ops
 from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc, Stmt, TensorRegion
 from ...ir.tirx.verify import verify
@@ -254,6 +254,8 @@ class Tirx(Variables):
         return value.value if type(value) is MetaVar else super().capture(name, value)
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if id(callee) in LANGUAGE_FUNCTIONS:
+            return callee(*args, **kwargs) if kwargs else callee(*args)
         if type(callee) is GlobalVar:
             return self._call_in_module(callee, args, kwargs)
         if type(callee) is PrimFunc:
@@ -264,7 +266,7 @@ class Tirx(Variables):
         if (rule := FOR_RUN_TIME_VALUES.get(id(callee))) is not None:
             return rule(*args, **kwargs)
         if is_own_function(callee):
-            return callee(*args, **kwargs) if kwargs else callee(*args)
+            return callee(*args, **kwargs)
         self.values_escape = True
         result = super().call(callee, args, kwargs)
         if hasattr(callee, "is_parse_time_state"):

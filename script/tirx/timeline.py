@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from ...ir.display.diagnostics import error
-from ...ir.expr import Expr, Var
+from ...ir.expr import Call, Expr, Var
 from ...ir.node import Node
 from ...ir.tirx.nodes import Stmt
 from ...ir.tirx.storage import Storage
@@ -53,11 +53,12 @@ class Timeline(Builder):
 
     def end(self) -> Stmt:
         made, self._made = self._made, self._made_outside.pop()
-        for value, _ in () if self.values_escape else made:
-            if has_effect(value):
-                self.values_escape = True
+        statements = self.statements
+        for value, position in () if self.values_escape else made:
+            if type(value) is Call and has_effect(value):
+                user = statements[position] if position < len(statements) else None
+                self.values_escape |= getattr(user, "value", None) is not value
         if self.values_escape:
-            statements = self.statements
             for value, position in made:
                 if position == len(statements):
                     if not has_effect(value) or id(value) in self.substituted:
