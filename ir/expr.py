@@ -23,6 +23,8 @@ class Op(Data, tag="ir.Op"):
 
     __slots__ = ("_module", "name")
     exposed = ("name",)
+    effect = "pure"
+    """Or "reads" (memory), "opaque" (anything, so a call runs exactly once) or "control"."""
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import ast
 import os
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 from ..exchange import bridge  # noqa: F401  (it registers TVM's values)
 from ..ir.display.diagnostics import DiagnosticError
+from ..ir.foreign import adopt
 from ..ir.node import Node
 from ..ir.site import CURSOR, TextOrigin
 from ..ir.span import Source, Span
-from ..parser import Deferred, limits
+from ..parser import limits
 from ..parser.class_body import ClassBody
 from ..parser.closure import Closure
 from ..parser.definitions import parse_text
@@ -111,10 +113,11 @@ def _parse_object(given: Any, extra_vars: dict[str, Any], tracked: bool) -> Any:
 
 def _implied_decorator(closure: Closure) -> Any:
     """A function with no decorator is Relax if its annotations are, and otherwise a kernel."""
-    for argument in closure.tree.args.args:
-        head = closure.annotation_head(argument)
-        head = head.function if isinstance(head, Deferred) else head
-        if ".relax" in getattr(head, "__module__", ""):
-            return PACKAGES["irloom.script.relax"].function
+    if "irloom.ir.relax" in sys.modules:  # Otherwise no annotation can be Relax's.
+        from .relax import annotations, function
+
+        heads = (closure.annotation_head(argument) for argument in closure.tree.args.args)
+        if any(annotations.is_relax_type(adopt(head, fully=True)) for head in heads):
+            return function
     attributes = {node.attr for node in ast.walk(closure.tree) if isinstance(node, ast.Attribute)}
     return tirx.prim_func(s_tir=not attributes.isdisjoint(("sblock", "sblock_alloc_buffer")))

@@ -11,8 +11,8 @@ from ..ir.data import Attrs
 from ..ir.display.diagnostics import error
 from ..ir.expr import IntImm, Var, describe
 from ..ir.module import IRModule
+from ..ir.numbers.numpy_dtypes import numpy_dtype
 from ..ir.pyfunc import Live, PyFunc, movable_lines
-from ..ir.relax.constants import numpy_dtype
 from ..ir.relax.nodes import Function
 from ..ir.site import Mark, TextOrigin, current
 from ..ir.tirx.nodes import PrimFunc

@@ -11,6 +11,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from ..expr import Expr, IntImm, Var
+from ..numbers import polynomial as poly
 from ..numbers.arith import subtract
 from ..numbers.convert import as_prim
 from ..numbers.scalar import Add, Binary, Cast, Mul, Sub
@@ -21,8 +22,6 @@ from .sums import LONGEST_SUM, Sums
 from .terms import UNBOUNDED, Bounds, Term, Terms, bottom_up, expression, is_index
 
 _MOST_MONOMIALS = 256
-_Polynomial = dict[tuple[int, ...], int]
-"""Coefficients by the sorted ids of the terms that they multiply."""
 
 
 class Linear(NamedTuple):
@@ -42,7 +41,7 @@ class Analyzer:
         self.terms = Terms(ranges)
         self.sums = Sums(self.terms)
         self.identities = Identities(self.sums)
-        self.polynomials: dict[Term, _Polynomial] = {}
+        self.polynomials: dict[Term, poly.Poly] = {}
 
     expression = staticmethod(expression)
 
@@ -88,43 +87,29 @@ class Analyzer:
             left, right = (self._polynomial(self._simplified(side)) for side in (a, b))
         except OverflowError:
             return None
-        rest = _combined(left, right, -1)
-        return rest.get((), 0) if rest.keys() <= {()} else None
+        return poly.as_number(poly.add(left, right, -1))
 
-    def _polynomial(self, term: Term) -> _Polynomial:
+    def _polynomial(self, term: Term) -> poly.Poly:
         if is_index(term.ty):
             term = self.sums.normal(self.terms.cast(term, INT64))
         return bottom_up(term, self.polynomials, self._multiplied_out)
 
-    def _multiplied_out(self, term: Term) -> _Polynomial:
+    def _multiplied_out(self, term: Term) -> poly.Poly:
         if term.value is not None:
-            return {(): term.value}
+            return poly.number(term.value)
         parts = [self.polynomials[arg] for arg in term.args]
         if is_index(term.ty):
             if term.op is Cast and term.ty is INT64 and is_index(term.args[0].ty):
                 return parts[0]
             if term.op in (Add, Sub) and len(parts[0]) + len(parts[1]) <= LONGEST_SUM:
-                return _combined(parts[0], parts[1], 1 if term.op is Add else -1)
+                return poly.add(parts[0], parts[1], 1 if term.op is Add else -1)
             if term.op is Mul and _size(parts[0]) * _size(parts[1]) <= _MOST_MONOMIALS:
-                result: _Polynomial = {}
-                for left, scale in parts[0].items():
-                    row = {tuple(sorted(left + right)): k for right, k in parts[1].items()}
-                    result = _combined(result, row, scale)
-                return result
-        return {(id(term),): 1}
+                return poly.multiply(parts[0], parts[1])
+        return poly.unknown(id(term))
 
 
-def _size(polynomial: _Polynomial) -> int:
+def _size(polynomial: poly.Poly) -> int:
     return sum(len(monomial) + 1 + (k.bit_length() >> 6) for monomial, k in polynomial.items())
-
-
-def _combined(a: _Polynomial, b: _Polynomial, scale: int) -> _Polynomial:
-    result = a.copy()
-    for monomial, coefficient in b.items():
-        result[monomial] = result.get(monomial, 0) + scale * coefficient
-        if not result[monomial]:
-            del result[monomial]
-    return result
 
 
 def simplify(expr: Expr) -> Expr:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Mapping
 from math import inf
 from typing import Any, TypeVar
@@ -18,16 +17,6 @@ Bounds = tuple[Any, Any]
 """The least and the greatest value. Each is an integer or an infinity."""
 UNBOUNDED: Bounds = (-inf, inf)
 _Result = TypeVar("_Result")
-_FOLDS: dict[type, Callable[[int, int], int]] = {
-    Add: operator.add,
-    Sub: operator.sub,
-    Mul: operator.mul,
-    FloorDiv: operator.floordiv,
-    FloorMod: operator.mod,
-    Min: min,
-    Max: max,
-}
-_WITH_EFFECTS = ("call", "atomic", "cuda", "ptx", "tvm_")
 
 
 class Term:
@@ -94,7 +83,7 @@ class Terms:
         x, y = a.value, b.value
         if y is not None:
             if x is not None and (y or op not in (FloorDiv, FloorMod)):
-                return self.constant(_FOLDS[op](x, y), a.ty)
+                return self.constant(op.compute(x, y), a.ty)
             if (y == 0 and op in (Add, Sub)) or (y == 1 and op in (Mul, FloorDiv)):
                 return a
         elif (x == 0 and op is Add) or (x == 1 and op is Mul):
@@ -207,7 +196,7 @@ def _operand_fields(item: Any) -> list[str]:
     if isinstance(item, Var) or type(item.ty) is not PrimType:
         return []
     if type(item) is Call:
-        pure = isinstance(item.op, Op) and not any(word in item.op.name for word in _WITH_EFFECTS)
+        pure = isinstance(item.op, Op) and item.op.effect == "pure"
         return ["args"] if pure and not item.attrs else []
     fields = [field for field in item.node_fields if field.name != "ty"]
     if any(field.role != "child" for field in fields):
@@ -250,7 +239,7 @@ def _quotient(a: Any, b: Any) -> Any:
     return a if abs(a) == inf else -(a < 0) if b == inf else a // b
 
 
-def _binary_bounds(op: type, a: Term, b: Term) -> Bounds:
+def _binary_bounds(op: type[Binary], a: Term, b: Term) -> Bounds:
     if op is Add:
         low, high = a.low + b.low, a.high + b.high
     elif op is Sub:
@@ -259,7 +248,7 @@ def _binary_bounds(op: type, a: Term, b: Term) -> Bounds:
         corners = [x and y and x * y for x in (a.low, a.high) for y in (b.low, b.high)]
         low, high = min(corners), max(corners)
     elif op is Min or op is Max:
-        return _FOLDS[op](a.low, b.low), _FOLDS[op](a.high, b.high)
+        return op.compute(a.low, b.low), op.compute(a.high, b.high)
     elif b.low > 0 and (op is FloorDiv or (op is scalar.Div and a.low >= 0)):
         corners = [_quotient(x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
         return min(corners), max(corners)

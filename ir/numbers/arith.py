@@ -7,8 +7,6 @@ their NaN, and operands are compared and divided in a type that holds them both.
 from __future__ import annotations
 
 import math
-import operator
-import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -29,27 +27,20 @@ from .convert import (
     unify,
     wrap,
 )
+from .ieee import to_float32
 from .scalar import Binary
 
 Rule = Callable[[Any, Any], Expr]
 _CONSTANTS = (IntImm, FloatImm)
 
 
-def _to_float32(value: float) -> float:
-    try:
-        rounded: float = struct.unpack("f", struct.pack("f", value))[0]
-    except OverflowError:
-        return math.copysign(math.inf, value)
-    return rounded
-
-
-def _fold(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Expr | None:
+def _fold(cls: type[Binary], a: Any, b: Any) -> Expr | None:
     """The result for two constants. Floats narrower than 32 bits are not folded."""
-    ty = a.ty
+    function, ty = cls.compute, a.ty
     if type(a) is IntImm:
         return IntImm(wrap(function(a.value, b.value), ty), ty)
     if ty is FLOAT32:
-        folded = FloatImm(_to_float32(function(_to_float32(a.value), _to_float32(b.value))), ty)
+        folded = FloatImm(to_float32(function(to_float32(a.value), to_float32(b.value))), ty)
         told = listener()
         left, right = told.exact_value(a), told.exact_value(b)
         if left is not None and right is not None:
@@ -103,7 +94,7 @@ def _sign_givers(value: Any) -> tuple[Expr, ...]:
 def add(a: Any, b: Any) -> Expr:
     a, b = unify(a, b)
     if type(b) in _CONSTANTS:
-        if type(a) in _CONSTANTS and (folded := _fold(operator.add, a, b)) is not None:
+        if type(a) in _CONSTANTS and (folded := _fold(scalar.Add, a, b)) is not None:
             return folded
         if b.value == 0:
             return a  # type: ignore[no-any-return]
@@ -117,7 +108,7 @@ def add(a: Any, b: Any) -> Expr:
 def subtract(a: Any, b: Any) -> Expr:
     a, b = unify(a, b)
     if type(b) in _CONSTANTS:
-        if type(a) in _CONSTANTS and (folded := _fold(operator.sub, a, b)) is not None:
+        if type(a) in _CONSTANTS and (folded := _fold(scalar.Sub, a, b)) is not None:
             return folded
         if b.value == 0:
             return a  # type: ignore[no-any-return]
@@ -129,7 +120,7 @@ def subtract(a: Any, b: Any) -> Expr:
 def multiply(a: Any, b: Any) -> Expr:
     a, b = unify(a, b)
     if type(a) in _CONSTANTS:
-        if type(b) in _CONSTANTS and (folded := _fold(operator.mul, a, b)) is not None:
+        if type(b) in _CONSTANTS and (folded := _fold(scalar.Mul, a, b)) is not None:
             return folded
         if a.value == 1:
             return b  # type: ignore[no-any-return]
@@ -161,17 +152,7 @@ def negate(value: Any) -> Expr:
     return multiply(value, const(-1, value.ty.element))
 
 
-def _truncated_quotient(a: Any, b: Any) -> Any:
-    if isinstance(a, float):
-        return a / b if b else math.copysign(math.inf, a) if a else math.nan
-    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
-
-
-def _truncated_remainder(a: int, b: int) -> int:
-    return a - b * int(_truncated_quotient(a, b))
-
-
-def _division(cls: type[Binary], function: Callable[[Any, Any], Any], remainder: bool) -> Rule:
+def _division(cls: type[Binary], remainder: bool) -> Rule:
     def divide(left: Any, right: Any) -> Expr:
         a, b = _ordered(left, right)
         if not a.ty.is_integer and cls not in (scalar.Div, scalar.Mod):
@@ -184,7 +165,7 @@ def _division(cls: type[Binary], function: Callable[[Any, Any], Any], remainder:
         if remainder and not (_is_index(a.ty) or (unsigned_constants and cls is scalar.FloorMod)):
             return cls(a, b, a.ty)
         if isinstance(b, _CONSTANTS):
-            if type(a) in _CONSTANTS and (folded := _fold(function, a, b)) is not None:
+            if type(a) in _CONSTANTS and (folded := _fold(cls, a, b)) is not None:
                 return folded
             if b.value == 1:
                 return IntImm(0, a.ty) if remainder else a
@@ -201,10 +182,10 @@ def _needs_integers(cls: type[Binary], ty: PrimType) -> DiagnosticError:
     return error("bad-operand", f"`{cls.symbol or cls.__name__}` needs integers, not {ty}")
 
 
-divide = _division(scalar.Div, _truncated_quotient, remainder=False)
-truncmod = _division(scalar.Mod, _truncated_remainder, remainder=True)
-floordiv = _division(scalar.FloorDiv, operator.floordiv, remainder=False)
-floormod = _division(scalar.FloorMod, operator.mod, remainder=True)
+divide = _division(scalar.Div, remainder=False)
+truncmod = _division(scalar.Mod, remainder=True)
+floordiv = _division(scalar.FloorDiv, remainder=False)
+floormod = _division(scalar.FloorMod, remainder=True)
 
 
 def true_divide(a: Any, b: Any) -> Expr:
@@ -216,38 +197,38 @@ def true_divide(a: Any, b: Any) -> Expr:
     return divide(left, right)
 
 
-def _extreme(cls: type[Binary], pick: Callable[[Any, Any], Any]) -> Rule:
+def _extreme(cls: type[Binary]) -> Rule:
     def choose(left: Any, right: Any) -> Expr:
         a, b = _ordered(left, right)
         if isinstance(a, _CONSTANTS) and isinstance(b, _CONSTANTS):
-            return const(pick(a.value, b.value), a.ty)
+            return const(cls.compute(a.value, b.value), a.ty)
         return a if a is b else cls(a, b, a.ty)
 
     return choose
 
 
-minimum = _extreme(scalar.Min, min)
-maximum = _extreme(scalar.Max, max)
+minimum = _extreme(scalar.Min)
+maximum = _extreme(scalar.Max)
 
 
-def _comparison(cls: type[Binary], function: Callable[[Any, Any], bool]) -> Rule:
+def _comparison(cls: type[Binary]) -> Rule:
     def compare(left: Any, right: Any) -> Expr:
         if type(left) is float or type(right) is float:
             left, right = _rounded_like(left, right), _rounded_like(right, left)
         a, b = _ordered(left, right)
         if isinstance(b, _CONSTANTS) and isinstance(a, _CONSTANTS):
-            return IntImm(int(function(a.value, b.value)), BOOL)
+            return IntImm(int(cls.compute(a.value, b.value)), BOOL)
         return cls(a, b, BOOL if a.ty.lanes == 1 else BOOL.with_lanes(a.ty.lanes))
 
     return compare
 
 
-equal = _comparison(scalar.EQ, operator.eq)
-not_equal = _comparison(scalar.NE, operator.ne)
-less = _comparison(scalar.LT, operator.lt)
-less_equal = _comparison(scalar.LE, operator.le)
-greater = _comparison(scalar.GT, operator.gt)
-greater_equal = _comparison(scalar.GE, operator.ge)
+equal = _comparison(scalar.EQ)
+not_equal = _comparison(scalar.NE)
+less = _comparison(scalar.LT)
+less_equal = _comparison(scalar.LE)
+greater = _comparison(scalar.GT)
+greater_equal = _comparison(scalar.GE)
 
 
 def compared_as_written(cls: type[Binary], left: Any, right: Any) -> Expr:
@@ -286,7 +267,7 @@ def _like(value: Any, other: Any) -> Any:
     return value
 
 
-def _bitwise(cls: type[Binary], function: Callable[[int, int], int], shift: bool = False) -> Rule:
+def _bitwise(cls: type[Binary], shift: bool = False) -> Rule:
     def combine(left: Any, right: Any) -> Expr:
         a, b = unify(_like(left, right), _like(right, left))
         if a.ty.is_float or (shift and not a.ty.is_integer):
@@ -296,7 +277,7 @@ def _bitwise(cls: type[Binary], function: Callable[[int, int], int], shift: bool
                 message = f"cannot shift {a.ty} by {b.value} bits"
                 raise error("out-of-range", message).about(right)
             if isinstance(a, IntImm) and _is_index(a.ty):
-                return IntImm(wrap(function(a.value, b.value), a.ty), a.ty)
+                return IntImm(wrap(cls.compute(a.value, b.value), a.ty), a.ty)
             if shift and b.value == 0 and _is_index(a.ty):
                 return a
         return cls(a, b, a.ty)
@@ -304,11 +285,11 @@ def _bitwise(cls: type[Binary], function: Callable[[int, int], int], shift: bool
     return combine
 
 
-bitwise_and = _bitwise(scalar.BitwiseAnd, operator.and_)
-bitwise_or = _bitwise(scalar.BitwiseOr, operator.or_)
-bitwise_xor = _bitwise(scalar.BitwiseXor, operator.xor)
-shift_left = _bitwise(scalar.LShift, operator.lshift, shift=True)
-shift_right = _bitwise(scalar.RShift, operator.rshift, shift=True)
+bitwise_and = _bitwise(scalar.BitwiseAnd)
+bitwise_or = _bitwise(scalar.BitwiseOr)
+bitwise_xor = _bitwise(scalar.BitwiseXor)
+shift_left = _bitwise(scalar.LShift, shift=True)
+shift_right = _bitwise(scalar.RShift, shift=True)
 
 
 def bitwise_not(value: Any) -> Expr:

@@ -46,6 +46,18 @@ def integer_range(ty: PrimType) -> tuple[int, int]:
     return 0, 1 if ty.kind == "bool" else (1 << ty.bits) - 1
 
 
+def holds(wide: PrimType, narrow: PrimType) -> bool:
+    """Whether every value of `narrow` is one of `wide`."""
+    if wide is narrow or narrow.kind == "bool":
+        return True
+    if wide.is_float:
+        if narrow.is_float:
+            return wide.bits > narrow.bits and wide.dtype in _PRECISION
+        return narrow.bits <= _PRECISION.get(wide.dtype, (0, 0))[0]
+    (low, high), (least, most) = integer_range(wide), integer_range(narrow)
+    return not narrow.is_float and low <= least and most <= high
+
+
 def wrap(value: int, ty: PrimType) -> int:
     """`value` after wrapping around in an integer type."""
     low, high = integer_range(ty)

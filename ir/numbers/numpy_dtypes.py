@@ -5,7 +5,9 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from ..display.diagnostics import error
 from ..types import PrimType
+from .ieee import FORMATS
 
 if TYPE_CHECKING:
     import numpy
@@ -13,8 +15,13 @@ if TYPE_CHECKING:
 
 @cache
 def numpy_dtype(ty: PrimType | str) -> numpy.dtype[Any]:
+    """It comes from ml_dtypes where NumPy has none."""
     import numpy
 
-    if str(ty).startswith(("bfloat", "float8", "float6_", "float4")):
-        import ml_dtypes  # noqa: F401  (teaches NumPy these names)
-    return numpy.dtype(str(ty))
+    if str(ty) in FORMATS or str(ty).startswith("complex"):
+        return numpy.dtype(str(ty))
+    import ml_dtypes
+
+    if (scalar := getattr(ml_dtypes, str(ty), None)) is None:
+        raise error("unknown-dtype", f"NumPy has no arrays of {ty}").about(ty)
+    return numpy.dtype(scalar)

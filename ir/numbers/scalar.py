@@ -6,11 +6,13 @@ The constructors check and fold nothing; `arith` has the functions that do.
 from __future__ import annotations
 
 import operator
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 from ..expr import Expr, FloatImm, IntImm, Op, Var
 from ..node import definition, node
 from ..types import PrimType
+from . import ieee
 
 IF_THEN_ELSE = Op("prim.if_then_else")
 """Like `Select`, but evaluates only the operand that is chosen."""
@@ -27,6 +29,8 @@ class Binary(Expr):
 
     symbol: ClassVar[str] = ""
     """The Python operator that builds it, if one does."""
+    compute: ClassVar[Callable[[Any, Any], Any]]
+    """The result for two Python numbers, before it is wrapped or rounded."""
 
 
 class Comparison(Binary):
@@ -38,37 +42,40 @@ class Comparison(Binary):
         if self.a is self.b and not self.a.ty.is_float:
             return self.symbol in ("==", "<=", ">=")
         if isinstance(self.a, IntImm | FloatImm) and isinstance(self.b, IntImm | FloatImm):
-            return bool(getattr(operator, type(self).__name__.lower())(self.a.value, self.b.value))
+            return bool(type(self).compute(self.a.value, self.b.value))
         return Expr.__bool__(self)
 
 
-def _variant(name: str, symbol: str, doc: str, base: type[Binary] = Binary) -> type[Binary]:
-    namespace = {"__module__": __name__, "__annotations__": {}, "__doc__": doc, "symbol": symbol}
+def _variant(
+    name: str, symbol: str, compute: Callable[..., Any], doc: str, base: type[Binary] = Binary
+) -> type[Binary]:
+    namespace: dict[str, Any] = {"__module__": __name__, "__annotations__": {}, "__doc__": doc}
+    namespace.update(symbol=symbol, compute=staticmethod(compute))
     return node(f"prim.{name}")(type(name, (base,), namespace))
 
 
-Add = _variant("Add", "+", "Integers wrap around.")
-Sub = _variant("Sub", "-", "Integers wrap around.")
-Mul = _variant("Mul", "*", "Integers wrap around.")
-Div = _variant("Div", "/", "Integers are rounded towards zero.")
-Mod = _variant("Mod", "", "The remainder of `Div`, with the sign of `a`.")
-FloorDiv = _variant("FloorDiv", "//", "Division rounded down.")
-FloorMod = _variant("FloorMod", "%", "The remainder of `FloorDiv`, with the sign of `b`.")
-Min = _variant("Min", "", "The smaller operand.")
-Max = _variant("Max", "", "The larger operand.")
-And = _variant("And", "and", "`b` is evaluated only if `a` is true.")
-Or = _variant("Or", "or", "`b` is evaluated only if `a` is false.")
-BitwiseAnd = _variant("BitwiseAnd", "&", "On integers or booleans.")
-BitwiseOr = _variant("BitwiseOr", "|", "On integers or booleans.")
-BitwiseXor = _variant("BitwiseXor", "^", "On integers or booleans.")
-LShift = _variant("LShift", "<<", "Bits that leave the type are lost.")
-RShift = _variant("RShift", ">>", "Signed integers keep their sign.")
-EQ = _variant("EQ", "==", "False if an operand is NaN.", Comparison)
-NE = _variant("NE", "!=", "True if an operand is NaN.", Comparison)
-LT = _variant("LT", "<", "False if an operand is NaN.", Comparison)
-LE = _variant("LE", "<=", "False if an operand is NaN.", Comparison)
-GT = _variant("GT", ">", "False if an operand is NaN.", Comparison)
-GE = _variant("GE", ">=", "False if an operand is NaN.", Comparison)
+Add = _variant("Add", "+", operator.add, "Integers wrap around.")
+Sub = _variant("Sub", "-", operator.sub, "Integers wrap around.")
+Mul = _variant("Mul", "*", operator.mul, "Integers wrap around.")
+Div = _variant("Div", "/", ieee.quotient, "Integers are rounded towards zero.")
+Mod = _variant("Mod", "", ieee.remainder, "The remainder of `Div`, with the sign of `a`.")
+FloorDiv = _variant("FloorDiv", "//", operator.floordiv, "Division rounded down.")
+FloorMod = _variant("FloorMod", "%", operator.mod, "What `FloorDiv` leaves, with the sign of `b`.")
+Min = _variant("Min", "", min, "The smaller operand.")
+Max = _variant("Max", "", max, "The larger operand.")
+And = _variant("And", "and", operator.and_, "`b` is evaluated only if `a` is true.")
+Or = _variant("Or", "or", operator.or_, "`b` is evaluated only if `a` is false.")
+BitwiseAnd = _variant("BitwiseAnd", "&", operator.and_, "On integers or booleans.")
+BitwiseOr = _variant("BitwiseOr", "|", operator.or_, "On integers or booleans.")
+BitwiseXor = _variant("BitwiseXor", "^", operator.xor, "On integers or booleans.")
+LShift = _variant("LShift", "<<", operator.lshift, "Bits that leave the type are lost.")
+RShift = _variant("RShift", ">>", operator.rshift, "Signed integers keep their sign.")
+EQ = _variant("EQ", "==", operator.eq, "False if an operand is NaN.", Comparison)
+NE = _variant("NE", "!=", operator.ne, "True if an operand is NaN.", Comparison)
+LT = _variant("LT", "<", operator.lt, "False if an operand is NaN.", Comparison)
+LE = _variant("LE", "<=", operator.le, "False if an operand is NaN.", Comparison)
+GT = _variant("GT", ">", operator.gt, "False if an operand is NaN.", Comparison)
+GE = _variant("GE", ">=", operator.ge, "False if an operand is NaN.", Comparison)
 
 
 @node("prim.Not")

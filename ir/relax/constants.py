@@ -11,34 +11,16 @@ from ..data import Data
 from ..display.diagnostics import error
 from ..expr import IntImm, describe
 from ..numbers.convert import integer_range, python_number
+from ..numbers.ieee import FORMATS
+from ..numbers.numpy_dtypes import numpy_dtype
 from ..types import BOOL, FLOAT32, INT32, INT64, PrimType, prim_type
 from .nodes import Constant
 from .types import tensor_type
 
-_FORMATS = {
-    "bool": "?",
-    **dict(zip(("int8", "int16", "int32", "int64"), "bhiq", strict=True)),
-    **dict(zip(("uint8", "uint16", "uint32", "uint64"), "BHIQ", strict=True)),
-    **dict(zip(("float16", "float32", "float64"), "efd", strict=True)),
-}
 _NOT_FINITE = ("inf", "+inf", "-inf", "nan", "-nan")
 """TVM prints these as strings."""
 _MOST_DIMS = 64
 _MOST_ITEMS = 1 << 24
-
-
-def numpy_dtype(dtype: PrimType | str) -> Any:
-    """NumPy's dtype of this name, from ml_dtypes where NumPy has none."""
-    import numpy
-
-    if str(dtype) in _FORMATS:
-        return numpy.dtype(str(dtype))
-    import ml_dtypes
-
-    scalar = getattr(ml_dtypes, str(dtype), None)
-    if scalar is None:
-        raise error("unknown-dtype", f"NumPy has no arrays of {dtype}").about(dtype)
-    return numpy.dtype(scalar)
 
 
 class TensorData(Data, tag="relax.TensorData"):
@@ -60,7 +42,7 @@ class TensorData(Data, tag="relax.TensorData"):
 
     def items(self) -> list[Any]:
         """The elements as a flat list of Python numbers."""
-        if code := _FORMATS.get(self.dtype.dtype):
+        if code := FORMATS.get(self.dtype.dtype):
             return list(struct.unpack(f"<{math.prod(self.shape)}{code}", self.raw))
         wide = self.numpy().astype("float64" if self.dtype.is_float else "int64")
         return list(wide.ravel().tolist())
@@ -145,7 +127,7 @@ def _pack(items: list[Any], ty: PrimType) -> bytes:
             if not low - 1 < item < high + 1:
                 raise error("out-of-range", f"this number does not fit in {ty}").about(item)
         items = [int(item) for item in items]
-    if code := _FORMATS.get(ty.dtype):
+    if code := FORMATS.get(ty.dtype):
         try:
             return struct.pack(f"<{len(items)}{code}", *items)
         except OverflowError:

@@ -49,7 +49,7 @@ class RelaxOp(Op):
     `spell` says what is. `run` is None for operators that the runtime implements itself.
     """
 
-    __slots__ = ("infer", "pure", "run", "spell", "written")
+    __slots__ = ("effect", "infer", "run", "spell", "written")
 
     def __init__(
         self,
@@ -66,7 +66,7 @@ class RelaxOp(Op):
         self.run = run
         self.spell = spell
         self.written = written or path
-        self.pure = pure
+        self.effect = "pure" if pure else "opaque"
 
     def call(self, args: Args, attrs: dict[str, Any] | None = None) -> Call:
         """Apply the operator. Python values among `args` are converted by `as_expr`."""
@@ -83,7 +83,7 @@ class RelaxOp(Op):
 
     def made(self, call: Call) -> Call:
         """A call with effects is announced, so that it runs even if its result is dropped."""
-        if not self.pure:
+        if self.effect != "pure":
             listener().on_computed(call)
         return call
 

@@ -137,7 +137,7 @@ class _Verifier:
             self.operand(op)
             if (self.in_dataflow or self.pure) and not self.is_pure(op):
                 raise self.impure(call, callee_name(op))
-        elif isinstance(op, RelaxOp) and not op.pure and (self.in_dataflow or self.pure):
+        elif isinstance(op, RelaxOp) and op.effect != "pure" and (self.in_dataflow or self.pure):
             raise self.impure(call, f"`R.{op.written}`")
 
     def is_pure(self, callee: Expr) -> bool:

@@ -13,6 +13,7 @@ from ..numbers.scalar import Add, Binary, Div, FloorDiv, FloorMod, Max, Min, Mod
 from ..traversal import post_order, walk
 from ..types import BOOL
 from .nodes import TensorLoad
+from .ops import LIKELY
 
 
 class Interval(NamedTuple):
@@ -237,7 +238,7 @@ def _comparisons(condition: Expr, holds: bool) -> list[tuple[str, Expr, Expr]]:
         seen.add((id(item), holds))
         if type(item) is scalar.Not:
             stack.append((item.a, not holds))
-        elif type(item) is Call and getattr(item.op, "name", "").endswith(".likely"):
+        elif type(item) is Call and item.op is LIKELY:
             stack.append((item.args[0], holds))
         elif type(item) is (scalar.And if holds else scalar.Or):
             stack += (item.b, holds), (item.a, holds)

@@ -1,16 +1,14 @@
-"""The intrinsics of tirx: each one's operands, result type and effect, and what pure math means."""
+"""The intrinsics of tirx: each one's operands, result type and effect. Math is in math.py."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..data import NO_ATTRS, Attrs
 from ..display.diagnostics import DiagnosticError, error, plural
-from ..expr import Call, Expr, FloatImm, IntImm, Op, StringImm, Var, describe
+from ..expr import Call, Expr, IntImm, Op, StringImm, Var, describe
 from ..listener import listener
-from ..numbers import ieee
 from ..numbers.convert import as_prim
 from ..types import (
     BOOL,
@@ -28,20 +26,27 @@ from .nodes import BufferType, TensorLoad, TensorRegion
 
 Operands = Sequence[Any]
 ResultRule = Callable[[Operands], Any]
+Meaning = str | Callable[..., Expr]
 TENSOR_MAP = OpaqueType("TensorMap")
 
 
 class Intrinsic(Op):
     """An operator of tirx. Calling it builds a `Call`, converting Python values and no more.
 
-    `signature` names the operands, the last of which may be starred. `result` is a type, a function
-    of the operands, or None if each call states it. `effect` is "pure", "reads" (memory), "opaque"
-    (anything) or "control". `meaning` computes one lane from Python numbers, before rounding.
-    `written` is its name after `T.`, or "" if only `T.call_intrin` builds it. `builds` tells
-    whether that function, given these operands, makes this call and does not fold or convert.
+    `signature` names the operands, the last of which may be starred.
+    `result` is a type, a function of the operands, or None if each call states it.
+    `meaning` makes a function of floats run: the name of one of `ieee.C_FUNCTIONS`, or a formula
+    that builds the result from other operators. Without one it needs a rule in runtime/lowering/.
+    `widens` is set if operands of the result's type may all be made wider, as those of `+` may.
+    `takes_elements` is set if an operand `A[i]` names the element, and not its value.
+    `written` is its name after `T.`, or "" if only `T.call_intrin` builds it.
+    `builds` tells whether that function makes this call of these operands, and does not fold.
     """
 
-    __slots__ = ("builds", "effect", "meaning", "result", "signature", "written")
+    __slots__ = (
+        *("builds", "effect", "meaning", "result", "signature", "takes_elements", "widens"),
+        "written",
+    )
 
     def __init__(
         self,
@@ -50,7 +55,9 @@ class Intrinsic(Op):
         result: Type | ResultRule | None = None,
         effect: str = "opaque",
         *,
-        meaning: Callable[..., Any] | None = None,
+        meaning: Meaning | None = None,
+        widens: bool = False,
+        takes_elements: bool = False,
         written: str | None = None,
         builds: Callable[[Operands], bool] | None = None,
     ) -> None:
@@ -59,6 +66,8 @@ class Intrinsic(Op):
         self.result = result
         self.effect = effect
         self.meaning = meaning
+        self.widens = widens
+        self.takes_elements = takes_elements
         self.written = name.partition(".")[2] if written is None else written
         self.builds = builds
 
@@ -125,7 +134,8 @@ def value_type(dtype: Any) -> Any:
     return HANDLE if isinstance(name, str) and name == "handle" else prim_type(dtype)
 
 
-def _number(position: int) -> ResultRule:
+def type_of(position: int) -> ResultRule:
+    """The rule for a result that has the type of one of the operands."""
     return lambda operands: as_prim(operands[position]).ty
 
 
@@ -150,15 +160,6 @@ def _stack_slot(operands: Operands) -> PointerType:
     return PointerType(elements.get(kind, VOID))
 
 
-def _is_float(operands: Operands) -> bool:
-    ty = operands[0].ty
-    return isinstance(ty, PrimType) and ty.is_float
-
-
-def _is_unknown_float(operands: Operands) -> bool:
-    return _is_float(operands) and not isinstance(operands[0], FloatImm)
-
-
 def _has_no_buffer(operands: Operands) -> bool:
     return not any(isinstance(operand.ty, BufferType) for operand in operands)
 
@@ -171,71 +172,15 @@ def _unknown(position: int) -> Callable[[Operands], bool]:
     return lambda operands: not isinstance(operands[position], IntImm)
 
 
-def _math(name: str, meaning: Callable[..., Any], signature: str = "x", **more: Any) -> Intrinsic:
-    qualified = name if "." in name else f"tirx.{name}"
-    return Intrinsic(qualified, signature, _number(0), "pure", meaning=meaning, **more)
+def _hint(name: str) -> Intrinsic:
+    """An operator that gives its operand back."""
+    return Intrinsic(name, "cond", type_of(0), "pure", widens=True, builds=_unknown(0))
 
 
 def _tirx(name: str, *row: Any, **more: Any) -> Intrinsic:
     return Intrinsic(f"tirx.{name}", *row, **more)
 
 
-ACOS = _math("acos", ieee.total(math.acos))
-ACOSH = _math("acosh", ieee.total(math.acosh))
-ASIN = _math("asin", ieee.total(math.asin))
-ASINH = _math("asinh", math.asinh)
-ATAN = _math("atan", math.atan)
-ATANH = _math("atanh", ieee.atanh)
-COS = _math("cos", ieee.total(math.cos), builds=_is_float)
-COSH = _math("cosh", ieee.total(math.cosh))
-ERF = _math("erf", math.erf)
-EXP = _math("exp", ieee.total(math.exp))
-EXP2 = _math("exp2", ieee.total(math.exp2))
-EXP10 = _math("exp10", lambda x: ieee.power(10, x))
-LOG = _math("log", ieee.logarithm(math.log))
-LOG2 = _math("prim.log2", ieee.logarithm(math.log2))
-LOG10 = _math("log10", ieee.logarithm(math.log10))
-LOG1P = _math("log1p", ieee.logarithm(math.log1p, pole=-1))
-RSQRT = _math("rsqrt", ieee.rsqrt)
-SIGMOID = _math("sigmoid", ieee.sigmoid)
-SIN = _math("sin", ieee.total(math.sin), builds=_is_float)
-SINH = _math("sinh", ieee.sinh)
-SQRT = _math("sqrt", ieee.total(math.sqrt))
-TAN = _math("tan", ieee.total(math.tan), builds=_is_float)
-TANH = _math("tanh", math.tanh)
-
-FABS = _math("fabs", math.fabs, builds=_is_unknown_float)
-CEIL = _math("prim.ceil", ieee.rounding(math.ceil), builds=_is_unknown_float)
-FLOOR = _math("floor", ieee.rounding(math.floor), builds=_is_unknown_float)
-NEARBYINT = _math("nearbyint", ieee.rounding(round), builds=_is_unknown_float)
-ROUND = _math("round", ieee.rounding(round), builds=_is_unknown_float)
-TRUNC = _math("trunc", ieee.rounding(math.trunc), builds=_is_unknown_float)
-
-ATAN2 = _math("atan2", math.atan2, "x1 x2")
-COPYSIGN = _math("copysign", math.copysign, "x1 x2")
-FMA = _math("fma", ieee.fma, "x y z")
-FMOD = _math("fmod", ieee.total(math.fmod), "x y")
-HYPOT = _math("hypot", ieee.total(math.hypot), "x1 x2")
-LDEXP = _math("ldexp", ieee.ldexp, "x1 x2")
-POW = _math(
-    "pow",
-    ieee.power,
-    "x y",
-    builds=lambda args: args[0].ty is args[1].ty and str(args[0].ty).startswith("float"),
-)
-ISNAN = _tirx(
-    "isnan",
-    "x",
-    lambda args: BOOL.with_lanes(as_prim(args[0]).ty.lanes),
-    "pure",
-    meaning=math.isnan,
-    builds=lambda args: _is_unknown_float(args) and args[0].ty.bits >= 32,
-)
-
-# What these give depends on the width of the operands' type, and not only on their values.
-NEXTAFTER = _tirx("nextafter", "x1 x2", _number(0), "pure")
-POPCOUNT = _tirx("popcount", "x", _number(0), "pure")
-CLZ = Intrinsic("prim.clz", "x", INT32, "pure")
 REINTERPRET = _tirx("reinterpret", "value", None, "pure")
 DP4A = _tirx("dp4a", "vec1 vec2 acc", INT32, "pure")
 Q_MULTIPLY_SHIFT = _tirx("q_multiply_shift", "x y q s", INT32, "pure")
@@ -246,7 +191,7 @@ Q_MULTIPLY_SHIFT_PER_AXIS = _tirx(
     "pure",
 )
 
-LIKELY = _math("prim.likely", lambda x: x, "cond", builds=_unknown(0))
+LIKELY = _hint("prim.likely")
 ASSUME = _tirx("assume", "cond", BOOL)
 UNDEF = _tirx("undef", "", INT32, "reads")
 IGNORE_LOOP_PARTITION = _tirx("ignore_loop_partition", "predicate", BOOL, "pure")
@@ -256,6 +201,7 @@ END_PROFILE = _tirx("end_profile_intrinsic", "id", VOID)
 
 BREAK_LOOP = _tirx("break_loop", "", VOID, "control")
 CONTINUE_LOOP = _tirx("continue_loop", "", VOID, "control")
+JUMPS: dict[object, str] = {BREAK_LOOP: "break", CONTINUE_LOOP: "continue"}
 THREAD_RETURN = _tirx("thread_return", "", VOID, "control")
 THROW_LAST_ERROR = _tirx("tvm_throw_last_error", "", VOID)
 
@@ -267,7 +213,7 @@ MASKED_LOAD = _tirx("masked_load", "buffer *indices_and_mask", None, "reads")
 MASKED_STORE = _tirx("masked_store", "buffer value *indices_and_mask", VOID)
 
 BUFFER_DATA = _tirx("buffer_data", "buffer", _storage, "pure", written="")
-ADDRESS_OF = _tirx("address_of", "obj", _address, "pure", builds=_has_address)
+ADDRESS_OF = _tirx("address_of", "obj", _address, "pure", takes_elements=True, builds=_has_address)
 ISNULLPTR = _tirx("isnullptr", "x", BOOL, "pure")
 ACCESS_PTR = _tirx(
     "tvm_access_ptr",
@@ -325,13 +271,13 @@ STORAGE_SYNC = _tirx("tvm_storage_sync", "storage_scope is_load num_blocks", VOI
 GLOBAL_BARRIER_KINIT = _tirx("tvm_global_barrier_kinit", "", VOID)
 KERNEL_REPLACE_POINT = _tirx("tvm_kernel_replace_point", "", VOID)
 THREAD_ALLREDUCE = _tirx("tvm_thread_allreduce", "*freduce_args", VOID)
-THREAD_INVARIANT = _math("tvm_thread_invariant", lambda x: x, "cond", builds=_unknown(0))
+THREAD_INVARIANT = _hint("tirx.tvm_thread_invariant")
 FILTER = _tirx("filter", "var pred", BOOL, "pure")
-SELECTOR = _tirx("selector", "var pred", _number(0), builds=_unknown(0))
+SELECTOR = _tirx("selector", "var pred", type_of(0), builds=_unknown(0))
 WARP_ACTIVEMASK = _tirx("tvm_warp_activemask", "", prim_type("uint32"))
 WARP_SHUFFLE, WARP_SHUFFLE_UP, WARP_SHUFFLE_DOWN, WARP_SHUFFLE_XOR = (
     _tirx(
-        f"tvm_warp_shuffle{way}", "mask value lane width warp_size", _number(1), builds=_unknown(1)
+        f"tvm_warp_shuffle{way}", "mask value lane width warp_size", type_of(1), builds=_unknown(1)
     )
     for way in ("", "_up", "_down", "_xor")
 )
@@ -360,11 +306,12 @@ COOPERATIVE_MULTIPLY_ACCUMULATE = _tirx(
 # TVM's passes make these. They have no function of their own.
 for _name in (
     *("atomic_add", "prefetch", "nd_mem_alloc_with_scope", "texture2d_load", "texture2d_store"),
-    *("dma_copy", "dma_wait", "dma_start_group", "dma_end_group", "buffer_offset"),
+    *("dma_copy", "dma_wait", "dma_start_group", "dma_end_group"),
     *("tvm_call_trace_packed", "tvm_call_trace_packed_lowered", "call_spirv_pure_glsl450"),
     *("tvm_context_id", "tvm_static_handle", "ctpop", "isfinite", "isinf"),
     *("TVMBackendAnyListSetPackedArg", "TVMBackendAnyListMoveFromPackedReturn"),
 ):
     _tirx(_name, written="")
+_tirx("buffer_offset", takes_elements=True, written="")
 
 BufferType.operators["data"] = BUFFER_DATA

@@ -30,6 +30,7 @@ from .nodes import (
     TensorLoad,
     TensorRegion,
 )
+from .ops import ACCESS_PTR, BUFFER_DATA
 
 Regions = tuple[TensorRegion, ...]
 _Accesses = dict[int, tuple[Buffer, Node, list[Interval]]]
@@ -110,8 +111,7 @@ class _Finder:
             self.cursor.move(item)
             if item.op is IF_THEN_ELSE:
                 return self.branches(*item.args)
-            name = getattr(item.op, "name", "")
-            if name == "tirx.tvm_access_ptr" and (buffer := _pointee(item.args[-4])) is not None:
+            if item.op is ACCESS_PTR and (buffer := _pointee(item.args[-4])) is not None:
                 mask = item.args[-1]
                 self.whole(buffer, item, mask.value if type(mask) is IntImm else _READ | _WRITE)
                 return ()
@@ -226,7 +226,7 @@ class _Finder:
 
 
 def _pointee(pointer: Any) -> Any:
-    if type(pointer) is Call and getattr(pointer.op, "name", "") == "tirx.buffer_data":
+    if type(pointer) is Call and pointer.op is BUFFER_DATA:
         return pointer.args[0]
     return None
 

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable
 from ..expr import Call, Expr, Var
 from ..node import Node
 from ..traversal import walk
-from . import ops
+from . import nodes, ops
 from .nodes import (
     AllocBuffer,
     Buffer,
@@ -21,23 +21,19 @@ from .nodes import (
 
 ANYWHERE = "anywhere"
 """The memory of a view over a pointer whose origin is not known."""
-_TAKING_REGISTERS = (
-    *("tirx.ptx", "tirx.nki.", "tirx.cuda.wgmma", "tirx.cuda.wait_until", "tirx.s_tir.ldg32"),
-    "tirx.buffer_offset",
-)
+_KNOWN = {cls for cls in vars(nodes).values() if isinstance(cls, type)}
 
 
 def places_of(call: Call) -> Iterable[TensorLoad]:
     """The operands of `call` that name an element, and do not stand for its value."""
-    op = call.op
-    if op is ops.ADDRESS_OF or getattr(op, "name", "").startswith(_TAKING_REGISTERS):
+    if isinstance(call.op, ops.Intrinsic) and call.op.takes_elements:
         return [operand for operand in call.args if type(operand) is TensorLoad]
     return ()
 
 
 def is_opaque(statement: Node) -> bool:
     """Whether it is an extension's statement, such as a tile primitive, which may do anything."""
-    return isinstance(statement, Stmt) and type(statement).__module__ != Stmt.__module__
+    return isinstance(statement, Stmt) and type(statement) not in _KNOWN
 
 
 class Storage:

@@ -11,7 +11,7 @@ from collections.abc import Generator, Sequence
 from typing import Any
 
 from ..display.diagnostics import Diagnostic, DiagnosticError, error
-from ..expr import Call, Expr, FloatImm, GlobalVar, IntImm, Range, StringImm, Var
+from ..expr import Call, Expr, FloatImm, GlobalVar, IntImm, Op, Range, StringImm, Var
 from ..node import Node
 from ..numbers.scalar import Binary, Cast
 from ..scopes import Scopes
@@ -37,6 +37,7 @@ from .nodes import (
     TensorRegion,
     While,
 )
+from .ops import JUMPS
 
 _LONGEST_QUICK_WALK = 400
 """Past this many nodes, an expression may be sharing its operands and is walked with a memo."""
@@ -44,7 +45,7 @@ _LEAVES = frozenset({FloatImm, StringImm, GlobalVar, type(None)})
 _BINARY = frozenset(
     cls for base in Binary.__subclasses__() for cls in (base, *base.__subclasses__())
 )
-_JUMPS = {"tirx.break_loop": "break", "tirx.continue_loop": "continue"}
+
 _THREAD_KEYS = ("thread_extent", "virtual_thread")
 
 
@@ -260,7 +261,7 @@ class _Verifier:
         return bodies
 
     def jump(self, item: Any) -> None:
-        if word := _JUMPS.get(getattr(item.value.op, "name", "")):
+        if isinstance(item.value.op, Op) and (word := JUMPS.get(item.value.op)):
             self.report(id(item), error("misplaced", f"`{word}` is not in a loop", at=item))
 
     def not_in_scope(self, var: Var, parent: Node) -> None:

@@ -2,31 +2,41 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ...ir.numbers.convert import integer_range, wrap
+from ...ir.numbers import scalar
+from ...ir.numbers.convert import holds, wrap
 from ...ir.types import BOOL, INT64, PrimType
 from .nodes import COMPARISONS, Apply, Const, Expr, Load, apply
-from .scalars import round_to, truncated_quotient, truncated_remainder
+from .scalars import round_to
 
 TRUE, FALSE = Const(True, BOOL), Const(False, BOOL)
 ZERO, ONE = Const(0, INT64), Const(1, INT64)
 RING_OPS = ("add", "sub", "mul")
 DIVISIONS = ("div", "mod", "floordiv", "floormod")
-_FOLDS: dict[str, Callable[[Any, Any], Any]] = {
-    **{name: getattr(operator, name) for name in (*RING_OPS, *COMPARISONS, "floordiv", "xor")},
-    "div": truncated_quotient,
-    "mod": truncated_remainder,
-    "floormod": operator.mod,
-    "and": operator.and_,
-    "or": operator.or_,
-    "shl": operator.lshift,
-    "shr": operator.rshift,
-    "min": min,
-    "max": max,
+OPERATORS = {
+    scalar.Add: "add",
+    scalar.Sub: "sub",
+    scalar.Mul: "mul",
+    scalar.Div: "div",
+    scalar.Mod: "mod",
+    scalar.FloorDiv: "floordiv",
+    scalar.FloorMod: "floormod",
+    scalar.Min: "min",
+    scalar.Max: "max",
+    scalar.LShift: "shl",
+    scalar.RShift: "shr",
+    scalar.BitwiseAnd: "and",
+    scalar.BitwiseOr: "or",
+    scalar.BitwiseXor: "xor",
+    scalar.EQ: "eq",
+    scalar.NE: "ne",
+    scalar.LT: "lt",
+    scalar.LE: "le",
 }
+"""The core's name for each of the IR's binary operators that it has."""
+_FOLDS = {name: cls.compute for cls, name in OPERATORS.items()}
 
 
 def constant(value: Any, ty: PrimType = INT64) -> Const:
@@ -79,12 +89,6 @@ def negation(condition: Expr) -> Expr:
     if type(condition) is Apply and condition.op == "not":
         return condition.args[0]
     return apply("not", BOOL, condition)
-
-
-def holds(wide: PrimType, narrow: PrimType) -> bool:
-    """Whether one integer type has every value of another."""
-    (low, high), (least, most) = integer_range(wide), integer_range(narrow)
-    return low <= least and most <= high
 
 
 def cast(term: Expr, ty: PrimType, exact: bool = False) -> Expr:

@@ -29,20 +29,12 @@ COMPARISONS = ("eq", "ne", "lt", "le")
 """As in IEEE 754, only `ne` holds for a NaN."""
 OVERFLOW_TESTS = ("add_fits", "sub_fits", "mul_fits")
 """Whether the exact result lies in the operands' integer type."""
-OTHER_OPS = ("not", "if", "select", "cast", "bitcast", "fma")
+OTHER_OPS = ("not", "if", "select", "cast", "bitcast")
 """`not` takes a bool. `if(c, a, b)` evaluates only the operand chosen; `select` may evaluate both.
 `cast` wraps integers, gives `x != 0` for bool and rounds to the nearest float. From a float to an
 integer it truncates and saturates, and gives 0 for a NaN. `bitcast` is between an integer and a
-float of one width. `fma` rounds once. Only the LLVM back end takes C's `cbrt` and `erfc`, and
-NumPy's float functions as "numpy.exp" and so on."""
-MATH_OPS = {
-    **dict.fromkeys(("exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p"), 1),
-    **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan", "erf", "sqrt", "fabs"), 1),
-    **dict.fromkeys(("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"), 1),
-    **dict.fromkeys(("floor", "ceil", "trunc", "round", "nearbyint"), 1),
-    **dict.fromkeys(("pow", "atan2", "hypot", "copysign", "nextafter"), 2),
-}
-"""C's functions of these names, on float32 or float64, with the number of operands of each."""
+float of one width. Each of `ieee.C_FUNCTIONS` is an operator on float32 or float64.
+Only the LLVM back end takes NumPy's float functions, as "numpy.exp" and so on."""
 
 
 @dataclass(slots=True, eq=False)

@@ -1,48 +1,12 @@
-"""The core's operators on Python numbers, for folding constants and for the Python back end."""
+"""The core's conversions on Python numbers, and the functions that differ for a float32."""
 
 from __future__ import annotations
 
 import math
-import struct
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-from ...ir.numbers.ieee import fma
+from ...ir.numbers.ieee import STRUCTS, to_float16, to_float32
 from ...ir.types import PrimType
-
-_FORMATS = {
-    "int8": "b",
-    "int16": "h",
-    "int32": "i",
-    "int64": "q",
-    "bool": "?",
-    "uint8": "B",
-    "uint16": "H",
-    "uint32": "I",
-    "uint64": "Q",
-    "float16": "e",
-    "float32": "f",
-    "float64": "d",
-}
-STRUCTS = {name: struct.Struct(f"={code}") for name, code in _FORMATS.items()}
-"""How each type but bfloat16 is laid out in memory."""
-
-
-def _rounder(name: str) -> Callable[[float], float]:
-    pack, unpack = STRUCTS[name].pack, STRUCTS[name].unpack
-
-    def rounded(value: float) -> float:
-        try:
-            return unpack(pack(value))[0]  # type: ignore[no-any-return]
-        except OverflowError:
-            return math.copysign(math.inf, value)
-
-    return rounded
-
-
-to_float16 = _rounder("float16")
-to_float32 = _rounder("float32")
 
 
 def bfloat16_bits(value: float) -> int:
@@ -87,42 +51,6 @@ def bitcast(value: Any, source: str, target: str) -> Any:
     return STRUCTS[target].unpack(raw)[0]
 
 
-def truncated_quotient(a: int, b: int) -> int:
-    return a // b if (a < 0) == (b < 0) else -(-a // b)
-
-
-def truncated_remainder(a: int, b: int) -> int:
-    return a - b * truncated_quotient(a, b)
-
-
-def float_quotient(a: float, b: float) -> float:
-    return a / b if b else a * math.copysign(math.inf, b)
-
-
-def _total(function: Callable[..., float], twin: str) -> Callable[..., float]:
-    """Where `math` raises, C gives an infinity or a NaN, and so does NumPy's `twin`."""
-
-    def total(*values: float) -> float:
-        try:
-            return function(*values)
-        except (OverflowError, ValueError):
-            import numpy as np
-
-            with np.errstate(all="ignore"):
-                return float(getattr(np, twin)(*values))
-
-    return total
-
-
-def _integral(function: Callable[[float], int]) -> Callable[[float], float]:
-    return lambda x: math.copysign(function(x), x) if -(2.0**52) < x < 2.0**52 else x
-
-
-def _round_half_away(value: float) -> int:
-    whole = math.trunc(value)
-    return abs(whole) + (abs(value - whole) >= 0.5)
-
-
 def next_float32(start: float, towards: float) -> float:
     if start != start or towards != towards or start == towards:
         return towards if start == start else start
@@ -141,22 +69,3 @@ def fma_for_float32(x: float, y: float, z: float) -> float:
     # An inexact sum moves to its odd neighbour, which is never a tie between two float32s.
     lost = math.fsum((product, z, -total))
     return math.nextafter(total, math.copysign(math.inf, lost)) if lost else total
-
-
-_SAME_IN_NUMPY = (
-    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "fmod", "hypot"),
-    *("sin", "cos", "tan", "sinh", "cosh"),
-)
-_NEVER_RAISE = ("atan", "atan2", "asinh", "tanh", "erf", "fabs", "copysign", "nextafter")
-MATH: dict[str, Callable[..., float]] = {
-    **{name: _total(getattr(math, name), name) for name in _SAME_IN_NUMPY},
-    **{f"a{n}": _total(getattr(math, f"a{n}"), f"arc{n}") for n in ("sin", "cos", "cosh", "tanh")},
-    **{name: getattr(math, name) for name in _NEVER_RAISE},
-    **{name: _integral(getattr(math, name)) for name in ("floor", "ceil", "trunc")},
-    "exp10": partial(_total(math.pow, "power"), 10.0),
-    "fma": fma,
-    "pow": _total(math.pow, "power"),
-    "round": _integral(_round_half_away),
-    "nearbyint": _integral(round),
-}
-"""C's functions on float64."""

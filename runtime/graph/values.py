@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...ir.data import NO_ATTRS
+from ...ir.display.diagnostics import DiagnosticError
 from ...ir.expr import Expr, IntImm, TupleType, Var, describe
 from ...ir.numbers.numpy_dtypes import numpy_dtype
 from ...ir.relax.types import FuncType, ShapeExpr, ShapeType, TensorType, dim_text, type_text
@@ -155,7 +156,7 @@ def _wrong_kind(value: Any, ty: Any, name: str, at: Place) -> TypeError:
 def dtype_of(ty: PrimType, at: Place) -> np.dtype[Any]:
     try:
         return numpy_dtype(ty)
-    except TypeError:
+    except DiagnosticError:
         raise cannot_run(f"a tensor of {ty}", at) from None
 
 

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ...ir.numbers.ieee import C_FUNCTIONS
 from ...ir.types import FLOAT64, INT64, PrimType
-from ..core.nodes import MATH_OPS, Apply, Const
+from ..core.nodes import Apply, Const
 from ..core.scalars import bitcast
 from . import halves, ufuncs
 from .elementary import INLINE
 from .text import Function, Value
 
-_INTRINSICS = frozenset(
-    ("sqrt", "fabs", "floor", "ceil", "trunc", "round", "nearbyint", "copysign")
-)
+_INTRINSICS = frozenset(("sqrt", "fabs", "floor", "ceil", "trunc", "nearbyint", "copysign", "fma"))
 
 
 def element_of(ty: PrimType) -> str:
@@ -71,7 +70,7 @@ def cast(value: Value, source: PrimType, target: PrimType, exact: bool = False) 
 
 def works_on_vectors(node: Apply, libm: bool) -> bool:
     """Whether `apply` takes vectors for this operator. The C library takes none."""
-    if node.op not in MATH_OPS or node.op in _INTRINSICS:
+    if node.op not in C_FUNCTIONS or node.op in _INTRINSICS:
         return True
     return not libm and (node.op, element_of(node.ty)) in INLINE
 
@@ -179,8 +178,6 @@ _FAMILIES: dict[str, Callable[..., Value]] = {
     "eq ne lt le": lambda node, a, b: _compare(node.op, node.args[0].ty, a, b),
     "if select": lambda node, test, a, b: b.replaced(test, a),
     "fmuladd": lambda node, a, b, c: a.intrinsic("fmuladd", b, c),
-    "cbrt erfc": lambda node, a: _call_libm(node.op, a),
-    "fma": lambda node, a, b, c: a.intrinsic("fma", b, c),
     "not": lambda node, a: a.binary("xor", 1),
     "cast": lambda node, a: cast(a, node.args[0].ty, node.ty, node.exact),
     "bitcast": lambda node, a: a.convert("bitcast", element_of(node.ty)),

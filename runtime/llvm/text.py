@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ..core.scalars import to_float32
+from ...ir.numbers.ieee import to_float32
 
 _FLOAT_SUFFIXES = {"half": "f16", "float": "f32", "double": "f64"}
 _LONGEST_BLOCK = 200

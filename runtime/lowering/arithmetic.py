@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...ir.display.diagnostics import error
+from ...ir.numbers.convert import holds
 from ...ir.site import Place
 from ...ir.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PrimType
 from ..core import builders
@@ -42,7 +43,7 @@ def convert(term: Expr, ty: PrimType) -> Expr:
         return cast(cast(wide if ty is FLOAT16 else cast(wide, FLOAT32), ty), FLOAT32)
     if term.ty.is_float and ty.is_integer and ty.bits < 64:
         # Out of range, C leaves the result open. TVM and NumPy wrap what a wider integer holds.
-        term = cast(term, INT32 if builders.holds(INT32, ty) else INT64)
+        term = cast(term, INT32 if holds(INT32, ty) else INT64)
     return cast(term, ty)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from ...ir.algebra.simplify import is_alike
 from ...ir.display.diagnostics import error
 from ...ir.expr import Var
+from ...ir.numbers.convert import holds
 from ...ir.site import Place, placed_at
 from ...ir.tasks import Task
 from ...ir.tirx.layout import TileLayout
@@ -76,7 +77,7 @@ def is_free(context: Context, node: Any) -> bool:
 def match(context: Context, node: Any, actual: Expr, what: str, at: Place) -> Task[Expr]:
     """Give a free variable the value `actual`, or check that `node` has it."""
     if is_free(context, node):
-        if not builders.holds(node.ty, INT64):
+        if not holds(node.ty, INT64):
             fits = binary("le", actual, constant((1 << node.ty.bits - (node.ty.kind == "int")) - 1))
             context.require(fits, f"{what} fits in {node.ty}", ValueError, at, actual)
             least = constant(-(1 << node.ty.bits - 1) if node.ty.kind == "int" else 0)

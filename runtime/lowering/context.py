@@ -8,13 +8,13 @@ from types import GeneratorType
 from typing import Any
 
 from ...ir.display.diagnostics import error
+from ...ir.numbers.ieee import STRUCTS
 from ...ir.site import Place
 from ...ir.tasks import Task
 from ...ir.types import FLOAT32, PrimType, prim_type
 from ..core import builders
 from ..core import nodes as core
 from ..core.nodes import Block, Const, Expr, Local, Memory
-from ..core.scalars import STRUCTS
 from ..errors import cannot_run, failure
 from ..placement import Plan
 
@@ -232,9 +232,9 @@ class Context:
         result = self.values.get(key) or self._known.get(key)
         if result is not None:
             return result
+        rule, effects = self._rule(node), self.effects
         self.linker.budget.spend(node, self.at)
-        effects = self.effects
-        result = self._rule(node)(self, node)
+        result = rule(self, node)
         if type(result) is GeneratorType:
             result = yield result
         if type(result) is tuple:

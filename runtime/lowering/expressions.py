@@ -10,40 +10,20 @@ from ...ir.expr import Call, FloatImm, GlobalVar, IntImm, NamedInt, Op, StringIm
 from ...ir.numbers import scalar
 from ...ir.tasks import Task
 from ...ir.tirx.nodes import Buffer, TensorLoad
+from ...ir.tirx.ops import Intrinsic
 from ...ir.types import BOOL, PointerType
 from ..core import builders
 from ..core import nodes as core
-from ..core.builders import binary, cast, constant
+from ..core.builders import OPERATORS, binary, cast, constant
 from ..core.nodes import Block, Const, Expr, Local
 from ..errors import cannot_run
 from . import buffers
 from .arithmetic import by_lane, combine, convert
 from .calls import call_kernel
 from .context import Context, Rule, carrier, element_type
-from .intrinsics import INTRINSICS
+from .intrinsics import INTRINSICS, by_meaning
 
-_OPERATORS = {
-    scalar.Add: "add",
-    scalar.Sub: "sub",
-    scalar.Mul: "mul",
-    scalar.Div: "div",
-    scalar.Mod: "mod",
-    scalar.FloorDiv: "floordiv",
-    scalar.FloorMod: "floormod",
-    scalar.Min: "min",
-    scalar.Max: "max",
-    scalar.LShift: "shl",
-    scalar.RShift: "shr",
-    scalar.BitwiseAnd: "and",
-    scalar.BitwiseOr: "or",
-    scalar.BitwiseXor: "xor",
-    scalar.EQ: "eq",
-    scalar.NE: "ne",
-    scalar.LT: "lt",
-    scalar.LE: "le",
-    scalar.GT: "lt",
-    scalar.GE: "le",
-}
+_OPERATORS = {**OPERATORS, scalar.GT: "lt", scalar.GE: "le"}
 
 
 def _constant(context: Context, node: IntImm | FloatImm) -> Expr:
@@ -184,6 +164,8 @@ def _call(context: Context, node: Call) -> Any:
         return _conditional(context, node, *node.args)
     if isinstance(op, GlobalVar):
         return call_kernel(context, node, op.name_hint, node.args)
+    if isinstance(op, Intrinsic) and op.meaning and op.takes(len(node.args)):
+        return by_meaning(context, node, op.meaning)
     rule = INTRINSICS.get(op.name) if isinstance(op, Op) else None
     if rule is None:
         raise cannot_run(f"`{op.name}`" if isinstance(op, Op) else "an indirect call", node)

@@ -1,16 +1,17 @@
-"""The rule for each intrinsic that a CPU can run, by name. Any other is refused."""
+"""How a CPU runs an intrinsic: by its `meaning`, or by a rule for its name. Others are refused."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 from ...ir.display.diagnostics import error
-from ...ir.expr import Call
-from ...ir.tasks import Task
+from ...ir.expr import Call, Var
+from ...ir.tasks import Task, run
 from ...ir.tirx.nodes import TensorLoad
+from ...ir.tirx.ops import BREAK_LOOP, Meaning
 from ...ir.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PointerType, PrimType, prim_type
 from ..core import builders
 from ..core import nodes as core
@@ -45,28 +46,41 @@ def _lanewise(name: str, function: Callable[..., Expr]) -> None:
         return by_lane(partial(function, context, element_type(node.ty, node)), values, node)
 
 
-def _real(name: str, function: Callable[..., Expr]) -> None:
-    """Register a function of floats of one type."""
+def by_meaning(context: Context, node: Call, meaning: Meaning) -> Task[Any]:
+    """Compute in the result's carrier type, and round once at the end."""
+    values = yield from context.operands(node.args)
+    ty = element_type(node.ty, node)
+    wide = carrier(ty) if ty.is_float else FLOAT64
 
-    def lane(context: Context, ty: PrimType, *values: Expr) -> Expr:
-        wide = carrier(ty) if ty.is_float else FLOAT64
-        result = function(*[context.small(cast(value, wide)) for value in values])
+    def lane(*operands: Expr) -> Expr:
+        operands = tuple([context.small(cast(operand, wide)) for operand in operands])
+        if isinstance(meaning, str):
+            result: Expr = _math(meaning, *operands)
+        else:
+            result = _by_formula(context, meaning, operands)
         return rounded(result, ty) if ty.is_float else convert(result, ty)
 
-    _lanewise(name, lane)
+    return by_lane(lane, values, node)
+
+
+def _by_formula(context: Context, formula: Callable[..., Any], operands: Sequence[Expr]) -> Any:
+    """Each lane gets a context of its own, since a context remembers the value of each node."""
+    variables, body = _written_out(formula, operands[0].ty, len(operands))
+    inner = Context(context.rules, context.linker, context.checks, context.at)
+    inner.block, inner.mutable = context.block, context.mutable
+    for variable, operand in zip(variables, operands, strict=True):
+        inner.bind(variable, operand)
+    return run(inner.value(body))
+
+
+@cache
+def _written_out(formula: Callable[..., Any], ty: PrimType, count: int) -> tuple[list[Var], Any]:
+    variables = [Var("", ty) for _ in range(count)]
+    return variables, formula(*variables)
 
 
 def _math(op: str, *values: Expr) -> Expr:
     return apply(op, values[0].ty, *values)
-
-
-def _reciprocal(value: Expr) -> Expr:
-    return binary("div", constant(1, value.ty), value)
-
-
-def _sigmoid(x: Expr) -> Expr:
-    decay = _math("exp", binary("sub", constant(0, x.ty), x))
-    return _reciprocal(binary("add", constant(1, x.ty), decay))
 
 
 def _fma(context: Context, ty: PrimType, *values: Expr) -> Expr:
@@ -74,15 +88,6 @@ def _fma(context: Context, ty: PrimType, *values: Expr) -> Expr:
     wide = FLOAT32 if ty is FLOAT32 or ty is BFLOAT16 else FLOAT64
     result = _math("fma", *[context.small(cast(value, wide)) for value in values])
     return result if wide is FLOAT32 else convert(result, ty)
-
-
-for _op in core.MATH_OPS.keys() - {"expm1", "round"}:
-    _real(f"{'prim' if _op in ('ceil', 'log2') else 'tirx'}.{_op}", partial(_math, _op))
-_real("tirx.round", partial(_math, "nearbyint"))
-_real("tirx.fmod", partial(binary, "mod"))
-_real("tirx.rsqrt", lambda x: _reciprocal(_math("sqrt", x)))
-_real("tirx.sigmoid", _sigmoid)
-_lanewise("tirx.fma", _fma)
 
 
 def _ldexp(context: Context, ty: PrimType, x: Expr, power: Expr) -> Expr:
@@ -140,6 +145,7 @@ def _multiply_shift_per_axis(context: Context, ty: PrimType, *values: Expr) -> E
     return convert(_fixed_point(context, x, y, left, right), ty)
 
 
+_lanewise("tirx.fma", _fma)
 _lanewise("tirx.ldexp", _ldexp)
 _lanewise("tirx.nextafter", _nextafter)
 _lanewise("tirx.isnan", _is_nan)
@@ -268,7 +274,7 @@ _strict("tirx.masked_store")(
 def _jump(context: Context, node: Call) -> None:
     if not context.loops:
         raise error("misplaced", "there is no loop here to leave or continue", at=node)
-    if node.op.name == "tirx.break_loop":  # type: ignore[union-attr]
+    if node.op is BREAK_LOOP:
         context.serialise(len(context.loops) - 1)
         context.emit(core.Break(node))
     else:

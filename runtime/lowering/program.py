@@ -9,7 +9,7 @@ from ...ir.display.diagnostics import Diagnostic, DiagnosticError
 from ...ir.expr import Call, GlobalVar
 from ...ir.module import IRModule
 from ...ir.tasks import Task, run
-from ...ir.tirx import nodes
+from ...ir.tirx import nodes, ops
 from ...ir.traversal import walk
 from ...ir.types import VOID, PrimType
 from ..core import nodes as core
@@ -52,7 +52,7 @@ class _Survey:
     def _note(self, call: Call) -> None:
         if isinstance(call.op, GlobalVar):
             self.callees.add(call.op.name_hint)
-        addressed = getattr(call.op, "name", "") == "tirx.address_of"
+        addressed = call.op is ops.ADDRESS_OF
         for arg in call.args:
             self.escaping.add(id(getattr(arg, "source", arg) if addressed else arg))
 

@@ -9,7 +9,7 @@ from ...ir.equality import structural_equal
 from ...ir.expr import Call
 from ...ir.numbers import scalar
 from ...ir.tasks import Task
-from ...ir.tirx import nodes
+from ...ir.tirx import nodes, ops
 from ...ir.types import INT64
 from ..core import builders
 from ..core import nodes as core
@@ -30,7 +30,7 @@ def _sequence(context: Context, node: nodes.SeqStmt) -> Task[None]:
 
 
 def _store(context: Context, node: nodes.BufferStore) -> Task[None]:
-    if isinstance(node.value, Call) and getattr(node.value.op, "name", "") == "tirx.undef":
+    if isinstance(node.value, Call) and node.value.op is ops.UNDEF:
         return
     value, *indices = yield from context.operands((node.value, *node.indices))
     buffers.store(context, buffers.tensor_of(context, node.buffer, node), indices, value, node)

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...ir.expr import Call, Var
+from ...ir.expr import Call, Op, Var
 from ...ir.node import Node
+from ...ir.numbers import polynomial as poly
+from ...ir.numbers.polynomial import Poly
 from ...ir.tasks import Task, run
 from ...ir.tirx import nodes
+from ...ir.tirx.ops import JUMPS
 from ...ir.traversal import walk
-from ..core.guards import polynomial as poly
-from ..core.guards.polynomial import Poly
 from .indices import Indices, is_index
-
-_JUMPS = ("tirx.break_loop", "tirx.continue_loop")
 
 
 @dataclass(slots=True, eq=False)
@@ -196,7 +195,12 @@ class Survey:
                     scratch.accesses.append(Access(site, anywhere * len(scratch.shape), True))
                 elif not isinstance(part, Var):
                     pending += type(part).children_reversed(part)
-                if type(part) is Call and getattr(part.op, "name", "") in _JUMPS and site.loops:
+                if (
+                    type(part) is Call
+                    and isinstance(part.op, Op)
+                    and part.op in JUMPS
+                    and site.loops
+                ):
                     site.loops[-1].regular = False
 
     def _element(self, buffer: Var, given: Sequence[Any]) -> list[Poly]:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from itertools import permutations
 
-from ..core.guards import polynomial as poly
+from ...ir.numbers import polynomial as poly
+from ...ir.numbers.polynomial import Poly
 from ..core.guards.facts import level_of
-from ..core.guards.polynomial import Poly
 from .accesses import Access, Scratch
 from .indices import Indices
 

@@ -11,24 +11,23 @@ from functools import reduce
 from typing import Any
 
 from ...ir.expr import Call, Expr, IntImm, Var
+from ...ir.numbers import polynomial as poly
 from ...ir.numbers import scalar
 from ...ir.numbers.convert import integer_range
+from ...ir.numbers.polynomial import Poly
+from ...ir.tirx.ops import LIKELY
 from ...ir.types import INT32, INT64, PrimType
-from ..core.guards import polynomial as poly
+from ..core.builders import OPERATORS
 from ..core.guards.facts import Unknown, level_of
-from ..core.guards.polynomial import Poly
 from ..core.guards.values import Values
 
 _DEEPEST = 24
 """A more deeply nested expression is just an unknown."""
 _ANY = (-(1 << 63), (1 << 63) - 1)
-_RECIPES = {
-    "floordiv": scalar.FloorDiv,
-    "floormod": scalar.FloorMod,
-    "min": scalar.Min,
-    "max": scalar.Max,
+_OPERATORS = {
+    cls: OPERATORS[cls] for cls in (scalar.FloorDiv, scalar.FloorMod, scalar.Min, scalar.Max)
 }
-_OPERATORS = {kind: op for op, kind in _RECIPES.items()}
+_RECIPES = {op: cls for cls, op in _OPERATORS.items()}
 _GAPS = {"<": (-1, -1), "<=": (-1, 0), ">": (1, -1), ">=": (1, 0)}
 """A comparison holds if `sign * (a - b) + shift` is not negative."""
 
@@ -121,7 +120,7 @@ class Indices(Values):
             symbol = part.symbol if isinstance(part, scalar.Comparison) else ""
             if type(part) is scalar.And and len(facts) + len(pending) < _DEEPEST:
                 pending += part.b, part.a
-            elif type(part) is Call and getattr(part.op, "name", "").endswith(".likely"):
+            elif type(part) is Call and part.op is LIKELY:
                 pending.append(part.args[0])
             elif symbol in (*_GAPS, "==") and is_index(part.a):
                 gap = poly.add(self.polynomial(part.a), self.polynomial(part.b), -1)

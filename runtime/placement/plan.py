@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from ...ir.expr import Expr
+from ...ir.numbers import polynomial as poly
+from ...ir.numbers.polynomial import Poly
 from ...ir.site import placed_at
 from ...ir.tirx import nodes
-from ..core.guards import polynomial as poly
-from ..core.guards.polynomial import Poly
 from .accesses import Access, Loop, Scratch, Survey
 from .coverage import covered_depth
 from .indices import Indices

@@ -6,7 +6,8 @@ import ast
 import struct
 from typing import Any
 
-from ...ir.numbers.convert import integer_range
+from ...ir.numbers import ieee
+from ...ir.numbers.convert import holds, integer_range
 from ...ir.types import BOOL, FLOAT32, FLOAT64, PrimType
 from ..core import builders, scalars
 from ..core import nodes as core
@@ -35,7 +36,7 @@ _COMPARISONS: dict[str, ast.cmpop] = {
     "le": ast.LtE(),
 }
 _NEVER_ROUNDS = {"min", "max", "if", "select", "mod", "bitcast", "nextafter", "copysign", "fabs"}
-_NEVER_ROUNDS |= {"floor", "ceil", "trunc", "round", "nearbyint"}
+_NEVER_ROUNDS |= {"floor", "ceil", "trunc", "nearbyint"}
 
 
 _NATIVE_FLOAT32 = struct.Struct("f")
@@ -210,20 +211,17 @@ class Terms:
             divisor = term.args[1]
             if type(divisor) is Const and divisor.value:
                 return ast.BinOp(args[0], ast.Div(), args[1], **self.at)
-            return self.call(scalars.float_quotient, *args)
+            return self.call(ieee.float_quotient, *args)
         if op == "fma" and term.ty is FLOAT32:
             return self.call(scalars.fma_for_float32, *args)
         if op == "nextafter" and term.ty is FLOAT32:
             return self.call(scalars.next_float32, *args)
-        return self.call(scalars.MATH["fmod" if op == "mod" else op], *args)
+        return self.call(ieee.C_FUNCTIONS["fmod" if op == "mod" else op], *args)
 
     def integer(self, term: Apply, args: list[ast.expr]) -> ast.expr:
         op, ty = term.op, term.ty
         if op in ("div", "mod") and ty.kind == "int" and not term.exact:
-            quotient = op == "div"
-            return self.call(
-                scalars.truncated_quotient if quotient else scalars.truncated_remainder, *args
-            )
+            return self.call(ieee.quotient if op == "div" else ieee.remainder, *args)
         if op in ("popcount", "clz"):
             bits = self.infix("and", args[0], (1 << ty.bits) - 1)
             if op == "popcount":
@@ -243,11 +241,11 @@ def _may_wrap(term: Apply) -> bool:
         return False
     first, last = term.args[0], term.args[-1]
     if term.op == "cast":
-        return not first.ty.is_float and not builders.holds(term.ty, first.ty)
+        return not first.ty.is_float and not holds(term.ty, first.ty)
     if term.op in ("div", "floordiv"):
         return term.ty.kind == "int" and (type(last) is not Const or last.value == -1)
     return term.op in ("add", "sub", "mul", "shl")
 
 
 def _float16_bits(value: float) -> int:
-    return scalars.bitcast(scalars.to_float16(value), "float16", "uint16")  # type: ignore[no-any-return]
+    return scalars.bitcast(ieee.to_float16(value), "float16", "uint16")  # type: ignore[no-any-return]

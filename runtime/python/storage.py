@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ...ir.numbers.ieee import STRUCTS
 from ...ir.numbers.numpy_dtypes import numpy_dtype
 from ...ir.types import PrimType
 from ..arguments import Array
-from ..core.scalars import STRUCTS
 
 _HELD_AS = {"bool": "uint8", "float16": "uint16", "bfloat16": "uint16"}
 _LARGEST_BYTEARRAY = 1 << 16

@@ -13,6 +13,7 @@ from ...ir.relax.op import as_dim, as_dtype, as_shape, as_type
 from ...ir.relax.types import (
     ANY,
     UNKNOWN_RANK,
+    AnyType,
     DTensorType,
     FuncType,
     ShapeExpr,
@@ -181,6 +182,17 @@ def Prim(dtype: _Value = None, **removed: _Value) -> _Value:
         problem = error("old-spelling", "`R.Prim` takes only a dtype in TVM 0.27")
         raise problem.help('for a symbolic value, write `n: R.Prim("int64")` and use `n` itself')
     return HANDLE if isinstance(dtype, str) and dtype == "handle" else prim_type(dtype)
+
+
+def is_relax_type(annotation: object) -> bool:
+    """Whether it is one of Relax's types, a function above that makes one, or a waiting call."""
+    if isinstance(annotation, AnyType | DTensorType | FuncType | ShapeType | TensorType):
+        return True
+    called = annotation.function if isinstance(annotation, Deferred) else annotation
+    makers = Tensor, DTensor, Shape, Tuple, Callable, Any, Prim
+    return any(
+        called is maker or called is getattr(maker, "__wrapped__", maker) for maker in makers
+    )
 
 
 watch_importers("irloom.script.relax")

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from ...ir.tirx import math
+from ...ir.tirx.math import *
 from ...parser import missing_name
 from ..meta import meta_var
 from . import (
@@ -17,7 +19,6 @@ from . import (
     layouts,
     lazy,
     loops,
-    math,
     memory,
     statements,
     warps,
@@ -31,7 +32,6 @@ from .external import *
 from .intrinsics import *
 from .layouts import *
 from .loops import *
-from .math import *
 from .memory import *
 from .statements import *
 from .warps import *

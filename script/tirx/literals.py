@@ -34,7 +34,7 @@ def typed_operands(value: Any) -> Sequence[Expr]:
     if type(value) is Call:
         if value.op is scalar.IF_THEN_ELSE:
             return value.args[1:]
-        is_math = isinstance(value.op, Intrinsic) and value.op.meaning is not None
+        is_math = isinstance(value.op, Intrinsic) and value.op.widens
         if is_math and all(operand.ty is value.ty for operand in value.args):
             return value.args
     return ()

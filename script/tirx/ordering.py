@@ -35,7 +35,7 @@ def has_effect(value: Node) -> bool:
     """Whether `value` is a call that must run exactly once."""
     if type(value) is not Call:
         return False
-    return isinstance(value.op, Expr) or getattr(value.op, "effect", "pure") == "opaque"
+    return isinstance(value.op, Expr) or value.op.effect == "opaque"
 
 
 def operands_of(node: Any, is_lazy: bool) -> list[tuple[Any, bool]]:

@@ -10,10 +10,10 @@ from ...ir.expr import Expr, FloatImm, IntImm
 from ...ir.listener import listener
 from ...ir.numbers import arith, scalar
 from ...ir.numbers.convert import as_prim, cast
+from ...ir.tirx.math import nearbyint
 from ...ir.tirx.nodes import Buffer
 from ...ir.types import BOOL, FLOAT64, INT32, INT64
 from ...parser import versions_of
-from .math import nearbyint
 
 Builtin = Callable[..., Any]
 

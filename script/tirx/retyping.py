@@ -11,28 +11,14 @@ from ...ir.display.diagnostics import DiagnosticError, error
 from ...ir.expr import Call, Expr
 from ...ir.node import Node
 from ...ir.numbers import scalar
-from ...ir.numbers.convert import cast, common_type, integer_range
+from ...ir.numbers.convert import cast, common_type, holds
 from ...ir.tirx import nodes
 from ...ir.tirx.nodes import Buffer, BufferStore, Stmt, TensorLoad
 from ...ir.traversal import pre_order, transform
-from ...ir.types import PrimType
 from .literals import typed_operands, with_operands
 
-_DIGITS = {"float64": 53, "float32": 24, "float16": 11, "bfloat16": 8}
 _ON_ANY_NUMBER = (scalar.Add, scalar.Sub, scalar.Mul, scalar.Min, scalar.Max, scalar.Comparison)
 _TESTS = (nodes.IfThenElse, nodes.While)
-
-
-def holds(wide: PrimType, narrow: PrimType) -> bool:
-    """Whether every value of `narrow` is one of `wide`."""
-    if wide is narrow or narrow.kind == "bool":
-        return True
-    if wide.is_float:
-        if narrow.is_float:
-            return wide.bits > narrow.bits and wide.dtype in _DIGITS
-        return narrow.bits <= _DIGITS.get(wide.dtype, 0)
-    (low, high), (least, most) = integer_range(wide), integer_range(narrow)
-    return not narrow.is_float and low <= least and most <= high
 
 
 def with_wider_scalars(

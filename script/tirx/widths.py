@@ -9,7 +9,7 @@ from typing import Any
 from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, IntImm, Var
 from ...ir.node import Node
-from ...ir.numbers.convert import as_prim, cast, const, integer_range, is_exact
+from ...ir.numbers.convert import as_prim, cast, const, holds, integer_range, is_exact
 from ...ir.numbers.scalar import IF_THEN_ELSE, Cast, Max, Min
 from ...ir.site import placed_at
 from ...ir.tirx.buffers import store
@@ -18,7 +18,7 @@ from ...ir.types import FLOAT32, FLOAT64, INT32, INT64, PrimType
 from ...parser import Binding
 from .literals import LARGEST_INT32, arithmetic_of, magnitude, typed_operands, with_operands
 from .memory import new_scalar, read_scalar
-from .retyping import holds, with_wider_scalars
+from .retyping import with_wider_scalars
 from .timeline import Timeline
 
 UNKNOWN_TURNS = 1 << 16

@@ -10,6 +10,7 @@ import irloom
 from irloom.ir import IRModule, assert_structural_equal, structural_equal, walk
 from irloom.script import DiagnosticError, parse
 from irloom.script import ir as I
+from irloom.script import relax as R
 from irloom.script import tirx as T
 
 TEXT = '@T.prim_func\ndef main(A: T.Buffer((4,), "int32")):\n    A[0] = 1\n'
@@ -243,3 +244,28 @@ def test_a_kernel_that_a_helper_defines_meanwhile_has_its_own_dimensions(kernel)
 
     kernel("size = T.meta_var(7)\nhelper()", {"helper": helper})
     assert made[0].params[0].shape[0].name == "size"
+
+
+def test_a_function_with_no_decorator_is_relax_only_if_an_annotation_is_one_of_relaxs():
+    def vector(length):
+        return T.Buffer((length,), "int32")
+
+    vector.__module__ = "models.relaxation"
+
+    def kernel(A: "vector(4)"):
+        A[0] = 1
+
+    def called(x: R.Tensor((2,), "float32")):
+        return x
+
+    def bare(x: R.Tensor):
+        return x
+
+    def quoted(x: "R.Shape([2])"):
+        return x
+
+    def waiting(x: R.Shape([2])):
+        return x
+
+    assert type(parse(kernel)).tag == "tirx.PrimFunc"
+    assert {type(parse(f)).tag for f in (called, bare, quoted, waiting)} == {"relax.Function"}

@@ -9,8 +9,8 @@ from typing import Any
 
 from ...data import Attrs
 from ...expr import IntImm
+from ...numbers.numpy_dtypes import numpy_dtype
 from ...types import VOID, PrimType
-from ..constants import numpy_dtype
 from ..op import RelaxOp, Spelling, TypeRule
 from ..types import UNKNOWN_RANK, TensorType, type_text
 from .arguments import Words, unknown_word

@@ -10,9 +10,9 @@ from ...display.diagnostics import error
 from ...expr import Call, Expr, FloatImm, IntImm
 from ...numbers.arith import divide, subtract
 from ...numbers.convert import cast
-from ...tirx.ops import CEIL
+from ...numbers.numpy_dtypes import numpy_dtype
+from ...tirx.math import OPERATORS, ceil
 from ...types import FLOAT32, INT64, PrimType
-from ..constants import numpy_dtype
 from ..op import Args, as_dim, as_dtype, as_shape, tensor_of
 from ..types import TensorType, tensor_type
 from .arguments import DType, Scalar, Shape, integer, integer_scalar, required_dtype, scalar
@@ -118,7 +118,7 @@ def _arange_type(args: Args, attrs: Attrs) -> TensorType:
         count = math.ceil(count)
     else:
         steps = divide(cast(subtract(end, start), FLOAT32), step)
-        count = cast(CEIL(steps), INT64)
+        count = cast(OPERATORS[ceil](steps), INT64)
     return tensor_type((extent(max(count, 0) if type(count) is int else count),), attrs["dtype"])
 
 

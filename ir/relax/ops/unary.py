@@ -8,8 +8,8 @@ from typing import Protocol
 
 from ...data import Attrs
 from ...expr import Call, Expr
+from ...numbers.numpy_dtypes import numpy_dtype
 from ...types import BOOL
-from ..constants import numpy_dtype
 from ..op import Args, TypeRule, tensor_of
 from ..types import TensorType
 from .arguments import DType, Scalar, required_dtype, scalar

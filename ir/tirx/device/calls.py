@@ -27,10 +27,18 @@ _PURE = {
 }
 
 
-def _rows(space: str, result: Any, prefix: str | None = None, **functions: str) -> None:
+def _rows(
+    space: str,
+    result: Any,
+    prefix: str | None = None,
+    *,
+    takes_elements: bool = False,
+    **functions: str,
+) -> None:
     for name, parameters in functions.items():
         stem = f"{space.replace('.', '_').replace('_', '.', 1)}{'_' if '.' in space else '.'}"
-        _row(f"{space}.{name}", (stem if prefix is None else prefix) + name, parameters, result)
+        qualified = (stem if prefix is None else prefix) + name
+        _row(f"{space}.{name}", qualified, parameters, result, takes_elements=takes_elements)
 
 
 def _row(written: str, name: str, parameters: str, result: Any, **more: Any) -> Intrinsic:
@@ -99,7 +107,13 @@ _rows("cuda.iket", VOID, mark="name payload=None", range_end="token payload=None
 _rows("cuda.iket", VOID, range_push="name payload=None", range_pop="")
 _rows("cuda.iket", UINT32, range_start="name payload=None", sentinel_token="name")
 _rows("cuda.iket", UINT32, official_event="event_id source_code='' payload=None")
-_rows("cuda.wgmma", VOID, encode_matrix_descriptor="desc addr ldo sdo swizzle", noop_barrier="reg")
+_rows(
+    "cuda.wgmma",
+    VOID,
+    takes_elements=True,
+    encode_matrix_descriptor="desc addr ldo sdo swizzle",
+    noop_barrier="reg",
+)
 _INPUTS = "desc * d_dtype a_dtype b_dtype"
 _PRODUCT = "M N K trans_a trans_b n_cta_groups=1 neg_a=False neg_b=False"
 _SCALES = "sfa_dtype sfb_dtype sfa_tmem_addr sfb_tmem_addr"
@@ -141,6 +155,7 @@ _BINARY = "operand0 operand1 opcode"
 _rows(
     "nki",
     VOID,
+    takes_elements=True,
     **dict.fromkeys(("load", "store", "tensor_copy"), "res data"),
     memset="result value",
     identity="result size",
@@ -157,7 +172,7 @@ _rows(
     scalar_tensor_tensor=_CHAIN,
 )
 
-_row("s_tir.ldg32", "s_tir.ldg32", "reg guard addr local_addr", _like(0))
+_row("s_tir.ldg32", "s_tir.ldg32", "reg guard addr local_addr", _like(0), takes_elements=True)
 TO_SHARED = ROWS["cuda.cvta_generic_to_shared"][0]
 
 # The functions for these rearrange their arguments.
@@ -166,7 +181,11 @@ LDG = Intrinsic(
     "tirx.cuda.ldg", "addr dtype *rest", _loaded, "reads", builds=lambda args: len(args) == 2
 )
 WAIT_UNTIL = Intrinsic(
-    "tirx.cuda.wait_until", "dst ptr predicate scope space ptx_type backoff_ns", VOID, written=""
+    "tirx.cuda.wait_until",
+    "dst ptr predicate scope space ptx_type backoff_ns",
+    VOID,
+    takes_elements=True,
+    written="",
 )
 CP_ASYNC_RAW = Intrinsic(
     "tirx.s_tir.cp_async_raw",
@@ -174,12 +193,15 @@ CP_ASYNC_RAW = Intrinsic(
     builds=lambda args: len(args) == 5,
 )
 LDMATRIX = Intrinsic(
-    "tirx.ptx_legacy.ldmatrix", "trans num type local_ptr local_offset smem_ptr smem_offset"
+    "tirx.ptx_legacy.ldmatrix",
+    "trans num type local_ptr local_offset smem_ptr smem_offset",
+    takes_elements=True,
 )
 MMA = Intrinsic(
     "tirx.ptx_legacy.mma",
     "shape a_layout b_layout a_dtype b_dtype c_dtype a a_index b b_index c c_index saturate *op",
     VOID,
+    takes_elements=True,
     builds=lambda args: len(args) == 13,
 )
 

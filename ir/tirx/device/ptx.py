@@ -21,7 +21,9 @@ from . import ptx_forms, ptx_recent
 from .calls import TO_SHARED, UINT32, UINT64
 from .ptx_counts import COUNTS
 
-ADDRESS = Intrinsic("tirx.ptx.addr", "base offset", lambda args: args[0].ty, "pure", written="")
+ADDRESS = Intrinsic(
+    "tirx.ptx.addr", "base offset", lambda args: args[0].ty, "pure", takes_elements=True, written=""
+)
 _TYPE = re.compile(r"pred|(b|u|s|f|bf)(\d+)(?:x(\d))?")
 _OPERAND = re.compile(r"(>?)(~?)([@&#]?)(\w*)\*?(\w*)/?(.*)")
 _FAMILY = re.compile(
@@ -88,7 +90,7 @@ class Form(Intrinsic):
     __slots__ = ("family", "operands", "places")
 
     def __init__(self, name: str, modifiers: str, operands: str) -> None:
-        super().__init__(f"tirx.ptx.{name}", result=VOID, written="")
+        super().__init__(f"tirx.ptx.{name}", result=VOID, takes_elements=True, written="")
         self.family = _FAMILY.findall(name)[0]
         self.places = [
             {*place.rstrip("?").split("|"), *[""] * (place[-1] in "?-")} - {"-"}

@@ -32,7 +32,6 @@ from .scalars import has_constructor
 
 _ELIF = "the conditional that continues another"
 _IN_LOOP = "within a loop"
-_JUMPS: dict[Op, str] = {ops.BREAK_LOOP: "break", ops.CONTINUE_LOOP: "continue"}
 
 
 @statement(SeqStmt)
@@ -62,8 +61,8 @@ def _evaluate(p: Printer, node: Evaluate) -> None:
         p.line("pass")
     elif not isinstance(value, Call) or getattr(value.op, "effect", None) in ("pure", "reads"):
         p.line("T.evaluate({})", value)
-    elif isinstance(value.op, Op) and value.op in _JUMPS and _IN_LOOP in p.context:
-        p.line(_JUMPS[value.op])
+    elif isinstance(value.op, Op) and value.op in ops.JUMPS and _IN_LOOP in p.context:
+        p.line(ops.JUMPS[value.op])
     else:
         p.line("{}", value)
 

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from ....ir.numbers import polynomial as poly
+from ....ir.numbers.polynomial import Monomial, Poly
 from ..nodes import Local
-from . import polynomial as poly
-from .polynomial import Monomial, Poly
 
 Range: TypeAlias = tuple[int, int]
 Clauses: TypeAlias = list[list[Poly]]

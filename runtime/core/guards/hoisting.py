@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 from typing import Any
 
+from ....ir.numbers import polynomial as poly
 from ....ir.numbers.convert import integer_range
+from ....ir.numbers.polynomial import Poly
 from ....ir.types import BOOL, INT64
 from .. import builders
 from .. import nodes as core
 from ..builders import binary, cast, constant
 from ..nodes import Apply, Block, Expr, Guard, Local
-from . import polynomial as poly
 from .facts import Clauses, Facts, level_of
-from .polynomial import Poly
 
 _SAFE = 1 << 62
 _CAPS = (1 << 64, 1 << 48, 1 << 30, 1 << 20, 1 << 15, 1 << 11)

@@ -10,11 +10,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ....ir.numbers import polynomial as poly
 from ....ir.tasks import Task, run
 from .. import builders
 from .. import nodes as core
 from ..nodes import LARGEST_EXTENT, Block, Const, Expr, Function, Guard, Local, Program
-from . import polynomial as poly
 from .facts import level_of
 from .hoisting import Frame
 from .scratch import skip_zeroing

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+from ....ir.numbers import polynomial as poly
+from ....ir.numbers.polynomial import Poly
 from .. import builders
 from .. import nodes as core
 from ..names import names_read
 from ..nodes import Apply, Const, Expr, Local, Loop, Memory
-from . import polynomial as poly
-from .polynomial import Poly
 
 _MOST_STATEMENTS = 64
 """A larger nest is not looked at, which keeps the cost linear."""

@@ -8,15 +8,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ....ir.numbers.convert import integer_range
+from ....ir.numbers import polynomial as poly
+from ....ir.numbers.convert import holds, integer_range
+from ....ir.numbers.polynomial import Poly
 from ....ir.types import BOOL, PrimType
 from .. import builders
 from .. import nodes as core
 from ..nodes import Apply, Const, Expr, Load, Local
-from . import polynomial as poly
 from .facts import Facts, Range, Unknown, level_of
 from .hoisting import Frame
-from .polynomial import Poly
 
 _MOST_FACTS = 16
 _HALF_WORD = (1 << 31) - 1
@@ -151,7 +151,7 @@ class Values:
             if op in core.COMPARISONS or op in core.OVERFLOW_TESTS or ty is BOOL:
                 return self._test(term, args, values)
             if op == "cast" and ty.is_integer:
-                value, exact = self._fitted(values[0], ty, term.exact or builders.holds(ty, source))
+                value, exact = self._fitted(values[0], ty, term.exact or holds(ty, source))
                 return builders.cast(args[0], ty, exact), value
             if ty.is_integer and len(args) == 2:
                 value, exact = self._arithmetic(term, *values)

@@ -19,8 +19,10 @@ from irloom.ir.algebra.simplify import (
     provably_equal,
     simplify,
 )
+from irloom.ir.expr import OPS, Call
 from irloom.ir.numbers import arith
 from irloom.ir.numbers.convert import as_prim, cast
+from irloom.ir.tirx.ops import Intrinsic
 from irloom.ir.types import INT32, INT64, prim_type
 
 n, m, i = (Var(name, INT32) for name in "nmi")
@@ -161,3 +163,10 @@ def test_every_identity_holds_for_numbers():
                 with suppress(ZeroDivisionError):
                     assert evaluated(old, values) == evaluated(new, values), (old, values)
                     tried += 1
+
+
+def test_two_calls_are_known_to_be_equal_only_if_their_operator_is_pure():
+    x = Var("x", INT32)
+    for op in [op for op in OPS.values() if isinstance(op, Intrinsic)]:
+        first, second = (Call.unchecked(op, (x,), INT32) for _ in range(2))
+        assert provably_equal(first, second) == (op.effect == "pure"), op

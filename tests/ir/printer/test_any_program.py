@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from irloom.ir import Call, FloatImm, IntImm, IRModule, StringImm, Var
 from irloom.ir.data import Attrs
+from irloom.ir.expr import OPS
 from irloom.ir.numbers import scalar
 from irloom.ir.tirx import nodes, ops
 from irloom.ir.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, prim_type
@@ -55,7 +56,7 @@ def value(draw, ty, scope, depth=3):
     if form == "binary":
         return pick(ARITHMETIC if ty.is_float else ON_INTEGERS)(operand(), operand(), ty)
     if form == "unary" and ty.is_float:
-        return pick([ops.EXP, ops.FLOOR, ops.FABS])(operand())
+        return pick([OPS[f"tirx.{name}"] for name in ("exp", "floor", "fabs")])(operand())
     if form == "unary":
         return (scalar.Not if ty is BOOL else scalar.BitwiseNot)(operand(), ty)
     if form == "cast":

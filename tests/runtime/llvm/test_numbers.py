@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from irloom.ir.numbers.ieee import C_FUNCTIONS
 from irloom.ir.types import BOOL, INT64, prim_type
 from irloom.runtime import build, llvm, python
 from irloom.runtime.core import nodes as core
@@ -84,7 +85,7 @@ def test_integer_operators_match_the_reference_at_the_edges(dtype):
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_float_operators_match_the_reference_on_nans_infinities_and_signed_zeros(dtype):
     def formulas(a, b):
-        exact = ("sqrt", "fabs", "floor", "ceil", "trunc", "round", "nearbyint")
+        exact = ("sqrt", "fabs", "floor", "ceil", "trunc", "nearbyint")
         return [
             *(core.apply(op, a.ty, a, b) for op in (*core.ARITHMETIC_OPS, "copysign")),
             *(core.apply(op, a.ty, a) for op in exact),
@@ -103,7 +104,9 @@ def test_casts_match_the_reference_out_of_range(source):
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_every_math_function_is_close_to_the_reference(dtype):
     def formulas(a, b):
-        return [core.apply(op, a.ty, *(a, b)[:count]) for op, count in core.MATH_OPS.items()]
+        more = dict.fromkeys(("pow", "fmod", "atan2", "hypot", "copysign", "nextafter"), (b,))
+        more["fma"] = b, a
+        return [core.apply(op, a.ty, a, *more.get(op, ())) for op in C_FUNCTIONS]
 
     runs = [outcomes(backend, "serial", formulas, *pairs(dtype)) for backend in (llvm, python)]
     for (op, found), (_, expected) in zip(*runs, strict=True):

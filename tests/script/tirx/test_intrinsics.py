@@ -1,15 +1,13 @@
 """Each function that builds an expression, over its argument forms, against TVM."""
 
-import importlib
-import math
 import re
 
-import numpy as np
 import pytest
 
 from irloom.ir import assert_structural_equal
 from irloom.ir.expr import OPS
 from irloom.script import DiagnosticError, parse
+from irloom.script import tirx as T
 
 PARAMS = (
     "f: T.float32, h: T.float16, d: T.float64, i: T.int32, w: T.int64, u: T.uint8, b: T.bool, "
@@ -118,10 +116,8 @@ def built(call):
 
 
 def test_every_function_is_compared():
-    modules = ("math", "intrinsics", "external", "warps")
-    exported = {
-        n for m in modules for n in importlib.import_module(f"irloom.script.tirx.{m}").__all__
-    }
+    modules = (T.math, T.intrinsics, T.external, T.warps)
+    exported = {name for module in modules for name in module.__all__}
     assert exported == set(re.findall(r"T\.(\w+)\(", str(CALLS))) & exported
 
 
@@ -182,31 +178,3 @@ def test_a_bad_argument_is_underlined(call, code, culprit):
     with pytest.raises(DiagnosticError) as caught:
         built(call)
     assert [(d.code, d.span.text) for d in caught.value.diagnostics] == [(code, culprit)]
-
-
-EDGES = [0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 2.5, -3.0, 1e300, -1e300, math.inf, -math.inf, math.nan]
-REFERENCES = {
-    **{name: getattr(np, name) for name in ("acos", "acosh", "asin", "asinh", "atan", "atanh")},
-    **{name: getattr(np, name) for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh", "sqrt")},
-    **{name: getattr(np, name) for name in ("exp", "exp2", "log", "log2", "log10", "log1p", "pow")},
-    **{name: getattr(np, name) for name in ("ceil", "floor", "round", "trunc", "fabs", "isnan")},
-    **{name: getattr(np, name) for name in ("atan2", "copysign", "fmod", "hypot")},
-    "exp10": lambda x: 10**x,
-    "rsqrt": lambda x: 1 / np.sqrt(x),
-    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-}
-
-
-@pytest.mark.parametrize("name", REFERENCES)
-def test_the_meaning_of_math_is_ieees_at_the_edges(name):
-    op = OPS.get(f"tirx.{name}") or OPS[f"prim.{name}"]
-    operands = [axis.ravel() for axis in np.meshgrid(*[EDGES] * len(op.signature))]
-    with np.errstate(all="ignore"):
-        expected = REFERENCES[name](*operands)
-    found = [op.meaning(*map(float, point)) for point in zip(*operands, strict=True)]
-    np.testing.assert_allclose(found, expected, rtol=1e-14)
-
-
-def test_fma_rounds_once():
-    x = 1 + 2.0**-30
-    assert OPS["tirx.fma"].meaning(x, x, -(x * x)) == 2.0**-60

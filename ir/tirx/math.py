@@ -1,193 +1,204 @@
-"""Mathematical functions. As in TVM, a `dtype=` that the operands imply is accepted and unused."""
+"""The mathematical functions of `T.`, each with the declaration of its operator if it has one.
+
+As in TVM, a `dtype=` that the operands imply is accepted and unused.
+"""
 
 from __future__ import annotations
 
 import builtins
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from ...ir.display.diagnostics import DiagnosticError, error
-from ...ir.expr import Expr, FloatImm, IntImm
-from ...ir.numbers import arith
-from ...ir.numbers.convert import LARGEST_FLOAT, as_prim, cast, const, integer_range, unify
-from ...ir.numbers.scalar import And, Not, Select, Sub
-from ...ir.tirx import ops
-from ...ir.types import BOOL, FLOAT32, PrimType, prim_type
+from ..display.diagnostics import DiagnosticError, error
+from ..expr import Expr, FloatImm, IntImm
+from ..numbers import arith
+from ..numbers.convert import LARGEST_FLOAT, as_prim, cast, const, integer_range, unify
+from ..numbers.ieee import C_FUNCTIONS
+from ..numbers.scalar import And, Mod, Not, Select, Sub
+from ..types import BOOL, FLOAT32, INT32, PrimType, prim_type
+from .ops import Intrinsic, Meaning, Operands, type_of
 
+# fmt: off
 __all__ = [
-    "abs",
-    "acos",
-    "acosh",
-    "asin",
-    "asinh",
-    "atan",
-    "atan2",
-    "atanh",
-    "bitwise_and",
-    "bitwise_not",
-    "bitwise_or",
-    "bitwise_xor",
-    "ceil",
-    "ceildiv",
-    "clz",
-    "copysign",
-    "cos",
-    "cosh",
-    "erf",
-    "exp",
-    "exp2",
-    "exp10",
-    "fabs",
-    "floor",
-    "floordiv",
-    "floormod",
-    "fma",
-    "fmod",
-    "hypot",
-    "infinity",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "ldexp",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "max",
-    "max_value",
-    "min",
-    "min_value",
-    "nearbyint",
-    "nextafter",
-    "popcount",
-    "pow",
-    "round",
-    "rsqrt",
-    "shift_left",
-    "shift_right",
-    "sigmoid",
-    "sin",
-    "sinh",
-    "sqrt",
-    "tan",
-    "tanh",
-    "trunc",
-    "truncdiv",
-    "truncmod",
-]  # fmt: skip
-
+    "abs", "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and", "bitwise_not",
+    "bitwise_or", "bitwise_xor", "ceil", "ceildiv", "clz", "copysign", "cos", "cosh", "erf", "exp",
+    "exp2", "exp10", "fabs", "floor", "floordiv", "floormod", "fma", "fmod", "hypot", "infinity",
+    "isfinite", "isinf", "isnan", "ldexp", "log", "log1p", "log2", "log10", "max", "max_value",
+    "min", "min_value", "nearbyint", "nextafter", "popcount", "pow", "round", "rsqrt", "shift_left",
+    "shift_right", "sigmoid", "sin", "sinh", "sqrt", "tan", "tanh", "trunc", "truncdiv", "truncmod",
+]
+# fmt: on
 
 _LARGEST_EXPONENT = 64
+_Function = TypeVar("_Function", bound=Callable[..., Expr])
+OPERATORS: dict[Callable[..., Expr], Intrinsic] = {}
+"""The operator that each function declares."""
 
 
+def _operator(
+    meaning: Meaning | None, space: str = "tirx", result: Any = None, **more: Any
+) -> Callable[[_Function], _Function]:
+    """Declare a pure operator with the name and the operands of the function below.
+
+    Its result has the first operand's type unless `result` says otherwise.
+    """
+
+    def declare(function: _Function) -> _Function:
+        code, rule = function.__code__, result or type_of(0)
+        name, operands = f"{space}.{code.co_name}", " ".join(code.co_varnames[: code.co_argcount])
+        more.setdefault("widens", meaning is not None)
+        OPERATORS[function] = Intrinsic(name, operands, rule, "pure", meaning=meaning, **more)
+        return function
+
+    return declare
+
+
+def _call(function: Callable[..., Expr], *operands: Any) -> Expr:
+    """A call of the operator that `function` declares."""
+    op = OPERATORS[function]
+    return op(*operands) if len(operands) == 1 else op(*map(as_prim, operands))
+
+
+def _is_float(operands: Operands) -> bool:
+    ty = operands[0].ty
+    return isinstance(ty, PrimType) and ty.is_float
+
+
+def _is_unknown_float(operands: Operands) -> bool:
+    return _is_float(operands) and not isinstance(operands[0], FloatImm)
+
+
+@_operator("acos")
 def acos(x: Any, *, dtype: object = None) -> Expr:
     """The inverse cosine."""
-    return ops.ACOS(x)
+    return _call(acos, x)
 
 
+@_operator("acosh")
 def acosh(x: Any, *, dtype: object = None) -> Expr:
     """The inverse hyperbolic cosine."""
-    return ops.ACOSH(x)
+    return _call(acosh, x)
 
 
+@_operator("asin")
 def asin(x: Any, *, dtype: object = None) -> Expr:
     """The inverse sine."""
-    return ops.ASIN(x)
+    return _call(asin, x)
 
 
+@_operator("asinh")
 def asinh(x: Any, *, dtype: object = None) -> Expr:
     """The inverse hyperbolic sine."""
-    return ops.ASINH(x)
+    return _call(asinh, x)
 
 
+@_operator("atan")
 def atan(x: Any, *, dtype: object = None) -> Expr:
     """The inverse tangent."""
-    return ops.ATAN(x)
+    return _call(atan, x)
 
 
+@_operator("atanh")
 def atanh(x: Any, *, dtype: object = None) -> Expr:
     """The inverse hyperbolic tangent."""
-    return ops.ATANH(x)
+    return _call(atanh, x)
 
 
+@_operator("cosh")
 def cosh(x: Any, *, dtype: object = None) -> Expr:
     """The hyperbolic cosine."""
-    return ops.COSH(x)
+    return _call(cosh, x)
 
 
+@_operator("sinh")
 def sinh(x: Any, *, dtype: object = None) -> Expr:
     """The hyperbolic sine."""
-    return ops.SINH(x)
+    return _call(sinh, x)
 
 
+@_operator("tanh")
 def tanh(x: Any, *, dtype: object = None) -> Expr:
     """The hyperbolic tangent."""
-    return ops.TANH(x)
+    return _call(tanh, x)
 
 
+@_operator("erf")
 def erf(x: Any, *, dtype: object = None) -> Expr:
     """The error function."""
-    return ops.ERF(x)
+    return _call(erf, x)
 
 
+@_operator("exp")
 def exp(x: Any, *, dtype: object = None) -> Expr:
     """`e ** x`."""
-    return ops.EXP(x)
+    return _call(exp, x)
 
 
+@_operator("exp2")
 def exp2(x: Any, *, dtype: object = None) -> Expr:
     """`2 ** x`."""
-    return ops.EXP2(x)
+    return _call(exp2, x)
 
 
+@_operator("exp10")
 def exp10(x: Any, *, dtype: object = None) -> Expr:
     """`10 ** x`."""
-    return ops.EXP10(x)
+    return _call(exp10, x)
 
 
+@_operator("log")
 def log(x: Any, *, dtype: object = None) -> Expr:
     """The natural logarithm."""
-    return ops.LOG(x)
+    return _call(log, x)
 
 
+@_operator("log2", "prim")
 def log2(x: Any, *, dtype: object = None) -> Expr:
     """The logarithm to base 2."""
-    return ops.LOG2(x)
+    return _call(log2, x)
 
 
+@_operator("log10")
 def log10(x: Any, *, dtype: object = None) -> Expr:
     """The logarithm to base 10."""
-    return ops.LOG10(x)
+    return _call(log10, x)
 
 
+@_operator("log1p")
 def log1p(x: Any, *, dtype: object = None) -> Expr:
     """`log(1 + x)`, accurate near zero."""
-    return ops.LOG1P(x)
+    return _call(log1p, x)
 
 
+@_operator("sqrt")
 def sqrt(x: Any, *, dtype: object = None) -> Expr:
     """The square root."""
-    return ops.SQRT(x)
+    return _call(sqrt, x)
 
 
+@_operator(lambda x: 1 / sqrt(x))
 def rsqrt(x: Any, *, dtype: object = None) -> Expr:
     """`1 / sqrt(x)`."""
-    return ops.RSQRT(x)
+    return _call(rsqrt, x)
 
 
+@_operator(lambda x: 1 / (1 + exp(0 - x)))
 def sigmoid(x: Any, *, dtype: object = None) -> Expr:
     """`1 / (1 + exp(-x))`."""
-    return ops.SIGMOID(x)
+    return _call(sigmoid, x)
 
 
+@_operator(None)
 def popcount(x: Any, *, dtype: object = None) -> Expr:
     """The number of bits that are set."""
-    return ops.POPCOUNT(x)
+    return _call(popcount, x)
 
 
+@_operator(None, "prim", INT32)
 def clz(x: Any, *, dtype: object = None) -> Expr:
     """The number of zero bits before the highest one, as an int32."""
-    return ops.CLZ(as_prim(x))
+    return _call(clz, as_prim(x))
 
 
 def _angle(x: Any) -> Expr:
@@ -201,73 +212,87 @@ def _needs(kind: str, x: Any) -> DiagnosticError:
     return error("bad-operand", f"expected {kind}, found {as_prim(x).ty}").about(x)
 
 
+@_operator("sin", builds=_is_float)
 def sin(x: Any, *, dtype: object = None) -> Expr:
     """The sine of an angle in radians."""
-    return ops.SIN(_angle(x))
+    return _call(sin, _angle(x))
 
 
+@_operator("cos", builds=_is_float)
 def cos(x: Any, *, dtype: object = None) -> Expr:
     """The cosine of an angle in radians."""
-    return ops.COS(_angle(x))
+    return _call(cos, _angle(x))
 
 
+@_operator("tan", builds=_is_float)
 def tan(x: Any, *, dtype: object = None) -> Expr:
     """The tangent of an angle in radians."""
-    return ops.TAN(_angle(x))
+    return _call(tan, _angle(x))
 
 
-def _of_float(op: ops.Intrinsic, x: Any) -> Expr:
-    """`op`, which leaves an integer as it is. A constant is folded."""
-    value = as_prim(x)
-    if isinstance(value, FloatImm) and op.meaning is not None:
-        return FloatImm(op.meaning(value.value), value.ty)
+def _of_float(function: Callable[..., Expr], x: Any) -> Expr:
+    """Like `_call`, for an operator that leaves an integer as it is. A constant is folded."""
+    value, op = as_prim(x), OPERATORS[function]
+    if isinstance(value, FloatImm):
+        return FloatImm(C_FUNCTIONS[str(op.meaning)](value.value), value.ty)
     return op(value) if value.ty.is_float else value
 
 
+@_operator("floor", builds=_is_unknown_float)
 def floor(x: Any, *, dtype: object = None) -> Expr:
     """Round down."""
-    return _of_float(ops.FLOOR, x)
+    return _of_float(floor, x)
 
 
+@_operator("ceil", "prim", builds=_is_unknown_float)
 def ceil(x: Any, *, dtype: object = None) -> Expr:
     """Round up."""
-    return _of_float(ops.CEIL, x)
+    return _of_float(ceil, x)
 
 
+@_operator("trunc", builds=_is_unknown_float)
 def trunc(x: Any, *, dtype: object = None) -> Expr:
     """Round towards zero."""
-    return _of_float(ops.TRUNC, x)
+    return _of_float(trunc, x)
 
 
+@_operator("nearbyint", builds=_is_unknown_float)
 def round(x: Any, *, dtype: object = None) -> Expr:
     """Round to the nearest whole number, and a tie to the even one."""
-    return _of_float(ops.ROUND, x)
+    return _of_float(round, x)
 
 
+@_operator("nearbyint", builds=_is_unknown_float)
 def nearbyint(x: Any, *, dtype: object = None) -> Expr:
     """The same rounding as `round`."""
-    return _of_float(ops.NEARBYINT, x)
+    return _of_float(nearbyint, x)
 
 
-def abs(x: Any, *, dtype: object = None) -> Expr:
+@_operator("fabs", builds=_is_unknown_float)
+def fabs(x: Any, *, dtype: object = None) -> Expr:
     """The magnitude of an integer or a float."""
     value = as_prim(x)
     if value.ty.kind != "int":
-        return _of_float(ops.FABS, value)
+        return _of_float(fabs, value)
     if isinstance(value, IntImm):
         return const(builtins.abs(value.value), value.ty)
     zero = const(0, value.ty)
     return Select(arith.greater_equal(value, zero), value, Sub(zero, value, value.ty), value.ty)
 
 
+@_operator(
+    None,
+    result=lambda args: BOOL.with_lanes(as_prim(args[0]).ty.lanes),
+    builds=lambda args: _is_unknown_float(args) and args[0].ty.bits >= 32,
+)
 def isnan(x: Any, *, dtype: object = None) -> Expr:
     """Whether `x` is not a number."""
     value = as_prim(x)
     if isinstance(value, FloatImm) or not value.ty.is_float:
         answer = isinstance(value, FloatImm) and math.isnan(value.value)
         return const(answer, BOOL.with_lanes(value.ty.lanes))
-    return ops.ISNAN(
-        value if value.ty.bits >= 32 else cast(value, FLOAT32.with_lanes(value.ty.lanes))
+    return _call(
+        isnan, value if value.ty.bits >= 32 else cast(value, FLOAT32.with_lanes(value.ty.lanes))
     )
 
 
@@ -284,7 +309,7 @@ def isinf(x: Any, *, dtype: object = None) -> Expr:
     value = as_prim(x)
     if not value.ty.is_float:
         return const(False, BOOL.with_lanes(value.ty.lanes))
-    return _both(arith.equal(abs(value), const(math.inf, value.ty)), _not(isnan(value)))
+    return _both(arith.equal(fabs(value), const(math.inf, value.ty)), _not(isnan(value)))
 
 
 def isfinite(x: Any, *, dtype: object = None) -> Expr:
@@ -292,47 +317,55 @@ def isfinite(x: Any, *, dtype: object = None) -> Expr:
     return _both(_not(isinf(x)), _not(isnan(x)))
 
 
+@_operator("atan2")
 def atan2(x1: Any, x2: Any, *, dtype: object = None) -> Expr:
     """The angle of the point `(x2, x1)`."""
-    return ops.ATAN2(as_prim(x1), as_prim(x2))
+    return _call(atan2, x1, x2)
 
 
+@_operator("copysign")
 def copysign(x1: Any, x2: Any, *, dtype: object = None) -> Expr:
     """`x1` with the sign of `x2`."""
-    return ops.COPYSIGN(as_prim(x1), as_prim(x2))
+    return _call(copysign, x1, x2)
 
 
+@_operator("hypot")
 def hypot(x1: Any, x2: Any, *, dtype: object = None) -> Expr:
     """`sqrt(x1 * x1 + x2 * x2)`."""
-    return ops.HYPOT(as_prim(x1), as_prim(x2))
+    return _call(hypot, x1, x2)
 
 
+@_operator(None, widens=True)
 def ldexp(x1: Any, x2: Any, *, dtype: object = None) -> Expr:
     """`x1 * 2 ** x2`."""
-    return ops.LDEXP(as_prim(x1), as_prim(x2))
+    return _call(ldexp, x1, x2)
 
 
+@_operator(None)
 def nextafter(x1: Any, x2: Any, *, dtype: object = None) -> Expr:
     """The float next to `x1` in the direction of `x2`."""
-    return ops.NEXTAFTER(as_prim(x1), as_prim(x2))
+    return _call(nextafter, x1, x2)
 
 
+@_operator(lambda x, y: Mod(x, y, x.ty))
 def fmod(x: Any, y: Any, *, dtype: object = None) -> Expr:
     """The remainder of two floats, with the sign of `x`."""
-    return ops.FMOD(as_prim(x), as_prim(y))
+    return _call(fmod, x, y)
 
 
+@_operator(None, widens=True)
 def fma(x: Any, y: Any, z: Any, *, dtype: object = None) -> Expr:
     """`x * y + z`, rounded once."""
-    return ops.FMA(as_prim(x), as_prim(y), as_prim(z))
+    return _call(fma, x, y, z)
 
 
+@_operator("pow", builds=lambda args: args[0].ty is args[1].ty and str(args[0].ty)[:5] == "float")
 def pow(x: Any, y: Any, *, dtype: object = None) -> Expr:
     """`x ** y` for floats."""
     base, exponent = unify(x, y)
     if not base.ty.is_float:
         raise _needs("a float", x).help("`**` raises an integer to a constant power")
-    return ops.POW(base, exponent)
+    return _call(pow, base, exponent)
 
 
 def _power(x: Any, y: Any) -> Expr:
@@ -448,5 +481,5 @@ def infinity(dtype: Any) -> Expr:
     return const(math.inf, ty)
 
 
-fabs = abs
+abs = fabs
 PrimType.operators.update({"abs": abs, "**": _power})
