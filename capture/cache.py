@@ -57,6 +57,7 @@ class Variant:
     installed: list[Any] = field(default_factory=list)
     shortcut: Callable[[Sequence[Any]], Any] | None = None
     """Serves a call with the least Python, if some is needed, or else gives `REFUSED`."""
+    python: Callable[..., Any] | None = None
     calls: int = 0
     """As of the last `Cache.refresh`."""
     counted: int = 0
@@ -93,13 +94,17 @@ class Cache:
         self.passed_calls = 0
         """Those among them that went straight to Python."""
         self._gives_results = miss is None
-        self._python: Callable[..., Any] | None = None
         # A function may have many parts, so each takes any sizes from the start.
         self.history = History(
             owner.declared, resizes=0 if region.outputs is None else MOST_RESIZES
         )
         self._dispatcher = back_end().Dispatcher(miss or self.run)
         self.entry: Callable[..., Any] = self._dispatcher.function
+
+    @property
+    def is_native(self) -> bool:
+        """Whether any variant is."""
+        return any(variant.runner for variant in self.variants)
 
     def run(self, *args: Any) -> Any:
         """The region's result, or `IN_PYTHON`."""
@@ -121,14 +126,12 @@ class Cache:
             result = runner.run(*values)
         return IN_PYTHON if result is back_end().REFUSED else result
 
-    def pass_to(self, python: Callable[..., Any]) -> None:
-        """From now on, `entry` gives the calls that cannot run natively straight to `python`."""
+    def pass_to(self, variant: Variant, python: Callable[..., Any]) -> None:
+        """From now on, `entry` gives the calls of a variant that is not native to `python`."""
         with LOCK:
-            if self._python is None:
-                self._python = python
-                for variant in self.variants:
-                    if variant.runner is None:
-                        self._install(variant)
+            if variant.runner is None and variant.python is None:
+                variant.python = python
+                self._install(variant)
 
     def _recover(self, variant: Variant, stops: Sequence[Any], stop: Exception, *args: Any) -> Any:
         """Finish a call from where native code has handed it over."""
@@ -203,10 +206,10 @@ class Cache:
                 variant.shortcut = partial(_with_python_guards, left, runner.extras, run)
         elif not self._owner.is_strict:
             checks = back_end().passing(variant.guards, len(self.region.names))
-            if self._python is not None:
-                variant.installed = [checks.forward(self._python)]
-            elif self._gives_results:
+            if self._gives_results:
                 variant.installed = [checks.give(IN_PYTHON)]
+            elif variant.python is not None:
+                variant.installed = [checks.forward(variant.python)]
         self.refresh(variant)
 
     def _add(self, args: Sequence[Any]) -> Variant:
@@ -217,7 +220,7 @@ class Cache:
         variant = Variant(number, [reason], captured.guards, captured.inlined, captured.problems)
         if captured.entry is None or not (captured.gains or self._owner.is_strict):
             if captured.entry is not None:
-                variant.reasons.append("native code would gain nothing, as it only calls NumPy")
+                variant.reasons.append("native code would gain nothing here")
             if self.evicted:  # A string that keeps changing is seldom why capture fails.
                 variant.guards = [*map(loosened, variant.guards)]
             self._install(variant)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,8 @@ from ..runtime.core.polling import runs_once
 from ..runtime.core.trials import try_loops
 from ..runtime.core.tuning import streamline, trust_counters
 from ..runtime.llvm.dispatch import rivals
-from .guards import MISSING, Guard
+from .float_errors import ERRSTATE
+from .guards import MISSING, Guard, argument
 from .region import Captured
 from .rereading import UNCHANGED, run_watched
 from .results import HandOver
@@ -170,26 +171,52 @@ def passing(guards: Sequence[Guard], count: int) -> llvm.Variant:
     """Checks for a variant that runs in Python. That is always right, so some may be left out."""
     checks = llvm.Variant(count)
     for guard in guards:
-        position, expected = guard.source.position, guard.expected
-        if guard.aspect == "value":
-            _pin(guard, checks)
-        elif guard.aspect != "form" or position is None:
-            continue
-        elif expected[0] is np.ndarray and expected[2] and expected[4] != "packed":
-            checks.require_array(position, expected[1], expected[3])
-        elif expected[0] is np.ndarray or expected == (int, False):
-            checks.require(lambda *args, guard=guard: guard.holds(args))
-        else:
-            checks.require_type(position, expected[0])
+        _check_loosely(guard, checks)
     return checks
 
 
-def passing_all(function: Any, python: Callable[..., Any]) -> llvm.Variant:
-    """A variant that gives any call to `python`, for as long as `function` stays as it is."""
+def passing_as_called(
+    guards: Sequence[Guard], function: Any, count: int, keywords: Sequence[str]
+) -> llvm.Variant:
+    """The same, for calls of `function` with `count` positional arguments and these keywords."""
+    checks, code = passing_any(function).require_call(count, keywords), function.__code__
+    given = [*code.co_varnames[: min(count, code.co_argcount)]]
+    given += [""] * (count - len(given)) + [*keywords]
+    for guard in guards:
+        source = guard.source
+        if source.position is None:
+            _check_loosely(guard, checks)
+        elif source.name in given:
+            moved = argument(source.name, given.index(source.name))
+            _check_loosely(replace(guard, source=moved), checks)
+    return checks
+
+
+def passing_any(function: Any) -> llvm.Variant:
+    """Checks that any call passes, for as long as `function` stays as it is."""
     checks = llvm.Variant(-1)
-    for name in ("__code__", *["__defaults__", "__kwdefaults__"] * (python is not function)):
+    for name in ("__code__", "__defaults__", "__kwdefaults__"):
         checks.require_attribute(function, name, getattr(function, name))
-    return checks.forward(python)
+    return checks
+
+
+def _check_loosely(guard: Guard, checks: llvm.Variant) -> None:
+    position, expected = guard.source.position, guard.expected
+    if guard.aspect == "value" and guard.source is not ERRSTATE:
+        _pin(guard, checks)
+    elif guard.aspect != "form" or position is None:
+        return
+    elif expected[0] is np.ndarray and expected[2] and expected[4] != "packed":
+        checks.require_array(position, expected[1], expected[3])
+    else:
+        checks.require_type(position, expected[0])
+        if expected == (int, False) or expected[0] is np.ndarray:
+            test = _is_large if expected[0] is int else lambda x: guard.probe(x) == expected
+            checks.require(lambda *args, **named: test((*args, *named.values())[position]))
+
+
+def _is_large(value: int) -> bool:
+    return value.bit_length() > 63
 
 
 def refusing(variants: Sequence[llvm.Variant] = ()) -> llvm.Dispatcher:

@@ -9,6 +9,8 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from ..ir.display.diagnostics import Diagnostic, DiagnosticError
 from ..ir.site import Mark, TextOrigin, placed_at
 from ..runtime.core import nodes as core
@@ -19,7 +21,7 @@ from .frames import Capture
 from .inputs import History, Inputs
 from .results import Exits
 from .source import Written, exposed
-from .worth import only_calls_numpy
+from .worth import gains
 
 
 @dataclass(slots=True)
@@ -78,8 +80,10 @@ class Region:
         finally:
             inputs.release()
         loops = capture.builder.written_loops
-        gains = entry is not None and not only_calls_numpy(entry.function, loops)
-        return Captured(inputs, capture.exits, [*capture.inlined], entry, problems, gains)
+        size = max((arg.size for arg in args if type(arg) is np.ndarray), default=0)
+        is_slow_to_call = bool(inputs.extras) or capture.exits.gives_views
+        is_worth = entry is not None and gains(entry.function, loops, size, is_slow_to_call)
+        return Captured(inputs, capture.exits, [*capture.inlined], entry, problems, is_worth)
 
     def _entry(self, capture: Capture) -> core.Entry:
         inputs, name, at = capture.inputs, self.function.__name__, self.place

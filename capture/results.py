@@ -121,6 +121,7 @@ class _NeedsCopy(Exception):
 class Exits:
     def __init__(self, inputs: Inputs) -> None:
         self.stops: list[Exit] = []
+        self.gives_views = False
         self._returns: dict[core.Stmt, str] = {}
         self._inputs = inputs
         self._constants: dict[str, Any] = {"view_of": view_of}
@@ -136,6 +137,7 @@ class Exits:
             return core.Guard(here(), constant(False, BOOL), values, fail, "the function goes on")
         statement = core.Return(here(), tuple(template.values))
         self._returns[statement] = text
+        self.gives_views |= "view_of" in text
         return statement
 
     def stopping(

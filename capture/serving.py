@@ -16,7 +16,7 @@ from ..ir.site import Mark, code_place
 from ..parser import SourceUnavailableError
 from ..runtime.core import array_layout
 from . import report
-from .cache import IN_PYTHON, LOCK, Cache, Owner, back_end
+from .cache import IN_PYTHON, LOCK, Cache, Owner, Variant, back_end
 from .calling import binder, signature
 from .expressions import PLACES
 from .guards import Inlinable
@@ -37,11 +37,14 @@ from .source import (
 from .splitting import IDLE, NOTE_RUN, Splitter
 from .twins import Twin
 
+_MOST_FORMS = 8
+
 
 class _Version:
     """What is known of one code object. A function's code can be replaced, as by autoreload.
 
-    `python` serves the calls that are not native as a whole, once there has been one.
+    `python` serves the calls that are not native as a whole, once there has been one. `unsplit`
+    does the same, but tries no loop natively.
     """
 
     def __init__(self, function: FunctionType, owner: Owner, miss: Callable[..., Any]) -> None:
@@ -51,12 +54,15 @@ class _Version:
         self.caches: list[Cache] = []
         self.problems: list[Diagnostic] = []
         self.python: FunctionType | None = None
+        self.unsplit: FunctionType | None = None
         self.resumed: dict[Any, Cache] = {}
         """The parts that may run natively after a hand-over."""
         self.relays: dict[Any, FunctionType] = {}
         """What stands for each other function on the way of a recursive call, by its code."""
-        self.passing: Any = None
-        """The native variant that passes on every call, if none can be captured."""
+        self.passing: list[Any] = []
+        """Native variants that give Python the calls which no cache passes on, as with keywords."""
+        self.front = back_end() and array_layout.is_known() and back_end().Dispatcher(miss)
+        self.entry = miss = self.front.function if self.front else miss
         try:
             region = whole(function)
             if back_end() is None:
@@ -67,6 +73,8 @@ class _Version:
                 message = "this NumPy lays out its arrays in a way that irloom does not know"
                 raise error("not-captured", message, at=region.place)
             self.caches.append(Cache(region, owner, miss if self.count is not None else None))
+            if self.count is not None:
+                self.entry = self.caches[0].entry
         except DiagnosticError as problem:
             self.problems = problem.diagnostics
 
@@ -110,12 +118,15 @@ class Engine:
         function, version = self._function, self._version
         if version is None or version.code is not function.__code__:
             version = self._start()
-        values = args
-        if kwargs or len(args) != version.count:
+        values, is_plain = args, not kwargs and len(args) == version.count
+        if not is_plain:
             values = _with_defaults(version.bind, function)(*args, **kwargs)
             if version.count is not None and version.caches:
-                return version.caches[0].entry(*values)
+                cache = version.caches[0]
+                if cache.variants and cache.variants[0].runner:
+                    return cache.entry(*values)
         self._calls += 1
+        variant = None
         if not version.caches:
             self._report(version.problems)
         else:
@@ -123,10 +134,35 @@ class Engine:
             result = cache.entry(*values) if version.count is None else cache.run(*values)
             if result is not IN_PYTHON:
                 return result
+            variant = cache.variants[0]
         self._in_python += 1
-        return _with_defaults(version.python or self._prepare(version, values), function)(
-            *args, **kwargs
-        )
+        python = _with_defaults(version.python or self._prepare(version, values), function)
+        try:
+            return python(*args, **kwargs)
+        finally:
+            self._pass_on(version, variant, None if is_plain else (len(args), *kwargs))
+
+    def _pass_on(self, version: _Version, variant: Variant | None, form: Any) -> None:
+        """Have later calls like this one go to Python with nothing between.
+
+        `form` is the count of positional arguments followed by the keywords, if those matter.
+        """
+        native, function = back_end(), self._function
+        if not version.front or self._strict or function.__code__ is not version.code:
+            return
+        with LOCK:
+            parts = version.caches[1:]
+            is_idle = all(part.variants and not part.is_native for part in parts)
+            python = version.unsplit if is_idle else version.python
+            assert python is not None
+            if variant is not None and form is None:
+                version.caches[0].pass_to(variant, python)
+            elif len(version.passing) < _MOST_FORMS:
+                checks = native.passing_any(function)
+                if variant is not None:
+                    checks = native.passing_as_called(variant.guards, function, form[0], form[1:])
+                version.passing.append(checks.forward(_with_defaults(python, function)))
+                version.front.install(version.passing)
 
     def in_python(self) -> FunctionType:
         function, version = self._function, self._version
@@ -144,12 +180,10 @@ class Engine:
                 self._calls, self._in_python, self._breaks = stats.calls, stats.fallbacks, {}
                 self._partly_native, self._peeks = itertools.count(1), 0
             version = self._version = _Version(self._function, self._owner, self.call)
-            is_direct = version.caches and version.count is not None
-            self._connect(version.caches[0].entry if is_direct else self.call)
+            self._connect(version.entry)
             return version
 
     def _prepare(self, version: _Version, args: Sequence[Any]) -> FunctionType:
-        """Choose what runs in Python, and have later calls go there with nothing between."""
         function = self._function
 
         def enter(region: Region) -> Callable[..., Any]:
@@ -159,12 +193,9 @@ class Engine:
         with LOCK:
             if version.python is None:
                 given = dict(zip(parameters(version.code), args, strict=False))
-                version.python = self._twin(function, given, enter if version.caches else None)
-                if version.caches and version.count is not None:
-                    version.caches[0].pass_to(version.python)
-                elif not version.caches and not self._strict and back_end() is not None:
-                    version.passing = back_end().passing_all(function, version.python)
-                    self._connect(back_end().Dispatcher(self.call, [version.passing]).function)
+                version.python = version.unsplit = self._twin(function, given, None)
+                if version.caches:
+                    version.python = self._twin(function, given, enter)
             return version.python
 
     def _twin(
@@ -274,8 +305,8 @@ class Engine:
             if version and version.caches and version.count is not None:
                 calls += version.caches[0].native_calls
                 in_python += version.caches[0].passed_calls
-            if version and version.passing:
-                calls, in_python = calls + version.passing.calls, in_python + version.passing.calls
+            passed = sum(variant.calls for variant in version.passing) if version else 0
+            calls, in_python = calls + passed, in_python + passed
             self._peeks += 1  # Reading a count moves it on.
             fallbacks = max(in_python - (next(self._partly_native) - self._peeks), 0)
             return report.Stats(calls, self._owner.compiles, len(self._breaks), fallbacks)

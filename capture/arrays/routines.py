@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ class _Passed(NamedTuple):
     def take(self, words: Iterator[Any]) -> Any:
         if self.rank is None:
             return self.kind(next(words))
-        memory, offset, *layout = (next(words) for _ in range(2 + 2 * self.rank))
+        memory, offset, *layout = islice(words, 2 + 2 * self.rank)
         return np.ndarray(layout[: self.rank], self.kind, memory, offset, layout[self.rank :])
 
 
@@ -64,7 +65,7 @@ class Routine:
             return False
         parts = found if isinstance(found, tuple) else (found,)
         for part, room in zip(parts, map(given, self.results), strict=True):
-            if _form(part) != _form(room):
+            if not _are_alike(part, room):
                 return False
             room[...] = part
         return True
@@ -73,9 +74,11 @@ class Routine:
         return self.function.__name__
 
 
-def _form(array: Any) -> Any:
-    steps = [step for step, extent in zip(array.strides, array.shape, strict=True) if extent > 1]
-    return array.dtype, array.shape, array.size and steps
+def _are_alike(x: Any, y: Any) -> bool:
+    if x.dtype != y.dtype or x.shape != y.shape:
+        return False
+    steps = zip(x.shape, x.strides, y.strides, strict=True)
+    return x.strides == y.strides or not x.size or all(n == 1 or a == b for n, a, b in steps)
 
 
 def ask_numpy(

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import struct
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -20,6 +21,8 @@ from .text import Module
 
 Callback: TypeAlias = Callable[[int], object]
 """Is given the address of a frame."""
+_ALL_MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(1))
+"""A buffer for any address. Making one of the right size each time takes microseconds."""
 STOPPED = 1
 """A status that is no object: the call was interrupted, and the exception is kept elsewhere."""
 
@@ -108,5 +111,4 @@ def _array(address: int, count: int, ty: PrimType) -> np.ndarray[Any, Any]:
     dtype = numpy_dtype(ty)
     if count <= 0:
         return np.empty(0, dtype)
-    storage = (ctypes.c_char * (count * dtype.itemsize)).from_address(address)
-    return np.frombuffer(memoryview(storage), dtype)
+    return np.ndarray(count, dtype, _ALL_MEMORY, address - 1)

@@ -66,7 +66,7 @@ class Variant:
     """
 
     def __init__(self, count: int) -> None:
-        """With a negative `count` it serves any call, so no check may look at an argument."""
+        """With a negative `count` it serves any call, unless `require_call` follows."""
         self.count = count
         self.frame_size = 0
         self.words: list[int] = []
@@ -77,6 +77,13 @@ class Variant:
     def calls(self) -> int:
         """How many calls have passed the checks."""
         return self._calls.value
+
+    def require_call(self, count: int, keywords: Sequence[str]) -> Self:
+        """`count` positional arguments, and then these keywords, whose positions follow."""
+        self._step("called", count, len(keywords))
+        for place, name in enumerate(keywords):
+            self._step("keyword", place, self._keep(sys.intern(name)))
+        return self
 
     def require_same(self, position: int, expected: object) -> Self:
         return self._step("same", position, self._keep(expected))

@@ -98,6 +98,18 @@ class _Interpreter:
         matches = self.count.compare("eq", count) & self.keywords.compare("eq", 0)
         self._check(matches | count.compare("slt", 0))
 
+    def called(self, count: Value, named: Value) -> None:
+        """The call has `count` positional arguments, and after them `named` with keywords."""
+        f, found = self.f, self.f.variable("i64")
+        found.set(0)
+        with f.when(self.keywords.compare("ne", 0)):
+            found.set(f.call("i64", "PyTuple_Size", self.keywords))
+        self._check(self.count.compare("eq", count) & found.get().compare("eq", named))
+
+    def keyword(self, place: Value, name: Value) -> None:
+        found = self.f.call("ptr", "PyTuple_GetItem", self.keywords, place)
+        self._check(found.compare("eq", _pointer(name)))
+
     def array(
         self, position: Value, scalar: Value, rank: Value, flags: Value, item: Value, slot: Value
     ) -> None:

@@ -313,3 +313,40 @@ def test_an_importable_function_pickles_by_name(load, monkeypatch):
     monkeypatch.setitem(sys.modules, module.__name__, module)
     assert pickle.loads(pickle.dumps(module.f)) is module.f
     assert pickle.loads(pickle.dumps(jit(module.g)))(3) == 9
+
+
+@quiet
+def test_a_call_that_gains_nothing_meets_no_python_but_its_own(native):
+    @jit
+    def f(items, scale=1, *, start=0):
+        if isinstance(items, list):
+            return sorted(items)[start] * scale
+        return items[start] * scale
+
+    @jit
+    def g(items, scale=1):
+        found = []
+        for item in items:
+            found.append(item * scale)
+        return found[1]
+
+    def frames(call):
+        names = []
+        sys.setprofile(
+            lambda frame, event, _: event == "call" and names.append(frame.f_code.co_name)
+        )
+        try:
+            return call(), names[1:]
+        finally:
+            sys.setprofile(None)
+
+    for call, name in (
+        (lambda: f([3, 2], start=1), "f"),
+        (lambda: f([1, 5], scale=3), "f"),
+        (lambda: g([5, 3]), "g"),
+        (lambda: g([5, 1], 3), "g"),
+    ):
+        assert call() == 3 and frames(call) == (3, [name])
+    assert f(np.arange(5), start=3) == 3 and (f.stats.calls, f.stats.fallbacks) == (5, 4)
+    g.__wrapped__.__defaults__ = (2,)
+    assert g([5, 3]) == 6 and g.stats.calls == g.stats.fallbacks == 5
