@@ -4,12 +4,12 @@ from pathlib import Path
 from types import ModuleType
 
 from irloom.script import ir, relax, tirx
-from irloom.script.tirx import absent, instructions, tile, vendors
+from irloom.script.tirx import instructions, tile, vendors
 
 LACKING = {
     "I": ir._UNSUPPORTED,
     "R": relax._UNSUPPORTED,
-    "T": absent.UNSUPPORTED,
+    "T": tirx._UNSUPPORTED,
 }
 HEADER = """\
 # Supported names

@@ -93,7 +93,7 @@ _SCALARS = {
 }
 _TYPES = {name: PrimType(name, kind, bits, 1, None) for name, (kind, bits) in _SCALARS.items()}
 _TYPES |= {"": _TYPES["void"], "int": _TYPES["int32"], "float": _TYPES["float32"]}
-_RENAMED = {"e4m3_float8": "float8_e4m3fn", "e5m2_float8": "float8_e5m2"}
+RENAMED_DTYPES = {"e4m3_float8": "float8_e4m3fn", "e5m2_float8": "float8_e5m2"}
 _MOST_LANES = 32767
 
 
@@ -124,9 +124,9 @@ def _new_type(dtype: str) -> PrimType:
         name = element.dtype + dtype[len(vector[1]) :]
         return _TYPES.setdefault(name, PrimType(name, element.kind, element.bits, lanes, element))
     problem = error("unknown-dtype", f"`{dtype[:60]}` is not a dtype").about(dtype)
-    if dtype in _RENAMED:
-        problem.replacement = _RENAMED[dtype]
-        raise problem.help(f"it is now called `{_RENAMED[dtype]}`")
+    if dtype in RENAMED_DTYPES:
+        problem.replacement = RENAMED_DTYPES[dtype]
+        raise problem.help(f"it is now called `{RENAMED_DTYPES[dtype]}`")
     raise problem.suggest(dtype, _SCALARS)
 
 

@@ -7,8 +7,8 @@ from ..ir.display.diagnostics import DiagnosticError, DiagnosticWarning
 from ..parser import missing_name
 from . import ir, tirx
 from .entry import from_source, parse
-from .environment import OLD_DIALECT
 from .ir import ir_module
+from .old_spellings import OLD_DIALECT
 from .tirx.builder import Frame
 from .tirx.dialect import Tirx
 

@@ -10,11 +10,9 @@ from typing import Any, TypeVar
 from ..parser import Binding, Namespace, missing_name
 from . import ir, tirx
 from .dims import dims
+from .old_spellings import OLD_DIALECT
 
 Load = Callable[[], Any]
-OLD_DIALECT = {
-    "tir": "it is now `tirx`, in which some code means something else: run `irloom upgrade`"
-}
 
 
 def _module(name: str) -> Load:

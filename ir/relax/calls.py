@@ -7,15 +7,12 @@ from typing import Any
 
 from ..data import NO_ATTRS, Attrs
 from ..display.diagnostics import error, plural
-from ..display.spelling import RENAMED_KEYWORDS
 from ..expr import Call, Expr, GlobalVar, StringImm, Tuple, TupleType, describe, make_tuple
 from ..numbers.convert import as_prim
 from .nodes import ExternFunc
 from .op import Args, RelaxOp, Spelling, as_expr, as_type, with_operands
 from .relations import Fit, fit, restrict
 from .types import ANY, FROM_TY_ARGS, DTensorType, FuncType, ShapeExpr, TensorType, type_text
-
-RENAMED_KEYWORDS.update(out_sinfo="out_ty", sinfo_args="ty_args", struct_info="ty")
 
 
 class DeclaredOp(RelaxOp):

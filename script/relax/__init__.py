@@ -27,7 +27,7 @@ from ...ir.relax.structural import (
     stop_lift_params,
     tensor_to_shape,
 )
-from ...parser import missing_name as _missing_name
+from ..old_spellings import missing as _missing
 from . import annotations as _annotations
 from . import builtin, ccl, dist, grad, image, memory, nn, vision, vm
 from . import forms as _forms
@@ -88,14 +88,13 @@ __all__ = [
 # fmt: on
 __all__ += _operators.__all__
 
-_RENAMED = {"gpu": "cuda", "emit_with_sinfo": "emit_with_ty"}
 _UNSUPPORTED = (
     *("Else", "If", "SeqExpr", "Then", "arg", "emit_var_binding"),
-    *("emit_with_type", "func_name", "func_ret_struct_info", "func_ret_ty", "func_ret_type"),
+    *("emit_with_type", "func_name", "func_ret_ty", "func_ret_type"),
     *("func_ret_value", "rewriter"),
 )
 
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name):
-        raise _missing_name("R", name, __all__, renamed=_RENAMED, unsupported=_UNSUPPORTED)
+        raise _missing("R", name, __all__, _UNSUPPORTED)

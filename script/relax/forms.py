@@ -17,6 +17,7 @@ from ...ir.relax.types import ANY, FuncType, ShapeExpr, type_text
 from ...parser import Deferred, Inline, decorate, must_wait, resolved
 from ..entry import parse
 from ..meta import as_attrs
+from ..old_spellings import KEYWORDS
 from .annotations import dimensions, find_vdevice
 from .dialect import DATAFLOW, RelaxDialect
 
@@ -110,7 +111,7 @@ def call_tir_with_grad(
 
 def call_packed(func: str, *args: Any, ty_args: Any = None, **kwargs: Any) -> Call:
     """Call an external function, which may have effects. Other keywords become attributes."""
-    for old in kwargs.keys() & {"sinfo_args", "type_args"}:
+    for old in [old for old in KEYWORDS if old in kwargs and KEYWORDS[old][0] == "ty_args"]:
         problem = error("old-spelling", f"`{old}=` is an old spelling").about(kwargs[old])
         raise problem.help("it is now `ty_args=`; `irloom upgrade` converts whole files")
     callee = calls.as_callee(func)

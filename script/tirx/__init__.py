@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 from ...ir.tirx import math
 from ...ir.tirx.math import *
-from ...parser import missing_name
+from .. import old_spellings
 from ..meta import meta_var
 from . import (
-    absent,
     axis,
     blocks,
     constructors,
@@ -52,6 +51,14 @@ __all__ += memory.__all__
 __all__ += statements.__all__
 __all__ += warps.__all__
 
+_UNSUPPORTED = (
+    *("ExecScope", "ScopeIdDef"),
+    *("add_to_parent", "arg", "func_name", "func_ret"),
+    *("CommReducer", "IterVar", "Reduce", "CallEffectKind", "call_kernel"),
+    *("block_name_suffix_context", "register_script_namespace", "scalar_wrapper"),
+    *("DtypeConstructor", "LetAnnotation", "LocalVectorAnnotation", "builder", "parser"),
+)
+
 if TYPE_CHECKING:
     from . import dtype_names
     from .dtype_names import *
@@ -65,11 +72,4 @@ else:  # With a `__getattr__` in sight, type checkers would accept any misspelli
             return globals().setdefault(name, lazy.load(name))
         if constructor := dtypes.rare_dtype(name):
             return constructor
-        raise missing_name(
-            "T",
-            name,
-            __all__,
-            renamed=absent.RENAMED,
-            removed=absent.REMOVED,
-            unsupported=absent.UNSUPPORTED,
-        )
+        raise old_spellings.missing("T", name, __all__, _UNSUPPORTED)

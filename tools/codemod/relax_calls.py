@@ -4,19 +4,12 @@ from __future__ import annotations
 
 import libcst as cst
 
+from ...script.old_spellings import KEYWORDS
 from . import syntax
 from .context import Context
 from .facts import Facts, Kind
 from .tir_calls import drop_separators
 
-_KEYWORDS = {"out_sinfo": "out_ty", "sinfo_args": "ty_args"}
-_OWN_KEYWORDS = {
-    "match_cast": {"struct_info": "ty"},
-    "emit_match_cast": {"struct_info": "ty"},
-    "ExternFunc": {"struct_info": "ty"},
-    "emit": {"annotate_struct_info": "annotate_ty"},
-    "func_ret_struct_info": {"ret_sinfo": "ret_ty"},
-}
 # In these, "void" is data, or the dtype is required and cannot be None.
 _KEEPS_VOID = ("call_", "invoke_", "emit", "str", "print", "assert_op", "dtype", "Prim", "Extern")
 _TIR_VARS_POSITION = {
@@ -42,8 +35,8 @@ def is_graph(context: Context, function: cst.FunctionDef) -> bool:
 def call(context: Context, name: str, old: cst.Call, new: cst.Call) -> cst.Call:
     if name == "nn.pad":
         new = _pad(context, old, new)
-    for before, after in (_KEYWORDS | _OWN_KEYWORDS.get(name, {})).items():
-        if found := syntax.argument(new, before):
+    for before, (after, functions) in KEYWORDS.items():
+        if (name in functions or not functions) and (found := syntax.argument(new, before)):
             new = syntax.replace_argument(new, found, syntax.named(found, after))
     if not name.startswith(_KEEPS_VOID):
         for item in new.args:

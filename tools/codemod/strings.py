@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from ...script.old_spellings import new_dtype
 from . import targets
 from .context import Context
 from .facts import Facts
 from .syntax import argument, string
-from .tables import new_dtype
 
 _ATTRIBUTES = ("tir.func_attr", "tir.block_attr")
 _OPERATOR_ARGUMENT = {"tir.call_intrin": "func_name", "tir.Call": "op"}

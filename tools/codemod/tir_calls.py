@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import libcst as cst
 
+from ...ir.types import RENAMED_DTYPES
 from . import syntax
 from .context import Context
 from .facts import Kind
 from .kinds import SCALAR_TYPE
-from .tables import new_dtype
 
 _BUFFER_TAIL = ("scope", "align", "offset_factor", "buffer_type", "axis_separators")
 # The position from which each function's parameters differ in 0.27, and their old names.
@@ -76,7 +76,7 @@ def call(context: Context, name: str, old: cst.Call, new: cst.Call) -> cst.BaseE
 _CONSTRUCTORS = frozenset(
     {f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
     | {"float16", "float32", "float64", "bfloat16", "bool"}
-    | {new_dtype("e4m3_float8"), new_dtype("e5m2_float8")}
+    | set(RENAMED_DTYPES.values())
 )
 
 
