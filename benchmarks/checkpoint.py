@@ -42,7 +42,7 @@ def measure(path: str, reader: str) -> list[float]:
     if package == "torch":
         from torch import load
     else:
-        import irloom.exchange.checkpoint.formats  # noqa: F401  What the first call imports.
+        import irloom.exchange.checkpoint.files  # noqa: F401  What the first call imports.
         from irloom.runtime import load_checkpoint as load
     import_time = time.perf_counter() - start
     import numpy as np

@@ -1,4 +1,4 @@
-"""Reading PyTorch checkpoints without PyTorch."""
+"""Reading weights: PyTorch's checkpoints without PyTorch, safetensors and npz."""
 
 from .entry import load_checkpoint
 from .limits import CheckpointError

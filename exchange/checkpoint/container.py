@@ -27,15 +27,14 @@ _PICKLE_GROWTH = 256
 class File:
     """An open file. It can be indexed as bytes can, but is read only as far as that needs."""
 
-    def __init__(
-        self, stream: io.BufferedIOBase, is_mapped: bool, memory_limit: int | None
-    ) -> None:
+    def __init__(self, stream: io.BufferedIOBase, is_mapped: bool, budget: Budget) -> None:
         self._original = stream
         self._stamp = _stamp(stream)
         self.stream = stream if stream.seekable() else io.BytesIO(stream.read())
         self._size = self.stream.seek(0, os.SEEK_END)
         self._map = _map(stream) if is_mapped else None
-        self.budget = Budget(self._size, memory_limit)
+        self.budget = budget
+        budget.add_file(self._size)
 
     def __len__(self) -> int:
         return self._size
@@ -82,24 +81,21 @@ def _map(stream: io.BufferedIOBase) -> mmap.mmap | None:
     return None
 
 
+def zip_entries(file: File) -> list[zipfile.ZipInfo]:
+    try:
+        return zipfile.ZipFile(file.stream).infolist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError, struct.error) as error:
+        raise CheckpointError(f"the zip is truncated or corrupt: {error}") from None
+
+
 class Zip:
     """The records in the folder that holds `data.pkl`."""
 
-    def __init__(self, file: File, verify: bool) -> None:
+    def __init__(self, file: File, entries: list[zipfile.ZipInfo], verify: bool) -> None:
         self.file, self.verify = file, verify
-        try:
-            entries = zipfile.ZipFile(file.stream).infolist()
-        except (
-            zipfile.BadZipFile,
-            NotImplementedError,
-            ValueError,
-            OSError,
-            struct.error,
-        ) as error:
-            raise CheckpointError(f"the zip is truncated or corrupt: {error}") from None
         pickles = [e.filename for e in entries if e.filename.rpartition("/")[2] == "data.pkl"]
         if not pickles:
-            raise CheckpointError("it is a zip with no `data.pkl`, so not a PyTorch checkpoint")
+            raise CheckpointError("it is a zip with no `data.pkl`, and not of `.npy` files alone")
         folder = min(pickles, key=len).removesuffix("data.pkl")
         self.entries = {
             entry.filename.removeprefix(folder): entry

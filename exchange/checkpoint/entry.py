@@ -5,8 +5,6 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from .limits import CheckpointError
-
 
 def load_checkpoint(
     path: str | os.PathLike[str],
@@ -15,18 +13,14 @@ def load_checkpoint(
     verify: bool = True,
     memory_limit: int | None = None,
 ) -> Any:
-    """Read a `torch.save` file, or a TorchScript archive's attributes; tensors become NumPy arrays.
+    """Read a file of `torch.save`, TorchScript, safetensors or npz, or a JSON index of shards.
 
-    Nothing that the file names is imported or called. With `mmap=True` large storages are mapped
-    and not read, so the file must not be written to while they are in use.
-    `verify=False` skips the checksums, so that mapped data is not read until it is used.
-    `memory_limit` bounds the bytes made by reading, inflating and converting; by default it is
-    256 MiB plus 32 times the file's size. A bad file raises `CheckpointError`.
+    Tensors become NumPy arrays, and nothing that the file names is imported or called. With
+    `mmap=True` large storages are mapped and not read, so the file must not be written to while
+    they are in use. `verify=False` skips the checksums, so that mapped data is not read until it
+    is used. `memory_limit` bounds the bytes made by reading, inflating and converting; by default
+    it is 256 MiB plus 32 times the size of the files. A bad file raises `CheckpointError`.
     """
-    from .formats import read  # NumPy is slow to import.
+    from .files import Loading  # NumPy is slow to import.
 
-    with open(path, "rb") as file:
-        try:
-            return read(file, mmap, verify, memory_limit)
-        except CheckpointError as error:
-            raise CheckpointError(f"{os.fsdecode(path)}: {error}") from None
+    return Loading(mmap, verify, memory_limit).read(path)

@@ -31,8 +31,14 @@ def quoted(text: object) -> str:
 class Budget:
     """The bytes that loading may still allocate."""
 
-    def __init__(self, file_size: int, limit: int | None) -> None:
-        self.limit = self.left = 256 * _MIB + 32 * file_size if limit is None else limit
+    def __init__(self, limit: int | None) -> None:
+        self.limit = self.left = 256 * _MIB if limit is None else limit
+        self._per_byte = 32 if limit is None else 0
+
+    def add_file(self, size: int) -> None:
+        """The default limit grows with what is read."""
+        self.limit += self._per_byte * size
+        self.left += self._per_byte * size
 
     def spend(self, size: int, what: str) -> None:
         if size > self.left:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -24,35 +23,17 @@ _NEWEST = {"version": 10, ".data/version": 10, ".format_version": 1}
 _DATA = (np.ndarray, np.generic, np.dtype, str, int, float, complex, bytes, bytearray, type(None))
 
 
-def read(stream: io.BufferedIOBase, is_mapped: bool, verify: bool, memory_limit: int | None) -> Any:
-    try:
-        file = File(stream, is_mapped, memory_limit)
-        head = file[:64]
-        if head.startswith(b"PK"):
-            value = _read_zip(Zip(file, verify))
-        elif head.startswith(b"\x80") and _LEGACY_MAGIC in head:
-            value = _Legacy(file).read()
-        else:
-            raise CheckpointError(f"it is not a PyTorch checkpoint: {_what_else(file)}")
-    except MemoryError:
-        raise CheckpointError("there is not enough memory for the sizes that it declares") from None
-    file.check_unchanged()
+def is_legacy(head: bytes) -> bool:
+    return head.startswith(b"\x80") and _LEGACY_MAGIC in head
+
+
+def read_legacy(file: File) -> Any:
+    return _checked(_Legacy(file).read())
+
+
+def _checked(value: Any) -> Any:
     check_structure(value, (*_DATA, *records.VALUES))
     return value
-
-
-def _what_else(data: Bytes) -> str:
-    if not data:
-        return "the file is empty"
-    if data[:23] == b"version https://git-lfs":
-        return "it is a Git LFS pointer; run `git lfs pull` to get the file"
-    if data[8:10] == b'{"':
-        return "it looks like a safetensors file"
-    if data[257:262] == b"ustar":
-        return "it is a tar archive"
-    if data[:1] == b"\x80":
-        return "it is a pickle that `torch.save` did not write, or it is truncated"
-    return f"it starts with {data[:8]!r}"
 
 
 class _Pickles:
@@ -74,7 +55,7 @@ class _Pickles:
         return reader.load(), reader.position
 
 
-def _read_zip(archive: Zip) -> Any:
+def read_zip(archive: Zip) -> Any:
     for name, newest in _NEWEST.items():
         if name in archive:
             version = archive.record(name).strip()
@@ -94,7 +75,7 @@ def _read_zip(archive: Zip) -> Any:
         order,
         torchscript="constants.pkl" in archive,
     )
-    return pickles.load(archive.record("data.pkl"), 0)[0]
+    return _checked(pickles.load(archive.record("data.pkl"), 0)[0])
 
 
 class _Legacy:
