@@ -13,7 +13,7 @@ from .site import Cursor, current, is_own_module, placed_at, python_caller, unpa
 # times as fast as going around a refusing `__setattr__`.
 _THAWED = {"__slots__": (), "__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
 _CONSTRUCTOR = """\
-def __new__({parameters}*, at=None):
+def __new__({parameters}at=None):
     {check}
     _self = _allocate(_Draft)
     {stores}
@@ -96,7 +96,7 @@ def _constructor(cls: Any, checked: bool) -> Any:
         parameters=f"_cls, {parameters}" if checked else parameters,
         check=_check(cls, scope) if checked and fields else "",
         stores="; ".join(f"_self.{field.name} = {field.name}" for field in fields),
-        finish="_self.__post_init__()" if hasattr(cls, "__post_init__") else "",
+        finish="_self.__post_init__()" if checked and hasattr(cls, "__post_init__") else "",
     )
     exec(text, scope)
     constructor: Any = scope["__new__"]

@@ -77,6 +77,8 @@ def _is_value(value: Any) -> bool:
 
 
 def as_type(value: Any, target: Target) -> Any:
+    if getattr(value, "is_type_constructor", False):  # Such as `R.Tensor` with no arguments.
+        value = value()
     if hasattr(type(value), "resolve"):  # An annotation that was evaluated outside any function.
         with placed_at(here()) as cursor:
             cursor.builder = listener()  # With no builder at all, it would be put off again.

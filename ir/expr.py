@@ -237,6 +237,14 @@ class IntImm(Expr):
     value: int
     ty: PrimType
 
+    def __post_init__(self) -> None:
+        ty, value = self.ty, self.value
+        width = (~value if value < 0 else value).bit_length() + (ty.kind == "int")
+        if ty.is_float or (
+            ty.is_integer and (width > ty.bits or (value < 0 and ty.kind == "uint"))
+        ):
+            raise error("out-of-range", f"this integer constant cannot have the type {ty}")
+
     def __bool__(self) -> bool:
         return self.value != 0
 
@@ -263,6 +271,10 @@ class FloatImm(Expr):
 
     value: float
     ty: PrimType
+
+    def __post_init__(self) -> None:
+        if not self.ty.is_float:
+            raise error("out-of-range", f"a float constant cannot have the type {self.ty}")
 
     def __bool__(self) -> bool:
         return self.value != 0

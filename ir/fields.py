@@ -184,7 +184,9 @@ def _refusal(value: Any, wanted: Allowed, target: Target, is_item: bool) -> Diag
     options = " or ".join([*names, *map(repr, wanted.literals)])
     kind = type(value).__name__
     found = f"{'an' if kind[0].lower() in 'aeiou' else 'a'} {kind}"
-    if value is None or isinstance(value, bool | float) or (wanted.literals and kind == "str"):
+    if isinstance(value, type):
+        found = f"the class `{value.__name__}`"
+    elif value is None or isinstance(value, bool | float) or (wanted.literals and kind == "str"):
         found = f"`{value!r:.60}`"
     subject = f"{'an item of ' if is_item else ''}`{target.name}`"
     problem = error("bad-argument", f"{subject} takes {options}, not {found}").about(value)

@@ -28,6 +28,8 @@ def substitute(root: Any, replacements: Mapping[Any, Any]) -> Any:
     A scalar keeps its dtype: a Python number or a narrower value is converted to it.
     """
     require_node("substitute", root)
+    if not isinstance(replacements, Mapping):
+        raise TypeError(f"substitute takes a dict of replacements, not {describe(replacements)}")
     return replaced(root, {id(old): _stand_in(old, new) for old, new in replacements.items()})
 
 

@@ -84,7 +84,14 @@ def rewrite(root: Any, rule: Callable[[Any], Node | None]) -> Any:
     `rule` makes take the place of the node that they replace.
     """
     require_node("rewrite", root)
-    return transform(root, lambda old, new: rule(new), {})
+
+    def checked(old: Node, new: Node) -> Node | None:
+        result = rule(new)
+        if result is True or result is False:  # As from `isinstance(...) and ...`.
+            raise TypeError(f"a rule gives a replacement, or None to keep the node, not {result}")
+        return result
+
+    return transform(root, checked, {})
 
 
 def transform(root: Node, rule: Callable[[Any, Any], Node | None], done: dict[int, Any]) -> Any:

@@ -71,7 +71,7 @@ def const(value: Any, ty: PrimType) -> Expr:
     if ty.is_float:
         if abs(value) > LARGEST_FLOAT[ty.dtype] and abs(value) != math.inf:
             raise _does_not_fit(value, ty)
-        return FloatImm(float(value), ty)
+        return FloatImm.unchecked(float(value), ty)
     if ty is BOOL:
         return IntImm(int(bool(value)), ty)
     if type(value) is not int:
@@ -82,7 +82,7 @@ def const(value: Any, ty: PrimType) -> Expr:
         low, high = integer_range(ty)
         if not low <= value <= high or not ty.is_integer:
             raise _does_not_fit(value, ty)
-    return IntImm(value, ty)
+    return IntImm.unchecked(value, ty)
 
 
 def _does_not_fit(value: float, ty: PrimType) -> DiagnosticError:
@@ -107,7 +107,7 @@ def as_prim(value: Any) -> Expr:
     elif kind is float:
         if LARGEST_FLOAT["float32"] < abs(value) < math.inf:
             return FloatImm(value, FLOAT64)
-        constant = FloatImm(value, FLOAT32)
+        constant = FloatImm.unchecked(value, FLOAT32)
         listener().on_literal(constant, value)
         return constant
     elif (number := python_number(value)) is not None:

@@ -9,8 +9,9 @@ from ..display.diagnostics import Diagnostic, error, plural
 from ..expr import Expr, GlobalVar, IntImm, Var, describe
 from ..numbers.convert import as_integer, as_prim, cast
 from ..numbers.scalar import Add, Sub
-from ..pass_rules import Lookup, folds, indexes, ranges, retypes, verifies
-from ..traversal import walk
+from ..pass_rules import Lookup, folds, indexes, normalizes, ranges, retypes, verifies
+from ..retyping import retyped
+from ..traversal import rewrite, walk
 from ..types import PrimType
 from .conversions import sequence
 from .nodes import (
@@ -26,6 +27,7 @@ from .nodes import (
     SeqStmt,
     Stmt,
     TensorLoad,
+    While,
 )
 from .verify import verify
 
@@ -71,6 +73,18 @@ def _load(node: TensorLoad) -> TensorLoad | None:
 def _store(node: BufferStore) -> BufferStore | None:
     ty = _selected_type(node.buffer, node.indices)
     return None if node.value.ty is ty else node.replace(value=cast(as_prim(node.value), ty))
+
+
+@retypes(For)
+def _has_integer_bounds(loop: For) -> None:
+    for bound in (loop.loop_var, loop.min, loop.extent, loop.step):
+        if bound is not None:
+            as_integer(bound, "a bound of a loop")
+
+
+@retypes(IfThenElse, While)
+def _has_scalar_condition(node: IfThenElse | While) -> None:
+    as_prim(node.condition)
 
 
 @retypes(Bind)
@@ -120,7 +134,13 @@ def _does_nothing(statement: Stmt) -> bool:
     return type(statement) is Evaluate and type(statement.value) is IntImm
 
 
-@retypes(SeqStmt)
-def _flat(node: SeqStmt) -> Stmt | None:
+def _flat(node: Any) -> Stmt | None:
+    if type(node) is not SeqStmt:
+        return None
     is_flat = len(node.seq) > 1 and not any(type(part) is SeqStmt for part in node.seq)
     return None if is_flat else sequence(node.seq)
+
+
+@normalizes(PrimFunc, Stmt)
+def _normalized(root: PrimFunc | Stmt, lookup: Lookup) -> Any:
+    return rewrite(retyped(root, {}), _flat)

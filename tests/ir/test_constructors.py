@@ -69,6 +69,8 @@ def test_a_dtype_may_be_given_by_any_of_its_names(dtype):
 def test_an_annotation_may_be_given_as_a_type():
     assert ir.Buffer("A", T.Buffer((2, 3), "int8"))[1, 2].dtype == "int8"
     assert R.exp(ir.Var("x", R.Tensor((2,), "float32"))).ty.ndim == 1
+    assert ir.Var("x", R.Tensor).ty.ndim == -1
+    assert [ir.IntImm(value, "int8").value for value in (-128, 127)] == [-128, 127]
     assert ir.Var("p", "handle").dtype == "handle"
 
 
@@ -118,6 +120,11 @@ def test_replace_refuses_a_wrong_field_at_the_nodes_place(changes, message):
         (lambda: ir.Buffer("A", "float32"), "`ty` takes BufferType"),
         (lambda: ir.IntImm("int32", 1), "`value` takes int, not a str"),
         (lambda: ir.SeqStmt([ir.Evaluate(0), None]), "an item of `seq` takes Stmt"),
+        (lambda: ir.IntImm(128, "int8"), "cannot have the type int8"),
+        (lambda: ir.IntImm(-1, "uint64"), "cannot have the type uint64"),
+        (lambda: ir.IntImm(1, "float32"), "cannot have the type float32"),
+        (lambda: ir.FloatImm(1, "int32"), "cannot have the type int32"),
+        (lambda: ir.Var("i", int), "not the class `int`"),
         (lambda: Wait(1, "gpu"), "`unit` takes 'wall' or 'cpu'"),
         (lambda: Wait(1, colour=1), "`colour` takes Colour"),
         (lambda: Holder(np.array([print])), "not an array of object"),

@@ -266,7 +266,17 @@ def test_verify_reports_each_fault_of_a_kernel_at_its_place():
     assert problems(function.replace(body=[loop, escaped])) == [("out-of-scope", 5)]
     assert problems(store.replace(indices=[0, 0])) == [("wrong-rank", 5)]
     assert problems(store.replace(value=T.float32(1))) == [("type-mismatch", 5)]
+    assert problems(loop.replace(extent=T.float32(1))) == [("not-an-integer", 3)]
     assert problems(loop.replace(kind="thread_binding")) == [("bad-argument", 3)]
+
+
+def test_a_rule_may_give_several_statements_but_not_a_truth_value():
+    function = kernel("A[0] = 1", "A[1] = 2")
+    doubled = rewrite(function, lambda n: [n, n] if type(n) is ir.BufferStore else None)
+    verify(doubled)
+    assert_structural_equal(normalize(doubled), kernel(*["A[0] = 1"] * 2, *["A[1] = 2"] * 2))
+    with pytest.raises(TypeError, match="not False"):
+        rewrite(function, lambda n: isinstance(n, ir.Mul) and n.a + n.a)
 
 
 @ir.node("passes.Pair")
