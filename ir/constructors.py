@@ -13,7 +13,7 @@ from .site import Cursor, current, is_own_module, placed_at, python_caller, unpa
 # times as fast as going around a refusing `__setattr__`.
 _THAWED = {"__slots__": (), "__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
 _CONSTRUCTOR = """\
-def __new__({parameters}at=None):
+def __new__({parameters}):
     {check}
     _self = _allocate(_Draft)
     {stores}
@@ -88,12 +88,14 @@ def _constructor(cls: Any, checked: bool) -> Any:
         "_unpack": unpack,
         "_defaults": {field.name: field.default for field in fields},
     }
-    parameters = "".join(
-        f"{name}, " if default is REQUIRED else f"{name}=_defaults[{name!r}], "
+    parameters = [
+        name if default is REQUIRED else f"{name}=_defaults[{name!r}]"
         for name, _, default in fields
-    )
+    ]
+    first = cls._positional if checked else len(fields)
+    parameters[first:first] = ["at=None", "*"] if first < len(fields) else ["at=None"]
     text = _CONSTRUCTOR.format(
-        parameters=f"_cls, {parameters}" if checked else parameters,
+        parameters=", ".join(["_cls", *parameters] if checked else parameters),
         check=_check(cls, scope) if checked and fields else "",
         stores="; ".join(f"_self.{field.name} = {field.name}" for field in fields),
         finish="_self.__post_init__()" if checked and hasattr(cls, "__post_init__") else "",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
 from typing import dataclass_transform as _dataclass_transform
@@ -150,6 +150,7 @@ def node(tag: str) -> Callable[[type[_N]], type[_N]]:
 
     A child field holds a node, None, or tuples and `Attrs` of them. `tag` names the class in
     archives, as "dialect.Name". A `__post_init__` method runs on each new node, to check it.
+    Fields after `_: KW_ONLY` are given by keyword, so that adding one breaks no call.
     """
     if not isinstance(tag, str):
         raise TypeError('`node` needs a tag, as in `@node("dialect.Name")`')
@@ -162,6 +163,7 @@ def node(tag: str) -> Callable[[type[_N]], type[_N]]:
         inherited = {field.name: field for field in plain.node_fields}
         fields = tuple({**inherited, **own}.values())
         _check_order(plain, fields)
+        by_keyword = list(dropwhile(lambda name: name != "_", plain.__annotations__))
         claim("tag", tag, plain.__module__, plain.__qualname__)
         namespace.update(
             constructors(),
@@ -169,6 +171,7 @@ def node(tag: str) -> Callable[[type[_N]], type[_N]]:
             __slots__=tuple(name for name in own if name not in inherited),
             __qualname__=plain.__qualname__,
             __match_args__=tuple(field.name for field in fields),
+            _positional=sum(field.name not in by_keyword for field in fields),
             tag=tag,
             node_fields=fields,
             children_reversed=staticmethod(_children_getter(fields)),
@@ -188,7 +191,7 @@ def _take_fields(plain: type, namespace: dict[str, Any]) -> dict[str, Field]:
     fields = {}
     for name, annotation in plain.__annotations__.items():
         spelling = getattr(annotation, "__name__", str(annotation))
-        if "ClassVar" in spelling:
+        if "ClassVar" in spelling or "KW_ONLY" in spelling:
             continue
         given = namespace.pop(name, REQUIRED)
         if name in _RESERVED or name.startswith("_"):

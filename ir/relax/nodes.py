@@ -7,6 +7,7 @@ result of a `SeqExpr` are variables, constants, shapes, scalars or tuples of tho
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY
 from typing import Any
 
 from ..attributes import HasAttributes
@@ -40,6 +41,7 @@ class ExternFunc(Expr, HasAttributes):
     """
 
     global_symbol: str
+    _: KW_ONLY
     stated_ty: FuncType | None = None
     attrs: Attrs = NO_ATTRS
 
@@ -59,7 +61,7 @@ class ExternFunc(Expr, HasAttributes):
 def typed_extern(global_symbol: str, ty: FuncType | None, attrs: Attrs = NO_ATTRS) -> ExternFunc:
     """The type that an external function has anyway is left unstated, so both are equal."""
     is_usual = ty is not None and ty.derive_func == FROM_TY_ARGS and not ty.purity
-    return ExternFunc(global_symbol, None if is_usual else ty, attrs)
+    return ExternFunc(global_symbol, stated_ty=None if is_usual else ty, attrs=attrs)
 
 
 @node("relax.VarBinding")

@@ -150,6 +150,12 @@ def test_a_helper_that_runs_during_a_parse_is_checked_too():
     assert "A[i] = A[1]" in function.script()
 
 
+def test_the_place_may_follow_the_fields_that_a_node_was_released_with():
+    place = parse(FILL).body
+    assert ir.Var("i", "int32", place).span == ir.ExternFunc("f", place).span == place.span
+    assert ir.ExternFunc("f", place, attrs={"a": 1}).replace(global_symbol="g").attrs["a"] == 1
+
+
 def test_post_init_runs_for_constructors_and_copies():
     assert Wait(1).seconds == 1.0
     for make in (lambda: Wait(-1), lambda: Wait(1).replace(seconds=-1)):

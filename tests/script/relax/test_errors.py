@@ -32,7 +32,7 @@ WRONG = [
     ("y = R.device_mesh(0.5, [0])", "bad-argument", "0.5"),
     ("y = I.pyfunc(3)", "bad-definition", "I.pyfunc(3)"),
     ("y = R.gpu()", "old-spelling", "R.gpu"),
-    ("y = R.emit_te(x)", "not-implemented", "R.emit_te"),
+    ("y = R.emit_with_type(x)", "not-implemented", "R.emit_with_type"),
     ("R.assert_op(x)", "bad-condition", "x"),
     ("y = R.memory.view(k, [7])", "out-of-range", "R.memory.view(k, [7])"),
     ('R.func_attr({"a": 1}) ; R.func_attr({"a": 2})', "duplicate", '"a"'),
