@@ -103,7 +103,7 @@ def _check_borrowed(body: ClassBody, module: ModuleScope, functions: dict[str, A
 @in_session
 def parse_module(body: ClassBody, check_well_formed: bool = True) -> IRModule:
     evaluator = body.evaluator
-    module = ModuleScope(body.tree.name)
+    module = ModuleScope(body.tree.name, check_well_formed)
     evaluator.syntax = body.tree
     evaluator.attempt(lambda: _collect(body, module))
     parses = [member for member in module.functions.values() if isinstance(member, FunctionParse)]

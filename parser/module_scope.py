@@ -49,8 +49,9 @@ class ModuleReference(Namespace):
 class ModuleScope:
     """The module being parsed, as the dialects of its functions see it."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, is_verified: bool = True) -> None:
         self.name = name
+        self.is_verified = is_verified
         self.functions: dict[str, Unfinished | Node] = {}
         self.constants: dict[str, Any] = {}
         self.attrs: dict[str, Any] = {}

@@ -18,6 +18,7 @@ from ...ir.relax.op import RelaxOp
 from ...ir.relax.types import ANY
 from ...ir.types import prim_type
 from .converters import Exporter, Importer, Rule, Steps, cannot_import
+from .operators import import_their_call
 from .shared import mended
 
 _ALWAYS = (tvm.ir.Expr, tvm.ir.Type, tvm.tirx.Stmt)
@@ -31,6 +32,10 @@ class Session:
     def __init__(self) -> None:
         self._importer = _Adopter()
         self._exporter = Exporter(lending=True)
+
+    def keep_unknown_operators(self) -> None:
+        """From now on, adopt calls that mean nothing to irloom: the result is only for TVM."""
+        self._importer.keeps_unknown_operators = True
 
     def adopt(self, value: Any, fully: bool) -> Any:
         if isinstance(value, _NEVER):
@@ -86,10 +91,21 @@ def _pair(ours: Any, theirs: Any, firm: bool) -> None:
 class _Adopter(Importer):
     """TVM's Relax functions make calls with no type, which irloom's rules then give."""
 
+    keeps_unknown_operators = False
+
     def _rule_for(self, value: Any) -> Rule:
+        if self.keeps_unknown_operators and _has_unknown_operator(value):
+            return import_their_call
         if type(value) in _UNTYPED and type(value.ty) is tvm.ir.Type:
             return _UNTYPED[type(value)]
         return super()._rule_for(value)
+
+
+def _has_unknown_operator(value: Any) -> bool:
+    """Attributes would need a class of irloom's to go back in."""
+    if type(value) is not tvm.ir.Call or value.attrs is not None:
+        return False
+    return isinstance(value.op, tvm.ir.Op) and value.op.name not in expr.OPS
 
 
 def _typed_call(into: Importer, call: Any) -> Steps:

@@ -32,21 +32,28 @@ def _written_out(shape: Expr, dtype: PrimType | None, vdevice: Any = None) -> Te
     return TensorType(None if ty.values is None else ShapeExpr(ty.values), dtype, ty.ndim, vdevice)
 
 
+def _count(dims: Any) -> Any:
+    return math.prod(dims, start=IntImm(1, INT64))
+
+
 def _byte_size(tensor: TensorType) -> Any:
     if tensor.dims is None or tensor.dtype is None:
         return None
     item_size = (tensor.dtype.bits * tensor.dtype.lanes + 7) // 8
-    return math.prod(tensor.dims, start=IntImm(item_size, INT64))
+    return _count(tensor.dims) * item_size
 
 
 def _check_within(source: TensorType, view: TensorType, start: int) -> None:
     """Refuse a view that leaves its source whatever the dimensions are."""
     available, needed = _byte_size(source), _byte_size(view)
-    if available is None or needed is None:
-        is_same = view.shape is source.shape and view.dtype is source.dtype
-        spare = 0 if is_same else None
-    else:
+    spare = None
+    if available is not None and needed is not None:
         spare = constant_difference(available, needed)
+    elif view.dtype is source.dtype and view.shape is source.shape:
+        spare = 0
+    elif view.dtype is source.dtype and source.dims is not None and view.dims is not None:
+        elements = constant_difference(_count(source.dims), _count(view.dims))
+        spare = None if elements is None or elements > 0 else elements  # Of whatever size.
     if start < 0 or (spare is not None and start > spare):
         if type(available) is type(needed) is IntImm:
             end, size = start + needed.value, available.value

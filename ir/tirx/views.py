@@ -52,6 +52,8 @@ def _declare(parent: Buffer, shape: Sequence[Expr], layout: Layout, **changes: A
         raise _bad("a view can only be made in the body of a `T.prim_func`")
     plain = parent.ty.layout is None and layout.is_trivial()
     held = None if plain else as_held(layout, shape, parent.scope())
+    if parent.scope() != TENSOR_MEMORY:  # Elsewhere the parent's pointer says where the view is.
+        changes["allocated_addr"] = ()
     view = Buffer("", parent.ty.replace(shape=tuple(shape), layout=held, at=None, **changes))
     pointer = fixed_pointer(view.ty)
     cursor.builder.emit(DeclBuffer(parent.data if pointer is None else pointer, view))

@@ -64,6 +64,10 @@ class Tirx(Variables):
     def parameter(self, name: str, annotation: Any) -> Var:
         if type(annotation) is BufferType:
             return Buffer(name, annotation)
+        if type(annotation) is Buffer:
+            return Buffer(name, annotation.ty)
+        if type(annotation) is Var and annotation.name and hasattr(annotation, "twin"):
+            return annotation  # In TVM, a variable as an annotation is the parameter itself.
         if annotation is NOTHING:
             problem = error("missing-annotation", f"the parameter `{name}` has no type")
             raise problem.help(f'write `{name}: T.Buffer(shape, "float32")` or `{name}: T.int32`')

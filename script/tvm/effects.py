@@ -92,6 +92,9 @@ class Watcher(Crossing):
             if self._lacking:
                 raise DiagnosticError(self._lacking)
             self._ran = here()
+            # It is too late to hand the definition over, so go on with whatever can be kept.
+            session: Any = foreign.exchange(foreign.SYSTEMS["tvm"])
+            session.keep_unknown_operators()
 
     @cached_property
     def _lacking(self) -> list[Diagnostic]:

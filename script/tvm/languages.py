@@ -140,6 +140,7 @@ TIRX = Language(
     {**KERNEL_DECORATORS, "tile": TILE.as_module(f"{__package__}.tirx.tile")},
     {
         "Buffer": SignatureType(tirx.Buffer, native.tirx_entry.Buffer),
+        "buffer": SignatureType(tirx.buffer, native.tirx_entry.buffer),
         "Optional": tirx.Optional,
         "constexpr": tirx.constexpr,
     },

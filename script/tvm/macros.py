@@ -17,6 +17,8 @@ class Macro(Inline):
     """`decorator` is TVM's, and is applied only if TVM's parser calls the function."""
 
     def __init__(self, function: Any, decorator: Callable[[Any], Any], hygienic: bool) -> None:
+        if not callable(function):  # As in TVM.
+            raise ValueError(f"this decorator takes a function, not {type(function).__name__}")
         super().__init__(function, hygienic)
         self._for_tvm = partial(decorator, function)
 

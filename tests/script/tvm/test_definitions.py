@@ -173,3 +173,27 @@ def test_a_module_with_python_members_runs(tvm, I, T):
 
     assert "fill" in Mixed.script()
     assert Mixed(tvm.cpu()).twice(4) == 8
+
+
+def test_a_buffer_or_a_variable_of_tvm_is_an_annotation(tvm, T):
+    row, n = T.Buffer((4,), "int32"), tvm.tirx.Var("n", "int32")
+
+    @T.prim_func
+    def fill(A: row, B: T.buffer((4,), "int32"), count: n):
+        A[0] = B[0] + count
+
+    assert fill.params[2].same_as(n)
+    assert fill.body.buffer.same_as(fill.params[0])
+
+
+def test_a_wrong_annotation_only_warns_if_checks_are_off(tvm, I, R):
+    with pytest.warns(irloom.script.DiagnosticWarning, match="is annotated as"):
+
+        @I.ir_module(check_well_formed=False)
+        class Module:
+            @R.function
+            def main(x: R.Tensor((2,), "float32")):
+                y: R.Tensor((2,), "int32") = R.add(x, x)
+                return y
+
+    assert not tvm.relax.analysis.check_well_formed(Module)

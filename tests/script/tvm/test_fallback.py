@@ -112,3 +112,16 @@ def test_an_iterator_is_not_used_up_before_tvm_gets_it(T):
             A[1] = 1
 
     assert kernel.body.seq[0].value.value == 6
+
+
+def test_an_operator_that_only_tvm_knows_is_kept_once_a_helper_has_run(tvm, R, tvm_parses):
+    def rank(x):
+        return tvm.ir.Call(tvm.ir.Op.get("relax.inspect.tensor_ndim"), [x])
+
+    @R.function
+    def main(x: R.Tensor):
+        return rank(x)
+
+    value = main.body.blocks[0].bindings[0].value
+    assert (value.op.name, value.ty.dtype) == ("relax.inspect.tensor_ndim", "int32")
+    assert tvm_parses == []
