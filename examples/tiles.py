@@ -94,9 +94,6 @@ class jit(parser.Template):
         is_array = isinstance(value, np.ndarray)
         return Tile((), str(value.dtype)) if is_array else super().type_of(value)
 
-    def __call__(self, *args, **kwargs):
-        return self.inline(*args, **kwargs)
-
     def __getitem__(self, grid):
         def launch(*args, **kwargs):
             given = self.arguments(*args, **kwargs)

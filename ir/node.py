@@ -132,6 +132,12 @@ class Node(_Constructed):
     def __reduce__(self) -> tuple[Any, ...]:
         return reduce_node(self)
 
+    def __mro_entries__(self, bases: object) -> NoReturn:
+        raise TypeError(
+            f"`{getattr(self, 'name', type(self).__name__)}` is the IR that a decorator made, so "
+            "it cannot be a base: put the shared members in a class without a decorator"
+        )
+
     def __copy__(self) -> Self:
         return self
 

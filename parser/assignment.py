@@ -172,7 +172,9 @@ def refuse_lost_update(
             "lost-update", f"this makes a new `{name}`, which ends with the loop's turn"
         )
         problem.note("the next turn would read the old value here", Mark(read, evaluator.origin))
-        raise problem.help("to update a number in a loop, assign it before the loop")
+        raise problem.help(
+            f"to update it in a loop, make it a variable first: `{name} = ...`, with a number"
+        )
 
 
 def _store(

@@ -81,8 +81,10 @@ class Member:
             evaluator.swap_scope(around[2])
 
     def parse(self, dialect: _DialectClass | None = None, /, **constants: Any) -> Any:
-        """A method's node, by default in the class's dialect. `constants` can fix `self`."""
-        given = self.value
+        """The node of a method or a nested class, by default in the same dialect."""
+        given, own = self.value, self._owner._evaluator.dialect
+        if isinstance(given, ClassDefinition):
+            return parse_class(dialect or type(own), given._body, own.options)
         if isinstance(given, Declared):
             return Declared(
                 dialect or given.dialect, given.closure, given.options, constants
@@ -91,7 +93,6 @@ class Member:
         names = [each.arg for each in (*closure.tree.args.posonlyargs, *closure.tree.args.args)]
         for name in constants.keys() - names:
             raise error("bad-definition", f"`{self.name}` needs a parameter called `{name}`")
-        own = self._owner._evaluator.dialect
         return Declared(dialect or type(own), closure, own.options, constants).parse()
 
     def __enter__(self) -> Member:
@@ -124,7 +125,7 @@ class ClassDefinition:
         self.name = body.tree.name
         self.docstring = ast.get_docstring(body.tree)
         self.span = body.evaluator.origin.span(body.tree)
-        self._bases = body.bases
+        self._body = body
         members = {
             name: Member(self, each, name, tree, unwatched(each.members.get(name, NOTHING)))
             for each in body.ancestry()
@@ -141,7 +142,7 @@ class ClassDefinition:
             ClassDefinition(ClassBody.of(base), self._evaluator)
             if ClassBody.is_plain(base)
             else base
-            for base in self._bases
+            for base in self._body.bases
             if base is not object
         ]
 

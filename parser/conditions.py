@@ -89,6 +89,10 @@ def _compare(evaluator: Evaluator, syntax: ast.Compare) -> Any:
             value, left = left, tuple(evaluate_all(evaluator, right.elts))
         else:
             value, left = left, evaluator.evaluate(right)
+        if type(value) is str and getattr(operands[position], "attr", "") == "dtype":
+            left = _dtype_names(left)
+        elif type(left) is str and getattr(right, "attr", "") == "dtype":
+            value = _dtype_names(value)
         if kind in _SYMBOLS:
             if isinstance(value, tuple | list) and holds_node((value, left)):
                 return _compare_sequences(evaluator, syntax, _SYMBOLS[kind], value, left)
@@ -108,6 +112,14 @@ def _compare(evaluator: Evaluator, syntax: ast.Compare) -> Any:
     for position in range(1, len(syntax.ops)):
         result = _connect(evaluator, syntax, "and", result, partial(link, position))
     return result
+
+
+def _dtype_names(value: Any) -> Any:
+    """An array's `dtype` equals `np.float32`, but a node's is a string."""
+    if isinstance(value, tuple | list | set):
+        return tuple(map(_dtype_names, value))
+    is_numpy = isinstance(value, type) and value.__module__ in ("numpy", "ml_dtypes")
+    return value.__name__ if is_numpy else value
 
 
 def _contains(evaluator: Evaluator, syntax: ast.AST, item: Any, container: Any) -> Any:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from ..ir.display.diagnostics import DiagnosticError, error
+from ..ir.display.spelling import closest
 from .class_body import ClassBody
 from .classes import parse_class
 from .closure import Closure
@@ -32,8 +33,9 @@ def decorate(dialect: type[Dialect], definition: object = None, /, **options: An
 
 
 def check_options(dialect: type[Dialect], options: dict[str, Any]) -> None:
-    if (listed := dialect.option_names) is not None:
-        known = (*listed, "check_well_formed")
-        for name in options.keys() - known:
+    listed = dialect.option_names
+    known = (*(listed or ()), "check_well_formed")
+    for name in options.keys() - known:
+        if listed is not None or closest(name, known):
             problem = error("unknown-keyword", f"{dialect.language} has no option `{name}`")
             raise problem.suggest(name, known)

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple, NoReturn
 
 from ..ir import ssa
-from ..ir.display.diagnostics import DiagnosticError, error
+from ..ir.display.diagnostics import NOTHING, DiagnosticError, error
 from ..ir.equality import structural_equal
-from ..ir.expr import Expr, FloatImm, IntImm, Var, describe
+from ..ir.expr import Call, Expr, FloatImm, IntImm, Var, describe
 from ..ir.node import Node
 from ..ir.numbers import arith, scalar
 from ..ir.numbers.convert import as_integer, as_prim, cast, common_type, const, python_number
 from ..ir.site import Mark, here, placed_at
-from ..ir.types import BOOL, PrimType
+from ..ir.traversal import transform
+from ..ir.types import BOOL, FLOAT64, INT64, PrimType
 from .body import Body
+from .restricted import versions_of
 from .scope import POISON, Binding
 from .structured import Structured
+from .template import Template
 
 
 class _Range(NamedTuple):
@@ -32,11 +35,44 @@ class _Arm(NamedTuple):
 
     @property
     def returns(self) -> bool:
-        return bool(self.statements) and type(self.statements[-1]) is ssa.Return
+        return _always_returns(self.statements)
 
 
 def _is_value(value: object) -> bool:
     return isinstance(value, Expr) or python_number(value) is not None
+
+
+def _type_of_literal(value: Any) -> PrimType:
+    """As wide as Python's own, since no text states a width."""
+    return BOOL if isinstance(value, bool) else FLOAT64 if isinstance(value, float) else INT64
+
+
+def _holds(wide: Any, narrow: Any) -> bool:
+    if type(wide) is PrimType and type(narrow) is PrimType and wide.kind == narrow.kind:
+        return wide is narrow or (wide.bits > narrow.bits and wide.lanes == narrow.lanes)
+    return structural_equal(wide, narrow)
+
+
+def _takes_literal(ty: Any, value: Any) -> bool:
+    if type(ty) is not PrimType or ty.is_float:
+        return type(ty) is PrimType
+    return bool(value in (0, 1) if ty is BOOL else float(value).is_integer())
+
+
+def _is_integer(value: Any) -> bool:
+    ty = getattr(value, "ty", None)
+    return type(ty) is PrimType and not ty.is_float
+
+
+def _always_returns(statements: Sequence[Node]) -> bool:
+    pending = [statements]
+    while pending:
+        block = pending.pop()
+        if not any(type(each) is ssa.Return for each in block):
+            if not block or type(last := block[-1]) is not ssa.If:
+                return False
+            pending += last.then.statements, last.otherwise.statements
+    return True
 
 
 def _raise(problem: DiagnosticError) -> NoReturn:
@@ -58,28 +94,24 @@ class SSA(Structured):
         A loop asks first about the value that enters it, and then about each turn's first and last.
         """
         known = [value.ty for value in values if isinstance(value, Expr)]
-        if not known:
-            known = [as_prim(value).ty for value in values]
-            known = [common_type(known[0], known[-1])]
-        ty, merged = known[0], []
+        known = known or [_type_of_literal(value) for value in values]
+        ty = next((wide for wide in known if all(_holds(wide, each) for each in known)), known[0])
+        if not any(isinstance(value, Expr) for value in values) and FLOAT64 in known:
+            ty = FLOAT64
+        merged = []
         for value in values:
-            is_literal = not isinstance(value, Expr) and type(ty) is PrimType
-            if (
-                is_literal
-                and (ty.is_float or value == int(value))
-                and (ty is not BOOL or value in (0, 1))
-            ):
+            if not isinstance(value, Expr) and _takes_literal(ty, value):
                 value = const(value, ty)
-            if not isinstance(value, Expr) or not structural_equal(value.ty, ty):
+            if not isinstance(value, Expr) or not _holds(ty, value.ty):
                 other = value.ty if isinstance(value, Expr) else describe(value)
                 message = f"`{name}` is {ty} on one path, and {other} on another"
-                problem = error("type-mismatch", message).help("give it one type on every path")
-                raise (
+                problem = error("type-mismatch", message)
+                if isinstance(value, Node):
                     problem.note("one value is here", at=value)
-                    if isinstance(value, Node)
-                    else problem
+                raise problem.help(
+                    f"give it one type on every path, as `{name}: T.float32 = 0` does"
                 )
-            merged.append(value)
+            merged.append(cast(value, ty) if type(ty) is PrimType else value)
         return merged
 
     def let(self, value: Expr, name: str = "value") -> Expr:
@@ -96,9 +128,77 @@ class SSA(Structured):
     def hold(self, value: Any) -> Any:
         return value
 
+    def bind_annotated(self, name: str, annotation: Any, value: Any) -> Any:
+        ty = getattr(annotation, "ty", annotation)
+        if type(ty) is not PrimType or value is NOTHING:
+            return super().bind_annotated(name, annotation, value)
+        return self.let(arith.to_type(value, ty), name)
+
+    def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
+        """Beside an integer, a Python float is a float64."""
+        if type(left) is float and _is_integer(right):
+            left = const(left, FLOAT64)
+        elif type(right) is float and _is_integer(left):
+            right = const(right, FLOAT64)
+        return super().operator(symbol, left, right)
+
+    def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """A template is expanded, unless it is the function itself."""
+        if isinstance(callee, Template):
+            if (itself := callee.recursion(*args, **kwargs)) is None:
+                return callee.inline(*args, **kwargs)
+            if itself.ty is None:
+                problem = error("missing-annotation", f"`{callee.name}` calls itself")
+                raise problem.help("annotate the type that it returns")
+            given = callee.arguments(*args, **kwargs)
+            operands = (a if isinstance(a, Expr) else const(a, callee.type_of(a)) for a in given)
+            return self.let(Call(itself, tuple(operands), itself.ty), callee.name)
+        are_numbers = all(type(getattr(each, "ty", BOOL)) is PrimType for each in args)
+        if len(args) > 1 and are_numbers and any(isinstance(each, Expr) for each in args):
+            for name, combine in (("min", arith.minimum), ("max", arith.maximum)):
+                if any(callee is each for each in versions_of(name)) and not kwargs:
+                    # Given a NaN, Python keeps its first operand and the node its second.
+                    return reduce(lambda a, b: combine(b, a), args)
+        return super().call(callee, args, kwargs)
+
+    def start(self) -> None:
+        super().start()
+        self._returned: list[tuple[ssa.Return, tuple[Any, ...]]] = []
+        self._result_type: Any = None
+
+    def declare(self, parameters: Sequence[Any], returns: Any) -> Any:
+        """The function's type is that of its result, if it states one."""
+        super().declare(parameters, NOTHING)
+        self._result_type = None if returns is NOTHING else getattr(returns, "ty", returns)
+        return self._result_type
+
     def return_(self, value: Any) -> None:
         values = () if value is None else value if isinstance(value, tuple) else (value,)
-        self.emit(ssa.Return(tuple(v if isinstance(v, Expr) else as_prim(v) for v in values)))
+        if type(self._result_type) is PrimType and len(values) == 1:
+            values = (arith.to_type(values[0], self._result_type),)
+        for each in values:
+            if not _is_value(each):
+                raise error("bad-return", f"cannot return {describe(each)}").about(each)
+        statement = ssa.Return(tuple(v if isinstance(v, Expr) else as_prim(v) for v in values))
+        self._returned.append((statement, values))
+        self.emit(statement)
+
+    def define(self, body: Body) -> Any:
+        """The values of all `return`s meet, as those of a name do."""
+        function = super().define(body)
+        if self._parser.failures or not any(values for _, values in self._returned):
+            return function
+        if not _always_returns(function.body):
+            raise error("missing-return", f"`{self.name}` can end without returning a value")
+        for statement, values in self._returned:
+            if len(values) != len(self._returned[0][1]):
+                message = "this returns another number of values than the first `return`"
+                raise error("bad-return", message, at=statement)
+        columns = zip(*(values for _, values in self._returned), strict=True)
+        rows = zip(*(self.merge("the result", column) for column in columns), strict=True)
+        pairs = zip(self._returned, rows, strict=True)
+        merged = {id(statement): statement.replace(values=row) for (statement, _), row in pairs}
+        return transform(function, lambda old, new: new, merged)
 
     def condition(self, value: Any) -> Expr:
         """What `if` and `while` test, given the value that is written."""

@@ -6,7 +6,8 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import lru_cache, partial
+from enum import Enum
+from functools import cached_property, lru_cache, partial
 from io import IOBase
 from itertools import chain, islice
 from types import BuiltinMethodType, CellType, FunctionType, MethodType, ModuleType
@@ -18,7 +19,7 @@ from ..ir.site import is_own_module
 from .helper_code import outer_names
 
 CONTAINERS = (list, dict, set, deque, bytearray)
-_PLAIN = (int, float, complex, str, bytes, range, type(None), type, ModuleType, IOBase, Node, Data)
+_PLAIN = (int, float, complex, str, bytes, range, type(None), ModuleType, IOBase, Node, Data)
 _MOST_MEMBERS = 2_000
 _MOST_OBJECTS = 500
 
@@ -83,14 +84,27 @@ def _members(value: Any) -> tuple[Any, ...]:
         with suppress(ValueError):
             return (value.cell_contents,)
         return ()
-    if type(value).__module__ == "random":
-        return (hash(value.getstate()),) if hasattr(value, "getstate") else ()
+    if isinstance(value, type | FunctionType):
+        listed = (pair for pair in vars(value).items() if not pair[0].startswith("_"))
+        return tuple(chain.from_iterable(pair for pair in listed if not callable(pair[1])))
+    if type(value).__module__.startswith(("random", "numpy.random")):
+        import pickle
+
+        return (pickle.dumps(value),) if type(value).__name__ != "SystemRandom" else (object(),)
     if hasattr(type(value), "__array_interface__"):
         return (value.ravel()[:_MOST_MEMBERS].tobytes(),)
     slots = (name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()))
-    return tuple([getattr(value, name, None) for name in slots]) + tuple(
-        chain.from_iterable(getattr(value, "__dict__", {}).items())
+    own = getattr(value, "__dict__", {}).items()
+    kept = (
+        pair for pair in own if not isinstance(getattr(type(value), pair[0], None), cached_property)
     )
+    return *(getattr(value, name, None) for name in slots), *chain.from_iterable(kept)
+
+
+def _is_users_class(kind: type) -> bool:
+    package = kind.__module__.partition(".")[0]
+    is_library = package in sys.stdlib_module_names or package == "numpy"
+    return not (is_library or _is_plain(kind) or issubclass(kind, Enum))
 
 
 def _is_opaque(value: Any) -> bool:
@@ -116,6 +130,11 @@ def reachable(root: Any) -> Iterator[tuple[State, bool]]:
             parts = islice(value, _MOST_MEMBERS)
         elif isinstance(value, partial):
             parts = value.func, value.args, *value.keywords.values()
+        elif isinstance(value, type):
+            if _is_users_class(value):
+                state = State(value, False)
+                yield from [(state, is_read)] * bool(state.parts)
+                parts = state.parts
         elif isinstance(value, MethodType | BuiltinMethodType):
             parts = value.__self__, getattr(value, "__func__", None)
         elif isinstance(value, FunctionType):
@@ -123,10 +142,11 @@ def reachable(root: Any) -> Iterator[tuple[State, bool]]:
             if (home is None or home is value.__globals__) and not is_own_module(value.__module__):
                 home = value.__globals__
                 pending += ((part, read, True) for part, read in _used_by(value))
+                yield from [(State(value, False), is_read)] * bool(_members(value))
         elif type(value) is _Global or not _is_opaque(value):
             state = State(value, is_hidden and isinstance(value, dict))
             yield state, is_read
-            parts = state.parts
+            parts = *state.parts, type(value)
         pending += ((part, is_read, is_hidden) for part in parts if not _is_plain(type(part)))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..ir.display.diagnostics import DiagnosticError, Note, error
@@ -13,7 +14,7 @@ from ..ir.hashing import structural_hash
 from ..ir.numbers.convert import as_prim, python_number
 from ..ir.site import Mark, here, span_of
 from ..ir.span import Span
-from ..ir.types import Type
+from ..ir.types import FLOAT64, Type, prim_type
 from . import limits
 from .cache_keys import CHANGEABLE, SameStructure, key_of
 from .closure import Closure, Inline
@@ -41,6 +42,10 @@ class Template:
 
     dialect: ClassVar[type[Dialect]]
     exposed = ("specialize",)
+
+    def __new__(cls, /, *function: object, **options: Any) -> Any:
+        """`@decorator(option=...)` gives the decorator with those options."""
+        return partial(cls, **options) if options and not function else super().__new__(cls)
 
     def __init__(self, function: object, /, **options: Any) -> None:
         closure = self.closure = Closure.of(function, runs_later=True)
@@ -70,8 +75,12 @@ class Template:
         """What the dialect's `parameter` hook gets as the annotation for this argument."""
         if isinstance(value, Type):
             return value
-        if isinstance(value, Expr) or python_number(value) is not None:
-            return (value if isinstance(value, Expr) else as_prim(value)).ty
+        if isinstance(value, Expr):
+            return value.ty
+        if (number := python_number(value)) is not None:
+            if hasattr(value, "dtype"):
+                return prim_type(value.dtype)
+            return FLOAT64 if isinstance(number, float) else as_prim(value).ty
         raise self.refusal(f"`{self.name}` cannot take {describe(value)}").about(value)
 
     def refusal(self, message: str) -> DiagnosticError:
@@ -122,17 +131,27 @@ class Template:
         whose type is what the dialect's `declare` gave.
         """
         declared = self.declared(*args, **kwargs)
-        constants = key_of(tuple(sorted(declared.constants.items())))
-        inputs = constants, SameStructure(tuple(declared.types.items()))
-        outer = key_of(self)
-        for template, others, (parse,) in _BEING_PARSED.get():
-            if template is self and constants is not CHANGEABLE and others == inputs:
-                return GlobalVar(self.name, parse.signature)
+        inputs, outer = _inputs(declared), key_of(self)
+        constants = inputs[0]
+        if (itself := self._being_parsed(inputs)) is not None:
+            return itself
         if (function := self._by_inputs.get((inputs, outer))) is None:
             function = self._first_like(self._parse(declared, inputs), constants)
             if constants is not CHANGEABLE and outer is not CHANGEABLE:
                 self._by_inputs[inputs, outer] = function
         return function
+
+    def recursion(self, /, *args: Any, **kwargs: Any) -> GlobalVar | None:
+        """The function's `GlobalVar`, if it is being parsed for such arguments now."""
+        if not any(template is self for template, _, _ in _BEING_PARSED.get()):
+            return None
+        return self._being_parsed(_inputs(self.declared(*args, **kwargs)))
+
+    def _being_parsed(self, inputs: tuple[Hashable, Hashable]) -> GlobalVar | None:
+        for template, others, (parse,) in _BEING_PARSED.get():
+            if template is self and inputs[0] is not CHANGEABLE and others == inputs:
+                return GlobalVar(self.name, parse.signature)
+        return None
 
     def inline(self, /, *args: Any, **kwargs: Any) -> Any:
         """Parse the body as part of the function that is being parsed, and give what it returns."""
@@ -171,3 +190,8 @@ class Template:
 
     def __repr__(self) -> str:
         return f"<template {self.name} at {self.span}>"
+
+
+def _inputs(declared: Declared) -> tuple[Hashable, Hashable]:
+    constants = key_of(tuple(sorted(declared.constants.items())))
+    return constants, SameStructure(tuple(declared.types.items()))

@@ -222,6 +222,14 @@ def common_type(a: PrimType, b: PrimType) -> PrimType:
     return winner.with_lanes(a.lanes if b.lanes == 1 else b.lanes)
 
 
+def _with_own_width(value: Any, other: Any) -> Expr:
+    """Beside an element of an array, a NumPy integer is as wide as it says. As a size, it is not."""
+    is_wide = not isinstance(value, Expr) and getattr(value, "dtype", None) == "int64"
+    if is_wide and hasattr(other, "indices") and other.ty.is_integer:
+        return const(python_number(value), INT64)
+    return as_prim(value)
+
+
 def unify(a: Any, b: Any) -> tuple[Expr, Expr]:
     """Two operands, converted to their common type."""
     if isinstance(a, Expr) and type(a) is not NamedInt:  # Shortcuts for the commonest operands.
@@ -233,8 +241,10 @@ def unify(a: Any, b: Any) -> tuple[Expr, Expr]:
             isinstance(b, Expr) and b.ty is ty and type(ty) is PrimType and type(b) is not NamedInt
         ):
             return a, b
-    a, b = as_prim(a), as_prim(b)
+    a, b = _with_own_width(a, b), _with_own_width(b, a)
     if a.ty is b.ty:
         return a, b
     ty = common_type(a.ty, b.ty)
+    if ty.kind == "uint" and ty.bits < 32 and "int" in (a.ty.kind, b.ty.kind):
+        ty = prim_type(f"int{16 if ty.bits <= 8 else 32}").with_lanes(ty.lanes)  # The sign stays.
     return promote(a, ty), promote(b, ty)

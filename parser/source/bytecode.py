@@ -255,20 +255,25 @@ _END: Step = "END", 0
 _listings: IdentityMap[tuple[list[int], list[Step]]] = IdentityMap()
 
 
-def call_operands(frame: FrameType) -> list[object]:
-    """The constants, and the variables' present values, that the frame's current call mentions."""
+def call_facts(frame: FrameType) -> list[Fact]:
+    """What the frame's current call mentions."""
     code = frame.f_code
     line, end_line, column, end_column = next(islice(code.co_positions(), frame.f_lasti // 2, None))
     if line is None or end_line is None:
         return []
     start, end = (line, column or 0), (end_line, end_column or 0)
     by_line = facts_by_line(code)
-    used = [
+    return [
         fact
         for number in range(line, end_line + 1)
         for fact in by_line.get(number, ())
         if fact.position[1] < 0 or start <= fact.position[:2] < end
     ]
+
+
+def call_operands(frame: FrameType) -> list[object]:
+    """The constants, and the variables' present values, that the frame's current call mentions."""
+    code, used = frame.f_code, call_facts(frame)
     names = {str(fact.value) for fact in used if fact.kind == "load"}
     variables = {name: frame.f_globals.get(name) for name in names} | read_locals(frame, names)
     constants = [each for each in code.co_consts if type(each) is str]

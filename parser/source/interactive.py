@@ -14,7 +14,7 @@ from types import FrameType
 
 from ...ir.span import Source
 from ..text import compile_quietly
-from .bytecode import call_operands, last_line, read_locals, written_name
+from .bytecode import call_facts, call_operands, last_line, read_locals, written_name
 from .freshness import from_lines, read_file
 from .site import Site, calling_frames
 from .texts import UNREADABLE
@@ -22,6 +22,7 @@ from .texts import UNREADABLE
 _EXECUTED = r"<(string|console|input|stdin|timed .*|magic-.*)>"
 _PROMPTED = r"<(stdin|console)>"
 _STARTS_DEFINITION = r"\s*(@|def\b|async\b|class\b)|.*\blambda\b"
+_EDITS = frozenset({"format", "format_map", "replace", "safe_substitute", "sub", "substitute"})
 _MAX_ITEMS = 1000  # Looked at in each list, tuple or dict that a caller holds.
 _MAX_LENGTH = 10_000_000  # Anything longer that a caller holds is data.
 _MAX_ENDS = 50  # Places tried as the end of one entry in the history.
@@ -80,6 +81,19 @@ def runners_strings(site: Site) -> Iterator[Source]:
 
 def callers_strings(site: Site) -> Iterator[Source]:
     return _among(site, (each for frame in calling_frames() for each in _values(frame)))
+
+
+def may_be_a_template(site: Site, text: str) -> bool:
+    """Whether `exec` may have been given what became of `text`, as by `text.replace(...)`."""
+    for frame in _runners(site, 1) if site.code.co_filename == "<string>" else ():
+        if not _EDITS.isdisjoint(frame.f_code.co_names):
+            is_edited = any(
+                fact.value in _EDITS for fact in call_facts(frame) if fact.kind == "attribute"
+            )
+            return is_edited or not any(
+                type(each) is str and each.strip() == text.strip() for each in call_operands(frame)
+            )
+    return False
 
 
 def _runners(site: Site, count: int) -> Iterator[FrameType]:

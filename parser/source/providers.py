@@ -192,6 +192,10 @@ def _is_rival(other: Text, text: Text, site: Site) -> bool:
     return not theirs <= ours
 
 
+def _doubt_about_string(site: Site, text: Text) -> Doubt:
+    return Doubt.STRONG if interactive.may_be_a_template(site, text.source.text) else Doubt.NONE
+
+
 PROVIDERS = (
     Provider("linecache", _noted),
     Provider("linecache", _registered, doubts=_doubt_about_registered),
@@ -202,10 +206,16 @@ PROVIDERS = (
     Provider("earlier versions of the file", _earlier_versions, lambda site, text: Doubt.STRONG),
     Provider("the command line", interactive.command_line),
     Provider("standard input", interactive.redirected_input),
-    Provider("strings held by callers", interactive.passed_strings, guesses=True),
-    Provider("strings held by callers", interactive.runners_strings, guesses=True),
+    Provider(
+        "strings held by callers", interactive.passed_strings, _doubt_about_string, guesses=True
+    ),
+    Provider(
+        "strings held by callers", interactive.runners_strings, _doubt_about_string, guesses=True
+    ),
     Provider("the file", _notebook_cells, doubts=_doubt_about_file, guesses=True),
     Provider("the prompt's history", interactive.latest_entry),
-    Provider("strings held by callers", interactive.callers_strings, guesses=True),
+    Provider(
+        "strings held by callers", interactive.callers_strings, _doubt_about_string, guesses=True
+    ),
     Provider("the prompt's history", interactive.history, guesses=True),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -23,7 +24,7 @@ from ...ir.site import LANGUAGE_FUNCTIONS, current, here
 from ...ir.tirx.nodes import PrimFunc
 from ...ir.traversal import walk
 from ...ir.types import PrimType
-from ...parser import NOTHING, Binding, Body, Dialect, ModuleScope, error, warning
+from ...parser import NOTHING, Binding, Body, Dialect, ModuleScope, Syntax, error, warning
 from ...parser.function import VERIFYING
 from ..meta import MetaVar
 from .blocks import Blocks
@@ -37,6 +38,7 @@ _TYPE_ATTRIBUTES = {"shape": "ty.shape", "ndim": "ty.ndim", "struct_info": "ty"}
 class RelaxDialect(Dialect):
     language = "a Relax function"
     chooses_without_statements = True
+    intercepts = (ast.AugAssign,)
 
     def start(self) -> None:
         outer = self.enclosing
@@ -56,6 +58,8 @@ class RelaxDialect(Dialect):
         """For each local function that calls itself, the variable through which it does."""
         self.function_type: FuncType | None = None
         self._member_types: dict[str, Any] = {}
+        self._aliased: set[int] = set()
+        """The tensors that have two names."""
         self._unnamed_casts: set[Var] = set()
         self._returns: Any = NOTHING
         self._last_bound: tuple[Any, Any] = None, None
@@ -201,7 +205,19 @@ class RelaxDialect(Dialect):
         flat = blocks.flat(variable if again else value)
         variable = blocks.emit(name, flat, blocks.measured(flat.ty))
         self._last_bound = value, variable
+        if isinstance(flat, Var) and type(flat.ty) is TensorType:
+            self._aliased.update((id(flat), id(variable)))
         return variable
+
+    def syntax(self, written: Syntax) -> Any:
+        """In NumPy, `x += y` changes the array under all its names. Here it makes a new one."""
+        target = written.tree.target
+        if isinstance(target, ast.Name) and id(self.value_of(target.id)) in self._aliased:
+            message = f"`{target.id}` has another name, which NumPy would update too"
+            raise error("ambiguous-assignment", message).help(
+                f"write `{target.id} = {target.id} + ...`"
+            )
+        return written.default()
 
     def _is_fresh_cast(self, value: Any) -> bool:
         """Whether `value` is what `R.match_cast` has just defined, and is yet to be named."""

@@ -12,7 +12,7 @@ from ...ir.numbers import arith, scalar
 from ...ir.numbers.convert import as_prim, cast
 from ...ir.tirx.math import nearbyint
 from ...ir.tirx.nodes import Buffer
-from ...ir.types import BOOL, FLOAT64, INT32, INT64
+from ...ir.types import BOOL, FLOAT64, INT64
 from ...parser import versions_of
 
 Builtin = Callable[..., Any]
@@ -55,7 +55,8 @@ def _length(builtin: Builtin, value: Any) -> Any:
 
 
 def _integer(value: Expr) -> Expr:
-    return value if value.ty.is_integer else cast(value, INT64 if value.ty.is_float else INT32)
+    """Python's integers do not wrap, which is why people write `int(A[i])`."""
+    return value if value.ty.is_integer and value.ty.bits >= 64 else cast(value, INT64)
 
 
 def _conversion(convert: Callable[[Expr], Any], builtin: Builtin, *args: Any, **kwargs: Any) -> Any:
@@ -68,7 +69,7 @@ _RULES: dict[str, Builtin] = {
     "all": partial(_quantifier, scalar.And),
     "any": partial(_quantifier, scalar.Or),
     "bool": partial(_conversion, arith.truth),
-    "float": partial(_conversion, lambda x: x if x.ty.is_float else cast(x, FLOAT64)),
+    "float": partial(_conversion, lambda x: cast(x, FLOAT64)),
     "int": partial(_conversion, _integer),
     "len": _length,
     "max": partial(_extreme, arith.maximum),

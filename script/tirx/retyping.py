@@ -14,7 +14,7 @@ from ...ir.numbers import scalar
 from ...ir.numbers.convert import cast, common_type, holds
 from ...ir.tirx import nodes
 from ...ir.tirx.nodes import Buffer, BufferStore, Stmt, TensorLoad
-from ...ir.traversal import pre_order, transform
+from ...ir.traversal import pre_order, transform, walk
 from .literals import typed_operands, with_operands
 
 _ON_ANY_NUMBER = (scalar.Add, scalar.Sub, scalar.Mul, scalar.Min, scalar.Max, scalar.Comparison)
@@ -41,6 +41,8 @@ def with_wider_scalars(
             new = new.replace(ty=new.source.ty.dtype)
             causes[id(new)] = new.source
             return new
+        if type(new) is nodes.Bind and new.var is not old.var:
+            return new
         if id(old) in values:
             value = transform(values[id(old)], retyped, done)
             return new.replace(value=cast(value, new.buffer.ty.dtype))
@@ -62,6 +64,16 @@ def with_wider_scalars(
         kept.append(result)
         return result
 
+    for part in (each for each in walk(body) if isinstance(each, nodes.Bind)):
+        load = part.value  # If `ordering` has bound it, the variable has its place, and grows too.
+        if (
+            type(load) is TensorLoad
+            and id(load.source) in cells
+            and part.var._syntax is load._syntax
+        ):
+            cell = cells[id(load.source)]
+            variable = done[id(part.var)] = part.var.replace(ty=cell.ty.dtype)
+            causes[id(variable)] = cell
     kept: list[Node] = []  # So that no `id` in `causes` is used again.
     return transform(body, retyped, done)  # type: ignore[no-any-return]
 

@@ -7,10 +7,10 @@ from math import inf, prod
 from typing import Any
 
 from ...ir.display.diagnostics import error
-from ...ir.expr import Expr, IntImm, Var
+from ...ir.expr import Expr, FloatImm, IntImm, Var
 from ...ir.node import Node
 from ...ir.numbers.convert import as_prim, cast, const, holds, integer_range, is_exact
-from ...ir.numbers.scalar import IF_THEN_ELSE, Cast, Max, Min
+from ...ir.numbers.scalar import IF_THEN_ELSE, Add, Cast, Max, Min, Mul, Sub
 from ...ir.site import placed_at
 from ...ir.tirx.buffers import store
 from ...ir.tirx.nodes import Buffer, BufferStore, Stmt, TensorLoad
@@ -32,28 +32,44 @@ class Guess:
     32 bits may not have been enough for one of those.
     """
 
-    __slots__ = ("binding", "bound", "cell", "is_literal", "lossy", "meets_64_bits", "stores")
+    __slots__ = (
+        "binding",
+        "bound",
+        "cell",
+        "feeds",
+        "grows",
+        "is_literal",
+        "lossy",
+        "meets_64_bits",
+        "sources",
+        "stores",
+    )
 
     def __init__(self, cell: Buffer, binding: Binding) -> None:
         self.cell = cell
         self.binding = binding
         self.is_literal = True
-        self.lossy = self.meets_64_bits = False
+        self.lossy = self.meets_64_bits = self.grows = False
         self.bound: float = 0
+        self.feeds: list[Guess] = []
+        """The literal scalars that have been computed from it, which grow with it."""
+        self.sources: set[Guess] = set()
+        """The scalars from which a loop computes it, directly or not."""
         self.stores: list[tuple[BufferStore, Expr]] = []
 
 
 class _Facts:
     """What an expression is made of. `stated` has the types that it takes from the text."""
 
-    __slots__ = ("bound", "converted", "lossy", "parts", "scalars", "stated")
+    __slots__ = ("bound", "converted", "loses_sign", "lossy", "scalars", "stated")
 
     def __init__(self) -> None:
         self.stated: set[PrimType] = set()
         self.converted: set[PrimType] = set()
         """The types of the integers that it turns into floats."""
         self.scalars: list[Guess] = []
-        self.parts: set[int] = set()
+        self.loses_sign = False
+        """Whether an element of a signed array is made unsigned."""
         self.lossy = False
         self.bound: float = 0
 
@@ -91,9 +107,12 @@ class Widths(Timeline):
     def on_promoted(self, conversion: Any) -> Any:
         self._implied[id(conversion)] = conversion
         value, ty = conversion.value, conversion.ty
-        if value.ty.bits == 32 and ty.bits == 64 and ty.lanes == 1 and type(value) is not Var:
+        is_wider = ty.bits == 64 or (ty.is_float and value.ty.kind == "uint")
+        if value.ty.bits == 32 and is_wider and ty.lanes == 1 and type(value) is not Var:
             facts = self._facts(value)
-            if not facts.stated:
+            if facts.loses_sign and isinstance(value, Add | Sub | Mul):
+                return cast(self._in_64_bits(value, facts), ty)
+            if not facts.stated and ty.bits == 64:
                 for guess in facts.scalars:
                     guess.meets_64_bits = True
                 if facts.lossy:
@@ -143,29 +162,49 @@ class Widths(Timeline):
     def _store(self, guess: Guess, value: Any, facts: _Facts) -> None:
         if facts.stated:
             guess.is_literal = False
-        if guess.is_literal:
-            guess.lossy |= facts.lossy
-            if not as_prim(value).ty.is_float:
-                guess.bound = max(guess.bound, self._bound_over_all_turns(guess, value, facts))
-                guess.lossy |= guess.bound > LARGEST_INT32
-            if guess.lossy and guess.meets_64_bits:
+        if guess.is_literal and guess.cell.ty.dtype.bits == 32:
+            given = as_prim(value)
+            for each in facts.scalars:
+                each.feeds.append(guess)
+            if self.turns:
+                guess.sources.update(*({each, *each.sources} for each in facts.scalars))
+            if given.ty.is_float:
+                is_inexact = guess in guess.sources and not _is_counting(given)
+                guess.lossy |= facts.lossy
+            else:
+                is_inexact = self._outgrows_int32(guess, given, facts)
+            if is_inexact or (guess.lossy and guess.meets_64_bits):
+                guess.lossy = True
                 self._widen(guess, _in_64_bits(guess.cell.ty.dtype))
+                value = self._in_64_bits(given, facts) if given.ty.bits == 32 else value
+        elif guess.is_literal and facts.lossy and as_prim(value).ty.bits == 32:
+            value = self._in_64_bits(as_prim(value), facts)
         statement = store(guess.cell, 0, value)
         if guess.is_literal:
             guess.stores.append((statement, as_prim(value)))
         self.emit(statement)
 
-    def _bound_over_all_turns(self, guess: Guess, value: Any, facts: _Facts) -> float:
-        """A scalar that a loop only adds to grows by steps. Any other feedback has no bound."""
-        if not self.turns or guess not in facts.scalars:
-            return facts.bound
-        operands = typed_operands(value)
-        steps = [each for each in operands if self._guess_read_by(each) is not guess]
-        if len(steps) != 1 or guess in self._facts(steps[0]).scalars:
-            return inf if facts.bound > guess.bound else facts.bound
-        if getattr(value, "symbol", "") in ("+", "-"):
-            return guess.bound + self._facts(steps[0]).bound * prod(self.turns)
-        return inf if getattr(value, "symbol", "") in ("*", "<<") else facts.bound
+    def _outgrows_int32(self, guess: Guess, value: Expr, facts: _Facts) -> bool:
+        """Update the scalar's bound, and say whether loops of known lengths can overflow it."""
+        turns = prod(self.turns)
+        first, lossy = facts.bound, facts.lossy
+        if self.turns:
+            is_sum = first > max((each.bound for each in facts.scalars), default=first)
+            guess.grows |= is_sum or any(each.grows for each in facts.scalars)
+        guess.bound = max(guess.bound, first)
+        if guess in guess.sources:
+            again = self._facts(value)
+            lossy |= again.lossy
+            if any(each is not guess and guess in each.sources for each in facts.scalars):
+                guess.bound *= (
+                    2.0 ** min(turns, 99) if guess.grows else 1
+                )  # As in `a, b = b, a + b`.
+            elif getattr(value, "symbol", "") in ("+", "-") and len(facts.scalars) == 1:
+                guess.bound += (again.bound - first) * (turns - 1)
+            elif again.bound > first:
+                guess.bound = first * (again.bound / max(first, 1)) ** min(turns - 1, 31)
+        guess.lossy |= lossy or guess.bound > LARGEST_INT32
+        return guess.lossy and UNKNOWN_TURNS not in self.turns and type(value) is not IntImm
 
     def _guess_read_by(self, value: Any) -> Guess | None:
         return self._guesses.get(id(value.source)) if type(value) is TensorLoad else None
@@ -206,9 +245,16 @@ class Widths(Timeline):
 
     def _widen(self, guess: Guess, ty: PrimType) -> None:
         """Later uses get the new type now. `settled` gives it to the earlier ones."""
+        narrow = guess.cell.ty.dtype
+        growing = [guess] if ty is not narrow else []
+        for each in growing:
+            if each.cell.ty.dtype is narrow and (each is guess or each.is_literal):
+                self._replace_cell(each, ty)
+                growing += each.feeds if guess.is_literal and ty is _in_64_bits(narrow) else ()
+                each.feeds = []
+
+    def _replace_cell(self, guess: Guess, ty: PrimType) -> None:
         old = guess.cell
-        if ty is old.ty.dtype:
-            return
         cell = guess.cell = old.replace(ty=old.ty.replace(dtype=ty))
         self._guesses[id(cell)] = self._outgrown[id(old)] = guess
         self._kept_alive.append(old)
@@ -235,7 +281,6 @@ class Widths(Timeline):
             return facts
         bounds: dict[int, float] = {}
         for part in arithmetic_of(value):
-            facts.parts.add(id(part))
             if operands := typed_operands(part):
                 bound = magnitude(part, [bounds[id(each)] for each in operands])
                 selects = type(part) in (Min, Max) or getattr(part, "op", None) is IF_THEN_ELSE
@@ -270,6 +315,9 @@ class Widths(Timeline):
             facts.lossy |= inner.bound > 1 << 24
         else:
             facts.stated |= inner.stated
+            source = leaf.value
+            is_element = type(source) is TensorLoad and id(source.source) not in self._guesses
+            facts.loses_sign |= is_element and (source.ty.kind, leaf.ty.kind) == ("int", "uint")
         return inner.bound
 
     def _in_64_bits(self, value: Expr, facts: _Facts) -> Expr:
@@ -309,6 +357,12 @@ class Widths(Timeline):
 
 def _in_64_bits(ty: PrimType) -> PrimType:
     return FLOAT64 if ty.is_float else INT64
+
+
+def _is_counting(value: Expr) -> bool:
+    """Whether it adds or subtracts a whole number, which a float does exactly."""
+    steps = [each for each in typed_operands(value) if type(each) is FloatImm]
+    return isinstance(value, Add | Sub) and any(step.value.is_integer() for step in steps)
 
 
 def _is_natural(value: Expr) -> bool:

@@ -137,11 +137,13 @@ def errors(action):
         "if n < 2:\n    y = 1\nelif n < 5:\n    y = n * 2\nelse:\n    y = n - 1\nreturn y",
         "y = n + 1\nif n > 3:\n    return y\nelse:\n    y = y * y\nreturn y",
         "s = x\nfor i in range(n, 0, -2):\n    t = s * 2\n    s = t + 1\nreturn s",
+        "if n < 3:\n    return 0\nreturn n * 0.1",
+        "s = 0.0\nt: T.float64 = 0\nfor i in range(n):\n s += x\n t += max(i, 2)\nreturn s + t",
         "y = n and n + 5\nreturn y",
     ],
 )
 def test_ssa_computes_what_python_does_and_prints_back(body):
-    parsed, namespace = function(body), {}
+    parsed, namespace = function(body), {"T": T}
     exec("def f(n, x):\n" + textwrap.indent(body, "    "), namespace)
     built = build(parsed, backend="python")
     assert [built(n, 0.5) for n in range(7)] == [namespace["f"](n, 0.5) for n in range(7)]
@@ -181,7 +183,7 @@ def countdown(n, *rest):
 
 def test_a_template_is_parsed_for_each_set_of_constants_and_types():
     square = power.specialize(1.5)
-    assert [(each.name, each.ty) for each in square.params] == [("x", "float32")]
+    assert [(each.name, each.ty) for each in square.params] == [("x", "float64")]
     assert square.body[0].values[0].script() == "x * x"
     assert power.specialize(2.5, exponent=2) is square
     assert power.specialize(1).params[0].ty == "int32"
@@ -207,6 +209,30 @@ def test_a_template_can_call_itself_and_take_starred_arguments():
     parsed = countdown.specialize(3, 1.0, 2)
     assert [each.name for each in parsed.params] == ["n", "rest_0", "rest_1"]
     assert [each.name_hint for each in walk(parsed) if type(each) is GlobalVar] == ["countdown"]
+
+
+class Plain(SSA):
+    function = Func
+
+
+class plain(Template):
+    dialect = Plain
+
+
+def test_a_recursive_template_runs():
+    @plain(check_well_formed=True)
+    def factorial(n) -> T.int64:
+        if n < 2:
+            return 1
+        return n * factorial(n - 1)
+
+    assert build(factorial.specialize(1), backend="python")(20) == 2432902008176640000
+
+
+def test_a_function_that_returns_a_value_must_do_so_on_every_path():
+    assert [code for code, _ in errors(lambda: function("if n:\n    return 1"))] == [
+        "missing-return"
+    ]
 
 
 def test_an_error_in_a_template_says_who_called_it():

@@ -31,11 +31,21 @@ def _infix(function: Callable[[Expr, Expr], Call]) -> Callable[[Any, Any], Call]
     return lambda left, right: function(_like(left, right), _like(right, left))
 
 
+def _true_divide(left: Expr, right: Expr) -> Call:
+    quotient = binary.divide(left, right)
+    dtype = getattr(quotient.ty, "dtype", None)
+    if dtype is not None and not dtype.is_float:
+        raise error("integer-division", "`/` is ambiguous for tensors of integers").help(
+            "use `//` to round down, `R.divide` to round towards zero, or `R.astype` for a float"
+        )
+    return quotient
+
+
 _INFIX: dict[str, Callable[[Expr, Expr], Call]] = {
     "+": binary.add,
     "-": binary.subtract,
     "*": binary.multiply,
-    "/": binary.divide,
+    "/": _true_divide,
     "//": binary.floor_divide,
     "%": binary.mod,
     "**": binary.power,

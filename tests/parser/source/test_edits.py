@@ -207,3 +207,14 @@ def test_a_script_may_be_edited_while_it_runs(host):
             x: int = 1
     """)
     assert shown == ["5: x: int = 1"]
+
+
+def test_a_text_that_was_edited_on_its_way_to_exec_is_not_taken_for_what_runs():
+    from irloom.script import tirx as T
+
+    text = "@T.prim_func\ndef f(D: T.Buffer((1,))):\n    t: T.float16 = D[0]\n    D[0] = t\n"
+    edited, namespace = text.replace("float16", "float64"), {"T": T}
+    exec(edited, namespace)
+    assert "t: T.float64" in namespace["f"].script()
+    with pytest.raises(OSError, match="leaves no trace"):
+        exec(text.replace("float16", "float32"), namespace)

@@ -52,8 +52,31 @@ def tile(buffer):
     return {4: 2}.get(buffer.shape[0], 1)
 
 
-HELPERS = [Box, announce, lookup, is_set, is_plain, tile, functools.partial, itertools.count]
-NAMES = {each.__name__: each for each in HELPERS} | {"random": random}
+class Ticket:
+    last = 0
+
+    @classmethod
+    def take(cls):
+        cls.last += 1
+        return cls.last
+
+
+HELPERS = [
+    Ticket,
+    Box,
+    announce,
+    lookup,
+    is_set,
+    is_plain,
+    tile,
+    functools.partial,
+    itertools.count,
+]
+NAMES = {each.__name__: each for each in HELPERS} | {
+    "random": random,
+    "np": np,
+    "rng": np.random.default_rng(0),
+}
 
 
 def kernel(body, **names):
@@ -108,6 +131,18 @@ COUNT = 'T.call_extern("int32", "count")'
         ("A[0] = U[0] > A[1]", "A", 1),
         ("L[0] = min(U[0], A[1])", "L", -1),
         ("F[0] = int(F[1])", "F", -1),
+        ("L[0] = int(A[2]) * int(A[2])", "L", (2**24 + 1) ** 2),
+        ("L[0] = A[2] * np.int64(1000)", "L", (2**24 + 1) * 1000),
+        ("L[0] = U[2] + A[1]", "L", -1),
+        ("A[0] = T.int8(A[1]) + T.uint8(U[2])", "A", -1),
+        ("a, b = 0, 1\nfor i in range(60):\n    a, b = b, a + b\nL[0] = a", "L", 1548008755920),
+        (
+            "r = 1\nfor i in range(3):\n    r = r * 40000 % 1000003\nA[0] = r",
+            "A",
+            40000**3 % 1000003,
+        ),
+        ("x = 1.0\nA[0] = 0\nwhile x > 1e-60:\n    x *= 0.5\n    A[0] += 1", "A", 200),
+        ("A[0] = F.dtype == np.float32 and D.dtype in (np.int8, np.float64)", "A", 1),
     ],
 )
 def test_a_number_keeps_the_digits_that_python_gives_it(body, name, value):
@@ -195,7 +230,7 @@ def test_a_call_with_effects_runs_once_where_it_is_written(body, first, calls):
     [
         ("F[0] = U[0] / 255", "integer-division", 1),
         ("A[0] = (A[0] > 0) + (A[1] < 0)", "boolean-arithmetic", 1),
-        ("s = 0\nfor i in range(4):\n    A[i] = int(s)\n    s += 0.5", "lossy-update", 3),
+        ("s = 0\nfor i in range(4):\n    A[i] = T.int32(s)\n    s += 0.5", "lossy-update", 3),
         ("w = [1]\nif A[0] > 0:\n    w.append(2)\nA[0] = sum(w)", "run-time-change", 4),
         (
             "w = {'k': [1]}\nv = w['k']\nif A[0]:\n    v.clear()\nA[0] = len(w['k'])",
@@ -212,6 +247,9 @@ def test_a_call_with_effects_runs_once_where_it_is_written(body, first, calls):
             "lost-update",
             5,
         ),
+        ("for i in range(2):\n    F[i] = rng.random()", "run-time-change", 2),
+        ("for i in range(2):\n    F[i] = np.random.rand()", "run-time-change", 2),
+        ("for i in range(2):\n    A[i] = Ticket.take()", "run-time-change", 2),
         ("A[0] = lookup(A[0])", "run-time-value", 1),
         ("A[0] = len({A[0], A[1]})", "run-time-value", 1),
         ("for i in range(4):\n    A[i] = {i: 1}.get(0, 2)", "run-time-value", 2),
@@ -301,4 +339,16 @@ def test_a_graph_runs_each_call_with_effects_once_and_in_order(body, names):
 def test_a_list_changed_in_a_branch_of_a_graph_is_refused():
     body = "w = []\nif p:\n    w.append(1)\n    y = x\nelse:\n    y = x\nreturn R.const(len(w))"
     with pytest.raises(DiagnosticError, match="run-time-change"):
+        graph(body)
+
+
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        ('y = R.astype(x, "int32")\nreturn y / y', "integer-division"),
+        ("y = x\nx += x\nreturn y", "ambiguous-assignment"),
+    ],
+)
+def test_a_graph_that_numpy_would_read_otherwise_is_refused(body, code):
+    with pytest.raises(DiagnosticError, match=code):
         graph(body)
