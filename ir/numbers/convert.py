@@ -7,7 +7,7 @@ import operator
 from typing import Any
 
 from ..display.diagnostics import DiagnosticError, error
-from ..expr import Call, Expr, FloatImm, IntImm, NamedInt, describe
+from ..expr import Call, Expr, FloatImm, IntImm, NamedInt, Var, describe
 from ..foreign import adopt
 from ..listener import listener
 from ..types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PrimType, prim_type
@@ -222,8 +222,14 @@ def common_type(a: PrimType, b: PrimType) -> PrimType:
     return winner.with_lanes(a.lanes if b.lanes == 1 else b.lanes)
 
 
+def _may_be_below_zero(value: Expr) -> bool:
+    if value.ty.kind != "int" or isinstance(value, IntImm):
+        return value.ty.kind == "int" and int(value) < 0
+    return type(value) is not Var or listener().may_be_negative(value)
+
+
 def _with_own_width(value: Any, other: Any) -> Expr:
-    """Beside an element of an array, a NumPy integer is as wide as it says. As a size, it is not."""
+    """Beside an element of an array, a NumPy integer has its own width. As a size, it has not."""
     is_wide = not isinstance(value, Expr) and getattr(value, "dtype", None) == "int64"
     if is_wide and hasattr(other, "indices") and other.ty.is_integer:
         return const(python_number(value), INT64)
@@ -245,6 +251,6 @@ def unify(a: Any, b: Any) -> tuple[Expr, Expr]:
     if a.ty is b.ty:
         return a, b
     ty = common_type(a.ty, b.ty)
-    if ty.kind == "uint" and ty.bits < 32 and "int" in (a.ty.kind, b.ty.kind):
+    if ty.kind == "uint" and ty.bits < 32 and (_may_be_below_zero(a) or _may_be_below_zero(b)):
         ty = prim_type(f"int{16 if ty.bits <= 8 else 32}").with_lanes(ty.lanes)  # The sign stays.
     return promote(a, ty), promote(b, ty)

@@ -34,12 +34,12 @@ def with_wider_scalars(
     """
     done: dict[int, Any] = dict(cells)
     causes: dict[int, Buffer] = {}
-    """For each new expression whose type has changed, the scalar that changed it."""
+    """For each expression whose type changes, the scalar that changed it."""
 
     def retyped(old: Any, new: Any) -> Any:
         if type(new) is TensorLoad and id(old.source) in cells:
             new = new.replace(ty=new.source.ty.dtype)
-            causes[id(new)] = new.source
+            causes[id(old)] = new.source
             return new
         if type(new) is nodes.Bind and new.var is not old.var:
             return new
@@ -47,21 +47,18 @@ def with_wider_scalars(
             value = transform(values[id(old)], retyped, done)
             return new.replace(value=cast(value, new.buffer.ty.dtype))
         pairs = zip(_operands(old), _operands(new), strict=True)
-        changed = [(before, after) for before, after in pairs if id(after) in causes]
+        changed = [(before, after) for before, after in pairs if id(before) in causes]
         if not changed:
             is_store = type(new) is BufferStore and id(old.buffer) in cells
             return new.replace(value=cast(new.value, new.buffer.ty.dtype)) if is_store else new
-        cell = causes[id(changed[0][1])]
+        cell = causes[id(changed[0][0])]
         result = None
         if all(_is_operand_as_written(before, old) for before, _ in changed):
             result = _rebuilt(old, new, guessed, id(old) in implied)
         if result is None:
             raise _used_too_early(cell, changed[0][0])
         if isinstance(result, Expr) and result.ty is not old.ty:
-            causes[id(result)] = cell
-        elif id(result) in causes:  # A cast has gone, and the type is again the one it gave.
-            result = result.replace()
-        kept.append(result)
+            causes[id(old)] = cell
         return result
 
     for part in (each for each in walk(body) if isinstance(each, nodes.Bind)):
@@ -72,9 +69,8 @@ def with_wider_scalars(
             and part.var._syntax is load._syntax
         ):
             cell = cells[id(load.source)]
-            variable = done[id(part.var)] = part.var.replace(ty=cell.ty.dtype)
-            causes[id(variable)] = cell
-    kept: list[Node] = []  # So that no `id` in `causes` is used again.
+            done[id(part.var)] = part.var.replace(ty=cell.ty.dtype)
+            causes[id(part.var)] = cell
     return transform(body, retyped, done)  # type: ignore[no-any-return]
 
 
