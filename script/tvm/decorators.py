@@ -27,9 +27,9 @@ from ..relax.dialect import RelaxDialect
 from ..tirx.decorators import Specializable
 from ..tirx.dialect import Tirx
 from . import native
-from .effects import Part
 from .errors import DiagnosticError, for_tvm
 from .fallback import parsed
+from .gaps import Part
 from .native import tvm
 from .pymodule import ModuleFactory
 

@@ -7,22 +7,21 @@ none of that code runs: the parse goes on only to find the mistakes that the res
 from __future__ import annotations
 
 import ast
-import builtins
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from inspect import getattr_static, isroutine
-from types import FunctionType, MemberDescriptorType, ModuleType
-from typing import Any, NamedTuple
+from types import FunctionType, MemberDescriptorType
+from typing import Any
 
 from ...ir import foreign
 from ...ir.display.diagnostics import Diagnostic, DiagnosticError
 from ...ir.node import Node
-from ...ir.site import Mark, Origin, Place, current, here, is_own_module
-from ...parser import Binding, Dialect, Inline, MissingName
+from ...ir.site import Mark, Place, current, here, is_own_module
+from ...parser import Dialect, Inline
 from ...parser.crossing import CROSSING, Crossing, home_of
 from ...parser.policy import Policy
-from ...parser.scope import UNBOUND, Scope
 from . import native
+from .gaps import Parts, find_gaps, named
 
 _PURE_BUILTINS = frozenset(map(id, (
     abs, all, any, bool, dict, divmod, enumerate, float, int, isinstance, len, list, max, min, pow,
@@ -31,22 +30,6 @@ _PURE_BUILTINS = frozenset(map(id, (
 _PURE_MODULES = ("math", "_operator", "typing")
 _READING_METHODS = ("get", "items", "keys", "values", "index", "count", "copy")
 _INERT_ATTRIBUTES = (FunctionType, MemberDescriptorType, staticmethod, classmethod, Inline)
-
-
-class Part(NamedTuple):
-    """A function, a class or a text that is being parsed, and the names that it sees.
-
-    `evaluated` is the syntax in it that Python has run already.
-    """
-
-    tree: ast.AST
-    origin: Origin
-    scope: Scope
-    evaluated: Sequence[ast.AST] = ()
-
-
-Parts = Callable[[], Sequence[Part]]
-"""Few parses need their parts, so those are made on demand."""
 
 
 class Watcher(Crossing):
@@ -89,36 +72,22 @@ class Watcher(Crossing):
 
     def _before_effect(self) -> None:
         if self._ran is None:
-            if self._lacking:
-                raise DiagnosticError(self._lacking)
+            if self.gaps:
+                raise DiagnosticError(self.gaps[:1])
             self._ran = here()
             # It is too late to hand the definition over, so go on with whatever can be kept.
             session: Any = foreign.exchange(foreign.SYSTEMS["tvm"])
             session.keep_unknown_operators()
 
     @cached_property
-    def _lacking(self) -> list[Diagnostic]:
-        """An error for the first name, in the parts or the inline functions that they call."""
-        pending, seen = list(self._parts()), set()
-        while pending:
-            part = pending.pop()
-            for syntax in ast.walk(part.tree):
-                try:
-                    value = _named(syntax, part.scope)
-                except MissingName as missing:
-                    if missing.code == "not-implemented":
-                        return [Diagnostic(missing.code, missing.message, part.origin.span(syntax))]
-                    continue
-                if isinstance(value, Inline) and id(closure := value.closure) not in seen:
-                    seen.add(id(closure))
-                    pending.append(Part(closure.tree, closure.origin, closure.scope))
-        return []
+    def gaps(self) -> list[Diagnostic]:
+        return list(find_gaps(self._parts()))
 
     def first_effect(self) -> Place | None:
         """Where the user's code has run, in the parse or in Python's own pass over the text."""
         for part in self._parts():
             for syntax in (each for root in part.evaluated for each in ast.walk(root)):
-                if isinstance(syntax, ast.Call) and not _calls_pure(syntax, part.scope):
+                if isinstance(syntax, ast.Call) and not _is_pure(named(syntax.func, part.scope)):
                     return Mark(syntax, part.origin)
         return self._ran
 
@@ -130,34 +99,6 @@ def is_parsing() -> bool:
         return False
     builder = native.open_builder()
     return builder is None or builder.same_as(getattr(CROSSING.get(), "outer_builder", None))
-
-
-def _named(syntax: ast.AST, scope: Scope) -> Any:
-    """What an outer name or a dotted one stands for, as far as no code of the user's is needed."""
-    if type(syntax) is ast.Name:
-        value = scope.find(syntax.id)
-        if type(value) is Binding:  # Text gets some languages only when it reads their names.
-            return vars(builtins).get(syntax.id) if value is UNBOUND else value.read()
-        return foreign.adopt(value) if type(value) in foreign.ADOPTERS else value
-    if type(syntax) is ast.Attribute and (owner := _named(syntax.value, scope)) is not None:
-        if is_own_module(home_of(owner)) and not isinstance(owner, Node):
-            try:
-                return getattr(owner, syntax.attr)
-            except MissingName:
-                raise
-            except (AttributeError, DiagnosticError):
-                return None
-        if isinstance(owner, ModuleType):
-            member = vars(owner).get(syntax.attr)
-            return foreign.adopt(member) if isinstance(member, ModuleType) else member
-    return None
-
-
-def _calls_pure(call: ast.Call, scope: Scope) -> bool:
-    try:
-        return _is_pure(_named(call.func, scope))
-    except MissingName:
-        return True
 
 
 def _is_users(kind: type) -> bool:

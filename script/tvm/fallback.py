@@ -12,8 +12,9 @@ from ...ir.foreign import in_session
 from ...ir.site import CURSOR
 from ...ir.span import Span
 from ...parser.crossing import CROSSING
-from .effects import Parts, Watcher
+from .effects import Watcher
 from .errors import for_tvm
+from .gaps import Parts
 
 _GAPS = ("not-implemented", "cannot-import", "cannot-export")
 """The codes that say what irloom lacks. Every other one says that the program is wrong."""
@@ -59,6 +60,7 @@ def parsed(name: str, parts: Parts, ours: Callable[[], Any], theirs: Callable[[]
     try:
         return _exported(ours, watcher)
     except diagnostics.DiagnosticError as found:
+        found.diagnostics = [_as_gap(each, watcher) for each in found.diagnostics]
         problem = for_tvm(found)
     if any(each.code not in _GAPS for each in problem.diagnostics):
         raise problem
@@ -70,6 +72,13 @@ def parsed(name: str, parts: Parts, ours: Callable[[], Any], theirs: Callable[[]
     gap = problem.diagnostics[0]
     _handed_over.append(Fallback(name, gap.span, gap.message))
     return theirs()
+
+
+def _as_gap(found: diagnostics.Diagnostic, watcher: Watcher) -> diagnostics.Diagnostic:
+    """A name that irloom has never heard of is no mistake if TVM has it."""
+    if found.code not in ("unknown-attribute", "unknown-keyword"):
+        return found
+    return next((gap for gap in watcher.gaps if str(gap.span) == str(found.span)), found)
 
 
 @in_session

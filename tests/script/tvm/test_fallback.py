@@ -2,6 +2,8 @@
 
 # ruff: noqa: E741
 
+import importlib
+
 import pytest
 
 
@@ -125,3 +127,24 @@ def test_an_operator_that_only_tvm_knows_is_kept_once_a_helper_has_run(tvm, R, t
     value = main.body.blocks[0].bindings[0].value
     assert (value.op.name, value.ty.dtype) == ("relax.inspect.tensor_ndim", "int32")
     assert tvm_parses == []
+
+
+def test_any_name_or_keyword_that_only_tvm_has_is_a_gap(switch, T, monkeypatch):
+    theirs = importlib.import_module("tvm.tirx.script")
+    monkeypatch.setattr(theirs, "newest", theirs.int32, raising=False)
+    monkeypatch.setattr(theirs, "exp", lambda x, fast=False: x)
+
+    @T.prim_func
+    def first(A: T.Buffer((1,), "int32")):
+        A[0] = T.newest(1)
+
+    @T.prim_func
+    def second(A: T.Buffer((1,))):
+        A[0] = T.exp(A[0], fast=True)
+
+    assert [each.span.text for each in switch.fallbacks()] == ["T.newest", "fast=True"]
+    with pytest.raises(switch.DiagnosticError, match="does not exist"):
+
+        @T.prim_func
+        def third(A: T.Buffer((1,), "int32")):
+            A[0] = T.nowhere(1)
