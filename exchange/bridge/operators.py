@@ -21,7 +21,8 @@ class TheirOperator(RelaxOp):
         self.name = self.written = str(theirs.name)
         self.infer = lambda args, attrs: ty
         self.run = self.spell = None
-        self.pure = bool(theirs.has_attr("FPurity") and theirs.get_attr("FPurity"))
+        is_pure = theirs.has_attr("FPurity") and theirs.get_attr("FPurity")
+        self.effect = "pure" if is_pure else "opaque"
 
 
 def import_their_call(into: Importer, call: Any) -> Steps:
