@@ -96,7 +96,7 @@ def _packages() -> _Packages:
     return packages
 
 
-PACKAGES = _packages()
+PACKAGES: dict[str, Any] = _packages()
 PREDEFINED: dict[str, Any] = {
     **dict.fromkeys(("I", "ir"), ir),
     **dict.fromkeys(("T", "tirx"), tirx),

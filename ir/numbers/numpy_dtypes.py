@@ -22,6 +22,7 @@ def numpy_dtype(ty: PrimType | str) -> numpy.dtype[Any]:
         return numpy.dtype(str(ty))
     import ml_dtypes
 
-    if (scalar := getattr(ml_dtypes, str(ty), None)) is None:
+    scalar: type[numpy.generic] | None = getattr(ml_dtypes, str(ty), None)
+    if scalar is None:
         raise error("unknown-dtype", f"NumPy has no arrays of {ty}").about(ty)
     return numpy.dtype(scalar)

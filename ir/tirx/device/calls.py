@@ -25,20 +25,16 @@ _PURE = {
     *("hmax2", "hmin2", "make_float2", "my_pe", "n_pes", "smem_addr_from_uint64", "thread_rank"),
     "uint_as_float",
 }
+_ON_ELEMENTS = {"takes_elements": True}
 
 
 def _rows(
-    space: str,
-    result: Any,
-    prefix: str | None = None,
-    *,
-    takes_elements: bool = False,
-    **functions: str,
+    space: str, result: Any, prefix: str | None = None, more: Any = None, /, **functions: str
 ) -> None:
     for name, parameters in functions.items():
         stem = f"{space.replace('.', '_').replace('_', '.', 1)}{'_' if '.' in space else '.'}"
         qualified = (stem if prefix is None else prefix) + name
-        _row(f"{space}.{name}", qualified, parameters, result, takes_elements=takes_elements)
+        _row(f"{space}.{name}", qualified, parameters, result, **(more or {}))
 
 
 def _row(written: str, name: str, parameters: str, result: Any, **more: Any) -> Intrinsic:
@@ -110,7 +106,8 @@ _rows("cuda.iket", UINT32, official_event="event_id source_code='' payload=None"
 _rows(
     "cuda.wgmma",
     VOID,
-    takes_elements=True,
+    None,
+    _ON_ELEMENTS,
     encode_matrix_descriptor="desc addr ldo sdo swizzle",
     noop_barrier="reg",
 )
@@ -155,7 +152,8 @@ _BINARY = "operand0 operand1 opcode"
 _rows(
     "nki",
     VOID,
-    takes_elements=True,
+    None,
+    _ON_ELEMENTS,
     **dict.fromkeys(("load", "store", "tensor_copy"), "res data"),
     memset="result value",
     identity="result size",
