@@ -44,7 +44,7 @@ class _Lister:
         if isinstance(term, core.Const):
             if term.ty.is_float:
                 return FloatImm(term.value, term.ty, at=at)
-            return IntImm(int(term.value), term.ty, at=at)
+            return IntImm.unchecked(int(term.value), term.ty, at=at)
         if isinstance(term, core.Load):
             array, offset = self._terms([term.memory, term.index], at)
             return nodes.Load(array, offset, term.ty, at=at)

@@ -60,7 +60,7 @@ class Session:
 
     def _imported(self, value: Any) -> Any:
         if type(value) is tvm.tirx.IntImm:  # Most of what a signature holds.
-            return expr.IntImm(value.value, prim_type(str(value.ty.dtype)))
+            return expr.IntImm.unchecked(value.value, prim_type(str(value.ty.dtype)))
         done = self._importer.done
         before = len(done)
         result = self._importer.run(value)

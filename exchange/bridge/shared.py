@@ -112,7 +112,7 @@ def _export_integer(out: Exporter, constant: expr.IntImm) -> Any:
 
 @imports(prim.IntImm)
 def _import_integer(into: Importer, constant: Any) -> expr.IntImm:
-    return expr.IntImm(int(constant.value), _import_dtype(into, constant.ty))
+    return expr.IntImm.unchecked(int(constant.value), _import_dtype(into, constant.ty))
 
 
 @imports(tvm.ir.Var)

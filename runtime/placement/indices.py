@@ -212,7 +212,7 @@ class Indices(Values):
 
         total: Expr = IntImm(0, INT64)
         for monomial, value in p.items():
-            term: Expr = IntImm(value, INT64)
+            term: Expr = IntImm.unchecked(value, INT64)
             for name in monomial:
                 term = scalar.Mul(factor(name), term, INT64)
             total = scalar.Add(total, term, INT64)

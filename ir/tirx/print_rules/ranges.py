@@ -24,7 +24,7 @@ def stop_of(start: Expr, extent: Expr) -> tuple[Expr, bool]:
             return Add(start, extent, start.ty), True
         if isinstance(extent, IntImm) and isinstance(start, IntImm):
             end = start.value + extent.value
-            return IntImm(end, extent.ty), wrap(end, extent.ty) == end
+            return IntImm.unchecked(end, extent.ty), wrap(end, extent.ty) == end
         plain = add(start, extent)
         for stop in (plain,) if plain is extent else (simplify(plain), plain):
             if structural_equal(extent_between(start, stop), extent):
