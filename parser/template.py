@@ -113,7 +113,7 @@ class Template:
         given = self.bound(*args, **kwargs)
         for name, head in self.annotation_heads.items():
             if head is constexpr and name not in given:
-                problem = self.refusal(f"`{name}` needs a value")
+                problem = self.refusal(f"a value for `{name}` is missing")
                 raise problem.help(f"call `{self.name}.specialize({name}=...)`")
         constants = {name: value for name, value in given.items() if self._is_fixed(name, value)}
         starred = getattr(self.closure.tree.args.vararg, "arg", None)

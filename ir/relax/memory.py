@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..algebra.simplify import constant_difference
+from ..algebra.simplify import Analyzer, constant_difference
 from ..data import NO_ATTRS, Attrs
 from ..display.diagnostics import error
 from ..expr import Call, Expr, IntImm
@@ -43,17 +43,23 @@ def _byte_size(tensor: TensorType) -> Any:
     return _count(tensor.dims) * item_size
 
 
+def _most_spare(available: Expr, needed: Expr) -> Any:
+    """The most that `available` can exceed `needed` by, which may be infinite."""
+    exact = constant_difference(available, needed)
+    return Analyzer().bounds(available - needed)[1] if exact is None else exact
+
+
 def _check_within(source: TensorType, view: TensorType, start: int) -> None:
     """Refuse a view that leaves its source whatever the dimensions are."""
     available, needed = _byte_size(source), _byte_size(view)
     spare = None
     if available is not None and needed is not None:
-        spare = constant_difference(available, needed)
+        spare = _most_spare(available, needed)
     elif view.dtype is source.dtype and view.shape is source.shape:
         spare = 0
     elif view.dtype is source.dtype and source.dims is not None and view.dims is not None:
-        elements = constant_difference(_count(source.dims), _count(view.dims))
-        spare = None if elements is None or elements > 0 else elements  # Of whatever size.
+        elements = _most_spare(_count(source.dims), _count(view.dims))
+        spare = None if elements > 0 else elements  # Of whatever size.
     if start < 0 or (spare is not None and start > spare):
         if type(available) is type(needed) is IntImm:
             end, size = start + needed.value, available.value

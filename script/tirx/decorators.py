@@ -92,7 +92,9 @@ class Specializable(Template):
             raise self.refusal("`specialize` takes its values by name")
         for name, value in values.items():
             if name not in self._constants + self._optional:
-                message = f"`{name}` is not a `T.constexpr` or `T.Optional` parameter"
+                message = (
+                    f"unexpected `{name}`: it is not a `T.constexpr` or `T.Optional` parameter"
+                )
                 raise self.refusal(message).suggest(name, self._constants + self._optional)
             if name in self._optional and value is not None:
                 raise self.refusal(f"the `T.Optional` parameter `{name}` can be fixed only to None")

@@ -12,6 +12,7 @@ from ...ir.foreign import in_session
 from ...ir.site import CURSOR
 from ...ir.span import Span
 from ...parser.crossing import CROSSING
+from . import native
 from .effects import Watcher
 from .errors import for_tvm
 from .gaps import Parts
@@ -76,6 +77,9 @@ def parsed(name: str, parts: Parts, ours: Callable[[], Any], theirs: Callable[[]
 
 def _as_gap(found: diagnostics.Diagnostic, watcher: Watcher) -> diagnostics.Diagnostic:
     """A name that irloom has never heard of is no mistake if TVM has it."""
+    if found.code == "unknown-dtype" and native.is_dtype(name := found.span.text.strip("'\"")):
+        message = f"TVM has the dtype `{name}`, but irloom does not support it"
+        return diagnostics.Diagnostic("not-implemented", message, found.span)
     if found.code not in ("unknown-attribute", "unknown-keyword"):
         return found
     return next((gap for gap in watcher.gaps if str(gap.span) == str(found.span)), found)

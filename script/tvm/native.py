@@ -23,7 +23,8 @@ from tvm.tirx.script.parser import entry as tirx_entry
 from tvm_ffi import structural_equal, structural_hash
 
 __all__ = [
-    "DtypeConstructor", "ScriptMacro", "dist", "inspect_function_capture", "meta_var",
+    "DtypeConstructor", "ScriptMacro", "dist", "inspect_function_capture", "is_dtype",
+    "meta_var",
     "open_builder", "parse", "relax_entry", "structural_equal", "structural_hash",
     "tirx_entry", "tvm",
 ]  # fmt: skip
@@ -32,3 +33,10 @@ __all__ = [
 def open_builder() -> Any:
     """The innermost `IRBuilder` that is open, or None. TVM's parser opens one too."""
     return IRBuilder.current() if IRBuilder.is_in_scope() else None
+
+
+def is_dtype(name: str) -> bool:
+    try:
+        return str(tvm.ir.PrimType(name).dtype) == name
+    except (ValueError, RuntimeError):
+        return False

@@ -148,3 +148,10 @@ def test_any_name_or_keyword_that_only_tvm_has_is_a_gap(switch, T, monkeypatch):
         @T.prim_func
         def third(A: T.Buffer((1,), "int32")):
             A[0] = T.nowhere(1)
+
+
+def test_a_dtype_that_only_tvm_has_is_a_gap(switch):
+    text = '@R.function\ndef f(x: R.Tensor((2,), "{}")):\n    return x\n'
+    assert switch.from_source(text.format("float8")).ret_ty.dtype.dtype == "float8"
+    with pytest.raises(switch.DiagnosticError, match="is not a dtype"):
+        switch.from_source(text.format("flaot32"))
