@@ -6,7 +6,6 @@ and so gets quotes: only templates and the names of functions are copied as they
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from functools import cache
 from keyword import iskeyword
@@ -14,7 +13,7 @@ from typing import Any
 
 ANY, LAMBDA, OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND = range(9)
 SHIFT, SUM, PRODUCT, UNARY, POWER, ATOM = range(9, 15)
-_PRECEDENCE = {
+PRECEDENCE = {
     symbol: level
     for level, symbols in {
         OR: "or",
@@ -31,6 +30,7 @@ _PRECEDENCE = {
     for symbol in symbols.split()
 }
 _OMITTED: Any = object()
+_PLAIN = (str, int, bool)
 
 Part = str | tuple[Any, int]
 """Text, or a value with the lowest precedence at which it needs no parentheses."""
@@ -52,18 +52,20 @@ class Doc:
 
 
 @cache
-def _split(template: str) -> list[str]:
-    return template.split("{}")
+def split(template: str) -> tuple[str, list[tuple[int, str]]]:
+    """The text before the first `{}`, and for each the precedence it needs and the text after."""
+    first, *texts = template.split("{}")
+    return first, [(ATOM if text[:1] in (".", "[") else ANY, text) for text in texts]
 
 
 def code(template: str, *values: Any, precedence: int = ATOM) -> Doc:
     """`template` with a value in place of each `{}`."""
     if not values:
         return Doc([template], precedence)
-    first, *texts = _split(template)
+    first, slots = split(template)
     parts: list[Part] = [first]
-    for value, text in zip(values, texts, strict=True):
-        parts += (value, ATOM if text[:1] in (".", "[") else ANY), text
+    for value, (lowest, text) in zip(values, slots, strict=True):
+        parts += (value, lowest), text
     return Doc(parts, precedence)
 
 
@@ -86,6 +88,8 @@ def unless(value: Any, default: Any) -> Any:
     """`value` as a keyword argument of `call`, which leaves it out if it equals `default`."""
     if value is default:
         return _OMITTED
+    if type(value) is type(default) and type(value) in _PLAIN:
+        return _OMITTED if value == default else value
     plain = isinstance(default, (str, int, float)) and isinstance(value, (str, int, float))
     empty = isinstance(default, (tuple, dict)) and not default and isinstance(value, (tuple, dict))
     return _OMITTED if (plain and value == default) or (empty and not value) else value
@@ -93,14 +97,19 @@ def unless(value: Any, default: Any) -> Any:
 
 def call(function: Any, /, *arguments: Any, **keywords: Any) -> Doc:
     """`function(a, b, key=c)`. `function` is a dotted name, or any other value."""
+    parts: list[Part] = [f"{function}("] if isinstance(function, str) else [(function, ATOM), "("]
+    opened = len(parts)
+    for value in arguments:
+        parts += (value, ANY), ", "
     for name, value in keywords.items():
-        if value is not _OMITTED:
-            usable = name.isidentifier() and name.isascii() and not iskeyword(name)
-            parts: list[Part] = [f"{name}=", (value, ANY)]
-            arguments += (Doc(parts) if usable else code("**{}", {name: value}),)
-    if isinstance(function, str):
-        return Doc(_listed(f"{function}(", arguments, ")"))
-    return Doc([(function, ATOM), *_listed("(", arguments, ")")])
+        if value is _OMITTED:
+            continue
+        if name.isidentifier() and name.isascii() and not iskeyword(name):
+            parts += f"{name}=", (value, ANY), ", "
+        else:
+            parts += "**", ({name: value}, ANY), ", "
+    parts[max(len(parts) - 1, opened) :] = ")"
+    return Doc(parts)
 
 
 def subscript(base: Any, indices: Iterable[Any]) -> Doc:
@@ -111,7 +120,7 @@ def subscript(base: Any, indices: Iterable[Any]) -> Doc:
 
 def infix(left: Any, symbol: str, right: Any) -> Doc:
     """A binary operator of Python, with the parentheses that keep its operands apart."""
-    level = _PRECEDENCE[symbol]
+    level = PRECEDENCE[symbol]
     chains_left = level not in (COMPARISON, POWER)
     return Doc([(left, level + (not chains_left)), f" {symbol} ", (right, level + 1)], level)
 
@@ -125,32 +134,3 @@ def prefix(symbol: str, operand: Any) -> Doc:
 def lambda_(parameters: Iterable[Any], body: Any) -> Doc:
     parts = _listed("lambda ", parameters, ": ")
     return Doc([*(parts if len(parts) > 2 else ["lambda: "]), (body, ANY)], LAMBDA)
-
-
-def quoted(text: str) -> str:
-    """A literal for any string, in double quotes."""
-    literal = repr(str(text))
-    if literal[0] == '"':
-        return literal
-    pieces = literal[1:-1].split("\\\\")
-    return '"' + "\\\\".join(p.replace("\\'", "'").replace('"', '\\"') for p in pieces) + '"'
-
-
-def literal(value: Any) -> Doc | None:
-    """Python's own spelling of a number, string or container; None for anything else."""
-    if isinstance(value, str):
-        return Doc([quoted(value)])
-    if value is None or value is ... or isinstance(value, (bool, bytes)):
-        return Doc(["..." if value is ... else repr(value)])
-    if isinstance(value, float) and not math.isfinite(value):
-        return Doc([f'float("{float(value)}")'])
-    if isinstance(value, (int, float)):
-        text = repr(float(value) if isinstance(value, float) else int(value))
-        return Doc([text], UNARY if text[0] == "-" else ATOM)
-    if isinstance(value, tuple):
-        return Doc(_listed("(", value, ",)" if len(value) == 1 else ")"))
-    if isinstance(value, list):
-        return Doc(_listed("[", value, "]"))
-    if isinstance(value, dict):
-        return Doc(_listed("{", (code("{}: {}", *item) for item in value.items()), "}"))
-    return None

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..built_in import SCALAR_SPELLING
-from .doc import ANY, LAMBDA, Doc, Part, code, commas
+from .direct import LONG_TEXT_AT_ONCE, Show, TooBigError, Writer, as_doc, at_once, listed, writer_of
+from .doc import ANY, LAMBDA, Doc, Part, code, split
+from .lines import Line, Lines, Printed, header
 from .names import Names, Scopes, identifier
-from .rules import (
-    EXPRESSIONS,
-    IMPORTS,
-    STATEMENTS,
-    Rule,
-    generic_expression,
-    generic_statement,
-    inherited,
-)
+from .rules import STATEMENTS, WRITERS, Rule, Writers, generic_statement, inherited
 from .size import CHARACTERS_PER_STEP, allowed_steps, too_large
 
 _INDENT = "    "
@@ -29,110 +23,141 @@ _STEPS_BEFORE_SIZE_CHECK = 200_000
 # 200 operators, the rest of an expression moves to a line of its own.
 _DEEPEST, _BRACKET_DEPTH = 200, 5
 _NEVER_DEEP = -(1 << 60)
+_CHARACTERS_PER_NODE = 8
+"""The steps of a line that is written at once are not counted, but estimated from this."""
 
 
-class Printed(NamedTuple):
-    """`text[start:end]` shows `node`."""
-
-    node: Any
-    start: int
-    end: int
+@cache
+def _load_scalar_rules() -> None:
+    import_module(f"..{SCALAR_SPELLING}", __package__)
 
 
-class _Line:
-    """`text` is None if it only keeps a place for the lines `above` it, which are found later."""
-
-    __slots__ = ("above", "indent", "ranges", "start", "text")
-
-    def __init__(self, indent: int, text: str | None = None) -> None:
-        self.indent = indent
-        self.text = text
-        self.above: list[_Line] = []
-        self.ranges: list[Printed] = []
-        self.start = 0
+def _filled(p: Printer, given: tuple[str, tuple[Any, ...]], show: Show) -> str:
+    template, values = given
+    text, slots = split(template)
+    for value, (lowest, after) in zip(values, slots, strict=True):
+        text = f"{text}{show(p, value, lowest)}{after}"
+    return text
 
 
 class _Block:
+    __slots__ = ("_changes", "_first", "_outer_indent", "_printer")
+
     def __init__(self, printer: Printer) -> None:
         self._printer = printer
 
     def __enter__(self) -> None:
         printer = self._printer
-        self._first = len(printer._lines)
-        printer._indent += 1
-        printer._scopes.__enter__()
+        self._first, self._changes = len(printer._texts), len(printer._scopes.changes)
+        self._outer_indent = printer._indent
+        printer._indent += _INDENT
 
     def __exit__(self, *exception: object) -> None:
-        printer, lines = self._printer, self._printer._lines
-        if not any(lines[index].text for index in range(self._first, len(lines))):
-            lines.append(_Line(printer._indent, "pass"))
-        printer._indent -= 1
-        printer._scopes.__exit__()
+        printer, texts = self._printer, self._printer._texts
+        if len(texts) == self._first or not (texts[-1] or any(texts[self._first :])):
+            texts.append(f"{printer._indent}pass")
+        printer._indent = self._outer_indent
+        printer._scopes.undo_from(self._changes)
+
+
+class _FunctionBlock(_Block):
+    __slots__ = ()
+
+    def __enter__(self) -> None:
+        super().__enter__()
+        self._printer._functions += 1
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__()
+        self._printer._functions -= 1
+        if not self._printer._functions:
+            self._printer.names.forget()
 
 
 class Printer:
     """What a rule writes to. `context` is where rules leave facts for each other, with `note`."""
 
     def __init__(self, root: Any, track: bool = False) -> None:
-        import_module(f"..{SCALAR_SPELLING}", __package__)
+        _load_scalar_rules()
         self.root = root
         self.context: dict[Any, Any] = {}
+        self.tracks = track
+        """Whether ranges are wanted. If not, a direct rule may write a leaf without `show`."""
+        self.writers = WRITERS
+        self.operands: list[Part] = []
+        self.long_text_left = LONG_TEXT_AT_ONCE
+        """This and the two above it belong to `show`."""
         self._scopes = Scopes()
-        self._names = Names(self._scopes)
-        self._overrides: dict[type, Rule] = {}
-        self._lines: list[_Line] = []
-        self._indent = 0
+        self.names = Names(self._scopes)
+        self._lines = Lines()
+        self._texts = self._lines.texts
+        self._indent = ""
         self._functions = 0
         self._is_program = False
         self._dimensions: dict[str, None] = {}
         self._not_dimensions: set[str] = set()
-        self._chain_starts: dict[int, _Line] = {}
-        self._track = track
-        self._statements: list[tuple[Any, int, int]] = []
+        self._chain_starts: dict[str, int] = {}
         self._shown: list[Any] = []
         self._steps_left = _STEPS_BEFORE_SIZE_CHECK
         self._is_measured = False
 
     def line(self, template: str = "", *values: Any) -> None:
         """Write `template` with a value in place of each `{}`."""
-        if not values:
-            self._lines.append(_Line(self._indent, template))
+        if values:
+            self.write(_filled, (template, values))
+        else:
+            self._texts.append(template and self._indent + template)
+
+    def write(self, write: Writer, value: Any) -> None:
+        """Write the line that `write(p, value, show)` gives, as a direct rule would."""
+        text, indent, texts = self._at_once(write, value), self._indent, self._texts
+        if text is not None:
+            if text[:5] != "elif ":
+                self._chain_starts[indent] = len(texts)
+            texts.append(text and indent + text)
             return
         deep: list[tuple[str, Any]] | None = [] if self._functions else None
-        line = self._render(code(template, *values), self._indent, deep)
-        self._lines.append(line)
-        if not template.startswith("elif "):
-            self._chain_starts[self._indent] = line
+        text, ranges = self._render(as_doc(write, self, value), indent, deep)
+        if not text.startswith("elif ", len(indent)):
+            self._chain_starts[indent] = len(texts)
+        self._lines.ranges[len(texts)] = ranges
+        texts.append(text)
         if deep:
             parts = [  # Rendering one may add another.
-                self._render(code(f"{name} = I.meta_var({{}})", node), self._indent, deep)
+                self._render(code(f"{name} = I.meta_var({{}})", node), indent, deep)
                 for name, node in deep
             ]
-            self._chain_starts[self._indent].above += reversed(parts)
+            self._lines.above.setdefault(self._chain_starts[indent], []).extend(reversed(parts))
 
     def block(self, template: str, *values: Any) -> _Block:
         """Write a line and a colon. Within the `with`, lines are indented and names are local."""
-        self.line(f"{template}:", *values)
+        if values:
+            self.write(_filled, (f"{template}:", values))
+        else:
+            self._texts.append(f"{self._indent}{template}:")
         return _Block(self)
 
-    @contextmanager
+    def indented(self) -> _Block:
+        """Like `block`, below a line that is already written."""
+        return _Block(self)
+
     def function(
         self, decorator: Any, name: str, parameters: Iterable[Any], returns: Any = None
-    ) -> Iterator[None]:
+    ) -> _Block:
         """Like `block`, for a decorated `def`. Define its parameters first, inside a `scope`."""
         self.decorator(decorator)
-        header = code(f"def {identifier(name)}({{}})", commas(parameters))
-        with self.block("{}", header if returns is None else code("{} -> {}", header, returns)):
-            self._functions += 1
-            yield
-            self._functions -= 1
-        if not self._functions:
-            self._names.forget()
+
+        def signature(p: Printer, values: list[Any], show: Show) -> str:
+            text = f"def {identifier(name)}({listed(p, values, show)})"
+            return f"{text}:" if returns is None else f"{text} -> {show(p, returns)}:"
+
+        self.write(signature, list(parameters))
+        return _FunctionBlock(self)
 
     def decorator(self, value: Any) -> None:
         """Write `@value`. A text with a decorator is a program, and so lists its imports."""
         self._is_program = True
-        self.line("@{}", value)
+        self.write(lambda p, value, show: f"@{show(p, value)}", value)
 
     def also_shows(self, *nodes: Any) -> None:
         """Give the range of the current statement to nodes that get no text of their own.
@@ -151,23 +176,25 @@ class Printer:
 
     def override(self, cls: type, rule: Rule) -> None:
         """Print expressions of exactly this class by `rule` for the rest of the scope."""
-        self._scopes.set(self._overrides, cls, rule)
+        if self.writers is WRITERS:
+            self.writers = Writers(WRITERS)
+        self._scopes.set(self.writers, cls, writer_of(rule))
 
     def define(self, variable: Any, hint: str | None = None) -> Doc:
         """Give `variable` a valid and unique name, by default after its `.name`."""
-        name = self._names.scoped(variable.name if hint is None else hint, variable)
+        name = self.names.scoped(variable.name if hint is None else hint, variable)
         return Doc([name], node=variable)
 
     def fresh(self, hint: str) -> Doc:
         """A valid and unique name that belongs to no variable."""
-        return Doc([self._names.scoped(hint)])
+        return Doc([self.names.scoped(hint)])
 
     def alias(self, variable: Any, text: str) -> None:
         """Print `variable` as `text`, a dotted name, for the rest of the scope."""
-        self._scopes.set(self._names.of, id(variable), text)
+        self._scopes.set(self.names.of, id(variable), text)
 
     def is_defined(self, variable: Any) -> bool:
-        return id(variable) in self._names.of
+        return id(variable) in self.names.of
 
     def dimension(self, variable: Any, type_var: bool = True) -> Doc:
         """Define a symbolic size, which the text declares once at its top as a `TypeVar`.
@@ -175,7 +202,7 @@ class Printer:
         With `type_var=False` it is not declared, and gets a name that no `TypeVar` has.
         """
         avoid = self._not_dimensions if type_var else self._dimensions
-        name = self._names.scoped(variable.name, variable, avoid)
+        name = self.names.scoped(variable.name, variable, avoid)
         if type_var:
             self._dimensions[name] = None
         else:
@@ -188,23 +215,37 @@ class Printer:
 
     def declarations(self, declare: Callable[[Any], Any]) -> None:
         """Keep this place for a line `name = declare(variable)` for each undefined variable."""
-        self._lines.append(place := _Line(self._indent))
-        self.note(Printer.declarations, (place, declare))
+        self.note(Printer.declarations, (len(self._texts), self._indent, declare))
+        self._texts.append(None)
 
     def name(self, variable: Any) -> str:
         """The name of a variable. One that nothing defines is named and declared now."""
-        name = self._names.of.get(id(variable))
+        name = self.names.of.get(id(variable))
         if name is None:
-            name = self._names.lasting(variable.name, variable)
+            name = self.names.lasting(variable.name, variable)
             if Printer.declarations in self.context:
-                place, declare = self.context[Printer.declarations]
-                line = self._render(code("{} = {}", variable, declare(variable)), place.indent)
-                place.above.append(line)
+                place, indent, declare = self.context[Printer.declarations]
+                line = self._render(code("{} = {}", variable, declare(variable)), indent)
+                self._lines.above.setdefault(place, []).append(line)
         return name
 
     def text(self, value: Any) -> str:
         """`value` printed now, for the rare rule that needs it inside a string."""
-        return self._render(code("{}", value), 0).text or ""
+        return self._at_once(_filled, ("{}", (value,))) or self._render(code("{}", value), "")[0]
+
+    def _at_once(self, write: Writer, value: Any) -> str | None:
+        """The text of a line by recursion, unless it needs `_render`."""
+        if self.tracks or self._steps_left <= 0:
+            return None
+        changes = len(self._scopes.changes)
+        try:
+            text: str = write(self, value, at_once)  # type: ignore[assignment]
+        except (TooBigError, RecursionError):
+            self._scopes.undo_from(changes)
+            self.long_text_left = LONG_TEXT_AT_ONCE
+            return None
+        self._steps_left -= len(text) // _CHARACTERS_PER_NODE + 1
+        return text
 
     def _out_of_steps(self, open_nodes: list[Any]) -> None:
         if not self._is_measured:
@@ -214,10 +255,11 @@ class Printer:
             places = (*self._shown[:1], *open_nodes, self.root)
             raise too_large(next((each for each in places if hasattr(each, "node_fields")), None))
 
-    def _render(self, doc: Doc, indent: int, deep: list[tuple[str, Any]] | None = None) -> _Line:
-        pieces: list[str] = []
+    def _render(self, doc: Doc, indent: str, deep: list[tuple[str, Any]] | None = None) -> Line:
+        """The text of any line, with an explicit stack."""
+        pieces = [indent]
         marks: list[tuple[Any, int, int]] = []
-        overrides, track = self._overrides, self._track
+        track = self.tracks
         stack: list[tuple[Iterator[Part], int, bool, Any, int]] = []
         parts, depth = iter(doc.parts), 0
         while True:
@@ -231,13 +273,11 @@ class Printer:
                 self._steps_left -= 1
                 if self._steps_left <= 0:
                     self._out_of_steps([entry[3] for entry in stack])
-                result = value
-                while (cls := type(result)) is not Doc:
-                    rule = overrides.get(cls) or EXPRESSIONS.get(cls) or inherited(EXPRESSIONS, cls)
-                    result = (rule or generic_expression)(self, result)
+                cls = type(value)
+                result = value if cls is Doc else as_doc(self.writers[cls], self, value)
                 node = value if hasattr(value, "node_fields") else result.node
                 if depth > _DEEPEST and deep is not None and _can_move(value, result):
-                    deep.append((self._names.lasting("part"), value))
+                    deep.append((self.names.lasting("part"), value))
                     pieces.append(deep[-1][0])
                     continue
                 if enclosed := result.precedence < lowest:
@@ -257,73 +297,35 @@ class Printer:
                     marks.append((node, first, len(pieces)))
                 if enclosed:
                     pieces.append(")")
-        line = _Line(indent, "".join(pieces))
-        if marks:
-            offsets = [0, *accumulate(map(len, pieces))]
-            line.ranges = [Printed(node, offsets[a], offsets[b]) for node, a, b in marks]
-        return line
+        offsets = [0, *accumulate(map(len, pieces))] if marks else []
+        return "".join(pieces), [Printed(node, offsets[a], offsets[b]) for node, a, b in marks]
 
     def _write(self) -> None:
+        texts, tracks = self._texts, self.tracks
         stack: list[tuple[Iterator[Any], list[Any], int]] = [(iter((self.root,)), [], 0)]
         while stack:
             for node in stack[-1][0]:
                 rule = STATEMENTS.get(type(node)) or inherited(STATEMENTS, type(node))
-                first, self._shown = len(self._lines), [node] * hasattr(node, "node_fields")
-                children = (rule or generic_statement)(self, node) or ()
-                stack.append((iter(children), self._shown, first))
-                break
+                first, self._shown = len(texts), [node]
+                children = (rule or generic_statement)(self, node)
+                if children or tracks:
+                    stack.append((iter(children or ()), self._shown, first))
+                    break
             else:
                 _, shown, first = stack.pop()
-                if self._track:
-                    self._statements += [(node, first, len(self._lines)) for node in shown[::-1]]
+                if tracks:
+                    nodes = [node for node in shown[::-1] if hasattr(node, "node_fields")]
+                    self._lines.statements += [(node, first, len(texts)) for node in nodes]
 
     def _joined(self) -> tuple[str, list[Printed]]:
         self._write()
-        lines = list(_in_order(self._lines))
-        texts = [_INDENT * line.indent + line.text if line.text else "" for line in lines]
-        body = "\n".join(texts)
-        header = self._header(body)
-        if not self._track:
-            return header + body, []
-        position = len(header)
-        ranges = []
-        for line, text in zip(lines, texts, strict=True):
-            line.start = start = position + len(text) - len(line.text or "")
-            ranges += [Printed(node, start + a, start + b) for node, a, b in line.ranges]
-            position += len(text) + 1
-        for node, first, end in self._statements:
-            while first < end and not self._lines[end - 1].text:
-                end -= 1
-            while first < end and not self._lines[first].text:
-                first += 1
-            if first < end:
-                top, bottom = self._lines[first], self._lines[end - 1]
-                ranges.append(Printed(node, top.start, bottom.start + len(bottom.text or "")))
-        distinct = {(id(r.node), r.start, r.end): r for r in reversed(ranges)}
-        return header + body, sorted(distinct.values(), key=lambda r: (r.start, -r.end))
-
-    def _header(self, body: str) -> str:
-        """Imports are comments, so that the same text can be given to TVM."""
-        if not self._is_program:
-            return ""
-        dimensions = "".join(f'{name} = TypeVar("{name}")\n' for name in self._dimensions)
-        imports = "".join(
-            f"# {line}\n"
-            for name, line in IMPORTS.items()
-            if re.search(rf"{name}(?<![\w.]{name})[.()]", dimensions + body)
-        )
-        return "".join(f"{section}\n" for section in (imports, dimensions) if section)
+        body = self._lines.joined()
+        top = header(self._dimensions, body) if self._is_program else ""
+        return top + body, self._lines.printed(len(top)) if self.tracks else []
 
 
 def _can_move(value: Any, doc: Doc) -> bool:
     return hasattr(value, "node_fields") and hasattr(value, "ty") and len(doc.parts) > 1
-
-
-def _in_order(lines: list[_Line]) -> Iterator[_Line]:
-    for line in lines:
-        yield from line.above
-        if line.text is not None:
-            yield line
 
 
 def script(root: Any) -> str:
@@ -349,7 +351,7 @@ def summary(node: Any) -> str:
     """One short line, in a time that does not depend on the size of `node`."""
     words = [type(node).__name__]
     if inherited(STATEMENTS, type(node)) is None:
-        printer = _Glimpse(node)
+        printer = _Glimpse(node, track=True)  # So that each step is counted.
         printer._steps_left = 60
         with suppress(_Enough):
             text = printer.text(node)

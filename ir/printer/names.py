@@ -27,19 +27,25 @@ class Scopes:
     """Changes to dicts, which are undone when the innermost `with` ends."""
 
     def __init__(self) -> None:
-        self._undo: list[tuple[dict[Any, Any], Any, Any]] = []
+        self.changes: list[tuple[dict[Any, Any], Any, Any]] = []
+        """Each is a dict, a key, and what the key held before."""
         self._starts: list[int] = []
 
     def set(self, table: dict[Any, Any], key: Any, value: Any) -> None:
-        self._undo.append((table, key, table.get(key, _ABSENT)))
+        self.changes.append((table, key, table.get(key, _ABSENT)))
         table[key] = value
 
-    def __enter__(self) -> None:
-        self._starts.append(len(self._undo))
+    def __enter__(self) -> Scopes:
+        self._starts.append(len(self.changes))
+        return self
 
     def __exit__(self, *exception: object) -> None:
-        for _ in range(len(self._undo) - self._starts.pop()):
-            table, key, value = self._undo.pop()
+        self.undo_from(self._starts.pop())
+
+    def undo_from(self, start: int) -> None:
+        changes = self.changes
+        while len(changes) > start:
+            table, key, value = changes.pop()
             if value is _ABSENT:
                 del table[key]
             else:
@@ -68,13 +74,20 @@ class Names:
 
     def scoped(self, hint: str, owner: object = None, avoid: Container[str] = ()) -> str:
         """A new name, which is free again after the current scope."""
-        base = identifier(hint)
-        name, suffix = self._first_free(base, self._suffixes.get(base, 0), avoid)
-        self._scopes.set(self._suffixes, base, suffix)
-        self._scopes.set(self._visible, name, True)
+        is_valid = hint.isascii() and hint.isidentifier() and not iskeyword(hint)
+        name = hint if is_valid else identifier(hint)
+        visible, changes = self._visible, self._scopes.changes
+        taken = name in visible or name in self._lasting or name in self._suffixes
+        if taken or name in _RESERVED or name in IMPORTS or name in avoid:
+            base = name
+            name, suffix = self._first_free(base, self._suffixes.get(base, 0), avoid)
+            self._scopes.set(self._suffixes, base, suffix)
+        visible[name] = True
+        changes.append((visible, name, _ABSENT))
         self._used.add(name)
         if owner is not None:
-            self._scopes.set(self.of, id(owner), name)
+            changes.append((self.of, key := id(owner), self.of.get(key, _ABSENT)))
+            self.of[key] = name
         return name
 
     def lasting(self, hint: str, owner: object = None) -> str:

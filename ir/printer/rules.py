@@ -6,15 +6,30 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from ..registry import claim
-from .doc import Doc, call, code, literal
+from .direct import Writer, writer_of
+from .doc import Doc, call, code
+from .literals import LITERALS
 
 Rule = Callable[[Any, Any], Any]
-_R = TypeVar("_R", bound=Rule)
+_R = TypeVar("_R", bound=Callable[..., Any])
 
 EXPRESSIONS: dict[type, Rule] = {}
 STATEMENTS: dict[type, Rule] = {}
 OPERATORS: dict[object, Rule] = {}
 IMPORTS: dict[str, str] = {"TypeVar": "from typing import TypeVar"}
+
+
+class Writers(dict[type, Writer]):
+    """How a value of exactly each class is printed as an expression."""
+
+    def __missing__(self, cls: type) -> Writer:
+        rule = inherited(EXPRESSIONS, cls)
+        literal = None if rule else inherited(LITERALS, cls)
+        writer = self[cls] = literal or writer_of(rule or _generic_expression)
+        return writer
+
+
+WRITERS = Writers()
 
 
 def _adding(kind: str, table: dict[Any, Rule], keys: tuple[object, ...]) -> Callable[[_R], _R]:
@@ -24,6 +39,7 @@ def _adding(kind: str, table: dict[Any, Rule], keys: tuple[object, ...]) -> Call
         for key in keys:
             claim(f"{kind} rule for", key, function.__module__, name)
             table[key] = rule
+        WRITERS.clear()
         return rule
 
     return add
@@ -51,7 +67,7 @@ def namespace(name: str, import_line: str) -> None:
     IMPORTS[name] = import_line
 
 
-def inherited(table: dict[Any, Rule], cls: type) -> Rule | None:
+def inherited(table: dict[Any, _R], cls: type) -> _R | None:
     """The rule for `cls` or for its nearest base that has one."""
     for base in cls.__mro__:
         if base in table:
@@ -63,10 +79,8 @@ def _fields(node: Any) -> dict[str, Any]:
     return {name: getattr(node, name) for name, _, _ in node.node_fields}
 
 
-def generic_expression(p: object, value: Any) -> Doc:
-    """A literal, or else what looks like a call of the value's constructor."""
-    if (doc := literal(value)) is not None:
-        return doc
+def _generic_expression(p: object, value: Any) -> Doc:
+    """What looks like a call of the value's constructor."""
     if hasattr(value, "node_fields"):
         in_language = value.tag.partition(".")[0] in IMPORTS
         return call(value.tag if in_language else type(value).__name__, **_fields(value))

@@ -30,7 +30,9 @@ from . import (
     statement,
     subscript,
 )
-from .doc import ATOM, UNARY
+from .direct import Show, Text, by_name, direct, writer_of
+from .doc import ANY, ATOM, UNARY
+from .literals import quoted
 from .names import identifier
 from .rules import IMPORTS, OPERATORS, inherited
 
@@ -59,6 +61,8 @@ def annotation(ty: Any) -> Any:
 
 def explicit(value: Any) -> Any:
     """`value` for a place, such as an attribute, where a Python number would stay one."""
+    if type(value) in (bool, int, str):
+        return value
     if isinstance(value, IntImm) and value.ty is INT32:
         return Typed(value)
     if isinstance(value, StringImm):
@@ -75,9 +79,15 @@ def bare(value: Any) -> Any:
     return Doc([str(value.value)], UNARY if value.value < 0 else ATOM, value)
 
 
+def show_bare(p: Printer, value: IntImm, show: Show, lowest: int = ANY) -> str:
+    """`bare`, for a direct rule."""
+    return show(p, bare(value), lowest) if p.tracks or value.value < 0 else str(value.value)
+
+
 @expression(PrimType)
-def _dtype(p: Printer, ty: PrimType) -> str:
-    return ty.dtype
+@direct
+def _dtype(p: Printer, ty: PrimType, show: Show) -> str:
+    return quoted(ty.dtype)
 
 
 @expression(StringType)
@@ -101,9 +111,7 @@ def _op(p: Printer, op: Op) -> str:
     return op.name
 
 
-@expression(Var)
-def _variable(p: Printer, node: Var) -> Doc:
-    return Doc([p.name(node)])
+expression(Var)(direct(by_name))
 
 
 @expression(GlobalVar)
@@ -132,11 +140,12 @@ def _range(p: Printer, node: Range) -> Doc:
 
 
 @expression(Call)
-def _call(p: Printer, node: Call) -> Any:
+@direct
+def _call(p: Printer, node: Call, show: Show) -> Text:
     op = node.op
     rule = (OPERATORS.get(op) if isinstance(op, Op) else None) or inherited(OPERATORS, type(op))
     if rule is not None:
-        return rule(p, node)
+        return (getattr(rule, "write", None) or writer_of(rule))(p, node, show)
     return call(op.name if isinstance(op, Op) else op, *node.args, **node.attrs)
 
 
@@ -148,7 +157,7 @@ def function_name(p: Printer, function: Any) -> str:
 
 @statement(IRModule)
 def _module(p: Printer, module: IRModule) -> Iterator[Any]:
-    name = p.text(p.fresh(module.name))
+    name = p.names.scoped(module.name)
     p.note(IRModule, name)
     p.hide_from_dimensions(map(identifier, module.functions))
     p.decorator(code("I.ir_module"))

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any
 
 from ...expr import Call, Expr, IntImm, TupleGetItem, Var
-from ...printer import Printer, call, code, statement, unless
+from ...printer import Doc, Printer, call, code, statement
+from ...printer.direct import Show
+from ...printer.doc import ANY
 from ...printer.shared_rules import explicit, function_name
 from ...traversal import children, walk
 from ..calls import stated_type
@@ -44,33 +47,43 @@ def _target(p: Printer, variable: Var) -> Any:
     return variable if p.is_defined(variable) else p.define(variable, variable.name or "lv")
 
 
+def _assignment(p: Printer, parts: tuple[Var, Any, Any], show: Show) -> str:
+    variable, ty, written = parts
+    if ty is None:
+        return f"{show(p, variable)} = {show(p, written)}"
+    return f"{show(p, variable)}: {show(p, ty)} = {show(p, written)}"
+
+
 def _assign(p: Printer, variable: Var, written: Any, annotated: bool) -> None:
-    if annotated and can_write(variable.ty):
-        p.line("{}: {} = {}", _target(p, variable), type_doc(variable.ty), written)
-    else:
-        p.line("{} = {}", _target(p, variable), written)
+    if id(variable) not in p.names.of:
+        p.names.scoped(variable.name or "lv", variable)
+    ty: Any = variable.ty if annotated else None
+    if ty is not None and type(ty) is not TensorType:
+        ty = type_doc(ty) if can_write(ty) else None
+    p.write(_assignment, (variable, ty, written))
+
+
+def _compound(p: Printer, variable: Var, value: Function | If) -> Iterator[Any]:
+    target = _target(p, variable)
+    p.note((type(value), id(value)), target if type(value) is If else variable)
+    yield value
 
 
 @statement(VarBinding)
-def _binding(p: Printer, node: VarBinding) -> Iterator[Any]:
+def _binding(p: Printer, node: VarBinding) -> Iterator[Any] | None:
     variable = node.var
     value: Any = node.value
-    if type(value) is Function:
-        _target(p, variable)
-        p.note((Function, id(value)), variable)
-        yield value
-    elif type(value) is If:
-        p.note((If, id(value)), _target(p, variable))
-        yield value
+    if type(value) is Function or type(value) is If:
+        return _compound(p, variable, value)
+    stated = _states_its_type(value, variable.ty)
+    effect = variable.name == "_" and type(value) is Call and is_void(variable.ty)
+    effect = effect and not p.is_defined(variable)
+    if effect and (stated or not (value.ty_args or type(value.op) is ExternFunc)):
+        p.line("{}", computed(p, value))
     else:
-        stated = _states_its_type(value, variable.ty)
-        effect = type(value) is Call and is_void(variable.ty) and variable.name == "_"
-        effect &= not p.is_defined(variable)
-        if effect and (stated or not (value.ty_args or type(value.op) is ExternFunc)):
-            p.line("{}", computed(p, value))
-        else:
-            own = type(value) is not Call and type(variable.ty) is FuncType
-            _assign(p, variable, computed(p, value), annotated=not (stated or own))
+        own = type(value) is not Call and type(variable.ty) is FuncType
+        _assign(p, variable, computed(p, value), annotated=not (stated or own))
+    return None
 
 
 @statement(MatchCast)
@@ -116,7 +129,9 @@ def _gives(branch: SeqExpr, variable: Var) -> bool:
     return variable is branch.body or (is_void(variable.ty) and is_void(branch.ty))
 
 
-def _as_elif(branch: SeqExpr, mentions: Counter[int]) -> tuple[If, dict[int, Expr]] | None:
+def _as_elif(
+    branch: SeqExpr, mentions: Callable[[], Counter[int]]
+) -> tuple[If, dict[int, Expr]] | None:
     """The `If` that is all of `branch`, with the bindings that its condition would make again."""
     if len(branch.blocks) != 1 or type(branch.blocks[0]) is DataflowBlock:
         return None
@@ -131,7 +146,7 @@ def _as_elif(branch: SeqExpr, mentions: Counter[int]) -> tuple[If, dict[int, Exp
         item = pending.pop()
         if id(item) in inlined:
             test = tests.pop() if tests else None
-            if type(test) is not VarBinding or test.var is not item or mentions[id(item)] != 2:
+            if type(test) is not VarBinding or test.var is not item or mentions()[id(item)] != 2:
                 return None
             if not _is_inferred(test):
                 return None
@@ -144,7 +159,7 @@ def _as_elif(branch: SeqExpr, mentions: Counter[int]) -> tuple[If, dict[int, Exp
 @statement(If)
 def _if(p: Printer, node: If) -> Iterator[Any]:
     target = p.context.get((If, id(node))) or p.fresh("result")
-    mentions = _mentions(node)
+    mentions = cache(partial(_mentions, node))  # Most conditionals never need them.
 
     def branch(sequence: SeqExpr) -> Iterator[Any]:
         yield from sequence.blocks
@@ -169,7 +184,8 @@ def _new_dims(p: Printer, function: Function) -> dict[int, Var]:
     for param in (*function.params, None):
         ty = function.ret_ty if param is None else param.ty
         parts = dims_of(ty) if type(ty) is TensorType else (ty,)
-        for part in walk([part for part in parts if type(part) is not IntImm]):
+        symbolic = [x for x in parts if type(x) is not IntImm and id(x) not in found]
+        for part in walk(symbolic) if symbolic else ():
             if isinstance(part, Var) and id(part) not in earlier and not p.is_defined(part):
                 found[id(part)] = part
         earlier.add(id(param))
@@ -185,23 +201,24 @@ def _function(p: Printer, node: Function) -> Iterator[Any]:
     if not is_local and attrs.get("global_symbol") == name:
         del attrs["global_symbol"]
     private = not is_local and "global_symbol" not in node.attrs
-    decorator = call("R.function", pure=unless(node.is_pure, True), private=unless(private, False))
+    options = ["pure=False"] * (not node.is_pure) + ["private=True"] * private
     # A function that calls itself does so with the type that it was declared with.
     returns = variable.ty.ret if is_local and type(variable.ty) is FuncType else node.ret_ty
     with p.scope():
         dims = _new_dims(p, node)
         for dim in dims.values():
             p.dimension(dim, type_var=not is_local)
-        params = [
-            code("{}: {}", param if p.is_defined(param) else p.define(param), type_doc(param.ty))
-            for param in node.params
-        ]
+        params = []
+        for param in node.params:
+            if not p.is_defined(param):
+                p.names.scoped(param.name, param)
+            params.append(Doc([(param, ANY), ": ", (type_doc(param.ty), ANY)]))
         if is_local:  # The parser evaluates this signature, and knows the names around it.
             p.note(SIGNATURE, lambda dim: not any(id(v) in dims for v in variables_in(dim)))
         else:  # Python evaluates it, and cannot compute with a `TypeVar`.
             p.note(SIGNATURE, lambda dim: id(dim) in dims)
         with p.function(
-            decorator if private or not node.is_pure else code("R.function"),
+            code(f"R.function({', '.join(options)})" if options else "R.function"),
             name,
             params,
             type_doc(returns) if can_write(returns) else None,

@@ -6,6 +6,8 @@ from typing import Any
 
 from ...expr import Expr, IntImm, TupleType
 from ...printer import Doc, Printer, call, code, expression, unless
+from ...printer.direct import Show, Text, direct
+from ...printer.literals import in_parentheses
 from ...printer.shared_rules import bare
 from ...target import VDevice
 from ...types import PrimType, StringType
@@ -35,6 +37,16 @@ def _shape(p: Printer, shape: Expr) -> Any:
     if type(shape) is not ShapeExpr:
         return shape
     return code("{}", tuple(_dim(p, dim) for dim in shape.values)).standing_for(shape)
+
+
+def extents_text(p: Printer, shape: ShapeExpr, show: Show, may_quote: bool = False) -> str:
+    texts = []
+    for dim in shape.values:
+        if type(dim) is IntImm:
+            texts.append(show(p, bare(dim)) if p.tracks else str(dim.value))
+        else:
+            texts.append(show(p, _dim(p, dim) if may_quote else dim))
+    return ", ".join(texts)
 
 
 def _global_infos(p: Printer) -> dict[str, Any]:
@@ -75,7 +87,12 @@ def _any(p: Printer, ty: AnyType) -> Doc:
 
 
 @expression(TensorType)
-def _tensor(p: Printer, ty: TensorType) -> Doc:
+@direct
+def _tensor(p: Printer, ty: TensorType, show: Show) -> Text:
+    shape, dtype = ty.shape, ty.dtype
+    if type(shape) is ShapeExpr and dtype is not None and ty.vdevice is None and not p.tracks:
+        dims = extents_text(p, shape, show, p.context.get(SIGNATURE) is not None)
+        return f'R.Tensor({in_parentheses(dims, len(shape.values))}, dtype="{dtype.dtype}")'
     return call(
         "R.Tensor",
         *([] if ty.shape is None else [_shape(p, ty.shape)]),

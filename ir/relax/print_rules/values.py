@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import struct
+from types import NoneType
 from typing import Any
 
 from ...expr import Call, Expr, GlobalVar, IntImm, StringImm, Tuple, TupleGetItem, Var
 from ...module import IRModule
 from ...printer import Doc, Printer, call, code, expression, operator, statement, unless
+from ...printer.direct import Show, Text, direct, listed
 from ...printer.names import identifier
 from ...printer.shared_rules import bare, explicit
 from ...target import VDevice
@@ -20,6 +22,7 @@ from ..distributed import DeviceMesh
 from ..memory import VIEW
 from ..nodes import (
     Constant,
+    DataflowVar,
     ExternFunc,
 )
 from ..op import RelaxOp
@@ -28,15 +31,18 @@ from ..types import (
     DTensorType,
     ShapeExpr,
 )
-from .types import placed, type_doc
+from .types import extents_text, placed, type_doc
 
 INLINED = "relax.inlined"
 """The values, by the `id` of their variables, that are printed where they are used."""
+_PLAIN = frozenset({NoneType, bool, int, float, str, PrimType})
+_VARIABLES = frozenset({Var, DataflowVar})
 
 
 @expression(ShapeExpr)
-def _shape_value(p: Printer, shape: ShapeExpr) -> Doc:
-    return call("R.shape", list(map(bare, shape.values)))
+@direct
+def _shape_value(p: Printer, shape: ShapeExpr, show: Show) -> str:
+    return f"R.shape([{extents_text(p, shape, show)}])"
 
 
 def _shortest_float32(value: float) -> float:
@@ -95,6 +101,8 @@ def _extern_member(p: Printer, node: Any) -> None:
 def operand(p: Printer, value: Any, plain_tuple: bool = False) -> Any:
     """An operand or an attribute, written so that nothing converts it when it is read."""
     kind = type(value)
+    if kind in _PLAIN or (kind in _VARIABLES and INLINED not in p.context):
+        return value
     if kind is Tuple:
         fields = tuple([operand(p, field) for field in value.fields])
         written = code("{}", fields) if plain_tuple and fields else call("R.tuple", *fields)
@@ -104,13 +112,13 @@ def operand(p: Printer, value: Any, plain_tuple: bool = False) -> Any:
     if kind is TupleGetItem:
         form = "R.TupleGetItem({}, {})" if type(value.tuple_value) is Tuple else "{}[{}]"
         return code(form, operand(p, value.tuple_value), value.index).standing_for(value)
+    if kind is list or kind is tuple:
+        return [item if type(item) is int else operand(p, item) for item in value]
     if isinstance(value, Expr):
         if kind is IntImm:
             return call("R.prim_value", bare(value) if value.ty is INT64 else explicit(value))
         inlined = p.context.get(INLINED, {}).get(id(value))
         return value if inlined is None else computed(p, inlined)
-    if kind is list or kind is tuple:
-        return [operand(p, item) for item in value]
     if kind is VDevice or kind is DeviceMesh:
         return placed(p, value)
     if isinstance(value, Type) and kind is not PrimType:
@@ -123,22 +131,20 @@ def _types(given: Any) -> Any:
 
 
 @operator(RelaxOp)
-def _operator(p: Printer, node: Any) -> Doc:
+@direct
+def _operator(p: Printer, node: Any, show: Show) -> Text:
     op = node.op
     args, keywords = op.arguments(node)
     plain = op is not PRINT and op is not VIEW  # These do not take a Python tuple for an operand.
     written = op.written
     if op is CALL_TIR and any(type(part) is DTensorType for part in walk(node.ty_args)):
         written = "dist.call_tir"
-    doc = call(
-        f"R.{written}",
-        *[operand(p, arg, plain) for arg in args],
-        **{
-            key: _types(item) if key == "ty_args" else operand(p, item)
-            for key, item in keywords.items()
-        },
-    )
-    if not node.ty_args or isinstance(op, DeclaredOp):
+    is_whole = not node.ty_args or isinstance(op, DeclaredOp)
+    if is_whole and not keywords:
+        return f"R.{written}({listed(p, [operand(p, arg, plain) for arg in args], show)})"
+    named = {k: _types(x) if k == "ty_args" else operand(p, x) for k, x in keywords.items()}
+    doc = call(f"R.{written}", *[operand(p, arg, plain) for arg in args], **named)
+    if is_whole:
         return doc
     # TVM's passes add type arguments to operators whose functions take none.
     head = (doc,) if node.attrs else (op.name, [operand(p, arg) for arg in node.args])
@@ -158,7 +164,10 @@ def _packed_call(p: Printer, node: Any) -> Doc:
 
 def computed(p: Printer, value: Any) -> Any:
     """The right side of a binding."""
-    value = p.context.get(INLINED, {}).get(id(value), value)
+    if INLINED in p.context:
+        value = p.context[INLINED].get(id(value), value)
+    if type(value) is Call and isinstance(value.op, RelaxOp):
+        return value
     if type(value) is Call and isinstance(value.op, Var | GlobalVar):
         return call(operand(p, value.op), *[operand(p, arg) for arg in value.args]).standing_for(
             value

@@ -8,7 +8,9 @@ from typing import Any
 
 from ...equality import structural_equal
 from ...expr import Expr, IntImm
-from ...printer import Printer, call, commas, statement
+from ...printer import Printer, call, statement
+from ...printer.direct import Show, listed
+from ...printer.literals import quoted
 from ...printer.shared_rules import explicit
 from ..nodes import For, IterVar, SBlock, SBlockRealize, Stmt
 from ..regions import infer_regions
@@ -44,26 +46,44 @@ def _domain(axis: IterVar) -> Any:
     return dom
 
 
+def _remap(p: Printer, run: list[tuple[IterVar, Expr]], show: Show) -> str:
+    letters = "".join([_LETTERS[axis.iter_type] for axis, _ in run])
+    names = listed(p, [axis.var for axis, _ in run], show)
+    return f'{names} = T.axis.remap("{letters}", [{listed(p, [x for _, x in run], show)}])'
+
+
+def _axis(p: Printer, pair: tuple[IterVar, Expr | None], show: Show) -> str:
+    axis, value = pair
+    name, function = show(p, axis.var), f"T.axis.{axis.iter_type}"
+    if p.tracks:
+        return f"{name} = {show(p, call(function, _domain(axis), value).standing_for(axis))}"
+    return f"{name} = {function}({show(p, _domain(axis))}, {show(p, value)})"
+
+
 def _axes(p: Printer, axes: tuple[IterVar, ...], values: tuple[Expr | None, ...]) -> None:
     pairs = zip(axes, values, strict=True)
     for copied, group in groupby(pairs, lambda pair: _copies_a_loop(p, *pair)):
         run = list(group)
         if copied and len(run) > 1:
-            letters = "".join(_LETTERS[axis.iter_type] for axis, _ in run)
-            names = commas([p.define(axis.var) for axis, _ in run])
-            p.line("{} = T.axis.remap({}, {})", names, letters, [value for _, value in run])
+            for axis, _ in run:
+                p.names.scoped(axis.var.name, axis.var)
+            p.write(_remap, run)
             continue
-        for axis, value in run:
-            binding = call(f"T.axis.{axis.iter_type}", _domain(axis), value)
-            p.line("{} = {}", p.define(axis.var), binding.standing_for(axis))
+        for pair in run:
+            p.names.scoped(pair[0].var.name, pair[0].var)
+            p.write(_axis, pair)
+
+
+def _regions(p: Printer, given: tuple[str, Any], show: Show) -> str:
+    return f"T.{given[0]}({listed(p, given[1], show)})"
 
 
 def _accesses(p: Printer, block: SBlock) -> None:
     for position, (name, regions) in enumerate((("reads", block.reads), ("writes", block.writes))):
         # Slices are simplified when they are parsed; inferred regions need not be.
-        if not all(map(reads_back, regions)):
+        if not all(reads_back(p, region) for region in regions):
             other = block.reads if position else block.writes
-            stated = other if all(map(reads_back, other)) else ()
+            stated = other if all(reads_back(p, region) for region in other) else ()
             inferred = infer_regions(
                 block.body,
                 block.init,
@@ -74,7 +94,7 @@ def _accesses(p: Printer, block: SBlock) -> None:
             )
             if structural_equal(inferred[position], regions):
                 continue
-        p.line("{}", call(f"T.{name}", *regions))
+        p.write(_regions, (name, regions))
 
 
 def allocations(p: Printer, block: SBlock) -> None:
@@ -98,7 +118,7 @@ def _contents(p: Printer, block: SBlock) -> Iterator[Any]:
 def _realize(p: Printer, node: SBlockRealize) -> Iterator[Stmt]:
     block = node.block
     p.also_shows(block)
-    with p.block("with T.sblock({})", block.name_hint):
+    with p.block(f"with T.sblock({quoted(block.name_hint)})"):
         _axes(p, block.iter_vars, node.iter_values)
         if not is_constant(node.predicate, 1):
             p.line("T.where({})", node.predicate)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...equality import structural_equal
 from ...expr import Expr, IntImm, Range
 from ...numbers.scalar import Max, Min
-from ...printer import Doc, Printer, call, code, expression, statement, subscript, unless
+from ...printer import Doc, Printer, call, code, expression, statement, unless
+from ...printer.direct import Show, direct, listed
+from ...printer.doc import ANY, ATOM
 from ...printer.shared_rules import annotation, explicit
 from ...traversal import walk
 from ...types import FLOAT32, INT32, INT64
@@ -32,7 +34,7 @@ from .ranges import is_constant, stop_of
 from .scalars import binary, has_constructor
 from .uses import is_first_element, uses
 
-_SCALAR = "mutable scalar"
+_SCALARS = "the buffers that are written as mutable scalars, by `id`"
 
 
 def index_type(ty: BufferType) -> Any:
@@ -50,13 +52,38 @@ def buffer_call(
     function: str,
     ty: BufferType,
     *before: Any,
-    size: Callable[[Expr], Any] = lambda extent: extent,
+    size: Callable[[Expr], Any] | None = None,
     implied_offset: bool = False,
     **more: Any,
 ) -> Doc:
     """A call that declares a buffer of this type. `size` spells each extent."""
     s_tir = uses(p).s_tir
-    usual_layout = ty.layout is None if s_tir else ty.layout == DEFAULT_LAYOUT
+    dtype = (ty.dtype,) if ty.dtype is not FLOAT32 or function == "T.Buffer" else ()
+    shape = ty.shape if size is None else tuple(map(size, ty.shape))
+    if implied_offset or not _is_usual(ty, s_tir):
+        more |= _options(ty, s_tir, implied_offset)
+    if more or before:
+        return call(function, *before, shape, *dtype, **more).standing_for(ty)
+    ending = f', "{ty.dtype.dtype}")' if dtype else ")"
+    return Doc([f"{function}(", (shape, ANY), ending], ATOM, ty)
+
+
+def _has_usual_layout(ty: BufferType, s_tir: bool | None) -> bool:
+    return bool(ty.layout is None if s_tir else ty.layout == DEFAULT_LAYOUT)
+
+
+def _is_usual(ty: BufferType, s_tir: bool | None) -> bool:
+    """Whether `_options` would leave all out."""
+    return (
+        not (ty.strides or ty.allocated_addr)
+        and ty.storage_scope == "global"
+        and ty.data_alignment == DEFAULT_ALIGNMENT
+        and _has_usual_layout(ty, s_tir)
+        and has_default_offset(ty)
+    )
+
+
+def _options(ty: BufferType, s_tir: bool | None, implied_offset: bool) -> dict[str, Any]:
     keywords = {"strides": unless(ty.strides, ())}
     if not (implied_offset or has_default_offset(ty)):
         keywords["elem_offset"] = ty.elem_offset
@@ -65,13 +92,11 @@ def buffer_call(
     keywords["offset_factor"] = unless(ty.offset_factor, None if implied_offset else 1)
     if s_tir and ty.layout == DEFAULT_LAYOUT:  # There, "default" would mean none.
         keywords["layout"] = code("T.TileLayout(T.S[{}])", ty.shape)
-    elif not usual_layout and (s_tir is not None or ty.layout is not None):
+    elif not _has_usual_layout(ty, s_tir) and (s_tir is not None or ty.layout is not None):
         keywords["layout"] = ty.layout
     address = explicit(ty.allocated_addr)  # TVM's `decl_buffer` takes one, and no list.
     keywords["allocated_addr"] = address[0] if len(address) == 1 else unless(address or (), ())
-    dtype = (ty.dtype,) if ty.dtype is not FLOAT32 or function == "T.Buffer" else ()
-    shape = tuple(map(size, ty.shape))
-    return call(function, *before, shape, *dtype, **more, **keywords).standing_for(ty)
+    return keywords
 
 
 def declare(p: Printer, buffer: Buffer, function: str, *before: Any, **more: Any) -> None:
@@ -132,14 +157,14 @@ def initialises(store: Stmt, scalar: Buffer) -> bool:
 def _extreme(p: Printer, node: Any) -> Doc:
     """To TVM each use of a scalar is the same load, so `T.min(x, x)` would fold."""
     source = node.a.source if isinstance(node.a, TensorLoad) else None
-    if (_SCALAR, id(source)) in p.context and getattr(node.b, "source", None) is source:
+    if id(source) in p.context[_SCALARS] and getattr(node.b, "source", None) is source:
         return call(f"T.{type(node).__name__}", node.a, node.b)
     return binary(p, node)
 
 
 def declare_scalar(p: Printer, node: AllocBuffer, store: BufferStore | None = None) -> None:
     name = code("{}: {}", p.define(node.buffer), annotation(node.buffer.ty.dtype))
-    p.note((_SCALAR, id(node.buffer)), True)
+    p.scope().set(p.context.setdefault(_SCALARS, {}), id(node.buffer), True)
     p.override(Min, _extreme)
     p.override(Max, _extreme)
     if store is None:
@@ -153,13 +178,14 @@ def _allocation(p: Printer, node: AllocBuffer) -> None:
     if is_scalar(p, node):
         declare_scalar(p, node)
     else:
-        annotations = unless(explicit(node.annotations), {})
-        declare(p, node.buffer, "T.alloc_buffer", annotations=annotations)
+        more = {"annotations": explicit(node.annotations)} if node.annotations else {}
+        declare(p, node.buffer, "T.alloc_buffer", **more)
 
 
 @statement(DeclBuffer)
 def _view(p: Printer, node: DeclBuffer) -> None:
-    is_implied = structural_equal(fixed_pointer(node.buffer.ty), node.data)
+    pointer = fixed_pointer(node.buffer.ty)
+    is_implied = type(pointer) is type(node.data) and structural_equal(pointer, node.data)
     declare(p, node.buffer, "T.decl_buffer", **({} if is_implied else {"data": node.data}))
 
 
@@ -169,42 +195,68 @@ def _match(p: Printer, node: MatchBufferRegion) -> None:
 
 
 @expression(Buffer)
-def _buffer(p: Printer, node: Buffer) -> Doc:
+@direct
+def _buffer(p: Printer, node: Buffer, show: Show) -> str:
     """A scalar's name means its value, which is a load from the buffer."""
     name = p.name(node)
-    return code(f"{name}.source" if (_SCALAR, id(node)) in p.context else name)
+    return f"{name}.source" if id(node) in p.context.get(_SCALARS, ()) else name
 
 
-def _element(p: Printer, buffer: Buffer, indices: tuple[Expr, ...]) -> Doc:
-    if (_SCALAR, id(buffer)) in p.context and is_first_element(indices):
-        return code(p.name(buffer))
-    return subscript(buffer, indices)
+def _element(p: Printer, buffer: Buffer, indices: Sequence[Any], show: Show) -> str:
+    name = p.names.of.get(id(buffer)) or p.name(buffer)
+    is_scalar = _SCALARS in p.context and id(buffer) in p.context[_SCALARS]
+    if is_scalar and is_first_element(indices):
+        return name
+    if is_scalar or p.tracks:
+        name = show(p, buffer, ATOM)
+    if len(indices) == 1:
+        return f"{name}[{show(p, indices[0])}]"
+    return f"{name}[{listed(p, indices, show) or '()'}]"
 
 
 @expression(TensorLoad)
-def _load(p: Printer, node: TensorLoad) -> Doc:
-    return _element(p, node.source, node.indices)
+@direct
+def _load(p: Printer, node: TensorLoad, show: Show) -> str:
+    return _element(p, node.source, node.indices, show)
+
+
+def _assignment(p: Printer, node: BufferStore, show: Show) -> str:
+    return f"{_element(p, node.buffer, node.indices, show)} = {show(p, node.value)}"
 
 
 @statement(BufferStore)
 def _store(p: Printer, node: BufferStore) -> None:
-    p.line("{} = {}", _element(p, node.buffer, node.indices), node.value)
+    p.write(_assignment, node)
 
 
 def _is_point(part: Range) -> bool:
-    return is_constant(part.extent, 1) and part.extent.ty is part.min.ty
+    extent = part.extent
+    return isinstance(extent, IntImm) and extent.value == 1 and extent.ty is part.min.ty
 
 
-def reads_back(region: TensorRegion) -> bool:
-    return all(_is_point(part) or stop_of(part.min, part.extent)[1] for part in region.region)
+def _stop(p: Printer, part: Range) -> tuple[Expr, bool]:
+    """`stop_of` may simplify, which is slow, and a block's regions need it twice."""
+    key = Range, id(part.min), id(part.extent)
+    if key not in p.context:
+        p.note(
+            key, (part, stop_of(part.min, part.extent))
+        )  # It holds `part`, so that the ids last.
+    return p.context[key][1]  # type: ignore[no-any-return]
 
 
-def _slice(part: Range) -> Any:
-    if _is_point(part):
-        return part.min
-    return code("{}:{}", part.min, stop_of(part.min, part.extent)[0]).standing_for(part)
+def reads_back(p: Printer, region: TensorRegion) -> bool:
+    for part in region.region:  # noqa: SIM110  (`all` is several times slower)
+        if not (_is_point(part) or _stop(p, part)[1]):
+            return False
+    return True
+
+
+def _slice(p: Printer, part: Range) -> Doc:
+    return code("{}:{}", part.min, _stop(p, part)[0]).standing_for(part)
 
 
 @expression(TensorRegion)
-def _region(p: Printer, node: TensorRegion) -> Doc:
-    return _element(p, node.source, tuple(map(_slice, node.region)))
+@direct
+def _region(p: Printer, node: TensorRegion, show: Show) -> str:
+    indices = [part.min if _is_point(part) else _slice(p, part) for part in node.region]
+    return _element(p, node.source, indices, show)

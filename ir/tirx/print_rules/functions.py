@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...expr import Expr, IntImm, Var
+from ...node import Node
 from ...printer import Doc, Printer, call, code, statement, unless
+from ...printer.doc import ANY
 from ...printer.shared_rules import explicit, function_name
 from ...traversal import walk
 from ...types import HANDLE, INT32, INT64, PrimType
@@ -20,7 +22,7 @@ from .blocks import allocations
 from .buffers import buffer_call, index_type
 from .ranges import is_constant
 from .scalars import named_dtype
-from .uses import Uses, uses
+from .uses import Uses, statements_in, uses
 
 
 def _annotation(ty: Any) -> Any:
@@ -46,19 +48,25 @@ class _Signature:
         self.implied_offsets: dict[int, Var] = {}
         """By the `id` of the buffer. `offset_factor` alone makes these variables."""
         buffers = [param for param in params if isinstance(param, Buffer)]
-        sizes = [size for buffer in buffers for size in (*buffer.shape, *buffer.strides)]
-        unquotable = walk([(buffer.ty.layout, buffer.ty.allocated_addr) for buffer in buffers])
-        for node in walk([size for size in sizes if not isinstance(size, IntImm)]):
+        sizes, layouts = [], []
+        for buffer in buffers:
+            ty = buffer.ty
+            sizes += [size for size in ty.shape + ty.strides if not isinstance(size, IntImm)]
+            if isinstance(ty.layout, Node) or ty.allocated_addr:
+                layouts += ty.layout, ty.allocated_addr
+        self.are_constant = not sizes
+        for node in walk(sizes):
             if isinstance(node, Var):
                 self.sizes[id(node)] = node
-        users = Counter(id(buffer.elem_offset) for buffer in buffers)
+        offsets = [buffer for buffer in buffers if not isinstance(buffer.ty.elem_offset, IntImm)]
+        users = Counter([id(buffer.elem_offset) for buffer in offsets]) if offsets else {}
         # A quoted stride would be read as a new variable.
-        strides = [stride for buffer in buffers for stride in buffer.strides]
+        strides = [stride for buffer in buffers for stride in buffer.ty.strides]
         self.fits = (
-            all(self._fits_offset(buffer, users[id(buffer.elem_offset)] > 1) for buffer in buffers)
+            all(self._fits_offset(buffer, users[id(buffer.elem_offset)] > 1) for buffer in offsets)
             and all(size.ty is INT64 or size.ty is INT32 for size in self.sizes.values())
             and all(isinstance(stride, IntImm) or self.is_type_var(stride) for stride in strides)
-            and not any(isinstance(node, Var) for node in unquotable)
+            and not any(isinstance(node, Var) for node in walk(layouts))
         )
 
     def _fits_offset(self, buffer: Buffer, shared: bool) -> bool:
@@ -81,6 +89,7 @@ def _annotated(p: Printer, params: tuple[Var, ...], signature: _Signature) -> li
             return extent
         return code("{}", p.text(extent)).standing_for(extent)
 
+    spell = None if signature.are_constant else size
     for variable in signature.sizes.values():
         p.dimension(variable, type_var=signature.is_type_var(variable))
     written = []
@@ -90,15 +99,15 @@ def _annotated(p: Printer, params: tuple[Var, ...], signature: _Signature) -> li
         if offset is not None:
             p.alias(offset, f"{p.name(param)}.elem_offset")
         if isinstance(param.ty, BufferType):
-            ty = buffer_call(p, "T.Buffer", param.ty, size=size, implied_offset=offset is not None)
+            ty = buffer_call(p, "T.Buffer", param.ty, size=spell, implied_offset=offset is not None)
         else:
             ty = _annotation(param.ty)
-        written.append(code("{}: {}", name, ty))
+        written.append(Doc([(name, ANY), ": ", (ty, ANY)]))
     return written
 
 
 def _holds_a_block(body: Stmt) -> bool:
-    return any(isinstance(node, SBlock) for node in walk(body))
+    return any(isinstance(node, SBlock) for node in statements_in(body))
 
 
 def _implied_root(body: Stmt) -> SBlock | None:
@@ -121,8 +130,8 @@ def _options(name: str, attrs: dict[str, Any]) -> Doc:
         del attrs["s_tir"]
     if isinstance(symbol := attrs.get("global_symbol"), str) and symbol == name:
         del attrs["global_symbol"]
-    chosen = {option: True for option, value in options.items() if value}
-    return call("T.prim_func", **chosen) if chosen else code("T.prim_func")
+    chosen = [f"{option}=True" for option, value in options.items() if value]
+    return code(f"T.prim_func({', '.join(chosen)})" if chosen else "T.prim_func")
 
 
 @statement(PrimFunc)

@@ -7,11 +7,11 @@ back builds the very same node. Elsewhere the node's constructor is.
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import Any
 
 from ...expr import (
     Call,
-    Expr,
     FloatImm,
     IntImm,
     TupleType,
@@ -24,15 +24,16 @@ from ...printer import (
     call,
     code,
     expression,
-    infix,
     namespace,
     operator,
     prefix,
     unless,
 )
-from ...printer.shared_rules import Annotation, Typed, annotation, bare, explicit
+from ...printer.direct import Show, Text, direct
+from ...printer.doc import ANY, COMPARISON, PRECEDENCE, UNARY
+from ...printer.shared_rules import Annotation, Typed, annotation, explicit, show_bare
 from ...target import Target
-from ...types import BOOL, HANDLE, INT32, INT64, VOID, OpaqueType, PointerType, PrimType
+from ...types import BOOL, HANDLE, INT32, INT64, VOID, OpaqueType, PointerType, PrimType, prim_type
 
 namespace("T", "from irloom.script import tirx as T")
 
@@ -97,21 +98,24 @@ def _target(p: Printer, target: Target) -> Doc:
 
 
 @expression(IntImm)
-def _integer(p: Printer, node: IntImm) -> Any:
-    ty = node.ty
+@direct
+def _integer(p: Printer, node: IntImm, show: Show) -> Text:
+    ty, value = node.ty, node.value
     if ty is INT32:
-        return bare(node)
-    if has_constructor(ty) and node.value < 1 << 63:
-        return code(f"T.{ty.dtype}({bool(node.value) if ty is BOOL else node.value})")
-    return call("T.IntImm", ty, node.value)
+        return (str(value), UNARY) if value < 0 else str(value)
+    if (ty is INT64 or has_constructor(ty)) and value < 1 << 63:
+        return f"T.{ty.dtype}({bool(value) if ty is BOOL else value})"
+    return call("T.IntImm", ty, value)
 
 
 @expression(FloatImm)
-def _float(p: Printer, node: FloatImm) -> Doc:
+@direct
+def _float(p: Printer, node: FloatImm, show: Show) -> Text:
     value = float(node.value)
     if LARGEST_FLOAT["float32"] < abs(value) < math.inf:  # TVM's `T.float64` refuses it.
         return call("T.FloatImm", node.ty, value)
-    return code(f"T.{node.ty}({value!r})" if math.isfinite(value) else f'T.{node.ty}("{value}")')
+    dtype = node.ty.dtype
+    return f"T.{dtype}({value!r})" if math.isfinite(value) else f'T.{dtype}("{value}")'
 
 
 @operator(scalar.IF_THEN_ELSE)
@@ -144,45 +148,60 @@ _FOLDED_OPERANDS: dict[type, tuple[tuple[int, ...], tuple[int, ...]]] = {
 """The constants, on the left and on the right, with which an operator builds no node."""
 _FUNCTIONS = {scalar.Min: "T.min", scalar.Max: "T.max", scalar.Mod: "T.truncmod"}
 _ON_INTEGERS = (scalar.Mod, scalar.FloorDiv, scalar.FloorMod, scalar.LShift, scalar.RShift)
+_FOLDED_IF_SAME = (scalar.Min, scalar.Max)
+_ON_SHIFTS = (scalar.LShift, scalar.RShift)
 
 
-def _reads_back(node: scalar.Binary) -> bool:
-    """Whether the operator or function for `node` would build it from its operands."""
-    a, b, cls = node.a, node.b, type(node)
-    ty = a.ty
-    left, right = _FOLDED_OPERANDS.get(cls, ((), ()))
-    if isinstance(b, _CONSTANTS):
-        if isinstance(a, _CONSTANTS) or b.value in right:
-            return False
-        if cls in (scalar.LShift, scalar.RShift) and not 0 <= b.value < ty.bits:
-            return False
-    elif isinstance(a, _CONSTANTS) and a.value in left:
-        return False
-    if ty is not b.ty or type(ty) is not PrimType:
-        return False
-    if ty is BOOL and cls in (scalar.Add, scalar.Sub):
-        return False
+def _takes(cls: type, ty: PrimType) -> bool:
+    """Whether the operator or function for `cls` builds that node from operands of this type."""
     if cls is scalar.Div:
         return ty.is_float
     if cls is scalar.And or cls is scalar.Or:
         return ty is BOOL
     if cls in _ON_INTEGERS:
         return ty.is_integer
-    return a is not b or cls not in _FUNCTIONS
+    return ty is not BOOL or cls not in (scalar.Add, scalar.Sub)
 
 
-def _promoted(operand: Expr) -> Any:
+@cache
+def _spelling(cls: Any, dtype: str) -> tuple[Any, ...] | None:
+    """The folded operands, the symbol, and the precedence of the node and of its left operand."""
+    if not _takes(cls, prim_type(dtype)):
+        return None
+    level = PRECEDENCE.get(cls.symbol, ANY)
+    return *_FOLDED_OPERANDS.get(cls, ((), ())), cls.symbol, level, level + (level == COMPARISON)
+
+
+def _promoted(p: Printer, operand: Any, show: Show, lowest: int) -> str:
     """Beside an int64, a small Python number becomes one."""
-    small = type(operand) is IntImm and operand.ty is INT64 and abs(operand.value) < 1 << 31
-    return bare(operand) if small else operand
+    small = operand.ty is INT64 and abs(operand.value) < 1 << 31
+    return show_bare(p, operand, show, lowest) if small else show(p, operand, lowest)
 
 
 @expression(scalar.Binary)
-def binary(p: Printer, node: scalar.Binary) -> Doc:
-    if not _reads_back(node):
-        return call(f"T.{type(node).__name__}", node.a, node.b)
-    a, b = _promoted(node.a), _promoted(node.b)
-    return infix(a, node.symbol, b) if node.symbol else call(_FUNCTIONS[type(node)], a, b)
+@direct
+def binary(p: Printer, node: Any, show: Show) -> Text:
+    a, b, cls = node.a, node.b, type(node)
+    ty = a.ty
+    spelling = _spelling(cls, ty.dtype) if ty is b.ty and type(ty) is PrimType else None
+    if spelling is None:
+        return _constructed(node)
+    left, right, symbol, level, left_level = spelling
+    if isinstance(b, _CONSTANTS):
+        if isinstance(a, _CONSTANTS) or b.value in right:
+            return _constructed(node)
+        if cls in _ON_SHIFTS and not 0 <= b.value < ty.bits:
+            return _constructed(node)
+    elif (isinstance(a, _CONSTANTS) and a.value in left) or (a is b and cls in _FOLDED_IF_SAME):
+        return _constructed(node)
+    left_level, right_level = (left_level, level + 1) if symbol else (ANY, ANY)
+    x = _promoted(p, a, show, left_level) if type(a) is IntImm else show(p, a, left_level)
+    y = _promoted(p, b, show, right_level) if type(b) is IntImm else show(p, b, right_level)
+    return (f"{x} {symbol} {y}", level) if symbol else f"{_FUNCTIONS[cls]}({x}, {y})"
+
+
+def _constructed(node: scalar.Binary) -> Doc:
+    return call(f"T.{type(node).__name__}", node.a, node.b)
 
 
 @expression(scalar.Not)
@@ -197,8 +216,9 @@ def _invert(p: Printer, node: scalar.BitwiseNot) -> Doc:
 
 
 @expression(scalar.Cast)
-def _cast(p: Printer, node: scalar.Cast) -> Doc:
-    return call("T.Cast", node.ty, node.value)
+@direct
+def _cast(p: Printer, node: scalar.Cast, show: Show) -> str:
+    return f"T.Cast({show(p, node.ty)}, {show(p, node.value)})"
 
 
 @expression(scalar.Select)

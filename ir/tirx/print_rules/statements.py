@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...expr import Call, IntImm, Op
-from ...printer import Doc, Printer, call, commas, statement, unless
+from ...printer import Doc, Printer, call, statement, unless
+from ...printer.direct import Show, listed
 from ...printer.shared_rules import annotation, explicit
 from ...traversal import walk
 from ...types import INT32, PrimType
@@ -116,7 +117,8 @@ def _is_plain(loop: For) -> bool:
 
 
 def _starts_at_zero(loop: For) -> bool:
-    return is_constant(loop.min, 0) and loop.min.ty is loop.extent.ty
+    start = loop.min
+    return isinstance(start, IntImm) and start.value == 0 and start.ty is loop.extent.ty
 
 
 def _nest(loop: For) -> list[For]:
@@ -157,18 +159,22 @@ def _iterable(loop: For) -> Doc:
     )
 
 
+def _heading(p: Printer, nest: list[For], show: Show) -> str:
+    names = listed(p, [loop.loop_var for loop in nest], show)
+    if len(nest) == 1:
+        return f"for {names} in {show(p, _iterable(nest[0]))}:"
+    return f"for {names} in T.grid({listed(p, [loop.extent for loop in nest], show)}):"
+
+
 @statement(For)
 def _for(p: Printer, node: For) -> Iterator[Stmt]:
-    nest = _nest(node)
-    if len(nest) > 1:
-        iterable = call("T.grid", *(loop.extent for loop in nest))
-    else:
-        nest, iterable = [node], _iterable(node)
+    nest = _nest(node) or [node]
     p.also_shows(*nest[1:])
-    with p.scope():
-        names = commas([p.define(loop.loop_var) for loop in nest])
-        with p.block("for {} in {}", names, iterable):
-            p.note(_IN_LOOP, True)
-            for loop in nest:
-                p.note((For, id(loop.loop_var)), loop)
+    with p.scope() as scope:
+        for loop in nest:
+            p.names.scoped(loop.loop_var.name, loop.loop_var)
+            scope.set(p.context, (For, id(loop.loop_var)), loop)
+        p.write(_heading, nest)
+        scope.set(p.context, _IN_LOOP, True)
+        with p.indented():
             yield nest[-1].body

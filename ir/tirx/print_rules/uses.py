@@ -3,19 +3,48 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
-from ...expr import Expr, IntImm, Var
+from ...expr import IntImm, Var
 from ...node import Node
 from ...printer import Printer
-from ...traversal import children, walk
+from ...traversal import children, pre_order, walk
 from ...types import INT32
-from ..nodes import AllocBuffer, AttrStmt, Buffer, BufferStore, IterVar, TensorLoad, TensorRegion
+from ..nodes import (
+    AllocBuffer,
+    AttrStmt,
+    Buffer,
+    BufferStore,
+    For,
+    IterVar,
+    PrimFunc,
+    SeqStmt,
+    Stmt,
+    TensorLoad,
+    TensorRegion,
+)
 
 
-def is_first_element(indices: tuple[Expr, ...]) -> bool:
+def is_first_element(indices: Sequence[object]) -> bool:
     index = indices[0] if len(indices) == 1 else None
     return isinstance(index, IntImm) and index.value == 0 and index.ty is INT32
+
+
+def _inner_statements(node: Any) -> Sequence[Any]:
+    if type(node) is BufferStore:
+        return ()
+    if type(node) is For:
+        return (node.body,)
+    if type(node) is SeqStmt:
+        return node.seq
+    return [child for child in children(node) if isinstance(child, Stmt | PrimFunc)]
+
+
+def statements_in(root: Node) -> Iterator[Node]:
+    """Like `walk`, but it enters no expression."""
+    return pre_order(root, _inner_statements)
 
 
 class Uses:
@@ -44,7 +73,7 @@ class Uses:
 
     @cached_property
     def _launches(self) -> Counter[int]:
-        attributes = (node for node in walk(self.root) if isinstance(node, AttrStmt))
+        attributes = (node for node in statements_in(self.root) if isinstance(node, AttrStmt))
         return Counter(id(item.node.var) for item in attributes if isinstance(item.node, IterVar))
 
     def is_launched_once(self, thread: Var) -> bool:

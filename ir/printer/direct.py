@@ -1,0 +1,129 @@
+"""Rules that format their own text, which is several times faster than building a `Doc`:
+
+    @expression(Cast)
+    @direct
+    def _cast(p: Printer, node: Cast, show: Show) -> Text:
+        return f"T.Cast({show(p, node.ty)}, {show(p, node.value)})"
+
+For an ordinary line, `show` calls the operand's rule and gives its text. For a line that is deep or
+huge, or whose ranges are wanted, it gives a placeholder, and the engine's loop fills those in.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, NoReturn, Protocol, TypeAlias
+
+from .doc import ANY, ATOM, Doc, Part
+
+_DEEPEST = 36
+"""Levels of recursion. No line within this is so deep that the engine would split it."""
+_SHORT_TEXT = 256
+LONG_TEXT_AT_ONCE = 1 << 18
+"""Shared nodes can make a text explode, so past this many characters the engine counts steps."""
+
+
+class Show(Protocol):
+    def __call__(self, p: Any, value: Any, lowest: int = ANY, /) -> str:
+        """The text of `value`, in parentheses if its precedence is below `lowest`."""
+
+
+Text: TypeAlias = str | tuple[str, int] | Doc
+"""An atom's text, another text with its precedence, or a `Doc`."""
+Writer: TypeAlias = Callable[[Any, Any, Show], Text]
+
+
+class TooBigError(Exception):
+    """The line is one for the engine's loop."""
+
+
+def by_name(p: Any, variable: Any, show: Show) -> str:
+    name: str = p.name(variable)
+    return name
+
+
+def _too_deep(p: Any, value: Any, lowest: int = ANY, /) -> NoReturn:
+    raise TooBigError
+
+
+def _above(deeper: Show) -> Show:
+    """There is a `show` for each level, so that no call has to count them."""
+
+    def show(p: Any, value: Any, lowest: int = ANY, /) -> str:
+        write = p.writers[type(value)]
+        # Most values are variables, so their rule is written out here.
+        text: Any = (write is by_name and p.names.of.get(id(value))) or write(p, value, deeper)
+        if type(text) is not str:
+            if type(text) is tuple:
+                text, precedence = text
+            else:
+                precedence, pieces = text.precedence, []
+                for part in text.parts:
+                    pieces.append(deeper(p, part[0], part[1]) if type(part) is tuple else part)
+                text = "".join(pieces)
+            if precedence < lowest:
+                text = f"({text})"
+        if len(text) > _SHORT_TEXT:
+            p.long_text_left -= len(text)
+            if p.long_text_left < 0:
+                raise TooBigError
+        return text  # type: ignore[no-any-return]
+
+    return show
+
+
+at_once: Show = _too_deep
+for _ in range(_DEEPEST):
+    at_once = _above(at_once)
+
+
+def _later(p: Any, value: Any, lowest: int = ANY, /) -> str:
+    """A literal never holds a NUL, since `repr` escapes it."""
+    p.operands.append((value, lowest))
+    return f"\0{len(p.operands) - 1}\0"
+
+
+def as_doc(write: Writer, p: Any, value: Any) -> Doc:
+    """What `write` gives for `value`, with its operands still to be printed."""
+    operands, first = p.operands, len(p.operands)
+    result = write(p, value, _later)
+    if isinstance(result, Doc):
+        return result
+    text, precedence = (result, ATOM) if isinstance(result, str) else result
+    if len(operands) == first:
+        return Doc([text], precedence)
+    pieces = text.split("\0")
+    parts: list[Part] = [*pieces]
+    parts[1::2] = [operands[int(index)] for index in pieces[1::2]]
+    del operands[first:]
+    return Doc(parts, precedence)
+
+
+def direct(write: Writer) -> Callable[[Any, Any], Doc]:
+    """Make a rule of `write(p, value, show)`, whose text must hold all that `show` gave it."""
+
+    @wraps(write)
+    def rule(p: Any, value: Any) -> Doc:
+        return as_doc(write, p, value)
+
+    vars(rule)["write"] = write
+    return rule
+
+
+def writer_of(rule: Callable[[Any, Any], Any]) -> Writer:
+    """Any rule, in the form of a direct one."""
+
+    def write(p: Any, value: Any, show: Show) -> Text:
+        result = rule(p, value)
+        return result if type(result) is Doc else p.writers[type(result)](p, result, show)
+
+    return getattr(rule, "write", write)
+
+
+def listed(p: Any, values: Iterable[Any], show: Show) -> str:
+    """`a, b, c`."""
+    texts = []
+    for value in values:  # Before Python 3.12, a comprehension costs a call.
+        texts.append(show(p, value))
+    return ", ".join(texts)

@@ -1,0 +1,78 @@
+"""The lines of a text, and where they show each node."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from .rules import IMPORTS
+
+
+class Printed(NamedTuple):
+    """`text[start:end]` shows `node`."""
+
+    node: Any
+    start: int
+    end: int
+
+
+Line = tuple[str, list[Printed]]
+"""A text with its indentation, and the ranges within it."""
+
+
+class Lines:
+    """Each line is known by its index in `texts`."""
+
+    def __init__(self) -> None:
+        self.texts: list[str | None] = []
+        """None only keeps a place for the lines `above` it, which are found later."""
+        self.above: dict[int, list[Line]] = {}
+        self.ranges: dict[int, list[Printed]] = {}
+        self.statements: list[tuple[Any, int, int]] = []
+        """A node, its first line, and the one after its last."""
+
+    def _in_order(self) -> Iterator[tuple[int, str, Iterable[Printed]]]:
+        for index, text in enumerate(self.texts):
+            for earlier, ranges in self.above.get(index, ()):
+                yield -1, earlier, ranges
+            if text is not None:
+                yield index, text, self.ranges.get(index, ())
+
+    def joined(self) -> str:
+        if any(self.above.values()):
+            return "\n".join([text for _, text, _ in self._in_order()])
+        return "\n".join([text for text in self.texts if text is not None])
+
+    def printed(self, position: int) -> list[Printed]:
+        """All the ranges, if the first line starts at `position`."""
+        found: list[Printed] = []
+        bounds: dict[int, tuple[int, int]] = {}
+        for index, text, ranges in self._in_order():
+            found += [Printed(node, position + a, position + b) for node, a, b in ranges]
+            end = position + len(text)
+            bounds[index], position = (end - len(text.lstrip(" ")), end), end + 1
+        for node, first, end in self.statements:
+            while first < end and not self.texts[end - 1]:
+                end -= 1
+            while first < end and not self.texts[first]:
+                first += 1
+            if first < end:
+                found.append(Printed(node, bounds[first][0], bounds[end - 1][1]))
+        distinct = {(id(r.node), r.start, r.end): r for r in reversed(found)}
+        return sorted(distinct.values(), key=lambda r: (r.start, -r.end))
+
+
+@cache
+def _use_of(name: str) -> re.Pattern[str]:
+    return re.compile(rf"{name}(?<![\w.]{name})[.()]")
+
+
+def header(dimensions: Iterable[str], body: str) -> str:
+    """What a program starts with. Imports are comments, so that TVM can take the same text."""
+    declared = "".join([f'{name} = TypeVar("{name}")\n' for name in dimensions])
+    text = declared + body
+    used = [line for name, line in IMPORTS.items() if name in text and _use_of(name).search(text)]
+    imports = "".join([f"# {line}\n" for line in used])
+    return (imports and f"{imports}\n") + (declared and f"{declared}\n")

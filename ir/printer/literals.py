@@ -1,0 +1,56 @@
+"""Python's own spelling of numbers, strings and containers."""
+
+from __future__ import annotations
+
+import math
+from types import EllipsisType, NoneType
+from typing import Any
+
+from .direct import Show, Text, Writer, listed
+from .doc import UNARY, Doc
+
+
+def quoted(text: str) -> str:
+    """A literal for any string, in double quotes."""
+    literal = repr(str(text))
+    if literal[0] == '"':
+        return literal
+    if "\\" not in literal and '"' not in literal:
+        return f'"{literal[1:-1]}"'
+    pieces = literal[1:-1].split("\\\\")
+    return '"' + "\\\\".join(p.replace("\\'", "'").replace('"', '\\"') for p in pieces) + '"'
+
+
+def _integer(p: Any, value: int, show: Show) -> Text:
+    text = repr(int(value))
+    return (text, UNARY) if text[0] == "-" else text
+
+
+def _float(p: Any, value: float, show: Show) -> Text:
+    text = repr(float(value))
+    if not math.isfinite(value):
+        return f'float("{text}")'
+    return (text, UNARY) if text[0] == "-" else text
+
+
+def in_parentheses(text: str, count: int) -> str:
+    """The tuple whose `count` items are listed in `text`."""
+    return f"({text},)" if count == 1 else f"({text})"
+
+
+def _dict(p: Any, value: dict[Any, Any], show: Show) -> str:
+    items = [f"{show(p, key)}: {show(p, item)}" for key, item in value.items()]
+    return f"{{{', '.join(items)}}}"
+
+
+LITERALS: dict[type, Writer] = {
+    str: lambda p, value, show: quoted(value),
+    **dict.fromkeys((NoneType, bool, bytes), lambda p, value, show: repr(value)),
+    EllipsisType: lambda p, value, show: "...",
+    int: _integer,
+    float: _float,
+    tuple: lambda p, value, show: in_parentheses(listed(p, value, show), len(value)),
+    list: lambda p, value, show: f"[{listed(p, value, show)}]",
+    dict: _dict,
+    Doc: lambda p, doc, show: doc,
+}
