@@ -12,10 +12,10 @@ _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)")
 _RUNS_PYTHON = frozenset({"capture", "debug", "irloom", "prun", "time", "timeit"})
 _ESCAPE = re.compile(
-    r"\s*(?:[%!?]|[\w.,()\[\] *]+=\s*[%!]|[\w.*]+\?\??\s*$|(?:pip|conda|cd|ls|cat)\s+[^=(\s])"
+    r"\s*(?:[%!?]|[^=#]+=\s*[%!]|[\w.*]+\?\??\s*$|(?:pip|conda|cd|ls|cat)\s+[^=(\s])"
 )
 _BINDS_ANY_NAME = re.compile(r"\s*%(run|load|store|pylab)\b")
-_ASSIGNED = re.compile(r"([\w.,()\[\] *]+)=\s*[%!]")
+_ASSIGNED = re.compile(r"([^=#]+)=\s*[%!]")
 _RUNS_STATEMENT = ("%time", "%prun", "%debug")
 
 

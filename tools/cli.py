@@ -52,7 +52,8 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument(
         "--fix", action="store_true", help="rename old spellings of the same meaning"
     )
-    check.add_argument("-v", "--verbose", action="store_true", help="list skipped definitions")
+    verbose = "say why each definition was skipped or only partly checked"
+    check.add_argument("-v", "--verbose", action="store_true", help=verbose)
     upgrade.add_argument("--diff", action="store_true", help="show the changes, and write nothing")
     upgrade.add_argument(
         "--check", action="store_true", help="write nothing, and exit with 1 if a file would change"
@@ -65,6 +66,9 @@ def _parser() -> argparse.ArgumentParser:
     diff = command("diff", "show the first structural difference between two files")
     diff.add_argument("a", metavar="A", help=one_file)
     diff.add_argument("b", metavar="B", help="likewise")
+    lsp = command("lsp", "serve an editor, through the Language Server Protocol")
+    stdio = "use standard input and output, as it does anyway; some editors pass this"
+    lsp.add_argument("--stdio", action="store_true", help=stdio)
     return parser
 
 

@@ -6,6 +6,7 @@ import io
 import sys
 from argparse import Namespace
 from functools import partial
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from ..ir.archive.saving import is_archive, load
@@ -18,7 +19,7 @@ from ..ir.pyfunc import PyFunc
 from ..parser.languages import load_installed
 from .checking import Reading, Report, check_file, merged
 from .documents import STANDARD_INPUT, Document, files_under, write_output
-from .formats import FORMATS, summary
+from .formats import FORMATS, gap_line, summary
 from .processes import each_file, uninterrupted
 
 CLEAN, FINDINGS, TROUBLE = 0, 1, 2
@@ -106,11 +107,20 @@ def check(options: Namespace) -> int:
     # With `--fix -`, standard output is the fixed text.
     stream = sys.stderr if options.fix and STANDARD_INPUT in files else sys.stdout
     stream.write(FORMATS[options.format](report, _colour()))
-    for span in report.skipped if options.verbose else ():
-        tell(f"{span}: skipped")
+    for gap in report.gaps if options.verbose else ():
+        tell(gap_line(gap))
     line = summary(report, len(results), sum(result.fixes for result in results))
     print(line, file=stream if options.format == "text" else sys.stderr)
     return TROUBLE if len(results) < len(files) else CLEAN if report.ok else FINDINGS
+
+
+def lsp(options: Namespace) -> int:
+    if find_spec("pygls") is None:
+        raise Trouble("the language server needs pygls: install irloom with its extra `lsp`")
+    from .lsp.server import serve
+
+    serve()
+    return CLEAN
 
 
 def upgrade(options: Namespace) -> int:
@@ -153,11 +163,11 @@ def _programs(path: str) -> tuple[list[Any], int]:
     report = reading.report
     if not report.ok:
         raise DiagnosticError(report.diagnostics)
-    for span in report.skipped:
-        tell(f"{span}: skipped, as it needs values from running the file")
+    for gap in report.gaps:
+        tell(f"{gap.definition}: skipped, as it needs values from running the file")
     if not reading.programs:
         raise Trouble(f"{document.name} has no definition that can be read without running it")
-    return reading.programs, len(report.skipped)
+    return reading.programs, len(report.gaps)
 
 
 def print_(options: Namespace) -> int:

@@ -115,7 +115,7 @@ class Document:
         cells = notebook.get("cells") if isinstance(notebook, dict) else None
         if not isinstance(cells, list) or not all(isinstance(cell, dict) for cell in cells):
             raise self._not_a_notebook("it has no list of `cells`, as format 4 does")
-        return cells
+        return cells if _is_in_python(notebook.get("metadata")) else []
 
     def _not_a_notebook(self, reason: str, line: int = 1, column: int = 1) -> Exception:
         at = Span(read_source(self.whole, self.name), line, column, line, column + 1)
@@ -169,6 +169,15 @@ class Document:
                 elif in_cells and text == '"source"':
                     end = json.JSONDecoder(strict=False).raw_decode(self.whole, colon.end())[1]
                     yield position, (colon.end(), end)
+
+
+def _is_in_python(metadata: Any) -> bool:
+    """A notebook that does not name its language is taken to be."""
+    for section, key in (("kernelspec", "language"), ("language_info", "name")):
+        entries = metadata.get(section) if isinstance(metadata, dict) else None
+        if isinstance(entries, dict) and isinstance(entries.get(key), str):
+            return "python" in entries[key].lower()
+    return True
 
 
 def write_output(text: str, encoding: str, exact: bool) -> None:

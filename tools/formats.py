@@ -7,55 +7,42 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ..ir.display.diagnostics import Diagnostic, plural
+from ..ir.display.diagnostics import Diagnostic, place_of, plural
 from ..ir.display.terminal import escaped
-from ..ir.span import Span
-from .checking import Report
+from .checking import Gap, Report
 
 
 def summary(report: Report, files: int, fixed: int) -> str:
     severities = [diagnostic.severity for diagnostic in report.diagnostics]
     parts = [plural(severities.count(kind), kind) for kind in ("error", "warning")]
+    parts += [f"{len(report.partly_checked)} partly checked"] * bool(report.partly_checked)
     parts += [f"{len(report.skipped)} skipped"] + [f"{fixed} fixed"] * bool(fixed)
     return f"{plural(report.checked, 'definition')} in {plural(files, 'file')}: {', '.join(parts)}"
+
+
+def gap_line(gap: Gap) -> str:
+    extent = "skipped" if gap.is_skipped else "partly checked"
+    return f"{gap.definition}: {extent}: {gap.reason.message} ({gap.reason.span})"
 
 
 def _as_text(report: Report, colour: bool) -> str:
     return "".join(f"{diagnostic.render(colour)}\n\n" for diagnostic in report.diagnostics)
 
 
-def _place(span: Span) -> dict[str, Any]:
-    name = span.source_name.name
-    cell = re.fullmatch(r"(.*):cell (\d+)", name, re.DOTALL)
+def _gap(gap: Gap) -> dict[str, Any]:
+    message, at = gap.reason
     return {
-        "file": cell[1] if cell else name,
-        "cell": int(cell[2]) if cell else None,
-        "line": span.line,
-        "column": span.column,
-        "end_line": span.end_line,
-        "end_column": span.end_column,
-    }
-
-
-def _record(diagnostic: Diagnostic) -> dict[str, Any]:
-    fix = diagnostic.fix
-    notes = [*diagnostic.notes, *(("expanded from here", at) for at in diagnostic.span.callers)]
-    return {
-        **_place(diagnostic.span),
-        "severity": diagnostic.severity,
-        "code": diagnostic.code,
-        "message": diagnostic.message,
-        "notes": [{"message": text, **(_place(span) if span else {})} for text, span in notes],
-        "help": diagnostic.help,
-        "fix": fix and {**_place(fix.span), "text": fix.text},
+        **place_of(gap.definition),
+        "reason": {"message": message, **(place_of(at) if at else {})},
     }
 
 
 def _as_json(report: Report, colour: bool) -> str:
     document = {
-        "diagnostics": [_record(diagnostic) for diagnostic in report.diagnostics],
+        "diagnostics": [diagnostic.to_dict() for diagnostic in report.diagnostics],
         "checked": report.checked,
-        "skipped": [_place(span) for span in report.skipped],
+        "partly_checked": [_gap(gap) for gap in report.gaps if not gap.is_skipped],
+        "skipped": [_gap(gap) for gap in report.gaps if gap.is_skipped],
     }
     return json.dumps(document, indent=2) + "\n"
 
@@ -66,7 +53,7 @@ def _escaped(value: object, special: str) -> str:
 
 
 def _annotation(diagnostic: Diagnostic) -> str:
-    place = _place(diagnostic.span)
+    place = place_of(diagnostic.span)
     message = diagnostic.message + (f"\n{diagnostic.help}" if diagnostic.help else "")
     properties = {"file": place["file"], "title": diagnostic.code}
     if place["cell"] is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..parser import Template
 from ..parser.definitions import is_program, parse_text
 from ..parser.policy import Policy
 from ..parser.scope import Scope
@@ -14,6 +15,7 @@ from ..script.environment import PACKAGES, PREDEFINED
 def load_ipython_extension(ipython: Any) -> None:
     """Add the `%%irloom` cell magic. IPython calls this for `%load_ext irloom`."""
     from IPython.core.error import UsageError
+    from IPython.display import Code
 
     def irloom(line: str, cell: str) -> Any:
         """Parse the cell as TVMScript, bind its definition's name, and display it.
@@ -25,6 +27,11 @@ def load_ipython_extension(ipython: Any) -> None:
         if options not in ([], ["--explore"]):
             raise UsageError(f"%%irloom takes only --explore, not {line.strip()!r}")
         program = _run(ipython, f"\n{cell}")  # The magic is the cell's first line.
+        if isinstance(program, Template):  # It has no IR until it is specialized.
+            if options:
+                raise UsageError(f"explore `{program.name}.specialize(...)`, which has IR")
+            written = program.closure.origin.source.excerpt_of(program.closure.tree)
+            return Code(written.text.strip("\n"), language="python")
         return program.explore() if options else program
 
     ipython.register_magic_function(irloom, "cell")

@@ -27,6 +27,21 @@ class Fix(NamedTuple):
     text: str
 
 
+def place_of(span: Span) -> dict[str, Any]:
+    """A span as plain data. The text of a notebook's cell is named like `book.ipynb:cell 3`."""
+    name = span.source_name.name
+    file, marker, cell = name.rpartition(":cell ")
+    is_cell = marker and cell.isdecimal()
+    return {
+        "file": file if is_cell else name,
+        "cell": int(cell) if is_cell else None,
+        "line": span.line,
+        "column": span.column,
+        "end_line": span.end_line,
+        "end_column": span.end_column,
+    }
+
+
 class Diagnostic:
     """One problem. `severity` is "error" or "warning"."""
 
@@ -42,6 +57,23 @@ class Diagnostic:
     def render(self, colour: bool = False) -> str:
         """The message with its source lines, underlined."""
         return render(self, colour)
+
+    def all_notes(self) -> list[Note]:
+        """The notes, and one for each call that expanded the text."""
+        return [*self.notes, *(Note("expanded from here", at) for at in self.span.callers)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, as `irloom check --format json` gives it."""
+        notes = self.all_notes()
+        return {
+            **place_of(self.span),
+            "severity": self.severity,
+            "code": self.code,
+            "message": self.message,
+            "notes": [{"message": text, **(place_of(at) if at else {})} for text, at in notes],
+            "help": self.help,
+            "fix": self.fix and {**place_of(self.fix.span), "text": self.fix.text},
+        }
 
     def __str__(self) -> str:
         return self.render()
@@ -109,6 +141,9 @@ class DiagnosticWarning(_Report, UserWarning):
     """A program is legal, but nearly always a mistake."""
 
     __module__ = "irloom.script"
+
+    def __str__(self) -> str:
+        return with_cell_names(super().__str__())
 
     def issue(self) -> None:
         span = self.diagnostics[0].span

@@ -46,7 +46,7 @@ class ImportRules:
 
     def choose_script(self) -> bool:
         """After a first pass, give TVM's objects to a file that uses TVM's API; say if it does."""
-        paths = {used.path or "" for used in self.context.facts.uses.values()}
+        paths = {_upgraded(used.path or "") for used in self.context.facts.uses.values()}
         imports_api = any(_API.fullmatch(path) and self._switch(path) == path for path in paths)
         if self.target != "irloom" or not (imports_api or self.other_uses()):
             return False

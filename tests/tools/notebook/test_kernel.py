@@ -16,6 +16,8 @@ CELLS = {
     "magic error": "%%irloom\n" + STORE.format("put", "nope"),
     "kept": "put.body.value.span.text",
     "magic explore": "%%irloom --explore\n" + STORE.format("other", "1"),
+    "template": "%%irloom\n@T.jit\ndef g(A: T.Buffer((K,)), *, K: T.constexpr):\n    A[0] = 1",
+    "specialized": "g.specialize(K=5).params[0].shape[0].value",
     "magic option": "%%irloom --nope\n" + STORE.format("other", "1"),
     "error": "from irloom.script import tirx as T\n" + STORE.format("bad", "T.sqroot(i)"),
     "run": (
@@ -108,3 +110,8 @@ def test_a_very_long_result_is_cut_short_and_says_so():
     hidden = function.script().count("\n") + 1 - 2000
     assert len(lines) == 2001
     assert lines[-1].startswith(f"# ... and {hidden} more lines")
+
+
+def test_the_magic_binds_a_template_and_shows_its_text(outputs):
+    assert outputs["template"].data["text/plain"].startswith("@T.jit\ndef g(")
+    assert outputs["specialized"].data["text/plain"] == "5"

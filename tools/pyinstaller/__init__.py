@@ -1,0 +1,1 @@
+"""What PyInstaller needs to freeze an application with decorated definitions."""

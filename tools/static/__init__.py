@@ -1,0 +1,1 @@
+"""Reading a Python file's definitions without running it."""
