@@ -7,7 +7,7 @@ import importlib.util
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 from ..ir.expr import describe
 from ..ir.module import IRModule
@@ -28,6 +28,7 @@ from .graph.weights import select_weights, with_weights
 from .lowering import lower
 
 Backend = Literal["auto", "python", "llvm"]
+"""But for "auto", each names a folder of `runtime` that exports `compile_program`."""
 Externs = Mapping[str, Callable[..., Any]]
 
 
@@ -54,8 +55,9 @@ def build(
     name, and `trusted` lets an `I.pyfunc` that is only text run. `optimize_guards=False` keeps
     every guard; `checks=False` makes none for indices and divisors, so a bad one may crash.
     """
-    if backend not in ("auto", "python", "llvm"):
-        raise ValueError(f'the back end is "auto", "python" or "llvm", not {backend!r}')
+    if backend not in get_args(Backend):
+        *others, last = (f'"{name}"' for name in get_args(Backend))
+        raise ValueError(f"the back end is {', '.join(others)} or {last}, not {backend!r}")
     source = lowered(getattr(obj, "ir_module", obj) if not isinstance(obj, Node) else obj)
     if not isinstance(source, IRModule | PrimFunc | Function):
         hint = "; `irloom.parse` reads text" if isinstance(obj, str) else ""
@@ -71,10 +73,11 @@ def build(
 
 
 def _back_end(name: Backend) -> Any:
-    has_llvm = name != "python" and importlib.util.find_spec("llvmlite") is not None
+    has_llvm = name in ("auto", "llvm") and importlib.util.find_spec("llvmlite") is not None
     if name == "llvm" and not has_llvm:
         raise ImportError("the llvm back end needs llvmlite: install irloom with its `llvm` extra")
-    return importlib.import_module(".llvm" if has_llvm else ".python", __package__)
+    chosen = "llvm" if has_llvm else "python" if name == "auto" else name
+    return importlib.import_module(f".{chosen}", __package__)
 
 
 class BuiltFunction(Direct):
