@@ -85,8 +85,8 @@ def rewrite(root: Any, rule: Callable[[Any], Node | None]) -> Any:
     """
     require_node("rewrite", root)
 
-    def checked(old: Node, new: Node) -> Node | None:
-        result = rule(new)
+    def checked(old: Node, new: Node) -> Any:
+        result: Any = rule(new)
         if result is True or result is False:  # As from `isinstance(...) and ...`.
             raise TypeError(f"a rule gives a replacement, or None to keep the node, not {result}")
         return result
