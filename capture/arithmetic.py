@@ -12,7 +12,7 @@ import numpy as np
 from ..ir.numbers.convert import integer_range
 from ..ir.site import here
 from ..ir.types import BOOL, FLOAT64, INT64, PrimType, prim_type
-from ..parser.policy import OPERATORS
+from ..parser.capturing import OPERATORS
 from ..runtime.core import nodes as core
 from ..runtime.core.builders import RING_OPS
 from ..runtime.core.nodes import Expr, Local

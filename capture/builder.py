@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, NoReturn, Protocol
 from ..ir.display.diagnostics import DiagnosticError
 from ..ir.site import here
 from ..ir.types import BOOL
-from ..parser.scope import POISON, Binding
+from ..parser import Binding
+from ..parser.capturing import POISON
 from ..runtime.core import nodes as core
 from ..runtime.core.nodes import Apply, Expr, Local
 from .expressions import constant, known, op

@@ -209,6 +209,10 @@ class Cache:
             if self._gives_results:
                 variant.installed = [checks.give(IN_PYTHON)]
             elif variant.python is not None:
+                function = self.region.function
+                # A copy that calls itself has the defaults that the function had.
+                if variant.python is not function and (defaults := function.__defaults__):
+                    checks.require_attribute(function, "__defaults__", defaults)
                 variant.installed = [checks.forward(variant.python)]
         self.refresh(variant)
 

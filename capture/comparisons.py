@@ -10,15 +10,27 @@ from types import NoneType
 from typing import Any
 
 from ..ir.types import BOOL
-from ..parser.policy import OPERATORS
+from ..parser.capturing import OPERATORS
 from ..runtime.core.nodes import Expr
 from . import guards
 from .arithmetic import binary
 from .builder import Builder
 from .conversions import truth
-from .expressions import constant, op
+from .expressions import constant, is_nan, op
 from .inputs import Inputs
-from .values import Array, Number, Opaque, Scalar, Value, described, is_constant, number, refusal
+from .values import (
+    Array,
+    Number,
+    Opaque,
+    Scalar,
+    Value,
+    as_number,
+    described,
+    is_constant,
+    is_numeric,
+    number,
+    refusal,
+)
 
 _SINGLETONS = ((None, NoneType), (True, bool), (False, bool))
 _EXACT = 1 << 24
@@ -70,8 +82,19 @@ def _equal_scalars(symbol: str, b: Builder, x: Scalar, y: Scalar) -> Any:
 def is_member(b: Builder, item: Any, members: Sequence[Member]) -> Number:
     found = constant(False, BOOL)
     for member in members:
+        if is_numeric(item) and is_numeric(member.value):  # An object is found even if it is NaN.
+            both = op("and", _is_nan(as_number(item)), _is_nan(as_number(member.value)))
+            b.check(op("not", both), "no NaN is compared with a NaN")
         found = b.let(op("or", found, truth(equality(b, "==", item, member.value))))
     return number(bool, found)
+
+
+def _is_nan(value: Number) -> Expr:
+    result = constant(False, BOOL)
+    for part in value.parts.values():
+        if part is not None and part.ty.is_float:
+            result = op("or", result, is_nan(part))
+    return result
 
 
 def _equal_tuples(b: Builder, left: tuple[Any, ...], right: tuple[Any, ...]) -> Expr:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..ir.types import FLOAT64
-from ..parser.policy import OPERATORS
+from ..parser.capturing import OPERATORS
 from ..runtime.core.nodes import Expr
 from .builder import Builder
 from .conversions import element

@@ -11,11 +11,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..ir.display.diagnostics import DiagnosticError
-from ..ir.site import TextOrigin, here, span_of
+from ..ir.site import here, span_of
 from ..ir.types import BOOL, INT64
 from ..parser import NOTHING, Body, Dialect, SourceUnavailableError
-from ..parser.evaluator import Evaluator, bound_names
-from ..parser.scope import Scope
+from ..parser.capturing import Written, bound_names, global_names, parser_for, written
 from ..runtime.core import nodes as core
 from ..runtime.core.nodes import Local
 from . import comparisons, complexes, guards, iterators, operators, rereading
@@ -32,17 +31,7 @@ from .joins import Clash
 from .library import FOLDED, RULES
 from .policy import CONSTANTS
 from .resuming import Subject
-from .source import (
-    SEES_THE_FRAME,
-    SUSPENDS,
-    Written,
-    global_names,
-    is_library,
-    local_names,
-    mentioned,
-    parameters,
-    written,
-)
+from .source import SEES_THE_FRAME, SUSPENDS, is_library, local_names, mentioned, parameters
 from .values import (
     Array,
     Callee,
@@ -85,10 +74,10 @@ class PlainPython(Dialect):
     def __init__(self, capture: Capture, subject: Subject, callers: tuple[Any, ...] = ()) -> None:
         self.shared, self.b, self.inputs = capture, capture.builder, capture.inputs
         self.subject, text = subject, subject.text
-        scope = Scope(Scope(None, OuterNames(self.inputs, subject.owner)))
-        origin = TextOrigin(text.source, span_of(here()) if callers else None)
-        evaluator = self.evaluator = Evaluator(text.tree, origin, scope, CONSTANTS)
-        evaluator.dialect = evaluator.builder = self
+        outer, caller = OuterNames(self.inputs, subject.owner), span_of(here()) if callers else None
+        evaluator = self.evaluator = parser_for(text, outer, CONSTANTS, caller)
+        evaluator.use(self)
+        evaluator.builder = self
         super().__init__(evaluator, subject.code.co_name, {})
         self._frame = Frame(subject, evaluator.names, lambda: evaluator.syntax)
         self._frame.has_failed = lambda: evaluator.failures > 0

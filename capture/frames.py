@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..ir.types import INT64
-from ..parser.scope import POISON
+from ..parser.capturing import POISON
 from ..runtime.core.nodes import Expr, Local, Memory
 from . import guards
 from .builder import Builder, clash, content

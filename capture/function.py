@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 from ..ir.display.diagnostics import plural
 from ..ir.expr import Var, describe
 from ..ir.jit.nodes import Function
-from ..parser import SourceUnavailableError
-from ..parser.deferred import Deferred
+from ..parser import Deferred, SourceUnavailableError
+from ..parser.capturing import KNOWN, Written, written
 from ..runtime.direct import Direct
 from .guards import Inlinable
 from .report import Stats
 from .serving import Engine
-from .source import KNOWN, Written, parameters, written
+from .source import parameters
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")

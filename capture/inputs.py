@@ -14,8 +14,7 @@ import numpy as np
 from ..ir.expr import Var
 from ..ir.site import here
 from ..ir.types import INT64
-from ..parser.scope import UNBOUND
-from ..parser.source.names import carry_out_import
+from ..parser.capturing import carry_out_import
 from ..runtime.core import nodes as core
 from ..runtime.core.nodes import LARGEST_EXTENT, Expr, Local, Memory
 from . import guards
@@ -78,6 +77,8 @@ class Inputs:
         self.positions: list[int] = []
         self.passed: set[Hashable] = set()
         self.kinds: dict[int, type] = {}
+        self.numbers: dict[Expr, int] = {}
+        """The position that each number is passed at."""
         self.extras: list[Source] = []
         self._taken: dict[Hashable, Any] = {}
         self._dimensions: dict[Hashable, tuple[Local, Source]] = {}
@@ -146,6 +147,7 @@ class Inputs:
             variable = Local(source.name, TYPES[kind])
             self._pass(source, core.ScalarParam(source.name, here(), variable))
             self.kinds[self.positions[-1]] = kind
+            self.numbers[variable] = self.positions[-1]
             return number(kind, variable)
         if kind in COMPLEX_PARTS:
             parts = (
@@ -277,7 +279,7 @@ class OuterNames:
     def __init__(self, inputs: Inputs, owner: Source) -> None:
         self._inputs, self._owner = inputs, owner
 
-    def get(self, name: str, default: Any = UNBOUND) -> Any:
+    def get(self, name: str, default: Any) -> Any:
         inputs, owner = self._inputs, self._owner
         function = owner.fetch(inputs.args)
         free = function.__code__.co_freevars

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..ir.site import current
-from ..parser.policy import OPERATORS, Policy
+from ..parser.capturing import OPERATORS, Policy
 from .comparisons import equality, is_member, members
 from .expressions import op
 from .values import Array, described, is_constant, refusal

@@ -13,8 +13,9 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ..parser import SourceUnavailableError
+from ..parser.capturing import written
 from .guards import Inlinable, plain_attribute
-from .source import PREFIX, is_library, parameters, placed, written
+from .source import PREFIX, is_library, parameters, placed
 from .twins import rewritten
 
 SELF, DIRECT = f"{PREFIX}self", f"{PREFIX}direct"

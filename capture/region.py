@@ -13,6 +13,7 @@ import numpy as np
 
 from ..ir.display.diagnostics import Diagnostic, DiagnosticError
 from ..ir.site import Mark, TextOrigin, placed_at
+from ..parser.capturing import Written
 from ..runtime.core import nodes as core
 from . import guards
 from .dialect import PlainPython, subject_of
@@ -20,7 +21,7 @@ from .finishing import finish
 from .frames import Capture
 from .inputs import History, Inputs
 from .results import Exits
-from .source import Written, exposed
+from .source import exposed
 from .worth import gains
 
 

@@ -159,6 +159,11 @@ class Exits:
         position = self._inputs.position(value.source)
         return f"a[{position}]" if in_sequence else f"a{position}"
 
+    def given(self, kind: type, part: Expr) -> str | None:
+        """The text of the argument that a number is, if it is one."""
+        position = self._inputs.numbers.get(part, -1)
+        return f"a[{position}]" if self._inputs.kinds.get(position) is kind else None
+
     def plan(self, body: core.Block, at: Any) -> tuple[PrimType, ...]:
         """Give every `Return` the same results, and say of what types.
 
@@ -246,6 +251,8 @@ class _Template:
         for kind, part in value.parts.items():
             if kind in (NoneType, Unset):
                 case = "None" if kind is NoneType else self._exits.constant(Unset)
+            elif self._copies and (given := self._exits.given(kind, part)):
+                case = given  # The very object, by which `in` finds a NaN.
             elif kind in PYTHON_KINDS:
                 case = self._passed(part)
             elif self._copies:

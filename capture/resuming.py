@@ -14,9 +14,10 @@ from itertools import islice
 from types import CodeType, FunctionType
 from typing import Any
 
+from ..parser.capturing import Written
 from .flow import Flow
 from .guards import Source
-from .source import PREFIX, Written, placed
+from .source import PREFIX, placed
 from .twins import Twin, rewritten
 from .values import Unset
 

@@ -14,6 +14,7 @@ from ..ir.display.diagnostics import Diagnostic, DiagnosticError, DiagnosticWarn
 from ..ir.jit.nodes import Function
 from ..ir.site import Mark, code_place
 from ..parser import SourceUnavailableError
+from ..parser.capturing import global_names, written
 from ..runtime.core import array_layout
 from . import report
 from .cache import IN_PYTHON, LOCK, Cache, Owner, Variant, back_end
@@ -25,15 +26,7 @@ from .listing import listing
 from .recursion import DIRECT, SELF, with_direct_calls
 from .region import Region
 from .resuming import Standpoint
-from .source import (
-    SEES_THE_FRAME,
-    SUSPENDS,
-    global_names,
-    is_library,
-    parameters,
-    placed,
-    written,
-)
+from .source import SEES_THE_FRAME, SUSPENDS, is_library, parameters, placed
 from .splitting import IDLE, NOTE_RUN, Splitter
 from .twins import Twin
 

@@ -8,14 +8,9 @@ import sys
 from collections.abc import Iterable, Sequence
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, CO_VARARGS, CO_VARKEYWORDS
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..ir.span import Source
-from ..parser.evaluator import bound_names
-from ..parser.source.bytecode import family
-from ..parser.source.identity import IdentityMap
-from ..parser.source.search import find_source
-from ..parser.source.site import Site
+from ..parser.capturing import bound_names
 
 SUSPENDS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
@@ -25,34 +20,6 @@ SEES_THE_FRAME = frozenset(
     ("locals", "vars", "dir", "eval", "exec", "breakpoint", "_getframe", "currentframe")
 )
 _STDLIB = (os.path.dirname(ast.__file__), "<frozen")
-
-
-class Written(NamedTuple):
-    """`tree` is a `def` or a `lambda`. It is shared, and must not be changed."""
-
-    tree: Any
-    source: Source
-
-    @property
-    def body(self) -> list[ast.stmt]:
-        body = self.tree.body
-        return body if isinstance(body, list) else [ast.copy_location(ast.Return(body), body)]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Written, (self.tree, self.source.excerpt_of(self.tree))
-
-
-KNOWN: IdentityMap[Written] = IdentityMap()
-"""By code object. A jit function's text is found while its definition runs, and travels with it."""
-
-
-def written(function: FunctionType) -> Written:
-    """The function's own text, not that of one that it wraps. Raises `SourceUnavailableError`."""
-    code = function.__code__
-    if (known := KNOWN.get(code)) is not None:
-        return known
-    text, path = find_source(Site(code, function.__globals__, function), annotated=False)
-    return KNOWN.put(code, Written(path[-1], text.source))
 
 
 def is_library(function: FunctionType) -> bool:
@@ -75,11 +42,6 @@ def local_names(code: CodeType, body: Sequence[ast.stmt]) -> list[str]:
     names = dict.fromkeys(filter(str.isidentifier, code.co_varnames + code.co_cellvars))
     outer = {*code.co_names, *code.co_freevars}
     return [name for name in names if name in bound or name not in outer]
-
-
-def global_names(code: CodeType) -> set[str]:
-    """The names of globals and attributes in `code`, and in the code inside it."""
-    return {name for inner in family(code) for name in inner.co_names}
 
 
 def mentioned(parts: Iterable[ast.AST]) -> set[str]:

@@ -9,7 +9,8 @@ from itertools import pairwise
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from .source import Written, placed
+from ..parser.capturing import Written
+from .source import placed
 
 
 class Twin:

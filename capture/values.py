@@ -16,7 +16,7 @@ import numpy as np
 from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.node import Node
 from ..ir.types import BOOL, FLOAT64, INT64, PrimType, prim_type
-from ..parser.closure import Closure
+from ..parser.capturing import Closure
 from ..runtime.core.nodes import Allocate, Expr, Memory
 from .expressions import constant, known, op, same
 

@@ -5,7 +5,7 @@ from ..ir.node import data, definition, ignored
 from ..ir.types import Operators, Type
 
 # These modules fill the evaluator's tables of rules.
-from . import comprehensions, conditions, definitions, statements  # noqa: F401
+from . import capturing, comprehensions, conditions, definitions, statements  # noqa: F401
 from .body import Body, Syntax
 from .classes import ClassDefinition, Member
 from .closure import Inline
@@ -44,6 +44,7 @@ __all__ = [
     "Syntax",
     "Template",
     "Type",
+    "capturing",
     "constexpr",
     "data",
     "decorate",

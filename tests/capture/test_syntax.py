@@ -20,6 +20,12 @@ def test_a_search_gives_pythons_bool(x, agree):
     agree(f, x)
 
 
+def test_a_search_finds_a_nan_that_is_the_same_object(agree):
+    f = strict(lambda x, y: (x in (1, y), x in (np.nan,)))
+    for pair in ((np.nan, np.nan), (float("nan"), np.nan), (2.0, 2.0)):
+        agree(f, *pair)
+
+
 def test_a_tuple_is_searched_for_among_tuples(agree):
     f = strict(lambda i, j: (i, j) in ((0, 1), (2, 3)))
     for pair in ((0, 1), (0, 3), (np.int8(2), 3)):
