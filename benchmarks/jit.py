@@ -2,13 +2,14 @@
 
 import gc
 import time
+import warnings
 from functools import partial
 from statistics import geometric_mean
 from types import FunctionType
 
 import numba
 import numpy as np
-from jit_suite import cases
+from jit_suite import array_cases, cases
 from timing import best_times, print_table
 
 import irloom
@@ -101,9 +102,37 @@ def compare_overhead():
     print("Target: at most 2, with all guards.")
 
 
+def compare_array_programs():
+    rows = []
+    for function, args in array_cases().items():
+        compiled = {"numpy": function, "numba": numba.njit(fresh(function))}
+        compiled["irloom"] = irloom.jit(function, strict=True)
+        results = {name: f(*map(np.copy, args)) for name, f in compiled.items()}
+        np.testing.assert_array_equal(results["irloom"], results["numpy"], strict=True)
+        run = best_times({name: partial(f, *args) for name, f in compiled.items()}, 25, 3)
+        rows.append((function.__name__, run["irloom"] / run["numpy"], run["irloom"] / run["numba"]))
+    print_table(("array program", "time / numpy's", "time / numba's"), rows)
+
+
+def lowest(items, count=2):
+    return sorted(items)[:count]
+
+
+def compare_fallback():
+    rows = []
+    with warnings.catch_warnings(action="ignore"):
+        both = {"jit": irloom.jit(lowest), "plain": lowest}
+        for label, args in (("all arguments", ([3, 1, 2], 2)), ("with a default", ([3, 1, 2],))):
+            best = best_times({name: partial(repeat, f, args) for name, f in both.items()}, 100)
+            rows.append((label, *(round(best[name] / 2000 * 1e9) for name in both)))
+    print_table(("call that runs in Python", "jit, ns", "plain, ns"), rows)
+
+
 if __name__ == "__main__":
     for decorator in (irloom.jit, numba.njit):  # Neither pays for its start-up in the figures.
         decorator(fresh(squares))(np.ones(4))
     gc.freeze()  # Timing collects often, and Numba has many objects.
     compare_runs()
     compare_overhead()
+    compare_array_programs()
+    compare_fallback()

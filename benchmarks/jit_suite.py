@@ -118,3 +118,33 @@ def cases(scale=1):
         n_body: (random.random((side, 3)), random.random(side), np.zeros((side, 3))),
         sparse_matvec: (starts, columns, random.random(starts[-1]), random.random(count // 20)),
     }
+
+
+def heat(grid, spare):
+    for _ in range(10):
+        spare[1:-1, 1:-1] = 0.25 * (
+            grid[:-2, 1:-1] + grid[2:, 1:-1] + grid[1:-1, :-2] + grid[1:-1, 2:]
+        )
+        grid[1:-1, 1:-1] = spare[1:-1, 1:-1]
+    return grid
+
+
+def substitution(lower, values):
+    x = np.empty_like(values)
+    for i in range(len(x)):
+        x[i] = (values[i] - lower[i, :i] @ x[:i]) / lower[i, i]
+    return x
+
+
+def layer(inputs, weights):
+    hidden = np.exp(np.minimum(inputs @ weights, 5.0))
+    return hidden / hidden.sum(axis=1).reshape(-1, 1)
+
+
+def array_cases():
+    random = np.random.default_rng(0)
+    return {
+        heat: (random.random((200, 200)), np.zeros((200, 200))),
+        substitution: (np.tri(500) * 0.001 + np.eye(500), random.random(500)),
+        layer: (random.normal(size=(256, 32)), random.normal(size=(32, 64))),
+    }

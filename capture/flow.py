@@ -59,6 +59,8 @@ class Flow:
                 result += yield self._loop(statement, unbroken)
             elif isinstance(statement, ast.Break) and unbroken:
                 result += *placed(f"{unbroken} = False", statement), statement
+            elif isinstance(statement, ast.Global | ast.Nonlocal):  # `declarations` has them all.
+                result += placed("pass", statement)
             elif isinstance(statement, ast.Raise):
                 result += *placed(MARK, statement), statement
             elif isinstance(statement, ast.Assert):
@@ -154,6 +156,18 @@ class Flow:
                 nodes = (statement, *(node for part in own for node in ast.walk(part)))
                 self.statement_of.update(dict.fromkeys(nodes, statement))
         return live
+
+
+def declarations(body: Sequence[ast.stmt]) -> list[ast.stmt]:
+    """The `global` and `nonlocal` statements of a function, wherever in it they are."""
+    found: list[ast.stmt] = []
+    pending: list[ast.AST] = [*body]
+    while pending:
+        if isinstance(node := pending.pop(), ast.Global | ast.Nonlocal):
+            found.append(node)
+        elif not isinstance(node, (*SCOPES, ast.expr)):
+            pending += ast.iter_child_nodes(node)
+    return found
 
 
 def _checked(statement: ast.Assert) -> list[ast.stmt]:

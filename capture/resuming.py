@@ -15,7 +15,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from ..parser.capturing import Written
-from .flow import Flow
+from .flow import Flow, declarations
 from .guards import Source
 from .source import PREFIX, placed
 from .twins import Twin, rewritten
@@ -83,7 +83,7 @@ class Standpoint:
         subject = self.subject
         lines = [f"if {name} is {PREFIX}unset: del {name}" for name in self.names]
         lines += [f"if False: {name} = 0" for name in subject.locals if name not in self.names]
-        return placed("\n".join(lines), self.statement)
+        return declarations(subject.text.body) + placed("\n".join(lines), self.statement)
 
     def _ending(self) -> list[ast.stmt]:
         if (outputs := self.subject.outputs) is None:

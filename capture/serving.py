@@ -257,7 +257,10 @@ class Engine:
         added = [name for name in added if name not in subject.code.co_cellvars]
         is_eligible = subject.flow.positions.__contains__
         splitter = Splitter(function, subject.text, {}, enter, added, is_eligible)
-        return splitter.block(body, set(subject.outputs or ()), set()), splitter.helpers
+        try:
+            return splitter.block(body, set(subject.outputs or ()), set()), splitter.helpers
+        except RecursionError:
+            return body, {}
 
     def _report(self, problems: Sequence[Diagnostic]) -> None:
         """Warn of the lines that are new. A strict function raises instead, every time."""

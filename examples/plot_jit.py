@@ -63,6 +63,23 @@ print(caught[0].message)
 print(normalize.explain())
 
 # %%
+# Arithmetic on whole arrays is fused into one loop. Where native code cannot go on, as when an
+# ``int`` passes 64 bits, Python takes over at that statement.
+
+
+@irloom.jit
+def compound(balances, years):
+    factor = 1
+    for _ in range(years):
+        balances[1:] = 0.5 * (balances[1:] + balances[:-1])
+        factor *= 1000
+    return factor, balances.sum()
+
+
+print(compound(np.arange(4.0), 3), compound(np.arange(4.0), 9))
+print(compound.explain())
+
+# %%
 # The IR spells out each check that Python would make. The compiler drops those that it can prove.
 
 

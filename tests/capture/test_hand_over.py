@@ -143,6 +143,21 @@ def test_a_loop_between_breaks_gives_its_variables_back(agree):
         agree(f, np.array([1, 1, end]), x)
 
 
+@quiet
+def test_a_branch_that_only_python_reaches_may_assign_a_global(load):
+    module = load("""
+        @jit
+        def f(x):
+            global SEEN
+            for _ in range(2):
+                x = x**0.5
+                if isinstance(x, complex):
+                    SEEN = x
+    """)
+    module.f(-4.0)
+    assert module.SEEN == ((-4.0) ** 0.5) ** 0.5 and module.f.stats.breaks == 0
+
+
 def test_an_error_has_pythons_own_traceback():
     def put(out, i):
         out[i] = i + 1
