@@ -32,16 +32,19 @@ def is_function(value: object) -> bool:
     return isinstance(value, Node) and not isinstance(value, Type | IRModule)
 
 
-def _place_of(body: ClassBody, name: str) -> Mark:
-    binding = (part for part in body.tree.body if name in bound_names(part))
+def _first_binders(body: ClassBody) -> dict[str, ast.stmt]:
+    return {name: part for part in body.tree.body[::-1] for name in bound_names(part)}
+
+
+def _place_of(body: ClassBody, name: str, binders: dict[str, ast.stmt]) -> Mark:
     definitions = (node for node in ast.walk(body.tree) if getattr(node, "name", None) == name)
-    place: ast.AST = next(binding, body.tree)
+    place: ast.AST = binders.get(name, body.tree)
     place = place if isinstance(place, ast.Assign) else next(definitions, place)
     return Mark(place, body.evaluator.origin)
 
 
 def _not_declared(body: ClassBody, name: str) -> Exception:
-    place = _place_of(body, name)
+    place = _place_of(body, name, _first_binders(body))
     if getattr(place._syntax, "name", None) == name and place._syntax.decorator_list:
         problem = error("bad-definition", f"the decorator of `{name}` is not irloom's", place)
         return problem.help("import `T` and `R` from the same package as `I`")
@@ -62,13 +65,15 @@ def _collect(body: ClassBody, module: ModuleScope) -> None:
         for key in values.keys() & settings.keys():
             evaluator.report(error("duplicate", f"the module sets {key!r} twice"))
         settings.update(values)
+    binders: dict[str, ast.stmt] = {}
     for name, member in body.members.items():
         value = _declared(adopt(member))
         if isinstance(value, Declared):
             module.functions[name] = FunctionParse(value, name, module)
         elif is_function(value):
             module.functions[name] = value
-            module.borrowed.append((value, _place_of(body, name)))
+            binders = binders or _first_binders(body)
+            module.borrowed.append((value, _place_of(body, name, binders)))
         elif isinstance(value, FunctionType | Closure):
             evaluator.report(_not_declared(body, name))
             module.constants[name] = POISON
