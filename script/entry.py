@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
-import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..exchange import bridge  # noqa: F401  (it registers TVM's values)
@@ -28,6 +27,9 @@ from ..parser.text import parse_tree, read_source
 from . import tirx
 from .environment import PACKAGES, PREDEFINED
 from .ir import ir_module
+
+IMPLIED_DECORATORS: dict[Any, Callable[[object], bool]] = {}
+"""The decorator of each other language that is loaded, with a test for its annotations."""
 
 
 def parse(
@@ -112,12 +114,11 @@ def _parse_object(given: Any, extra_vars: dict[str, Any], tracked: bool) -> Any:
 
 
 def _implied_decorator(closure: Closure) -> Any:
-    """A function with no decorator is Relax if its annotations are, and otherwise a kernel."""
-    if "irloom.ir.relax" in sys.modules:  # Otherwise no annotation can be Relax's.
-        from .relax import annotations, function
-
-        heads = (closure.annotation_head(argument) for argument in closure.tree.args.args)
-        if any(annotations.is_relax_type(adopt(head, fully=True)) for head in heads):
-            return function
+    """A function with no decorator is a kernel, unless an annotation is another language's."""
+    for argument in closure.tree.args.args:
+        head = adopt(closure.annotation_head(argument), fully=True)
+        for decorator, is_its_type in IMPLIED_DECORATORS.items():
+            if is_its_type(head):
+                return decorator
     attributes = {node.attr for node in ast.walk(closure.tree) if isinstance(node, ast.Attribute)}
     return tirx.prim_func(s_tir=not attributes.isdisjoint(("sblock", "sblock_alloc_buffer")))

@@ -15,10 +15,10 @@ from ...ir.relax.nodes import Constant, ExternFunc, typed_extern
 from ...ir.relax.op import RelaxOp, as_dtype, as_expr, as_shape, as_type
 from ...ir.relax.types import ANY, FuncType, ShapeExpr, type_text
 from ...parser import Deferred, Inline, decorate, must_wait, resolved
-from ..entry import parse
+from ..entry import IMPLIED_DECORATORS, parse
 from ..meta import as_attrs
 from ..old_spellings import KEYWORDS
-from .annotations import dimensions, find_vdevice
+from .annotations import dimensions, find_vdevice, is_relax_type
 from .dialect import DATAFLOW, RelaxDialect
 
 
@@ -194,3 +194,6 @@ def device_of_kind(kind: str) -> Callable[..., structural.Device]:
     device.__name__ = device.__qualname__ = kind
     device.__doc__ = f"The {kind} device with this index."
     return device
+
+
+IMPLIED_DECORATORS[function] = is_relax_type
