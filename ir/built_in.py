@@ -2,5 +2,5 @@
 
 OWN_DIALECTS = ("tirx", "relax", "jit", "tirx.device")
 """Packages in this folder. An archive may cause the import of these, and of no others."""
-SCALAR_SPELLING = "tirx"
-"""The package whose print rules spell the scalars that every dialect uses, as `T.int64(1)`."""
+SCALAR_SPELLING = "tirx.print_rules"
+"""Imported by the first print. It spells the scalars that every dialect uses, as `T.int64(1)`."""

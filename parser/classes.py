@@ -12,7 +12,7 @@ from ..ir.site import TextOrigin
 from ..ir.span import Span
 from .class_body import ClassBody
 from .closure import Closure
-from .deferred import resolved
+from .deferring import resolved
 from .dialect import Dialect
 from .evaluator import Evaluator
 from .function import VERIFYING, Declared

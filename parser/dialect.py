@@ -15,7 +15,7 @@ from ..ir.site import current, is_own_module
 from ..ir.types import INT64, PrimType
 from .base import Parser, Unwind
 from .body import Body, Syntax
-from .deferred import Deferred
+from .deferring import Deferred
 from .free_names import parameters_of
 from .identity import as_key, call_checked, check_hashing, checked_method, identical
 from .module_scope import ModuleScope

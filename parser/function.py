@@ -12,7 +12,7 @@ from ..ir.display.diagnostics import NOTHING, DiagnosticError, error
 from ..ir.foreign import in_session
 from .blocks import Block, Intercepted
 from .closure import Closure
-from .deferred import Deferred, resolved
+from .deferring import Deferred, resolved
 from .dialect import Dialect
 from .evaluator import Evaluator
 from .free_names import free_in, parameters_of

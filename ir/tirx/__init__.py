@@ -4,4 +4,3 @@ from . import archive_checks as _checks  # noqa: F401  (says what a stored node 
 from . import conversions as _conversions  # noqa: F401  (lets constructors take Python values)
 from . import math as _math  # noqa: F401  (declares the mathematical operators)
 from . import pass_rules as _passes  # noqa: F401  (plugs into `simplify`, `normalize` and `verify`)
-from . import print_rules as _printing  # noqa: F401  (gives the nodes their print rules)
