@@ -18,10 +18,12 @@ logging.getLogger().handlers[0].setLevel(logging.WARNING)
 
 project = html_title = "irloom"
 release = irloom.__version__
-extensions = ["myst_nb", "sphinx_gallery.gen_gallery"]
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx_gallery.gen_gallery"]
 # The gallery also offers each script as a notebook, which is a download and not a page.
 exclude_patterns = ["_build", "gallery/plot_*.ipynb"]
 myst_heading_anchors = 3
+default_role = "code"  # Docstrings mark code with single backticks.
+autodoc_member_order = "bysource"
 
 sphinx_gallery_conf = {
     "examples_dirs": str(EXAMPLES),
