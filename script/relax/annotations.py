@@ -22,7 +22,7 @@ from ...ir.relax.types import (
 )
 from ...ir.target import VDevice
 from ...ir.types import HANDLE, INT64, prim_type
-from ...parser import Deferred, deferring as deferred, must_wait, watch_importers
+from ...parser import Deferred, deferred, must_wait, watch_importers
 from .dialect import RelaxDialect
 
 _Value = typing.Any

@@ -17,7 +17,7 @@ from ...ir.tirx.layout import PARTITIONED_SCOPES, Layout, as_held, spelled_out
 from ...ir.tirx.nodes import DEFAULT_LAYOUT, BufferType, TensorLoad, TensorRegion
 from ...ir.tirx.views import fixed_pointer
 from ...ir.types import INT32, PointerType, PrimType, prim_type
-from ...parser import deferring as deferred
+from ...parser import deferred
 from ..meta import as_attrs, as_text
 from .blocks import innermost_block
 from .builder import Builder, active

@@ -12,7 +12,7 @@ from ...ir.data import Data
 from ...ir.node import Node
 from ...ir.site import TextOrigin
 from ...parser import Inline, Template
-from ...parser.deferred import Deferred
+from ...parser import Deferred
 from ...parser.definitions import host_evaluator
 from ...parser.free_names import bound_names
 from ...parser.namespace import Namespace
