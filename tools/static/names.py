@@ -11,8 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from ...ir.data import Data
 from ...ir.node import Node
 from ...ir.site import TextOrigin
-from ...parser import Inline, Template
-from ...parser import Deferred
+from ...parser import Deferred, Inline, Template
 from ...parser.definitions import host_evaluator
 from ...parser.free_names import bound_names
 from ...parser.namespace import Namespace
