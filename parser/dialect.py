@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial, wraps
+from functools import cached_property, partial, wraps
 from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 from ..ir.display.diagnostics import NOTHING, Diagnostic, DiagnosticError, error
@@ -18,7 +18,7 @@ from .body import Body, Syntax
 from .deferring import Deferred
 from .free_names import parameters_of
 from .identity import as_key, call_checked, check_hashing, checked_method, identical
-from .module_scope import ModuleScope
+from .module_scope import VERIFYING, ModuleScope
 from .mutation import unwatched
 from .parameters import ParameterUse
 from .quoted import evaluate_quoted
@@ -111,6 +111,21 @@ class Dialect(Listener):
     @property
     def parameter_names(self) -> list[str]:
         return [each.arg for each in parameters_of(self._parser.definition)]
+
+    @cached_property
+    def indexed_names(self) -> set[str]:
+        """The names that the definition writes with a subscript, as in `A[i]`."""
+        owners = (n.value for n in ast.walk(self._parser.definition) if type(n) is ast.Subscript)
+        return {owner.id for owner in owners if type(owner) is ast.Name}
+
+    @property
+    def is_verified(self) -> bool:
+        """Whether `check_well_formed` is on: for the function, its module and the whole parse."""
+        outer = self
+        while outer.module is None and outer.is_nested and outer.enclosing:
+            outer = outer.enclosing  # type: ignore[assignment]
+        wanted = VERIFYING.get() and (outer.module is None or outer.module.is_verified)
+        return wanted and bool(self.options.get("check_well_formed", True))
 
     def value_of(self, name: str) -> Any:
         """What a local name stands for now, or `NOTHING`."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Mapping
-from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -16,13 +15,10 @@ from .deferring import Deferred, resolved
 from .dialect import Dialect
 from .evaluator import Evaluator
 from .free_names import free_in, parameters_of
-from .module_scope import ModuleScope, Unfinished
+from .module_scope import VERIFYING, ModuleScope, Unfinished
 from .quoted import quoted_tree
 from .reporting import call_error, narrow
 from .scope import POISON, UNBOUND, Scope
-
-VERIFYING: ContextVar[bool] = ContextVar("irloom_verifying", default=True)
-"""False while `parse(..., check_well_formed=False)` runs."""
 
 
 class Declared:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
 from typing import Any
 
 from ..ir.expr import GlobalVar
@@ -10,6 +11,9 @@ from ..ir.site import Mark
 from .base import Parser
 from .namespace import Namespace, missing_name
 from .scope import Binding, Poisoned
+
+VERIFYING: ContextVar[bool] = ContextVar("irloom_verifying", default=True)
+"""False while `parse(..., check_well_formed=False)` runs."""
 
 
 class Unfinished:

@@ -25,7 +25,6 @@ from ...ir.tirx.nodes import PrimFunc
 from ...ir.traversal import walk
 from ...ir.types import PrimType
 from ...parser import NOTHING, Binding, Body, Dialect, ModuleScope, Syntax, error, warning
-from ...parser.function import VERIFYING
 from ..meta import MetaVar
 from .blocks import Blocks
 from .branches import Branches
@@ -244,17 +243,11 @@ class RelaxDialect(Dialect):
             self._check_annotation(name, stated, as_expr(bound))
         return bound
 
-    def _is_verified(self) -> bool:
-        """With `check_well_formed=False`, as in TVM, an annotation may be wrong on purpose."""
-        module = self.enclosing_module
-        wanted = VERIFYING.get() and (module is None or module.is_verified)
-        return wanted and bool(self.options.get("check_well_formed", True))
-
     def _check_annotation(self, name: str, stated: Any, value: Expr) -> None:
         if fit(stated, value.ty) is Fit.NEVER:
             message = f"`{name}` is annotated as {type_text(stated)}, but is {type_text(value.ty)}"
             operands = getattr(value, "args", ())
-            if self._is_verified() and not is_overlooked(stated, value.ty):
+            if self.is_verified and not is_overlooked(stated, value.ty):
                 raise with_operands(error("type-mismatch", message), operands)
             warning("type-mismatch", message).issue()
 

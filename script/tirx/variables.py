@@ -55,7 +55,9 @@ class Variables(Widths):
     def bind(self, name: str, value: Any, previous: Any) -> Any:
         cell = None if previous is None else self._cell_of(previous)
         if cell is not None and is_number(value) and not self._is_new_scalar(value):
-            if cell is previous and any(cell is parameter for parameter in self.params):
+            # TVM prints such a parameter as a scalar throughout, and that is not ambiguous.
+            is_parameter = cell is previous and any(cell is each for each in self.params)
+            if is_parameter and name in self.indexed_names:
                 message = f"in Python, this would leave the array `{name}` as it is"
                 raise error("ambiguous-assignment", message).help(
                     f"to store to it, write `{name}[0] = ...`; otherwise use another name"

@@ -61,7 +61,7 @@ def test_every_class_has_a_rule_and_every_operator_a_counterpart(tvm):
 
     to_tvm(parse(PROGRAMS["graph"]))
     own = [c for c in (NODE_CLASSES | DATA_CLASSES).values() if c.__module__.startswith("irloom.")]
-    refused = {cls.tag for cls in own if cls.__module__ == jit_nodes.__name__}
+    refused = {cls.tag for cls in own if cls.__module__ in (jit_nodes.__name__, "irloom.ir.ssa")}
     never_crosses = {"prim.Binary", "ir.Live", "ir.Array", "ir.EnumMember", *refused}
     assert {cls.tag for cls in own if cls not in Exporter.rules} == never_crosses
     declared = {name for name, op in OPS.items() if op._module.startswith("irloom.")}

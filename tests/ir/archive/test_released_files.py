@@ -13,7 +13,7 @@ from irloom.ir.data import DATA_CLASSES
 from irloom.ir.node import NODE_CLASSES
 
 FILES = sorted((Path(__file__).parent / "files").glob("*.irloom"))
-WITH_PROGRAMS = [path for path in FILES if "values" not in path.name]
+WITH_PROGRAMS = [path for path in FILES if "_" not in path.name]
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +40,12 @@ def test_version_1_keeps_what_no_text_parses_to(first):
     assert (first["dimension"].name, first["dimension"].value) == ("rows", 7)
     assert (first["device"].device_type, first["device"].index) == (1, 1)
     assert "ratios" in first["jit"].script()
+
+
+def test_stored_structured_control_flow_comes_back():
+    let, branch, leaving = load(FILES[0].with_name("version1_ssa.irloom")).statements
+    assert (let.value.value, branch.then.statements[0].stop.value) == (3, 4)
+    assert leaving.values[0] is let.var
 
 
 def test_a_stored_array_and_enum_member_come_back():

@@ -74,6 +74,7 @@ def test_every_node_class_and_operator_has_a_rule():
     for module in pkgutil.walk_packages(irloom.ir.__path__, "irloom.ir."):
         importlib.import_module(module.name)
     ours = [cls for cls in NODE_CLASSES.values() if cls.__module__.startswith("irloom.ir.")]
+    ours.remove(NODE_CLASSES["ssa.Block"])  # The statement that holds it prints it.
     assert len(ours) > 60
     assert [c for c in ours if not (inherited(EXPRESSIONS, c) or inherited(STATEMENTS, c))] == []
     operators = [op for name, op in OPS.items() if name.startswith(("prim.", "tirx."))]

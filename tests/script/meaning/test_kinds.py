@@ -266,6 +266,16 @@ def test_what_could_give_another_result_is_refused_at_its_line(body, code, line)
     assert refusal(body) == (code, line)
 
 
+def test_a_parameter_of_one_element_is_a_scalar_or_an_array_but_not_both():
+    head = "@T.prim_func\ndef f(A: T.Buffer((3,)), B: T.Buffer((1,))):\n"
+    as_tvm_prints_it = "    B = A[0] + A[1] + A[2]\n"
+    total = np.ones(1, "float32")
+    build(parse(head + as_tvm_prints_it), backend="python")(np.float32([1, 2, 4]), total)
+    assert total == 7
+    with pytest.raises(DiagnosticError, match="ambiguous-assignment"):
+        parse(head + "    B = B[0] + 1\n    A[0] = B\n")
+
+
 def test_a_helper_that_counts_is_refused_in_a_loop_but_one_that_logs_or_caches_is_not():
     turns, log, cache = 0, [], {}
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from irloom import jit, parse
-from irloom.ir import save, walk
+from irloom.ir import Var, save, ssa, walk
 from irloom.ir.expr import NamedInt
 from irloom.ir.tirx.steps import Iter
 from irloom.ir.types import INT64
@@ -39,6 +39,14 @@ def ratios(values, count):
     return out
 
 
+def structured():
+    flag, index, total = Var("flag", "bool"), Var("i", "int64"), Var("total", "int64")
+    empty = ssa.Block((), (), ())
+    loops = ssa.For(0, 4, 1, (), index, empty, ()), ssa.While((), empty, flag, ())
+    steps = ssa.Let(3, total), ssa.If(flag, ssa.Block((), loops, ()), empty, ())
+    return ssa.Block((flag,), (*steps, ssa.Return((total,))), ())
+
+
 def contents():
     listed = (Path(__file__).parents[3] / "exchange" / "bridge" / "programs.txt").read_text(
         encoding="utf-8"
@@ -51,6 +59,7 @@ def contents():
         "jit": ratios.ir(np.zeros(3), 3),
         "dimension": NamedInt(7, INT64, "rows"),
         "device": R.cpu(1),
+        "ssa": structured(),
         "values": (np.array([[1, 2]], "int16"), re.IGNORECASE, Iter(4, 1)),
     }
     for node in walk([found["jit"], found["dimension"]]):
