@@ -1,0 +1,252 @@
+"""Replaces the marks of accesses with checks against shadow memory, all in the core language.
+
+Only what needs it has a shadow: scratch for having been written, and for races, memory that is
+written inside a parallel loop or a launch that shares it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from ...ir.tasks import Task, run
+from ...ir.types import BOOL, INT64
+from ..core import builders
+from ..core import nodes as core
+from ..core.builders import ZERO, binary, cast, constant
+from ..core.markers import Access, Barrier, Birth, Launch, Loan
+from ..core.nodes import Block, Expr, Local, Memory
+from ..errors import failure
+from .races import History, Meetings, RaceCheck, Turns
+from .reports import Reports, Site, incomplete
+from .stamps import TICK, site_bits
+
+
+@dataclass(slots=True)
+class _Shadow:
+    """Of a memory that begins inside `depth` parallel loops. A cell stands for `grain` bytes."""
+
+    birth: Birth
+    depth: int
+    grain: int
+    written: Memory | None
+    is_used: bool = False
+    history: History | None = None
+    raced_in: set[int] = field(default_factory=set)
+    """By `id`, the outermost parallel loops that share the memory and write it."""
+
+    @property
+    def cells(self) -> Expr:
+        birth = self.birth
+        return binary("mul", birth.count, constant(birth.memory.ty.bits // 8 // self.grain))
+
+
+def instrument(body: Block) -> None:
+    _Instrumenter().instrument(body)
+
+
+class _Instrumenter:
+    def __init__(self) -> None:
+        self.shadows: dict[Memory, _Shadow] = {}
+        self.reports = Reports()
+        self.clock = Local("clock", INT64)
+        self.turns: list[Turns] = []
+        self.meetings: Meetings | None = None
+        self.postponed: list[Local] = []
+        """The number, or -1, and the values of the block's first read of what was not written."""
+
+    def instrument(self, body: Block) -> None:
+        run(self._survey(body, []))
+        run(self._block(body))
+        if body:
+            body.insert(0, core.Assign(body[0].at, self.clock, constant(TICK)))
+        if not (body and type(body[-1]) is core.Return):
+            body += self._outputs_are_written()
+
+    def _survey(self, block: Block, loops: list[core.Loop]) -> Task[None]:
+        born_here: set[Memory] = set()
+        for statement in block:
+            if isinstance(statement, Birth):
+                memory = statement.memory
+                written = None if statement.role == "argument" else Memory("written", BOOL)
+                self.shadows[memory] = _Shadow(statement, len(loops), memory.ty.bits // 8, written)
+                born_here.add(memory)
+            elif isinstance(statement, Loan) and statement.memory in self.shadows:
+                self.shadows[statement.memory].written = None
+            elif isinstance(statement, Access) and statement.memory in self.shadows:
+                self._note(statement, loops, statement.memory in born_here)
+            concurrent = [statement] if _is_concurrent(statement, loops) else []
+            for inner in core.blocks_of(statement):
+                yield self._survey(inner, [*loops, *concurrent])  # type: ignore[list-item]
+
+    def _note(self, access: Access, loops: list[core.Loop], surely_runs: bool) -> None:
+        shadow = self.shadows[access.memory]
+        birth, region = shadow.birth, _region(shadow, loops)
+        is_whole = builders.is_constant(birth.count, 1) and access.size == birth.memory.ty.bits // 8
+        if access.value is not None and surely_runs and is_whole and not shadow.is_used:
+            shadow.written = None  # As for any variable that is given a first value.
+        shadow.is_used, shadow.grain = True, min(shadow.grain, access.size)
+        if region is None:
+            return
+        if access.value is not None:
+            shadow.raced_in.add(id(region))
+        history = shadow.history = shadow.history or History(Memory("history", INT64))
+        history.loops = max(history.loops, len(loops) - shadow.depth)
+        if isinstance(loops[-1], Launch):
+            history.levels = max(history.levels, 1 + len(_group_widths(loops[-1])))
+
+    def _block(self, block: Block) -> Task[None]:
+        result: Block = []
+        for statement in block:
+            if isinstance(statement, Birth):
+                result += self._allocations(self.shadows[statement.memory])
+            elif isinstance(statement, Access):
+                result += self._checks(statement) if statement.memory in self.shadows else ()
+            elif isinstance(statement, Barrier):
+                result += self._barrier(statement)
+            elif isinstance(statement, core.Loop) and _is_concurrent(statement, self._loops()):
+                result += yield self._concurrent(statement)
+            else:
+                if type(statement) is core.Return and self.meetings is None:
+                    result += self._outputs_are_written()
+                for inner in core.blocks_of(statement):
+                    yield self._block(inner)
+                result.append(statement)
+        block[:] = result
+
+    def _loops(self) -> list[core.Loop]:
+        return [each.loop for each in self.turns]
+
+    def _tick(self, at: core.Stmt, *times: Local) -> Block:
+        later = binary("add", self.clock, constant(TICK))
+        return [core.Assign(at.at, time, self.clock if k else later) for k, time in enumerate((self.clock, *times))]
+
+    def _concurrent(self, loop: core.Loop) -> Task[Block]:
+        self.turns.append(turns := Turns(loop))
+        loop.kind = "serial"
+        if isinstance(loop, Launch):
+            yield self._launch(loop, turns)
+        else:
+            yield self._block(loop.body)
+            loop.body[:0] = self._tick(loop, turns.turn)
+        self.turns.pop()
+        return [*self._tick(loop, turns.began), loop]
+
+    def _launch(self, launch: Launch, turns: Turns) -> Task[None]:
+        at, groups = launch.at, {width: Local("met", INT64) for width in _group_widths(launch)}
+        self.meetings = meetings = Meetings(launch, Local("met", INT64), groups)
+        accesses = [each for each in core.statements(launch.body) if isinstance(each, Access)]
+        loops = tuple(self._loops())
+        most = max((len(Site(access, loops).values()) for access in accesses), default=0)
+        self.postponed = [Local("", INT64) for _ in range(1 + most)]
+        yield self._block(launch.body)
+        launch.outer.update(self.postponed)
+        launch.head += self._tick(launch, turns.turn, meetings.block)
+        launch.head += [core.Assign(at, local, constant(-1)) for local in self.postponed]
+        launch.body[:0] = [core.Assign(at, time, ZERO) for time in groups.values()]
+        launch.tail.append(self._postponed_check(launch))
+        self.meetings = None
+
+    def _postponed_check(self, where: core.Stmt) -> core.Stmt:
+        clean, values = binary("lt", self.postponed[0], ZERO), tuple(self.postponed)
+        return core.Guard(where.at, clean, values, self.reports.unwritten, "all reads were written")
+
+    def _barrier(self, barrier: Barrier) -> Block:
+        meetings = self.meetings
+        if barrier.kind == "exchange" or meetings is None:
+            return [barrier]
+        if barrier.width is None:
+            barrier.once += [self._postponed_check(barrier), *self._tick(barrier, meetings.block)]
+            return [barrier]
+        barrier.once += self._tick(barrier)
+        times = [time for width, time in meetings.groups.items() if width <= barrier.width]
+        return [barrier, *(core.Assign(barrier.at, time, self.clock) for time in times)]
+
+    def _allocations(self, shadow: _Shadow) -> Block:
+        birth, block = shadow.birth, Block()
+        wanted = [(shadow.written, 1)] if shadow.written else []
+        if shadow.history and shadow.raced_in:
+            wanted.append((shadow.history.memory, shadow.history.size))
+        fail = failure(MemoryError, birth.at, "no room to sanitize `{}`", birth.memory.name)
+        shared = self.meetings.launch.shared if self.meetings else {}
+        for memory, size in wanted:
+            count = binary("mul", shadow.cells, constant(size))
+            fits = binary("le", count, constant(core.LARGEST_EXTENT))
+            if not builders.is_constant(fits, True):
+                block.append(core.Guard(birth.at, fits, (), fail, "the sanitizer's records fit"))
+            block.append(core.Allocate(birth.at, memory, count, fail))
+            if birth.memory in shared:
+                shared[memory] = shared[birth.memory]
+        return block
+
+    def _checks(self, access: Access) -> Block:
+        shadow, loops, at = self.shadows[access.memory], self._loops(), access.at
+        history = shadow.history if id(_region(shadow, loops)) in shadow.raced_in else None
+        if history is None and shadow.written is None:
+            return []
+        site = Site(access, tuple(loops))
+        number, values = self.reports.add(site), [cast(value, INT64) for value in site.values()]
+        cells, cell = access.size // shadow.grain, Local("", INT64)
+        skipped = binary("floordiv", access.start, constant(shadow.grain))
+        first = binary("add", binary("mul", access.offset, constant(cells), True), skipped, True)
+        block: Block = []
+        if history is not None:
+            fail = partial(self.reports.race, number, shadow.depth)
+
+            def guard(holds: Expr, stamp: Expr, turns: list[Expr]) -> core.Stmt:
+                return core.Guard(at, holds, (stamp, *values, *turns), fail, "there is no race")
+
+            check = RaceCheck(access, history, self.turns[shadow.depth :], self.meetings, guard)
+            bits, is_reused = site_bits(number, access.atomic), shadow.birth.role == "reused"
+            block += check.statements(cell, self.clock, bits, not is_reused)
+        if shadow.written is not None and access.value is not None:
+            block.append(core.Store(at, shadow.written, cell, builders.TRUE))
+        elif shadow.written is not None:
+            written, report = core.load(shadow.written, cell), (constant(number), *values)
+            if history is not None and self.meetings is not None:
+                # The next barrier reports it, unless a later thread's write shows it to be a race.
+                pairs = zip(self.postponed, report, strict=False)
+                note: Block = [core.Assign(at, local, value) for local, value in pairs]
+                is_first = binary("lt", self.postponed[0], ZERO)
+                block.append(core.If(at, written, [], [core.If(at, is_first, note, [])], likely=True))
+            else:
+                claim = f"`{access.name}` has been written"
+                block.append(core.Guard(at, written, report, self.reports.unwritten, claim))
+        if cells == 1:
+            return [core.Assign(at, cell, first), *block]
+        return [core.Loop(at, cell, first, binary("add", first, constant(cells)), block)]
+
+    def _outputs_are_written(self) -> Block:
+        block: Block = []
+        for shadow in self.shadows.values():
+            birth, cell = shadow.birth, Local("", INT64)
+            if birth.role == "output" and shadow.written is not None:
+                size = constant(birth.memory.ty.bits // 8 // shadow.grain)
+                values = binary("floordiv", cell, size), *birth.shape
+                fail = partial(incomplete, birth.memory.name, birth.at)
+                written = core.load(shadow.written, cell)
+                check = core.Guard(birth.at, written, values, fail, "the output is written")
+                block.append(core.Loop(birth.at, cell, ZERO, shadow.cells, [check]))
+        return block
+
+
+def _is_concurrent(statement: core.Stmt, around: list[core.Loop]) -> bool:
+    """A thread runs its own parallel loops in order."""
+    if isinstance(statement, Launch):
+        return True
+    in_launch = bool(around) and isinstance(around[-1], Launch)
+    return isinstance(statement, core.Loop) and statement.kind == "parallel" and not in_launch
+
+
+def _region(shadow: _Shadow, loops: list[core.Loop]) -> core.Loop | None:
+    """The outermost of `loops` whose turns or threads share the memory."""
+    if len(loops) > shadow.depth:
+        return loops[shadow.depth]
+    last = loops[-1] if loops else None
+    return last if isinstance(last, Launch) and shadow.birth.memory in last.shared else None
+
+
+def _group_widths(launch: Launch) -> set[int]:
+    """Of the barriers that are narrower than the block."""
+    barriers = (each for each in core.statements(launch.body) if isinstance(each, Barrier))
+    return {each.width for each in barriers if each.width and each.kind != "exchange"}
