@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.util
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple, Self, get_args
 
@@ -26,6 +26,7 @@ from .extensions import lowered
 from .graph import Closure, Graphs
 from .graph.weights import select_weights, with_weights
 from .lowering import lower
+from .sanitizer import fillings, requested_checks
 
 Backend = Literal["auto", "python", "llvm"]
 """But for "auto", each names a folder of `runtime` that exports `compile_program`."""
@@ -38,6 +39,7 @@ class _Options(NamedTuple):
     trusted: bool
     optimize_guards: bool
     checks: bool
+    sanitize: frozenset[str] = frozenset()
 
 
 def build(
@@ -48,12 +50,16 @@ def build(
     trusted: bool = False,
     optimize_guards: bool = True,
     checks: bool = True,
+    sanitize: bool | str | Iterable[str] = False,
 ) -> BuiltModule:
     """Make a module or a function callable on NumPy arrays, DLPack tensors and numbers.
 
     "auto" is "llvm" if llvmlite is installed. `externs` supplies the functions that are called by
     name, and `trusted` lets an `I.pyfunc` that is only text run. `optimize_guards=False` keeps
     every guard; `checks=False` makes none for indices and divisors, so a bad one may crash.
+
+    `sanitize=True` raises a `DiagnosticError` at the first race, unwritten read or undeclared
+    access; naming "non-finite" or "overflow" adds those checks.
     """
     if backend not in get_args(Backend):
         *others, last = (f'"{name}"' for name in get_args(Backend))
@@ -69,7 +75,9 @@ def build(
     for name, function in externs.items():
         if not callable(function):
             raise TypeError(f"the extern {name!r} must be callable, not {describe(function)}")
-    return BuiltModule(source, _Options(backend, externs, trusted, optimize_guards, checks))
+    wanted = requested_checks(sanitize)
+    options = _Options(backend, externs, trusted, optimize_guards, checks or bool(wanted), wanted)
+    return BuiltModule(source, options)
 
 
 def _back_end(name: Backend) -> Any:
@@ -156,13 +164,17 @@ class BuiltModule(Direct):
         backend = back_end.__name__.rpartition(".")[2]
         graphs = Graphs(options.externs, compiles=backend == "llvm")
         graphs.prepare(members, late_externs="base_py_module" in source.attrs)
-        program = lower(source, options.externs, options.checks, graphs.referenced)
+        program = lower(
+            source, options.externs, options.checks, graphs.referenced, options.sanitize
+        )
         graphs.planner.entries = program.entries
         made = {name: report.count_guards(f) for name, f in program.functions.items()}
         if options.optimize_guards:
             guards.optimize(program)
         callables = graphs.members
         callables |= back_end.compile_program(program)
+        for each in fillings(source) if options.sanitize else ():
+            graphs.filling[each] = callables.pop(each.entry)
         for name, member in members.items():
             if isinstance(member, Function):
                 callables[name] = Closure(graphs, member, {})

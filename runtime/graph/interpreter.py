@@ -72,6 +72,8 @@ class Graphs:
         self.externs = externs
         self.members: dict[str, Callable[..., Any]] = {}
         self.scalars = Scalars()
+        self.filling: dict[tuple[str, int], Any] = {}
+        """By name and number of inputs, the kernels that check what they do with their outputs."""
         self.referenced: set[str] = set()
         self.updates_in_place = False
         self.planner = Planner(self._leaf, compiles and array_layout.is_known())

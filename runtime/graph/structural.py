@@ -56,6 +56,7 @@ def _with_outputs(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -
         else:
             inputs[index] = scope[INPUTS].updatable(values[1][index], call)
         outputs.append(fresh[-1] if index < 0 else inputs[index])
+    callee = graphs.filling.get((getattr(call.args[0], "name_hint", ""), len(inputs)), callee)
     graphs.call_out(callee, [*inputs, *fresh], call)
     return tuple(outputs) if type(call.ty_args[0]) is TupleType else outputs[0]
 

@@ -21,6 +21,7 @@ from ..core.builders import ONE, ZERO, binary, cast, constant
 from ..core.nodes import LARGEST_EXTENT, Const, Expr, Local, Memory
 from ..errors import cannot_run, failure, index_failure
 from ..placement import Placement
+from . import watching
 from .context import (
     BFLOAT16,
     BYTE,
@@ -32,6 +33,8 @@ from .context import (
     element_type,
     item_size,
 )
+
+_Places = list[tuple[list[Expr], Expr]]
 
 
 def tensor_of(context: Context, buffer: Var, at: Place) -> Tensor:
@@ -127,8 +130,10 @@ def rest_of(context: Context, pointer: Pointer, at: Place) -> Storage:
     memory = Memory(name, BYTE)
     context.emit(core.View(context.at, memory, storage.memory, start))
     count = context.keep(binary("sub", size, start, True))
-    context.linker.storages.append(Storage(memory, count, storage.is_argument, lenders=[storage]))
-    return context.linker.storages[-1]  # type: ignore[no-any-return]
+    rest = Storage(memory, count, storage.is_argument, lenders=[storage], within=storage.whole)
+    rest.start = context.keep(binary("add", storage.start, start))
+    context.linker.storages.append(rest)
+    return rest
 
 
 def declare(context: Context, buffer: Buffer, pointer: Pointer, at: Place) -> Task[Tensor]:
@@ -157,6 +162,7 @@ def declare(context: Context, buffer: Buffer, pointer: Pointer, at: Place) -> Ta
 
 def allocate(context: Context, buffer: Buffer) -> Task[None]:
     shape = yield from extents(context, buffer.ty.shape)
+    context.watch.homes[id(buffer)] = len(context.watch.blocks)
     if id(buffer) in context.plan.moved:
         _element_count(context, buffer, shape)
         context.declared_shapes[id(buffer)] = shape
@@ -186,18 +192,25 @@ def _allocate(
     ty, name, layout = buffer.ty, buffer.name, tiling(buffer)
     element, lanes = element_type(ty.dtype, buffer), abs(ty.dtype.lanes)
     private = id(buffer) not in context.escaping
+    is_shared = watching.sharing(context, buffer) is not None
     plain = not ty.strides and layout is None and getattr(ty.elem_offset, "value", 0) == 0
     # As in TVM, bfloat16 scratch that no pointer sees keeps the digits of a float32.
     memory = Memory(
         name, carrier(element) if private and plain and element is BFLOAT16 else element
     )
-    if private and lanes == 1 and all(builders.is_constant(extent, 1) for extent in shape):
+    if (
+        private
+        and not is_shared
+        and lanes == 1
+        and all(builders.is_constant(extent, 1) for extent in shape)
+    ):
         local = Local(name, carrier(element))
         context.emit(core.Assign(buffer, local, constant(0, local.ty)))
         context.mutable[local] = len(context.loops)
         nowhere = Pointer(None, ZERO, element)
         tensor = Tensor(name, element, shape, shape, ZERO, memory, nowhere, local=local)
         context.bind(buffer, tensor)
+        watching.allocated(context, buffer, memory, ONE)
         return
     count = _element_count(context, buffer, shape)
     if not plain:
@@ -213,7 +226,8 @@ def _allocate(
         MemoryError, buffer, "cannot allocate `{0}`: no room for {2} of {1}", name, element
     )
     context.emit(core.Allocate(buffer, memory, count, fail, zeroed))
-    pointer = Pointer(Storage(memory, count), ZERO, memory.ty)
+    watching.allocated(context, buffer, memory, count)
+    pointer = Pointer(Storage(memory, count, scope=buffer.scope()), ZERO, memory.ty)
     if plain:
         if is_free(context, ty.elem_offset):
             context.bind(ty.elem_offset, constant(0, ty.elem_offset.ty))
@@ -332,48 +346,55 @@ def _check_indices(
         context.guard(binary("lt", index, extent), f"{subject} below its extent", fail, values, at)
 
 
-def places(context: Context, tensor: Tensor, indices: Sequence[Any], at: Place) -> list[Expr]:
-    """The offsets of the scalars that an access touches. Any of `indices` may be a vector."""
+def places(context: Context, tensor: Tensor, indices: Sequence[Any], at: Place) -> _Places:
+    """The indices and offset of each scalar that an access touches. An index may be a vector."""
     if len(indices) != len(tensor.shape):
         message = f"`{tensor.name}` has rank {len(tensor.shape)}, but {len(indices)} indices"
         raise error("wrong-rank", message, at=at)
     lanes = max([len(index) for index in indices if type(index) is tuple], default=1)
-    offsets = []
+    found: _Places = []
     for lane in range(lanes):
         given = [index[lane % len(index)] if type(index) is tuple else index for index in indices]
         if not all(isinstance(index, Expr) and not index.ty.is_float for index in given):
             raise error("not-an-integer", "an index must be an integer", at=at)
-        offsets += _locate(context, tensor, [context.checkable(index) for index in given], at)
-    return offsets
+        given = [context.checkable(index) for index in given]
+        found += [(given, offset) for offset in _locate(context, tensor, given, at)]
+    return found
+
+
+def _current(tensor: Tensor, offset: Expr) -> Expr:
+    memory = tensor.memory
+    return tensor.local or cast(core.load(memory, offset), carrier(memory.ty))
 
 
 def load(context: Context, tensor: Tensor, indices: Sequence[Any], at: Place) -> Any:
-    memory = tensor.memory
     lanes = [
-        tensor.local or cast(core.load(memory, offset), carrier(memory.ty))
-        for offset in places(context, tensor, indices, at)
+        watching.accessed(context, tensor, given, offset, _current(tensor, offset), None, at)
+        for given, offset in places(context, tensor, indices, at)
     ]
     return lanes[0] if len(lanes) == 1 else tuple(lanes)
 
 
 def store(context: Context, tensor: Tensor, indices: Sequence[Any], value: Any, at: Place) -> None:
-    offsets = places(context, tensor, indices, at)
+    found = places(context, tensor, indices, at)
     lanes = context.keep_value(value) if type(value) is tuple else (value,)
     memory, local = tensor.memory, tensor.local
-    if len(lanes) != len(offsets) or any(
+    if len(lanes) != len(found) or any(
         getattr(x, "ty", 0) is not carrier(memory.ty) for x in lanes
     ):
         raise error("dtype-mismatch", f"`{tensor.name}` cannot hold this value", at=at)
-    if local is not None:
-        context.serialise(context.mutable[local])
-        context.emit(core.Assign(at, local, cast(cast(lanes[-1], memory.ty), local.ty)))
-        return
     if tensor.data.storage is not None:
         tensor.data.storage.written = True
-    if len(offsets) > 1:
-        offsets = list(map(context.checkable, offsets))
-    for offset, lane in zip(offsets, lanes, strict=True):
-        context.emit(core.Store(at, memory, offset, cast(lane, memory.ty)))
+    if len(found) > 1:
+        found = [(given, context.checkable(offset)) for given, offset in found]
+    for (given, offset), lane in zip(found, lanes, strict=True):
+        current, rounded = _current(tensor, offset), cast(cast(lane, memory.ty), lane.ty)
+        rounded = watching.accessed(context, tensor, given, offset, current, rounded, at)
+        if local is None:
+            context.emit(core.Store(at, memory, offset, cast(rounded, memory.ty)))
+        else:
+            context.serialise(context.mutable[local])
+            context.emit(core.Assign(at, local, rounded))
 
 
 def address(context: Context, tensor: Tensor, indices: Sequence[Any]) -> Pointer:

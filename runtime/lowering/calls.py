@@ -19,7 +19,7 @@ from ..core import nodes as core
 from ..core.builders import ONE, binary, cast, constant
 from ..core.nodes import Expr, Local, Memory
 from ..errors import cannot_run, failure, located, unknown_extern
-from . import buffers
+from . import buffers, watching
 from .arithmetic import convert
 from .context import Context, Pointer, Tensor, carrier, element_type
 
@@ -72,6 +72,7 @@ def call_kernel(context: Context, node: Call, name: str, args: Sequence[Any]) ->
         if not isinstance(value, Pointer):
             raise error("bad-operand", f"`{param.name}` takes a buffer or a pointer", at=node)
         storage = buffers.rest_of(context, value, node)
+        watching.lent(context, storage.whole)
         passed += [storage.memory, storage.count, *layout]
         forms.append(form)
         lent.append(storage)
@@ -143,6 +144,8 @@ def _pass_array(
         return lambda values, copies: None
     storage = buffers.rest_of(context, pointer, at)
     storage.written = pointer.writable
+    if pointer.writable:
+        watching.lent(context, storage.whole)
     _, typed = buffers.retyped(context, Pointer(storage, builders.ZERO, pointer.ty), pointer.ty, at)
     count = typed.count
     if pointer.extent is not None:

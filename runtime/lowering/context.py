@@ -11,12 +11,15 @@ from ...ir.display.diagnostics import error
 from ...ir.numbers.ieee import STRUCTS
 from ...ir.site import Place
 from ...ir.tasks import Task
+from ...ir.tirx.nodes import CommReducer, SBlock
 from ...ir.types import FLOAT32, PrimType, prim_type
 from ..core import builders
 from ..core import nodes as core
+from ..core.markers import Launch
 from ..core.nodes import Block, Const, Expr, Local, Memory
 from ..errors import cannot_run, failure
 from ..placement import Plan
+from ..threads import ThreadReductions
 
 LARGEST_TERM = 32
 """A larger expression is put in a local, which keeps core expressions shallow and unshared."""
@@ -33,6 +36,16 @@ class Storage:
     is_argument: bool = False
     written: bool = False
     lenders: list[Storage] = field(default_factory=list)
+    within: Memory | None = None
+    start: Expr = field(default_factory=lambda: builders.ZERO)
+    """If this is the rest of another storage: that one's memory, and how many bytes come before."""
+    scope: str = "global"
+    fragment: tuple[int, ...] = ()
+    """The m, n and k of the `wmma` fragments that it holds."""
+
+    @property
+    def whole(self) -> Memory:
+        return self.within or self.memory
 
     @property
     def byte_count(self) -> Expr:
@@ -79,6 +92,27 @@ class Tensor:
     tiles: tuple[tuple[Expr, Expr], ...] = ()
     """Extents that split an element's row-major position into digits, each with its stride."""
 
+    @property
+    def whole(self) -> Memory:
+        """The memory of the allocation or the argument that this is a view of."""
+        return self.data.storage.whole if self.data.storage else self.memory
+
+
+@dataclass(slots=True)
+class Watch:
+    """What `watching` keeps while a function is lowered."""
+
+    sanitize: frozenset[str] = frozenset()
+    unwritten: dict[Memory, Place] = field(default_factory=dict)
+    """The scratch that nothing has touched yet."""
+    suspects: dict[Memory, Place] = field(default_factory=dict)
+    """The scratch that was first touched by a read."""
+    blocks: list[SBlock] = field(default_factory=list)
+    homes: dict[Memory | int, int] = field(default_factory=dict)
+    """How many `blocks` lie around the declaration of a memory, or of a buffer by its `id`."""
+    atomic: set[Memory] = field(default_factory=set)
+    """The memories to which an access is now atomic."""
+
 
 @dataclass(slots=True)
 class OpenLoop:
@@ -90,6 +124,15 @@ class OpenLoop:
 
 Rule = Callable[["Context", Any], Any]
 """Lowers a node, given as a `Task` if it has parts to lower."""
+
+
+def strictly(function: Callable[..., Any]) -> Rule:
+    """The rule that gives `function` the context, the call and the values of all its operands."""
+
+    def rule(context: Context, node: Any) -> Task[Any]:
+        return function(context, node, *(yield from context.operands(node.args)))
+
+    return rule
 
 
 def item_size(ty: PrimType) -> int:
@@ -137,6 +180,16 @@ class Context:
         self.results: tuple[PrimType, ...] = ()
         self.depth: Expr = builders.ZERO
         """How many calls between kernels are under way."""
+        self.watch = Watch()
+        self.launch: Launch | None = None
+        """The one whose body is being lowered."""
+        self.launches: list[Launch] = []
+        self.implies_barriers = False
+        self.reductions = ThreadReductions()
+        self.reducer: CommReducer | None = None
+        """That of the nearest "reduce_scope"."""
+        self.made: list[Any] = []
+        """The nodes that rules have made. They are held, so that their ids last."""
         self.effects = 0
         self._shadowed: list[tuple[int, Any]] = []
         self._known: dict[int, Any] = {}

@@ -15,13 +15,18 @@ from ...ir.types import BOOL, PointerType
 from ..core import builders
 from ..core import nodes as core
 from ..core.builders import OPERATORS, binary, cast, constant
+from ..core.markers import Access
 from ..core.nodes import Block, Const, Expr, Local
 from ..errors import cannot_run
 from . import buffers
 from .arithmetic import by_lane, combine, convert
 from .calls import call_kernel
+from .collectives import COLLECTIVES
 from .context import Context, Rule, carrier, element_type
+from .device_memory import DEVICE_MEMORY
 from .intrinsics import INTRINSICS, by_meaning
+
+ON_DEVICE = COLLECTIVES | DEVICE_MEMORY
 
 _OPERATORS = {**OPERATORS, scalar.GT: "lt", scalar.GE: "le"}
 
@@ -70,7 +75,7 @@ def choice(
         raise cannot_run("a choice between values that are not numbers", at)
     if getattr(then[1], "ty", None) is not getattr(otherwise[1], "ty", None):
         raise error("dtype-mismatch", "the two values differ in type", at=at)
-    if all(type(statement) is core.Guard for statement in (*then[0], *otherwise[0])):
+    if all(type(statement) in (core.Guard, Access) for statement in (*then[0], *otherwise[0])):
         if then[0] or otherwise[0] or type(then[1]) is tuple:
             test = context.checkable(test)
             context.emit(core.If(context.at, test, then[0], otherwise[0]))
@@ -166,7 +171,7 @@ def _call(context: Context, node: Call) -> Any:
         return call_kernel(context, node, op.name_hint, node.args)
     if isinstance(op, Intrinsic) and op.meaning and op.takes(len(node.args)):
         return by_meaning(context, node, op.meaning)
-    rule = INTRINSICS.get(op.name) if isinstance(op, Op) else None
+    rule = INTRINSICS.get(op.name) or ON_DEVICE.get(op.name) if isinstance(op, Op) else None
     if rule is None:
         raise cannot_run(f"`{op.name}`" if isinstance(op, Op) else "an indirect call", node)
     return rule(context, node)

@@ -13,13 +13,17 @@ from ...ir.tirx import nodes, ops
 from ...ir.traversal import walk
 from ...ir.types import VOID, PrimType
 from ..core import nodes as core
+from ..core.markers import strip
 from ..core.nodes import Entry, Function, Program
 from ..errors import cannot_run
 from ..placement import Plan, plan_allocations
-from . import signature
+from ..sanitizer import Filling, fillings, instrument, refuse_unwritten_reads
+from ..threads import ThreadReductions, expand_launches, imply_barriers, with_regular_launches
+from . import signature, watching
 from .budget import Budget
 from .context import Context, Rule, Storage, carrier, element_type
 from .expressions import EXPRESSIONS
+from .numbers import checked_rules
 from .statements import STATEMENTS, finish
 
 RULES: dict[type, Rule] = {**EXPRESSIONS, **STATEMENTS}
@@ -28,7 +32,10 @@ RULES: dict[type, Rule] = {**EXPRESSIONS, **STATEMENTS}
 class _Survey:
     """What must be known of a kernel before its statements are lowered."""
 
-    def __init__(self, kernel: nodes.PrimFunc) -> None:
+    def __init__(self, written: nodes.PrimFunc, sanitized: bool) -> None:
+        self.kernel = kernel = with_regular_launches(written)
+        self.launches = kernel is not written
+        self.reductions = ThreadReductions(kernel.body if self.launches else None)
         self.escaping: set[int] = set()
         self.callees: set[str] = set()
         result, has_scratch = kernel.ret_type, False
@@ -43,10 +50,11 @@ class _Survey:
             elif isinstance(node, nodes.SBlock):
                 has_scratch |= bool(node.alloc_buffers)
             elif isinstance(node, nodes.AllocBuffer):
-                has_scratch |= not node.buffer.is_scalar(alloc_or_decl=False)
+                has_scratch |= self.launches or not node.buffer.is_scalar(alloc_or_decl=False)
             elif result is None and isinstance(node, nodes.Return):
                 result = node.value.ty
-        self.plan = plan_allocations(kernel) if has_scratch else Plan()
+        totals = self.reductions.axes
+        self.plan = plan_allocations(kernel, totals, sanitized) if has_scratch else Plan()
         self.result = None if result is VOID or getattr(result, "fields", None) == () else result
 
     def _note(self, call: Call) -> None:
@@ -67,19 +75,21 @@ class Lowering:
         kernels: Mapping[str, nodes.PrimFunc],
         externs: Mapping[str, Callable[..., Any]],
         checks: bool = True,
+        sanitize: frozenset[str] = frozenset(),
     ) -> None:
-        self.kernels = kernels
+        self._surveys = {name: _Survey(f, bool(sanitize)) for name, f in kernels.items()}
+        self.kernels = {name: survey.kernel for name, survey in self._surveys.items()}
+        self.sanitize = sanitize
         self.externs = externs
         self.checks = checks
         self.program = Program()
         self.budget = Budget()
         self.storages: list[Storage] = []
         """Those whose being written may have to be passed on to their lenders."""
-        self._surveys = {name: _Survey(kernel) for name, kernel in kernels.items()}
         self._lent: dict[tuple[str, tuple[str, ...]], tuple[str, list[list[Storage]]]] = {}
         self._arguments: dict[core.ArrayParam, Storage] = {}
 
-    def lower(self, wanted: Iterable[str] = ()) -> Program:
+    def lower(self, wanted: Iterable[str] = (), filling: Iterable[Filling] = ()) -> Program:
         """Every kernel gets an entry, except a private one that kernels call and is not wanted."""
         inner = {name for survey in self._surveys.values() for name in survey.callees} - set(wanted)
         problems: list[Diagnostic] = []
@@ -91,6 +101,8 @@ class Lowering:
                     problems += problem.diagnostics
         if problems:
             raise DiagnosticError(problems)
+        for each in filling:
+            run(self._entry(each.kernel, each))
         borrowed: dict[tuple[str, tuple[str, ...]], list[Storage]] = {}
         while waiting := [key for key in self._lent if key not in borrowed]:
             for key in waiting:
@@ -118,25 +130,34 @@ class Lowering:
         return (element_type(result, kernel),)
 
     def _context(self, name: str) -> Context:
-        context = Context(self.rules, self, self.checks, self.kernels[name])
+        kernel = self.kernels[name]
+        context = Context(checked_rules(self.rules, self.sanitize), self, self.checks, kernel)
+        context.watch.sanitize, context.reductions = self.sanitize, self._surveys[name].reductions
+        context.implies_barriers = bool(kernel.attrs.get("s_tir"))
         context.escaping, context.results = self._surveys[name].escaping, self._results(name)
         context.plan = self._surveys[name].plan
         return context
 
-    def _function(self, context: Context, name: str, kernel: Any, params: Any) -> Task[Function]:
+    def _function(
+        self, context: Context, name: str, kernel: Any, params: Any, inputs: int | None = None
+    ) -> Task[Function]:
+        for position, param in enumerate(kernel.params if self.sanitize else ()):
+            watching.received(context, param, inputs is not None and position >= inputs)
         yield context.statement(kernel.body)
         finish(context, kernel)
+        _remove_markers(context)
         results = tuple(map(carrier, context.results))
         function = Function(name, kernel, tuple(params), results, context.block)
         self.program.functions[name] = function
         return function
 
-    def _entry(self, name: str) -> Task[None]:
+    def _entry(self, name: str, filling: Filling | None = None) -> Task[None]:
         kernel, context = self.kernels[name], self._context(name)
         flat, params, storages = yield from signature.enter_from_python(context, kernel)
-        function = yield from self._function(context, name, kernel, flat)
+        key, inputs = (filling.entry, filling.inputs) if filling else (name, None)
+        function = yield from self._function(context, key, kernel, flat, inputs)
         function.noalias = bool(kernel.attrs.get("tirx.noalias"))
-        self.program.entries[name] = Entry(name, tuple(params), function)
+        self.program.entries[key] = Entry(name, tuple(params), function)
         self._arguments |= storages
 
     def _inner(self, name: str, forms: tuple[str, ...]) -> Task[list[Storage]]:
@@ -157,13 +178,29 @@ class Lowering:
             param.written = storage.written
 
 
+def _remove_markers(context: Context) -> None:
+    """Leave only statements that the back ends take."""
+    body, watch = context.block, context.watch
+    if watch.suspects:
+        refuse_unwritten_reads(body, watch.suspects)
+    for launch in context.launches:
+        imply_barriers(launch)
+    if watch.sanitize:
+        instrument(body)
+    if watch.suspects or watch.sanitize or context.launches:
+        strip(body)
+        expand_launches(body)
+
+
 def lower(
     source: Any,
     externs: Mapping[str, Callable[..., Any]] | None = None,
     checks: bool = True,
     wanted: Iterable[str] = (),
+    sanitize: frozenset[str] = frozenset(),
 ) -> Program:
     """The kernels of a module, or a lone kernel. Indices and divisors need `checks`."""
     functions = source.functions if isinstance(source, IRModule) else {source.name: source}
     kernels = {name: f for name, f in functions.items() if isinstance(f, nodes.PrimFunc)}
-    return Lowering(kernels, externs or {}, checks).lower(wanted)
+    filling = fillings(source) if sanitize else ()
+    return Lowering(kernels, externs or {}, checks, sanitize).lower(wanted, filling)

@@ -10,18 +10,19 @@ from ...ir.expr import Call
 from ...ir.numbers import scalar
 from ...ir.tasks import Task
 from ...ir.tirx import nodes, ops
+from ...ir.tirx.device.nodes import TilePrimitiveCall
 from ...ir.types import INT64
 from ..core import builders
 from ..core import nodes as core
 from ..core.builders import ONE, ZERO, binary, cast, constant
 from ..core.nodes import Block, Const, Expr, Local
 from ..errors import cannot_run, exception_named, failure
-from . import buffers
+from . import buffers, watching
 from .arithmetic import convert
 from .context import Context, OpenLoop, Pointer, Rule, Tensor, carrier
+from .launches import launch_threads
 from .reductions import is_reduction
-
-_THREAD_KEYS = ("thread_extent", "virtual_thread")
+from .tiles import tile_primitive
 
 
 def _sequence(context: Context, node: nodes.SeqStmt) -> Task[None]:
@@ -31,6 +32,7 @@ def _sequence(context: Context, node: nodes.SeqStmt) -> Task[None]:
 
 def _store(context: Context, node: nodes.BufferStore) -> Task[None]:
     if isinstance(node.value, Call) and node.value.op is ops.UNDEF:
+        watching.lent(context, buffers.tensor_of(context, node.buffer, node).whole)
         return
     value, *indices = yield from context.operands((node.value, *node.indices))
     buffers.store(context, buffers.tensor_of(context, node.buffer, node), indices, value, node)
@@ -69,7 +71,10 @@ def _bounds(context: Context, node: nodes.For) -> Task[tuple[Expr, Expr, Expr]]:
 
 def _for(context: Context, node: nodes.For) -> Task[None]:
     if node.kind == "thread_binding":
-        raise cannot_run("a loop that is bound to GPU threads", node)
+        if node.thread_binding is None:
+            raise cannot_run("a loop that is bound to no thread axis", node)
+        yield from launch_threads(context, node)
+        return
     start, stop, step = yield from _bounds(context, node)
     variable, scope = node.loop_var, context.scope()
     counter = Local(variable.name, INT64)
@@ -93,11 +98,17 @@ def _for(context: Context, node: nodes.For) -> Task[None]:
     body = prologue + (yield from context.body(node.body))
     context.leave(scope)
     loop, kind = context.loops.pop(), node.kind
-    if kind == "parallel" and (
-        not loop.independent
-        or id(node) in context.plan.sharing
-        or is_reduction(counter, body, loop.reduce_axes)
+    if (
+        kind == "parallel"
+        and not context.watch.sanitize
+        and (
+            not loop.independent
+            or id(node) in context.plan.sharing
+            or is_reduction(counter, body, loop.reduce_axes)
+        )
     ):
+        kind = "serial"
+    if kind == "parallel" and context.launch is not None:
         kind = "serial"
     context.emit(core.Loop(node, counter, start, stop, body, kind))
 
@@ -130,14 +141,16 @@ def _assert(context: Context, node: nodes.AssertStmt) -> Task[None]:
 
 
 def _attribute(context: Context, node: nodes.AttrStmt) -> Task[None]:
-    if node.attr_key == nodes.DEVICE_ENTRY:
-        raise cannot_run("`T.device_entry`", node)
-    if node.attr_key in _THREAD_KEYS:
-        raise cannot_run("a launch of GPU threads", node)
+    outer = context.reducer
+    context.reducer = node.node if isinstance(node.node, nodes.CommReducer) else outer
     yield context.statement(node.body)
+    context.reducer = outer
 
 
 def emit_return(context: Context, value: Any, at: Any) -> None:
+    if context.launch is not None:  # It ends one thread.
+        context.emit(core.Return(at))
+        return
     context.serialise()
     results = [convert(context.scalar(value, at), ty) for ty in context.results]
     context.emit(core.Return(at, tuple(results)))
@@ -176,6 +189,9 @@ def _realize(context: Context, node: nodes.SBlockRealize) -> Task[None]:
 
 
 def _block(context: Context, node: nodes.SBlock) -> Task[None]:
+    watch, atomic = context.watch, context.watch.atomic
+    watch.blocks.append(node)
+    watch.atomic = atomic | watching.combining(context, node)
     for buffer in node.alloc_buffers:
         yield from buffers.allocate(context, buffer)
     for region in node.match_buffers:
@@ -189,6 +205,8 @@ def _block(context: Context, node: nodes.SBlock) -> Task[None]:
                 first = context.small(builders.choose(first, at_start, builders.FALSE))
         context.emit(core.If(node.init, first, (yield from context.body(node.init)), []))
     yield context.statement(node.body)
+    watch.blocks.pop()
+    watch.atomic = atomic
 
 
 STATEMENTS: dict[type, Rule] = {
@@ -206,4 +224,5 @@ STATEMENTS: dict[type, Rule] = {
     nodes.Return: _return,
     nodes.SBlockRealize: _realize,
     nodes.SBlock: _block,
+    TilePrimitiveCall: tile_primitive,
 }

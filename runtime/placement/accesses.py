@@ -58,6 +58,8 @@ class Scratch:
     depth: int
     shape: list[Poly]
     movable: bool
+    in_block: bool
+    """Whether a block allocates it. TVM moves no other buffer."""
     accesses: list[Access] = field(default_factory=list)
 
 
@@ -105,7 +107,7 @@ class Survey:
         elif kind is nodes.Bind:
             self._bind(node.var, node.value, site)
         elif kind is nodes.AllocBuffer:
-            self._allocate(node.buffer, site)
+            self._allocate(node.buffer, site, in_block=False)
         elif kind is nodes.AttrStmt:
             self._read((node.node, node.value), site)
             yield self._statement(node.body, site)
@@ -142,7 +144,7 @@ class Survey:
     def _block(self, block: nodes.SBlock, site: Site) -> Task[None]:
         indices = self.indices
         for buffer in block.alloc_buffers:
-            self._allocate(buffer, site)
+            self._allocate(buffer, site, in_block=True)
         for match in block.match_buffers:
             region = match.source.region
             self._read(region, site)
@@ -164,14 +166,15 @@ class Survey:
             yield self._statement(block.init, Site(site.loops, facts, (*site.equalities, *gaps)))
         yield self._statement(block.body, site)
 
-    def _allocate(self, buffer: nodes.Buffer, site: Site) -> None:
+    def _allocate(self, buffer: nodes.Buffer, site: Site, in_block: bool) -> None:
         ty = buffer.ty
         self._read(ty.shape, site)
         shape = [self.indices.polynomial(extent) for extent in ty.shape]
         plain = not ty.strides and ty.layout in (None, nodes.DEFAULT_LAYOUT)
         plain &= getattr(ty.elem_offset, "value", None) == 0 and not ty.allocated_addr
         # One node may stand in two places of a kernel, and a plan has one entry for it.
-        scratch = Scratch(buffer, len(site.loops), shape, plain and id(buffer) not in self.scratch)
+        movable = plain and id(buffer) not in self.scratch
+        scratch = Scratch(buffer, len(site.loops), shape, movable, in_block)
         self.scratch[id(buffer)] = scratch
         self._views[id(buffer)] = scratch, [{}] * len(shape)
 

@@ -8,7 +8,8 @@ turns touch different elements. So the results are those of running every loop i
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Container
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from ...ir.expr import Expr
@@ -20,7 +21,6 @@ from .accesses import Access, Loop, Scratch, Survey
 from .coverage import covered_depth
 from .indices import Indices
 
-_CONCURRENT = ("parallel", "thread_binding")
 _LONG = 1 << 20
 """Stands for an extent that is not a constant."""
 _DEEPEST = 32
@@ -51,23 +51,72 @@ class Plan:
     moved: set[int] = field(default_factory=set)
     """The buffers in `placements`."""
     sharing: set[int] = field(default_factory=set)
-    """The parallel or thread loops whose turns may meet in a buffer that only they use."""
+    """The parallel loops whose turns may meet in a buffer that only they use."""
+    reused: set[int] = field(default_factory=set)
+    """Those buffers, if TVM would give each turn its own."""
+
+    def add(
+        self, indices: Indices, loop: Loop, scratch: Scratch, window: _Window, zeroed: bool
+    ) -> None:
+        parts = [part and (indices.expression(part[0]), part[1]) for part in window]
+        placement = Placement(scratch.buffer, parts, zeroed)
+        self.placements.setdefault(id(loop.node), []).append(placement)
+        self.moved.add(id(scratch.buffer))
 
 
-def plan_allocations(kernel: nodes.PrimFunc) -> Plan:
+def plan_allocations(
+    kernel: nodes.PrimFunc, totals: Container[int] = (), as_in_tvm: bool = False
+) -> Plan:
+    """`totals` are the buffers that threads reduce into. `as_in_tvm` moves only those of blocks."""
     plan, survey = Plan(), Survey(kernel)
     for scratch in survey.scratch.values():
-        if any(access.writes for access in scratch.accesses):
-            with placed_at(scratch.buffer):
+        scope = scratch.buffer.scope()
+        launches = [_launch(access.site.loops) for access in scratch.accesses]
+        with placed_at(scratch.buffer):
+            if launches and all(launches) and not scope.startswith("global"):
+                is_private = not scope.startswith(("shared", "warp", "wmma"))
+                _place_in_launches(
+                    survey.indices, scratch, plan, is_private and id(scratch.buffer) not in totals
+                )
+            elif launches and (scratch.in_block or not as_in_tvm):
                 _place(survey.indices, scratch, plan)
     return plan
 
 
-def _place(indices: Indices, scratch: Scratch, plan: Plan) -> None:
+def _axis(loop: Loop) -> str:
+    binding = getattr(loop.node, "thread_binding", None)
+    return binding.thread_tag if binding else ""
+
+
+def _launch(loops: tuple[Loop, ...]) -> Loop | None:
+    return next(filter(_axis, loops), None)
+
+
+def _place_in_launches(indices: Indices, scratch: Scratch, plan: Plan, is_private: bool) -> None:
+    """Each launch has the buffer for itself, cut down to what one block or one thread touches."""
+    groups: dict[Loop | None, list[Access]] = {}
+    for access in scratch.accesses:
+        groups.setdefault(_launch(access.site.loops), []).append(access)
+    for launch, accesses in groups.items():
+        loops, own = accesses[0].site.loops, replace(scratch, accesses=accesses)
+        owners = [k for k, loop in enumerate(loops, 1) if _axis(loop).startswith("block")]
+        threads = max(k for k, loop in enumerate(loops, 1) if _axis(loop))
+        if is_private and _place(indices, replace(own, depth=max(own.depth, threads)), plan):
+            continue
+        if launch is not None and scratch.depth < threads:
+            touches = [access for access in accesses if access.writes is not None]
+            window: _Window = [None] * len(scratch.shape)
+            if scratch.movable and touches:
+                window = _window(indices, own, touches, threads if is_private else owners[-1])
+            plan.add(indices, launch, scratch, window, zeroed=True)
+
+
+def _place(indices: Indices, scratch: Scratch, plan: Plan) -> bool:
+    """Whether the buffer moves."""
     first = scratch.accesses[0].site
     shared = min(first.shared_loops(access.site) for access in scratch.accesses)
-    if shared <= scratch.depth:
-        return
+    if shared <= scratch.depth or not any(access.writes for access in scratch.accesses):
+        return False
     touches = [access for access in scratch.accesses if access.writes is not None]
     stores = [access for access in touches if access.writes]
     covered = covered_depth(indices, scratch) if scratch.movable else 0
@@ -77,19 +126,19 @@ def _place(indices: Indices, scratch: Scratch, plan: Plan) -> None:
     for depth in range(scratch.depth + 1, min(shared, scratch.depth + _DEEPEST) + 1):
         loop = first.loops[depth - 1]
         kind = loop.node.kind if isinstance(loop.node, nodes.For) else "while"
+        if kind == "thread_binding":
+            break
         window = _window(indices, scratch, stores if depth <= covered else touches, depth)
         apart = any(part and _moves_on(indices, loop, *part) for part in window)
         movable &= kind not in ("while", "vectorized") and (depth <= covered or apart)
-        if movable and (kind in _CONCURRENT or _size(scratch, window) < size):
+        if movable and (kind == "parallel" or _size(scratch, window) < size):
             best, size = (loop, window), _size(scratch, window)
-        elif kind in _CONCURRENT and not apart:
+        elif kind == "parallel" and not apart:
             plan.sharing.add(id(loop.node))
+            plan.reused.add(id(scratch.buffer))
     if best is not None:
-        loop, window = best
-        parts = [part and (indices.expression(part[0]), part[1]) for part in window]
-        placement = Placement(scratch.buffer, parts, zeroed)
-        plan.placements.setdefault(id(loop.node), []).append(placement)
-        plan.moved.add(id(scratch.buffer))
+        plan.add(indices, best[0], scratch, best[1], zeroed)
+    return best is not None
 
 
 def _window(indices: Indices, scratch: Scratch, accesses: list[Access], depth: int) -> _Window:

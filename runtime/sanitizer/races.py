@@ -38,7 +38,7 @@ class Meetings:
     groups: dict[int, Local]
 
     def levels(self) -> list[tuple[int, int, Expr]]:
-        """From the block inwards: a group's width, that of the next, and when the group last met."""
+        """From the block inwards: a group's width, that of the next, and when the group met."""
         widths = [MOST_THREADS, *sorted(self.groups, reverse=True), 1]
         times = [self.block, *(binary("max", self.groups[w], self.block) for w in widths[1:-1])]
         return list(zip(widths, widths[1:], times, strict=False))
@@ -117,7 +117,9 @@ class RaceCheck:
         elif access.value is not None:
             if writes_race:
                 # Threads may all store one value: schedules do so wherever an axis is unused.
-                repeats = _all(was_plain, self._is_unchanged(access.value)) if self.levels else FALSE
+                repeats = (
+                    _all(was_plain, self._is_unchanged(access.value)) if self.levels else FALSE
+                )
                 self._check(binary("or", in_turn, _all(in_thread, negation(repeats))), writer, 1)
                 self._check_readers()
             self.block += self._record(0, now)

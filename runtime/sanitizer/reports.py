@@ -99,10 +99,9 @@ class Reports:
             then = then._replace(turns=then.turns[: len(other.loops) - bool(other.launch)])
         first, second = other.actor(then), site.actor(now)
         in_block = site.launch is not None and then.turns == now.turns
-        message = (
-            f"{second} {site.verb} {element(site.access.name, now.indices)}, which {first}"
-            f" {other.verb}{' with no barrier between' if in_block else ' too' * (site.verb == other.verb)}"
-        )
+        what = element(site.access.name, now.indices)
+        message = f"{second} {site.verb} {what}, which {first} {other.verb}"
+        message += " too" * (site.verb == other.verb) + ", with no barrier between" * in_block
         problem = error("data-race", message, at=site.access.at)
         problem.note(f"{first} {other.verb} it here", at=other.access.at)
         if in_block and (site.verb, other.verb) != ("writes", "writes"):

@@ -119,7 +119,10 @@ class _Instrumenter:
 
     def _tick(self, at: core.Stmt, *times: Local) -> Block:
         later = binary("add", self.clock, constant(TICK))
-        return [core.Assign(at.at, time, self.clock if k else later) for k, time in enumerate((self.clock, *times))]
+        return [
+            core.Assign(at.at, time, self.clock if k else later)
+            for k, time in enumerate((self.clock, *times))
+        ]
 
     def _concurrent(self, loop: core.Loop) -> Task[Block]:
         self.turns.append(turns := Turns(loop))
@@ -208,7 +211,9 @@ class _Instrumenter:
                 pairs = zip(self.postponed, report, strict=False)
                 note: Block = [core.Assign(at, local, value) for local, value in pairs]
                 is_first = binary("lt", self.postponed[0], ZERO)
-                block.append(core.If(at, written, [], [core.If(at, is_first, note, [])], likely=True))
+                block.append(
+                    core.If(at, written, [], [core.If(at, is_first, note, [])], likely=True)
+                )
             else:
                 claim = f"`{access.name}` has been written"
                 block.append(core.Guard(at, written, report, self.reports.unwritten, claim))

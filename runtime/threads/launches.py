@@ -188,7 +188,11 @@ class _Launch:
         if tags is _BLOCKS and (node.parent, node.cur) != ("kernel", "cta"):
             axes = self._in_clusters(axes, node.cur == "cluster")
         wanted = [self._outside(extent) for extent in node.extents or ()]
-        if node.cur == "cta" or node.cur == "cluster" or (node.parent, node.cur) == ("cta", "thread"):
+        if (
+            node.cur == "cta"
+            or node.cur == "cluster"
+            or (node.parent, node.cur) == ("cta", "thread")
+        ):
             extents = [extent for _, extent in axes]
             if len(wanted) == len(axes) and all(map(provably_equal, wanted, extents)):
                 return [index for index, _ in axes]

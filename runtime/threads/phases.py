@@ -122,7 +122,9 @@ class _Splitter:
                 own = self.values.view(statement) if type(statement) is core.View else [statement]
                 self._phase(home, masked, at).extend(own)
             elif isinstance(statement, Barrier):
-                checks = self._convergence(statement) if masked and statement.kind == "stated" else []
+                checks = (
+                    self._convergence(statement) if masked and statement.kind == "stated" else []
+                )
                 home.append(core.If(at, builders.TRUE, [*checks, *statement.once], []))
             elif isinstance(statement, core.If):
                 yield self._branch(statement, home, masked, jumps)
@@ -211,4 +213,7 @@ class _Splitter:
         in_group = binary("le", binary("sub", thread, binary("floormod", thread, width)), last)
         compare: Block = [core.If(at, in_group, [check], []), core.Assign(at, last, thread)]
         step = core.If(at, self._is(thread, _FINISHED), [], compare)
-        return [core.Assign(at, last, constant(-1)), core.Loop(at, thread, ZERO, launch.count, [step])]
+        return [
+            core.Assign(at, last, constant(-1)),
+            core.Loop(at, thread, ZERO, launch.count, [step]),
+        ]

@@ -15,12 +15,12 @@ from ...ir.traversal import walk
 class ThreadReductions:
     """Of a kernel with regular launches. Nodes are known by `id`."""
 
-    def __init__(self, kernel: nodes.PrimFunc) -> None:
+    def __init__(self, body: nodes.Stmt | None = None) -> None:
         self.blocks: set[int] = set()
         self.axes: dict[int, set[str]] = {}
         """For each buffer that such a block writes, the thread axes that it is reduced along."""
         self._follows: dict[int, set[str]] = {}
-        for node in walk(kernel.body):
+        for node in walk(body):
             if type(node) is nodes.For and node.thread_binding:
                 tag = node.thread_binding.thread_tag
                 if not tag.startswith("block") and getattr(node.extent, "value", None) != 1:

@@ -172,7 +172,9 @@ def _inputs(block: Block, known: set[Name]) -> Task[dict[Name, None]]:
         branches = []
         for inner in core.blocks_of(statement):
             branches.append(set(own))
-            found |= {name: None for name in (yield _inputs(inner, branches[-1])) if name not in known}
+            found |= {
+                name: None for name in (yield _inputs(inner, branches[-1])) if name not in known
+            }
         if len(branches) != 1:
             known.update(set.intersection(*branches) if branches else own)
     return found

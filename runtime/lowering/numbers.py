@@ -1,0 +1,101 @@
+"""The sanitizer's checks on arithmetic: results that are not finite, and integers that wrap."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial, reduce
+from types import GeneratorType
+from typing import Any
+
+from ...ir.display.diagnostics import DiagnosticError, error
+from ...ir.expr import Call
+from ...ir.numbers import scalar
+from ...ir.tasks import Task
+from ...ir.types import BOOL, PrimType
+from ..core import builders
+from ..core import nodes as core
+from ..core.builders import binary, cast, choose, constant
+from ..core.nodes import Expr
+from ..sanitizer.options import NON_FINITE, OVERFLOW
+from .context import Context, Rule
+
+_WRAPPING = {scalar.Add: "add", scalar.Sub: "sub", scalar.Mul: "mul"}
+_DIVIDING = (scalar.Div, scalar.Mod, scalar.FloorDiv, scalar.FloorMod)
+
+
+def checked_rules(rules: Mapping[type, Rule], checks: frozenset[str]) -> Mapping[type, Rule]:
+    if checks.isdisjoint((NON_FINITE, OVERFLOW)):
+        return rules
+    kinds = (*_WRAPPING, *_DIVIDING, scalar.Cast, Call)
+    return {**rules, **{kind: partial(_checked, rules[kind]) for kind in kinds}}
+
+
+def _operands(node: Any) -> Sequence[Any]:
+    if type(node) is Call:
+        name = getattr(node.op, "name", "").rpartition(".")[2]
+        computes = getattr(node.op, "meaning", None) or name in ("fma", "ldexp", "fdividef")
+        return node.args if computes and node.op is not scalar.IF_THEN_ELSE else ()
+    return (node.value,) if type(node) is scalar.Cast else (node.a, node.b)
+
+
+def _checked(rule: Rule, context: Context, node: Any) -> Task[Any]:
+    operands = _operands(node) if isinstance(node.ty, PrimType) else ()
+    values = [context.keep_value(value) for value in (yield from context.operands(operands))]
+    scope = context.scope()
+    for operand, value in zip(operands, values, strict=True):
+        context.bind(operand, value)  # So that the rule does not evaluate it again.
+    result = rule(context, node)
+    result = (yield result) if type(result) is GeneratorType else result
+    context.leave(scope)
+    if not operands:
+        return result
+    result = context.keep_value(result)
+    for made, *given in _lanes([result, *values]):
+        if made.ty.is_float and NON_FINITE in context.watch.sanitize:
+            finite = reduce(partial(binary, "and"), map(_is_finite, given))
+            holds = choose(finite, _is_finite(made), builders.TRUE)
+            fail = partial(_non_finite, node)
+            context.guard(holds, "the result is finite", fail, (made, *given), node)
+        elif made.ty.is_integer and OVERFLOW in context.watch.sanitize:
+            fail = partial(_overflow, node)
+            context.guard(_fits(node, made, given), "it fits", fail, (made, *given), node)
+    return result
+
+
+def _lanes(values: list[Any]) -> Iterator[tuple[Expr, ...]]:
+    if all(isinstance(value, Expr | tuple) for value in values):
+        lanes = max(len(value) if type(value) is tuple else 1 for value in values)
+        columns = [value if type(value) is tuple else (value,) * lanes for value in values]
+        yield from zip(*columns, strict=True)
+
+
+def _is_finite(term: Expr) -> Expr:
+    if not term.ty.is_float:
+        return builders.TRUE
+    return binary("lt", core.apply("fabs", term.ty, term), constant(math.inf, term.ty))
+
+
+def _fits(node: Any, made: Expr, given: list[Expr]) -> Expr:
+    """What a cast or a shift drops is taken to be meant."""
+    if type(node) in _WRAPPING:
+        return core.apply(f"{_WRAPPING[type(node)]}_fits", BOOL, *given)
+    if type(node) in (scalar.Div, scalar.FloorDiv) and made.ty.kind == "int":
+        signs = [binary("lt", term, constant(0, made.ty)) for term in (made, *given)]
+        return builders.negation(cast(reduce(partial(binary, "and"), signs), BOOL))
+    return builders.TRUE
+
+
+def _listed(values: Sequence[Any]) -> str:
+    return " and ".join(
+        f"{value:.9g}" if isinstance(value, float) else str(value) for value in values
+    )
+
+
+def _non_finite(at: Any, made: float, *given: Any) -> DiagnosticError:
+    return error(NON_FINITE, f"this gives {made} as {at.ty.element}, from {_listed(given)}", at=at)
+
+
+def _overflow(at: Any, made: int, *given: int) -> DiagnosticError:
+    message = f"this wraps around to {made} as {at.ty.element}, from {_listed(given)}"
+    return error(OVERFLOW, message, at=at).help("cast the operands to a wider type first")

@@ -1,0 +1,184 @@
+"""The GPU kernels that TVM schedules or ships: right, clean, and their mutants reported."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from irloom.ir import rewrite, walk
+from irloom.ir.tirx import nodes
+from irloom.runtime import build, from_tvm
+from irloom.script import DiagnosticError, parse
+
+tvm = pytest.importorskip("tvm")
+pytest.importorskip("llvmlite")
+
+from tvm import te, topi  # noqa: E402
+from tvm.relax.backend import gpu_generic  # noqa: E402
+from tvm.relax.frontend.nn.llm import _decode_kernels, _prefill_kernels  # noqa: E402
+from tvm.s_tir import dlight  # noqa: E402
+
+TARGET = tvm.target.Target("nvidia/nvidia-a100")
+OPERATORS = {
+    "matmul": (topi.nn.matmul, [(40, 48), (48, 70)]),
+    "wmma": (lambda a, b: topi.nn.matmul(a, b, transpose_b=True), [(128, 128), (128, 128)]),
+    "gemv": (lambda a, b: topi.nn.matmul(a, b, transpose_b=True), [(1, 256), (40, 256)]),
+    "gemv_by_columns": (topi.nn.matmul, [(1, 256), (256, 40)]),
+    "softmax": (topi.nn.softmax, [(3, 300)]),
+    "rms_norm": (lambda x, w: topi.nn.rms_norm(x, w, [2]), [(1, 3, 256), (256,)]),
+    "transpose": (topi.transpose, [(40, 70)]),
+    "row_sum": (lambda x: topi.sum(x, 1), [(3, 300)]),
+    "column_sum": (lambda x: topi.sum(x, 0), [(300, 24)]),
+    "row_max": (lambda x: topi.max(x, 1), [(3, 300)]),
+}
+
+
+def random(*shape, dtype="float32"):
+    return np.random.default_rng(sum(shape)).random(shape, "float32").astype(dtype)
+
+
+def integers(*values):
+    return np.array(values, "int32")
+
+
+def scheduled(name):
+    compute, shapes = OPERATORS[name]
+    dtype, gpu = "float16" if name == "wmma" else "float32", dlight.gpu
+    inputs = [te.placeholder(shape, dtype, f"X{k}") for k, shape in enumerate(shapes)]
+    output = compute(*inputs)
+    plain = tvm.IRModule({"main": te.create_prim_func([*inputs, output])})
+    rules = gpu.Matmul(), gpu.GEMV(), gpu.Reduction(), gpu.GeneralReduction()
+    with TARGET:
+        module = dlight.ApplyDefaultSchedule(*[gpu.Transpose()] * (name == "transpose"), *rules)(plain)
+    given = [random(*shape, dtype=dtype) for shape in shapes]
+    if name == "wmma":  # Small integers, whose sums float16 holds exactly in any order.
+        given = [np.floor(3 * array) for array in given]
+    args = [*given, np.zeros([int(extent) for extent in output.shape], dtype)]
+    return module["main"], args, run(from_tvm(plain["main"]), args)
+
+
+def cumsum():
+    x = random(2, 700)
+    kernel = gpu_generic.gpu_2d_continuous_cumsum(in_dtype="float32")
+    return kernel, [x, np.zeros_like(x)], [x, x.cumsum(1)]
+
+
+def sampling():
+    weights, draws = random(2, 900), np.array([[0.1], [0.7], [0.95]], "float32")
+    chances, rows = weights / weights.sum(1, keepdims=True), np.array([[1], [0], [1]])
+    picked = (chances[rows[:, 0]].cumsum(1) < draws).sum(1, keepdims=True)
+    args = [chances, draws, rows]
+    return gpu_generic.gpu_multinomial_from_uniform(), [*args, 0 * picked], [*args, picked]
+
+
+def attention(make, make_for_cpu, queries, starts, options):
+    """Two sequences, of 149 and 7 keys, in pages of 16."""
+    pages = [random(11, 2, 2, 16, 16), integers(0, 10, 11), integers(*range(10, -1, -1))]
+    lengths = [integers(5, 7), integers(0, 0), integers(*range(queries))]
+    outputs = [np.zeros((queries, 4, 16), "float32"), np.zeros((queries, 4), "float32")]
+    args = [random(queries, 4, 16), *starts, *pages, *lengths, *outputs, *options, 1.0, 1e4, 0.25]
+    config = 2, 4, 16, "float32", False, {}
+    return make(*config, TARGET), args, run(from_tvm(make_for_cpu(*config)), args)
+
+
+def decode():
+    makers = _decode_kernels._attention_decode, _decode_kernels._attention_decode_cpu
+    return attention(*makers, 2, [], [1])
+
+
+def prefill():
+    makers = _prefill_kernels._attention_prefill, _prefill_kernels._attention_prefill_cpu
+    return attention(*makers, 15, [integers(0, 11, 15)], [1, 1])
+
+
+SHIPPED = {case.__name__: case for case in (cumsum, sampling, decode, prefill)}
+NAMES = [*OPERATORS, *SHIPPED]
+
+
+@cache
+def case(name):
+    """TVM's function, its arguments, and what they hold afterwards."""
+    return SHIPPED[name]() if name in SHIPPED else scheduled(name)
+
+
+def run(kernel, args, **options):
+    args = [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args]
+    build(kernel, **options)(*args)
+    return args
+
+
+def check(kernel, name, **options):
+    _, args, expected = case(name)
+    for found, wanted in zip(run(kernel, args, **options), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=2e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("sanitize", [False, True])
+@pytest.mark.parametrize("name", NAMES)
+def test_a_kernel_matches_its_original(name, sanitize):
+    kernel = from_tvm(case(name)[0])
+    assert "threadIdx.x" in kernel.script()
+    check(kernel, name, sanitize=sanitize)
+
+
+@pytest.mark.parametrize("name", ["gemv", "softmax", "transpose", "cumsum", "sampling"])
+def test_the_python_back_end_agrees(name):
+    check(from_tvm(case(name)[0]), name, backend="python", sanitize=True)
+
+
+def with_stated_barriers(name):
+    """As TVM's passes leave it. It is no longer `s_tir`, so it has only the barriers in it."""
+    passes = tvm.s_tir.transform
+    steps = [
+        *(passes.LowerCrossThreadReduction(), passes.LowerInitBlock()),
+        *(passes.PlanAndUpdateBufferAllocationLocation(), passes.ConvertBlocksToOpaque()),
+        *(passes.LiftThreadBinding(), passes.CompactBufferAllocation(), passes.LowerMatchBuffer()),
+        *(passes.LowerOpaqueBlock(), tvm.tirx.transform.FlattenBuffer()),
+        *(passes.UnifyThreadBinding(), passes.InjectVirtualThread()),
+        *(passes.ThreadSync("shared"), passes.ThreadSync("shared.dyn")),
+    ]
+    module = tvm.IRModule({"main": case(name)[0]})
+    with TARGET:
+        for step in steps:
+            module = step(module)
+    return from_tvm(module["main"]).without_attr("s_tir")
+
+
+def replaced(kernel, old, new):
+    return rewrite(kernel, lambda node: new if node is old else None)
+
+
+def without_a_barrier(name):
+    kernel = parse(with_stated_barriers(name).script())
+    for node in walk(kernel):
+        if type(node) is nodes.Evaluate and "tvm_storage_sync" in str(node.value):
+            yield replaced(kernel, node, nodes.Evaluate(0))
+
+
+def without_an_init(name):
+    kernel = from_tvm(case(name)[0])
+    for node in walk(kernel):
+        if type(node) is nodes.SBlock and node.init is not None:
+            yield replaced(kernel, node, node.replace(init=None))
+        elif type(node) is nodes.SBlock and node.name_hint.endswith(("_init", "_init_o")):
+            yield replaced(kernel, node, node.replace(body=nodes.Evaluate(0)))
+
+
+def with_a_narrowed_region(name):
+    """The first region of each kind in each block loses its first index on the last axis."""
+    kernel = from_tvm(case(name)[0])
+    for node in walk(kernel):
+        for kind in ("reads", "writes") * (type(node) is nodes.SBlock):
+            for first in [region for region in getattr(node, kind) if region.region][:1]:
+                *rest, last = first.region
+                last = last.replace(min=last.min + 1, extent=last.extent - 1)
+                regions = [r.replace(region=(*rest, last)) if r is first else r for r in getattr(node, kind)]
+                yield replaced(kernel, node, node.replace(**{kind: tuple(regions)}))
+
+
+def verdict(kernel, name):
+    try:
+        check(kernel, name, sanitize=True)
+    except DiagnosticError as problem:
+        return problem.diagnostics[0].code
+    return None
