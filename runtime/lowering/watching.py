@@ -145,12 +145,12 @@ def _views(tensor: Tensor, given: Sequence[Expr]) -> Iterator[tuple[Tensor, list
 def _check_regions(
     context: Context, tensor: Tensor, indices: Sequence[Expr], writes: bool, at: Place
 ) -> None:
-    """A block that declares no region at all is opaque, as the root block is."""
+    """A block that declares no region at all is opaque: it hides its accesses from those around it."""
     watch, memory = context.watch, tensor.whole
     views = {id(view): own for view, own in _views(tensor, indices)}
-    for block in watch.blocks[watch.homes.get(memory, 0) :]:
+    for block in reversed(watch.blocks[watch.homes.get(memory, 0) :]):
         if not (block.reads or block.writes):
-            continue
+            return
         # What a reduction adds to is only listed among its writes.
         reduces = any(axis.iter_type == "reduce" for axis in block.iter_vars)
         tests: list[Expr] = [builders.FALSE]

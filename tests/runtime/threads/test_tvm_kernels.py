@@ -19,6 +19,7 @@ from tvm.relax.frontend.nn.llm import _decode_kernels, _prefill_kernels  # noqa:
 from tvm.s_tir import dlight  # noqa: E402
 
 TARGET = tvm.target.Target("nvidia/nvidia-a100")
+HEADS = 2, 4, 16, "float32", False, {}
 OPERATORS = {
     "matmul": (topi.nn.matmul, [(40, 48), (48, 70)]),
     "wmma": (lambda a, b: topi.nn.matmul(a, b, transpose_b=True), [(128, 128), (128, 128)]),
@@ -71,24 +72,34 @@ def sampling():
     return gpu_generic.gpu_multinomial_from_uniform(), [*args, 0 * picked], [*args, picked]
 
 
-def attention(make, make_for_cpu, queries, starts, options):
+def attention_arguments(queries, starts, options):
     """Two sequences, of 149 and 7 keys, in pages of 16."""
     pages = [random(11, 2, 2, 16, 16), integers(0, 10, 11), integers(*range(10, -1, -1))]
     lengths = [integers(5, 7), integers(0, 0), integers(*range(queries))]
     outputs = [np.zeros((queries, 4, 16), "float32"), np.zeros((queries, 4), "float32")]
-    args = [random(queries, 4, 16), *starts, *pages, *lengths, *outputs, *options, 1.0, 1e4, 0.25]
-    config = 2, 4, 16, "float32", False, {}
-    return make(*config, TARGET), args, run(from_tvm(make_for_cpu(*config)), args)
+    return [random(queries, 4, 16), *starts, *pages, *lengths, *outputs, *options, 1.0, 1e4, 0.25]
 
 
 def decode():
-    makers = _decode_kernels._attention_decode, _decode_kernels._attention_decode_cpu
-    return attention(*makers, 2, [], [1])
+    args, on_cpu = attention_arguments(2, [], [1]), _decode_kernels._attention_decode_cpu(*HEADS)
+    return _decode_kernels._attention_decode(*HEADS, TARGET), args, run(from_tvm(on_cpu), args)
 
 
 def prefill():
-    makers = _prefill_kernels._attention_prefill, _prefill_kernels._attention_prefill_cpu
-    return attention(*makers, 15, [integers(0, 11, 15)], [1, 1])
+    """NumPy is the reference, since TVM's kernel for the CPU reads past the end of `scale_O`."""
+    args = attention_arguments(15, [integers(0, 11, 15)], [1, 0])
+    queries, _, pages, _, order = args[:5]
+    output, log_sum = np.zeros_like(args[8]), np.zeros_like(args[9])
+    for rows, used, length in [(range(11), order[:10], 149), (range(11, 15), order[10:], 7)]:
+        keys, values = pages[used].transpose(1, 2, 0, 3, 4).reshape(2, 2, -1, 16).repeat(2, 1)
+        for row in rows:
+            seen = length - (rows[-1] - row)
+            weights = np.exp(0.25 * np.einsum("hd,hkd->hk", queries[row], keys[:, :seen]))
+            output[row] = np.einsum("hk,hkd->hd", weights, values[:, :seen])
+            output[row] /= weights.sum(1, keepdims=True)
+            log_sum[row] = np.log2(weights.sum(1))
+    expected = [*args[:8], output, log_sum, *args[10:]]
+    return _prefill_kernels._attention_prefill(*HEADS, TARGET), args, expected
 
 
 SHIPPED = {case.__name__: case for case in (cumsum, sampling, decode, prefill)}
