@@ -363,6 +363,11 @@ def _text(value: Any = "") -> str:
     return str(value)  # The other forms of `str` decode, which imports codecs by name.
 
 
+def _print(*values: Any, **options: Any) -> None:
+    """It has a name in text only so that a dialect can print values at run time."""
+    raise _forbidden("printing while parsing")
+
+
 _PLAIN = (abs, all, any, bool, divmod, enumerate, filter, float, int, list, map, max, min)
 BUILTINS: dict[str, Any] = {
     **{f.__name__: _bounded(f) for f in (*_PLAIN, range, reversed, slice, sorted, tuple, zip)},
@@ -370,6 +375,7 @@ BUILTINS: dict[str, Any] = {
     "isinstance": _isinstance,
     "len": len,
     "pow": _bounded(pow, _pow),
+    "print": _print,
     "round": _bounded(round, _round),
     "str": _bounded(str, _text),
     "sum": _bounded(sum, _sum),

@@ -122,7 +122,7 @@ def binder(entry: Entry) -> Callable[..., list[Any]]:
 
 
 def _bind_array(entry: Entry, param: ArrayParam, array: Array, values: _Values) -> None:
-    name, dtype = param.name, numpy_dtype(param.memory.ty)
+    name, dtype = param.name, numpy_dtype(param.memory.ty) if param.dtype is None else param.dtype
     if array.dtype != dtype and (not param.untyped or array.dtype.hasobject):
         wanted = "numbers" if param.untyped else dtype
         raise located(TypeError, f"`{name}` must hold {wanted}, not {array.dtype}", param.at)

@@ -7,6 +7,7 @@ import importlib.util
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
+from numbers import Real
 from typing import Any, Literal, NamedTuple, Self, get_args
 
 from ..ir.expr import describe
@@ -40,6 +41,7 @@ class _Options(NamedTuple):
     optimize_guards: bool
     checks: bool
     sanitize: frozenset[str] = frozenset()
+    timeout: float | None = None
 
 
 def build(
@@ -51,6 +53,7 @@ def build(
     optimize_guards: bool = True,
     checks: bool = True,
     sanitize: bool | str | Iterable[str] = False,
+    timeout: float | None = None,
 ) -> BuiltModule:
     """Make a module or a function callable on NumPy arrays, DLPack tensors and numbers.
 
@@ -59,7 +62,8 @@ def build(
     every guard; `checks=False` makes none for indices and divisors, so a bad one may crash.
 
     `sanitize=True` raises a `DiagnosticError` at the first race, unwritten read or undeclared
-    access; naming "non-finite" or "overflow" adds those checks.
+    access; naming "non-finite" or "overflow" adds those checks. A call of a kernel that runs for
+    more than `timeout` seconds raises `TimeoutError`.
     """
     if backend not in get_args(Backend):
         *others, last = (f'"{name}"' for name in get_args(Backend))
@@ -75,8 +79,14 @@ def build(
     for name, function in externs.items():
         if not callable(function):
             raise TypeError(f"the extern {name!r} must be callable, not {describe(function)}")
+    if timeout is not None and (
+        isinstance(timeout, bool) or not isinstance(timeout, Real) or not timeout > 0
+    ):
+        raise ValueError(f"`timeout` is a positive number of seconds, not {timeout!r}")
     wanted = requested_checks(sanitize)
-    options = _Options(backend, externs, trusted, optimize_guards, checks or bool(wanted), wanted)
+    options = _Options(
+        backend, externs, trusted, optimize_guards, checks or bool(wanted), wanted, timeout
+    )
     return BuiltModule(source, options)
 
 
@@ -172,7 +182,7 @@ class BuiltModule(Direct):
         if options.optimize_guards:
             guards.optimize(program)
         callables = graphs.members
-        callables |= back_end.compile_program(program)
+        callables |= back_end.compile_program(program, options.timeout)
         for each in fillings(source) if options.sanitize else ():
             graphs.filling[each] = callables.pop(each.entry)
         for name, member in members.items():

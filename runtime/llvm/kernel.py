@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -118,14 +119,16 @@ def _refuse(*values: Any) -> NoReturn:
 class _Lazy:
     """The fallback of an entry's dispatcher. It installs each version as a call first needs it."""
 
-    def __init__(self, entry: core.Entry, functions: Mapping[str, core.Function]) -> None:
-        self._entry, self._functions = entry, functions
+    def __init__(
+        self, entry: core.Entry, functions: Mapping[str, core.Function], timeout: float | None
+    ) -> None:
+        self._compile = partial(Kernel, entry, functions, timeout=timeout)
         self._kernel: Kernel | None = None
         self._variants: dict[bool, Variant] = {}
         self.dispatcher = Dispatcher(self._call)
 
     def _call(self, /, *args: Any, **kwargs: Any) -> Any:
-        kernel = self._kernel = self._kernel or Kernel(self._entry, self._functions)
+        kernel = self._kernel = self._kernel or self._compile()
         values = kernel.bind(*args, **kwargs)
         disjoint = kernel.are_disjoint(values)
         if disjoint not in self._variants and array_layout.is_known():
@@ -135,9 +138,11 @@ class _Lazy:
         return kernel.run(values, disjoint)
 
 
-def compile_program(program: core.Program) -> dict[str, Callable[..., Any]]:
+def compile_program(
+    program: core.Program, timeout: float | None = None
+) -> dict[str, Callable[..., Any]]:
     """A built-in function for each entry. Each is compiled by its first call."""
     return {
-        name: _Lazy(entry, program.functions).dispatcher.function
+        name: _Lazy(entry, program.functions, timeout).dispatcher.function
         for name, entry in program.entries.items()
     }

@@ -14,6 +14,7 @@ from ..core import nodes as core
 from ..core.builders import binary, cast, choose, constant
 from ..core.nodes import COMPARISONS, Const, Expr
 from ..errors import failure
+from . import narrow
 from .context import BFLOAT16, BYTE, FLOAT16, Context, carrier
 
 
@@ -33,11 +34,15 @@ def by_lane(function: Callable[..., Expr], values: Sequence[Any], at: Place) -> 
 
 def rounded(term: Expr, ty: PrimType) -> Expr:
     """The result of an operation in `ty`. Like TVM, bfloat16 arithmetic keeps float32's digits."""
+    if ty in narrow.CARRIERS:
+        return narrow.rounded(term, ty)
     return cast(cast(term, ty), FLOAT32) if ty is FLOAT16 else term
 
 
 def convert(term: Expr, ty: PrimType) -> Expr:
     """A cast to `ty`, giving a value of its carrier."""
+    if ty in narrow.CARRIERS:
+        return narrow.rounded(term if ty.is_float else convert(term, INT32), ty)
     if ty is FLOAT16 or ty is BFLOAT16:
         wide = term if term.ty.is_float else cast(term, FLOAT64)
         return cast(cast(wide if ty is FLOAT16 else cast(wide, FLOAT32), ty), FLOAT32)
@@ -53,6 +58,9 @@ def combine(context: Context, op: str, ty: PrimType, at: Place, a: Expr, b: Expr
         raise error("dtype-mismatch", f"cannot combine {a.ty} with {b.ty} as {ty}", at=at)
     if ty.is_float:
         return binary(op, a, b) if op in COMPARISONS else rounded(_real(context, op, at, a, b), ty)
+    if ty in narrow.CARRIERS:
+        result = combine(context, op, carrier(ty), at, a, b)
+        return result if op in COMPARISONS else narrow.rounded(result, ty)
     if ty is BOOL and op not in ("and", "or", "xor"):
         result = combine(context, op, BYTE, at, cast(a, BYTE), cast(b, BYTE))
         return result if op in COMPARISONS else cast(binary("and", result, constant(1, BYTE)), ty)

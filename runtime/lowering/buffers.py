@@ -21,7 +21,7 @@ from ..core.builders import ONE, ZERO, binary, cast, constant
 from ..core.nodes import LARGEST_EXTENT, Const, Expr, Local, Memory
 from ..errors import cannot_run, failure, index_failure
 from ..placement import Placement
-from . import watching
+from . import narrow, watching
 from .context import (
     BFLOAT16,
     BYTE,
@@ -100,6 +100,9 @@ def retyped(context: Context, pointer: Pointer, ty: PrimType, at: Place) -> tupl
     storage = pointer.storage
     if storage is None:
         raise cannot_run("the use of a null pointer", at)
+    if storage.unpacked is not (ty if ty.bits < 8 else None):
+        message = f"a view that packs or unpacks {storage.unpacked or ty}"
+        raise cannot_run(message, at).note("`T.reinterpret` unpacks a value that has been loaded")
     unit, size = item_size(pointer.ty), item_size(ty)
     if unit % size and not builders.is_constant(pointer.offset, 0):
         storage = rest_of(context, pointer, at)
@@ -107,9 +110,9 @@ def retyped(context: Context, pointer: Pointer, ty: PrimType, at: Place) -> tupl
     else:
         offset = context.keep(binary("mul", pointer.offset, constant(unit // size)))
     pointer = Pointer(storage, offset, ty)
-    if storage.memory.ty is ty:
+    if storage.memory.ty is narrow.stored_type(ty):
         return pointer, storage
-    memory = Memory(storage.memory.name, ty)
+    memory = Memory(storage.memory.name, narrow.stored_type(ty))
     context.emit(core.View(context.at, memory, storage.memory, ZERO))
     count = storage.count
     if item_size(storage.memory.ty) != size:
@@ -131,6 +134,7 @@ def rest_of(context: Context, pointer: Pointer, at: Place) -> Storage:
     context.emit(core.View(context.at, memory, storage.memory, start))
     count = context.keep(binary("sub", size, start, True))
     rest = Storage(memory, count, storage.is_argument, lenders=[storage], within=storage.whole)
+    rest.unpacked = storage.unpacked
     rest.start = context.keep(binary("add", storage.start, start))
     context.linker.storages.append(rest)
     return rest
@@ -196,7 +200,10 @@ def _allocate(
     plain = not ty.strides and layout is None and getattr(ty.elem_offset, "value", 0) == 0
     # As in TVM, bfloat16 scratch that no pointer sees keeps the digits of a float32.
     memory = Memory(
-        name, carrier(element) if private and plain and element is BFLOAT16 else element
+        name,
+        carrier(element)
+        if private and plain and element is BFLOAT16
+        else narrow.stored_type(element),
     )
     if (
         private
@@ -227,7 +234,9 @@ def _allocate(
     )
     context.emit(core.Allocate(buffer, memory, count, fail, zeroed))
     watching.allocated(context, buffer, memory, count)
-    pointer = Pointer(Storage(memory, count, scope=buffer.scope()), ZERO, memory.ty)
+    storage = Storage(memory, count, scope=buffer.scope())
+    storage.unpacked = element if element.bits < 8 else None
+    pointer = Pointer(storage, ZERO, element)
     if plain:
         if is_free(context, ty.elem_offset):
             context.bind(ty.elem_offset, constant(0, ty.elem_offset.ty))
@@ -364,6 +373,8 @@ def places(context: Context, tensor: Tensor, indices: Sequence[Any], at: Place) 
 
 def _current(tensor: Tensor, offset: Expr) -> Expr:
     memory = tensor.memory
+    if tensor.ty.element in narrow.CARRIERS:
+        return tensor.local or narrow.decoded(core.load(memory, offset), tensor.ty.element)
     return tensor.local or cast(core.load(memory, offset), carrier(memory.ty))
 
 
@@ -378,20 +389,21 @@ def load(context: Context, tensor: Tensor, indices: Sequence[Any], at: Place) ->
 def store(context: Context, tensor: Tensor, indices: Sequence[Any], value: Any, at: Place) -> None:
     found = places(context, tensor, indices, at)
     lanes = context.keep_value(value) if type(value) is tuple else (value,)
-    memory, local = tensor.memory, tensor.local
-    if len(lanes) != len(found) or any(
-        getattr(x, "ty", 0) is not carrier(memory.ty) for x in lanes
-    ):
+    memory, local, element = tensor.memory, tensor.local, tensor.ty.element
+    is_narrow = element in narrow.CARRIERS
+    if len(lanes) != len(found) or any(getattr(x, "ty", 0) is not carrier(element) for x in lanes):
         raise error("dtype-mismatch", f"`{tensor.name}` cannot hold this value", at=at)
     if tensor.data.storage is not None:
         tensor.data.storage.written = True
     if len(found) > 1:
         found = [(given, context.checkable(offset)) for given, offset in found]
     for (given, offset), lane in zip(found, lanes, strict=True):
-        current, rounded = _current(tensor, offset), cast(cast(lane, memory.ty), lane.ty)
+        current = _current(tensor, offset)
+        rounded = context.keep(lane) if is_narrow else cast(cast(lane, memory.ty), lane.ty)
         rounded = watching.accessed(context, tensor, given, offset, current, rounded, at)
         if local is None:
-            context.emit(core.Store(at, memory, offset, cast(rounded, memory.ty)))
+            bits = narrow.encoded(rounded, element) if is_narrow else cast(rounded, memory.ty)
+            context.emit(core.Store(at, memory, offset, bits))
         else:
             context.serialise(context.mutable[local])
             context.emit(core.Assign(at, local, rounded))
@@ -401,4 +413,4 @@ def address(context: Context, tensor: Tensor, indices: Sequence[Any]) -> Pointer
     """A pointer to an element. It is checked where it is used, so it may be one past the end."""
     first = [cast(index[0] if type(index) is tuple else index, INT64) for index in indices]
     offset = context.keep(_offset(context, tensor, first, 0, False))
-    return Pointer(tensor.data.storage, offset, tensor.memory.ty)
+    return Pointer(tensor.data.storage, offset, tensor.ty.element)

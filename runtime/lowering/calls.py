@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ...ir.display.diagnostics import error, plural
 from ...ir.expr import Call, StringImm
 from ...ir.numbers.convert import wrap
+from ...ir.numbers.numpy_dtypes import numpy_dtype
 from ...ir.tasks import Task
 from ...ir.tirx.nodes import BufferType, Evaluate, PrimFunc
 from ...ir.types import INT64, VOID, PointerType, PrimType
@@ -72,6 +74,8 @@ def call_kernel(context: Context, node: Call, name: str, args: Sequence[Any]) ->
         if not isinstance(value, Pointer):
             raise error("bad-operand", f"`{param.name}` takes a buffer or a pointer", at=node)
         storage = buffers.rest_of(context, value, node)
+        if storage.unpacked:
+            raise cannot_run(f"passing a buffer of {storage.unpacked} to a kernel", node)
         watching.lent(context, storage.whole)
         passed += [storage.memory, storage.count, *layout]
         forms.append(form)
@@ -88,7 +92,7 @@ def call_kernel(context: Context, node: Call, name: str, args: Sequence[Any]) ->
 def _first_element(tensor: Tensor, at: Call) -> Pointer:
     if tensor.tiles:
         raise cannot_run("a call that is passed a tiled buffer", at)
-    return Pointer(tensor.data.storage, tensor.origin, tensor.memory.ty)
+    return Pointer(tensor.data.storage, tensor.origin, tensor.ty.element)
 
 
 _Unpack = Callable[[Any, list[Any]], Any]
@@ -107,7 +111,7 @@ def _call_python(
         elif isinstance(value, str):
             unpackers.append(lambda values, copies, text=value: text)  # type: ignore[misc]
         elif isinstance(value, Pointer | Tensor):
-            unpackers.append(_pass_array(context, value, passed, node))
+            unpackers.append(pass_array(context, value, passed, node))
         else:
             raise cannot_run("this argument of an extern call", arg)
     ignored = isinstance(context.at, Evaluate) and context.at.value is node
@@ -135,18 +139,24 @@ def _call_python(
     return target
 
 
-def _pass_array(
-    context: Context, value: Pointer | Tensor, passed: list[Expr | core.Slice], at: Call
+def pass_array(
+    context: Context,
+    value: Pointer | Tensor,
+    passed: list[Expr | core.Slice],
+    at: Call,
+    only_reads: bool = False,
 ) -> _Unpack:
     """A pointer arrives as a flat array that runs to the end of its storage; a buffer, shaped."""
     pointer = _first_element(value, at) if isinstance(value, Tensor) else value
+    pointer = replace(pointer, writable=False) if only_reads else pointer
     if pointer.storage is None:
         return lambda values, copies: None
     storage = buffers.rest_of(context, pointer, at)
     storage.written = pointer.writable
     if pointer.writable:
         watching.lent(context, storage.whole)
-    _, typed = buffers.retyped(context, Pointer(storage, builders.ZERO, pointer.ty), pointer.ty, at)
+    start = Pointer(storage, builders.ZERO, pointer.ty)
+    _, typed = buffers.retyped(context, start, pointer.ty, at)
     count = typed.count
     if pointer.extent is not None:
         count = binary("max", binary("min", count, cast(pointer.extent, INT64)), builders.ZERO)
@@ -156,10 +166,9 @@ def _pass_array(
         passed += tensor.shape + tensor.strides
 
     def unpack(values: Any, copies: list[Any]) -> Any:
-        array = next(values)
-        if storage.is_argument:
-            array = array.view()
-        else:  # Scratch is freed when its block ends, and the function may keep what it is given.
+        array = next(values).view(numpy_dtype(pointer.ty))
+        # Scratch is freed when its block ends, and the function may keep what it is given.
+        if not storage.is_argument:
             original, array = array, array.copy()
             copies += [(original, array)] * pointer.writable
         if not pointer.writable:

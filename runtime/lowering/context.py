@@ -20,6 +20,7 @@ from ..core.nodes import Block, Const, Expr, Local, Memory
 from ..errors import cannot_run, failure
 from ..placement import Plan
 from ..threads import ThreadReductions
+from .narrow import CARRIERS
 
 LARGEST_TERM = 32
 """A larger expression is put in a local, which keeps core expressions shallow and unshared."""
@@ -40,6 +41,8 @@ class Storage:
     start: Expr = field(default_factory=lambda: builders.ZERO)
     """If this is the rest of another storage: that one's memory, and how many bytes come before."""
     scope: str = "global"
+    unpacked: PrimType | None = None
+    """Its dtype, if that has under 8 bits: each takes a byte here, while TVM packs them."""
     fragment: tuple[int, ...] = ()
     """The m, n and k of the `wmma` fragments that it holds."""
 
@@ -136,7 +139,7 @@ def strictly(function: Callable[..., Any]) -> Rule:
 
 
 def item_size(ty: PrimType) -> int:
-    return ty.bits // 8 * abs(ty.lanes)
+    return max(ty.bits // 8, 1) * abs(ty.lanes)
 
 
 def element_type(ty: Any, at: Place) -> PrimType:
@@ -144,14 +147,14 @@ def element_type(ty: Any, at: Place) -> PrimType:
     if not isinstance(ty, PrimType):
         raise cannot_run(ty.operators.kind + " used as a number", at)
     element = ty.element
-    if element.dtype not in STRUCTS and element is not BFLOAT16:
+    if element.dtype not in STRUCTS and element is not BFLOAT16 and element not in CARRIERS:
         raise cannot_run(f"the dtype {element}", at)
     return element
 
 
 def carrier(ty: PrimType) -> PrimType:
     """The type in which values of `ty` are held and computed."""
-    return FLOAT32 if ty is FLOAT16 or ty is BFLOAT16 else ty
+    return FLOAT32 if ty is FLOAT16 or ty is BFLOAT16 else CARRIERS.get(ty, ty)
 
 
 class Context:

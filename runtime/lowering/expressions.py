@@ -10,7 +10,7 @@ from ...ir.expr import Call, FloatImm, GlobalVar, IntImm, NamedInt, Op, StringIm
 from ...ir.numbers import scalar
 from ...ir.tasks import Task
 from ...ir.tirx.nodes import Buffer, TensorLoad
-from ...ir.tirx.ops import Intrinsic
+from ...ir.tirx.ops import CALL_PACKED, Intrinsic
 from ...ir.types import BOOL, PointerType
 from ..core import builders
 from ..core import nodes as core
@@ -18,21 +18,24 @@ from ..core.builders import OPERATORS, binary, cast, constant
 from ..core.markers import Access
 from ..core.nodes import Block, Const, Expr, Local
 from ..errors import cannot_run
-from . import buffers
+from . import buffers, narrow
 from .arithmetic import by_lane, combine, convert
 from .calls import call_kernel
 from .collectives import COLLECTIVES
 from .context import Context, Rule, carrier, element_type
 from .device_memory import DEVICE_MEMORY
 from .intrinsics import INTRINSICS, by_meaning
+from .printing import PRINTING, message_call
 
-ON_DEVICE = COLLECTIVES | DEVICE_MEMORY
+ON_DEVICE = COLLECTIVES | DEVICE_MEMORY | PRINTING
 
 _OPERATORS = {**OPERATORS, scalar.GT: "lt", scalar.GE: "le"}
 
 
 def _constant(context: Context, node: IntImm | FloatImm) -> Expr:
     ty = element_type(node.ty, node)
+    if ty in narrow.CARRIERS:
+        return constant(narrow.nearest(node.value, ty), carrier(ty))
     return cast(constant(node.value, ty), carrier(ty))
 
 
@@ -120,6 +123,7 @@ def _cast(context: Context, node: scalar.Cast) -> Task[Any]:
     if isinstance(node.ty, PointerType):
         return value
     ty = element_type(node.ty, node)
+    value = context.keep_value(value) if ty in narrow.CARRIERS else value  # It is used often.
     return by_lane(lambda term: convert(term, ty), [value], node)
 
 
@@ -171,6 +175,8 @@ def _call(context: Context, node: Call) -> Any:
         return call_kernel(context, node, op.name_hint, node.args)
     if isinstance(op, Intrinsic) and op.meaning and op.takes(len(node.args)):
         return by_meaning(context, node, op.meaning)
+    if op is CALL_PACKED and (task := message_call(context, node)):
+        return task
     rule = INTRINSICS.get(op.name) or ON_DEVICE.get(op.name) if isinstance(op, Op) else None
     if rule is None:
         raise cannot_run(f"`{op.name}`" if isinstance(op, Op) else "an indirect call", node)

@@ -18,9 +18,9 @@ from ..core import nodes as core
 from ..core.builders import ONE, ZERO, binary, cast, choose, constant
 from ..core.nodes import Expr, Local, apply
 from ..errors import cannot_run
-from . import buffers, calls
+from . import buffers, calls, narrow
 from .arithmetic import by_lane, convert, rounded
-from .context import BFLOAT16, BYTE, Context, Pointer, Rule, Tensor, carrier, element_type
+from .context import BFLOAT16, BYTE, Context, Pointer, Rule, Tensor, carrier, element_type, strictly
 
 INTRINSICS: dict[str, Rule] = {}
 
@@ -29,10 +29,7 @@ def _strict(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Register a function of the context, the call and the values of all its operands."""
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        def rule(context: Context, node: Call) -> Task[Any]:
-            return function(context, node, *(yield from context.operands(node.args)))
-
-        INTRINSICS.update(dict.fromkeys(names, rule))
+        INTRINSICS.update(dict.fromkeys(names, strictly(function)))
         return function
 
     return register
@@ -208,8 +205,15 @@ def _reinterpret(context: Context, node: Call, value: Any) -> Any:
     old, new = element_type(source, node), element_type(target, node)
     if old.bits * source.lanes != new.bits * target.lanes:
         raise error("dtype-mismatch", f"{source} and {target} differ in size", at=node)
-    old_word, word = prim_type(f"uint{old.bits}"), prim_type(f"uint{new.bits}")
-    words = [builders.bitcast(cast(lane, old), old_word) for lane in _lanes(value)]
+    if max(old.bits, new.bits) % min(old.bits, new.bits):
+        raise cannot_run(f"a `tirx.reinterpret` between {source} and {target}", node)
+    old_word, word = (prim_type(f"uint{max(ty.bits, 8)}") for ty in (old, new))
+    words = [
+        context.keep(narrow.encoded(context.keep(lane), old))
+        if old in narrow.CARRIERS
+        else builders.bitcast(cast(lane, old), old_word)
+        for lane in _lanes(value)
+    ]
     if new.bits < old.bits:
         shifts = [constant(shift, old_word) for shift in range(0, old.bits, new.bits)]
         words = [cast(binary("shr", x, n), word) for x in map(context.keep, words) for n in shifts]
@@ -221,6 +225,8 @@ def _reinterpret(context: Context, node: Call, value: Any) -> Any:
                 piece = binary("shl", cast(next(pieces), word), constant(shift, word))
                 whole = context.small(binary("or", whole, piece))
             words.append(whole)
+    if new in narrow.CARRIERS:
+        return _vector([narrow.decoded(context.keep(x), new) for x in words])
     return _vector([cast(builders.bitcast(x, new), carrier(new)) for x in words])
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...ir.display.diagnostics import error
 from ...ir.expr import IntImm, Var
+from ...ir.numbers.numpy_dtypes import numpy_dtype
 from ...ir.tasks import Task
 from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc
 from ...ir.types import INT64, VOID, PointerType, PrimType
@@ -13,7 +14,7 @@ from ..core import builders
 from ..core.builders import ONE, ZERO, binary, cast, choose, constant
 from ..core.nodes import ArrayParam, Const, Expr, Local, Memory, ScalarParam, Strided
 from ..errors import cannot_run, failure
-from . import buffers
+from . import buffers, narrow
 from .arithmetic import convert
 from .context import BYTE, Context, Pointer, Storage, Tensor, carrier, element_type
 
@@ -31,6 +32,8 @@ def _scalar(context: Context, param: Var) -> Local:
 
 def _pointee(param: Var) -> PrimType | None:
     element = param.ty.element_type
+    if getattr(element, "element", None) in narrow.CARRIERS:
+        return None
     return (
         element_type(element, param)
         if isinstance(element, PrimType) and element is not VOID
@@ -96,7 +99,9 @@ def _array(context: Context, buffer: Buffer, dims: dict[int, Local]) -> ArrayPar
             shape.append(Local(f"{name}_extent{axis}", INT64))
     if ty.dtype.lanes != 1:
         shape.append(constant(abs(ty.dtype.lanes)))
-    param = ArrayParam(name, buffer, Memory(name, element_type(ty.dtype, buffer)), tuple(shape))
+    element = element_type(ty.dtype, buffer)
+    param = ArrayParam(name, buffer, Memory(name, narrow.stored_type(element)), tuple(shape))
+    param.dtype = numpy_dtype(element) if element in narrow.CARRIERS else None
     if ty.strides:
         if ty.dtype.lanes != 1:
             raise cannot_run("a parameter with both strides and a vector dtype", buffer)
@@ -165,7 +170,8 @@ def _bind_array(context: Context, buffer: Any, param: ArrayParam) -> Task[Storag
     else:
         storage, origin = Storage(memory, layout.size, True), layout.origin
         strides = yield from _match_strides(context, buffer, shape, layout.strides)
-    data = yield from _data_pointer(context, buffer, storage, origin, memory.ty)
+    storage.unpacked = ty.dtype.element if ty.dtype.bits < 8 else None
+    data = yield from _data_pointer(context, buffer, storage, origin, ty.dtype.element)
     tensor = Tensor(buffer.name, ty.dtype, shape, strides, origin, memory, data)
     tensor.compact = layout is None
     context.bind(buffer, tensor)

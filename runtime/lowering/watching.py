@@ -145,14 +145,15 @@ def _views(tensor: Tensor, given: Sequence[Expr]) -> Iterator[tuple[Tensor, list
 def _check_regions(
     context: Context, tensor: Tensor, indices: Sequence[Expr], writes: bool, at: Place
 ) -> None:
-    """A block that declares no region at all is opaque: it hides its accesses from those around it."""
+    """A block that declares no region at all is opaque, and hides its accesses from outer blocks."""
     watch, memory = context.watch, tensor.whole
     views = {id(view): own for view, own in _views(tensor, indices)}
     for block in reversed(watch.blocks[watch.homes.get(memory, 0) :]):
         if not (block.reads or block.writes):
             return
-        # What a reduction adds to is only listed among its writes.
-        reduces = any(axis.iter_type == "reduce" for axis in block.iter_vars)
+        # What a reduction adds to is listed only among its writes, and those of outer blocks.
+        kinds = [axis.iter_type for axis in block.iter_vars]
+        reduces = "reduce" in kinds or block is not watch.blocks[-1]
         tests: list[Expr] = [builders.FALSE]
         for region in block.writes if writes else (*block.reads, *block.writes * reduces):
             named = context.values.get(id(region.source))

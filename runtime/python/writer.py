@@ -16,7 +16,7 @@ from ...ir.tasks import Task, run
 from ..arguments import binder
 from ..core import nodes as core
 from ..core.nodes import Block, Entry, Function, Local, Memory, Program
-from . import storage
+from . import storage, timeouts
 from .expressions import LOAD, STORE, Terms
 
 _MOST_LOOPS, _DEEPEST = 16, 48
@@ -25,14 +25,21 @@ What lies deeper becomes a closure, which returns one of the signals below, or N
 _BREAK, _CONTINUE, _RETURN = 1, 2, 3
 
 
-def compile_program(program: Program) -> dict[str, Callable[..., Any]]:
+def compile_program(
+    program: Program, timeout: float | None = None
+) -> dict[str, Callable[..., Any]]:
     functions: dict[str, Callable[..., Any]] = {}
     for name, function in program.functions.items():
+        if timeout is not None:
+            timeouts.add_checks(function, timeout)
         functions[name] = compile_function(function, functions)
-    return {
+    entries = {
         name: _entry(entry, functions[entry.function.name])
         for name, entry in program.entries.items()
     }
+    if timeout is None:
+        return entries
+    return {name: timeouts.limited(entry, timeout) for name, entry in entries.items()}
 
 
 def compile_function(

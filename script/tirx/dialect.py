@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import prod
@@ -19,13 +20,14 @@ from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc, Stmt, TensorRegion
 from ...ir.tirx.verify import verify
 from ...ir.traversal import replaced, walk
 from ...ir.types import BOOL, VOID, OpaqueType, PointerType, PrimType
-from ...parser import Body, constexpr, resolved
+from ...parser import Body, Syntax, constexpr, resolved
 from ..meta import MetaVar
 from . import statements
 from .blocks import with_root_block
 from .builder import Frame
 from .dtypes import as_type
 from .loops import Loop, python_range
+from .messages import Message, assert_with_values, f_string
 from .python_builtins import FOR_RUN_TIME_VALUES
 from .variables import Variables, is_number, is_scalar_load
 from .widths import UNKNOWN_TURNS
@@ -49,6 +51,7 @@ class Tirx(Variables):
     """Parses one `prim_func`."""
 
     chooses_without_statements = True
+    intercepts = (ast.JoinedStr,)
     independent_codes = ("block-needs-s-tir", "loop-variable-in-block")
 
     def start(self) -> None:
@@ -228,7 +231,13 @@ class Tirx(Variables):
         kind = "RuntimeError"
         if isinstance(message, tuple) and len(message) == 2:
             kind, message = message
-        statements.Assert(condition, "assertion failed" if message is None else message, kind)
+        if isinstance(message, Message):
+            assert_with_values(condition, message, kind)
+        else:
+            statements.Assert(condition, "assertion failed" if message is None else message, kind)
+
+    def syntax(self, written: Syntax) -> Any:
+        return f_string(written)
 
     def jump(self, keyword: str) -> None:
         if self._unrolled_at == self.nesting:

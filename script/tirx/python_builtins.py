@@ -14,6 +14,7 @@ from ...ir.tirx.math import nearbyint
 from ...ir.tirx.nodes import Buffer
 from ...ir.types import BOOL, FLOAT64, INT64
 from ...parser import versions_of
+from .messages import print_values
 
 Builtin = Callable[..., Any]
 
@@ -74,6 +75,7 @@ _RULES: dict[str, Builtin] = {
     "len": _length,
     "max": partial(_extreme, arith.maximum),
     "min": partial(_extreme, arith.minimum),
+    "print": print_values,
     "round": partial(_conversion, lambda x: _integer(nearbyint(x) if x.ty.is_float else x)),
 }
 FOR_RUN_TIME_VALUES = {

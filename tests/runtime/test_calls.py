@@ -277,7 +277,7 @@ def test_a_kernel_that_declares_a_result_must_return_one(make):
 
 
 def test_large_scratch_is_allocated_and_starts_as_zeros(make):
-    text = "def f(k: T.int32) -> T.float32:\n    B = T.alloc_buffer((50_000_000,))\n    B[k] += 2"
+    text = "def f(k: T.int32) -> T.float32:\n    B = T.alloc_buffer((50_000_000,))\n    B[k] = 2"
     built = make(f"{text}\n    return B[k] + B[7]")
     assert [built(49_999_999), built(7), built(1)] == [2, 4, 2]
 
@@ -309,7 +309,7 @@ class Module:
     @T.prim_func
     def threads(A: T.Buffer((4,))):
         for i in T.thread_binding(4, "threadIdx.x"):
-            A[i] = 0
+            T.cuda.grid_sync()
     @T.prim_func
     def outside():
         T.call_extern("void", "abort")
@@ -317,7 +317,7 @@ class Module:
     with pytest.raises(DiagnosticError) as caught:
         build(module, "python")
     found = [(problem.code, problem.span.line) for problem in caught.value.diagnostics]
-    assert found == [("cannot-run", 6), ("unknown-extern", 10)]
+    assert found == [("cannot-run", 7), ("unknown-extern", 10)]
 
 
 def test_tracebacks_show_the_lines_of_each_text():

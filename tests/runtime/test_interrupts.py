@@ -140,3 +140,13 @@ def test_strips_of_any_length_run_each_turn_once(body, monkeypatch):
         fast(found, n)
         reference(expected, n)
         assert found.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("loop", ["while A[0] == 0", "for i, j in T.grid(1 << 30, 1 << 30)"])
+def test_build_takes_a_time_limit(make, loop):
+    text = f"def f(A: T.Buffer((2,), 'int32')):\n    {loop}:\n        A[1] = A[1] * A[1] + 1"
+    with pytest.raises(TimeoutError, match=r"more than 0\.05 s") as caught:
+        make(text, timeout=0.05)(np.zeros(2, "int32"))
+    assert caught.value.span.line == 3
+    with pytest.raises(ValueError, match="positive number"):
+        make(text, timeout=0)

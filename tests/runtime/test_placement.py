@@ -38,9 +38,15 @@ def result(function, backend):
     return out.tolist(), None
 
 
+@pytest.fixture(autouse=True)
+def reads_of_zeros(monkeypatch):
+    """A move must keep even those reads of unwritten scratch that `build` could refuse."""
+    monkeypatch.setattr(lowering.program, "refuse_unwritten_reads", lambda *args: None)
+
+
 def unplanned(function, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(lowering.program, "plan_allocations", lambda kernel: Plan())
+        patch.setattr(lowering.program, "plan_allocations", lambda *args: Plan())
         return result(function, "python")
 
 

@@ -46,7 +46,7 @@ PROVED = {
     "a step": "for i in range(0, n, 3):\n  A[i] = 1",
     "a backward step": "for i in range(n - 1, -1, -1):\n  A[i] = 1",
     "a while": "k = 0\nwhile 0 <= k and k < n:\n  k = A[k]",
-    "a mask": "C = T.alloc_buffer((16,), 'int32')\nfor i in range(n):\n  C[A[i] & 15] += 1",
+    "a mask": "C = T.alloc_buffer((16,), 'int32')\nfor i in range(n):\n  C[A[i] & 15] = 1",
 }
 
 
@@ -151,11 +151,11 @@ def test_a_hoisted_test_does_not_overflow(backend):
     [
         ("for i, j in T.grid(n, 4):\n  C[i, j] = 1", False),
         ("for i, j in T.grid(n, 3):\n  C[i, j] = 1", True),
-        ("for i, j in T.grid(n, 4):\n  C[i, j] += 1", True),
+        ("C[0, 0] = 1\nfor i, j in T.grid(n, 4):\n  C[i, j] += 1", True),
         ("for i, j in T.grid(n, 4):\n  C[i, 0] = 1", True),
         ("for i, j in T.grid(n, 4):\n  if A[i] > 0:\n    C[i, j] = 1", True),
         ("for i, j in T.grid(n, 4):\n  if A[i] > 0:\n    break\n  C[i, j] = 1", True),
-        ("B[0] = C[0, 0]\nfor i, j in T.grid(n, 4):\n  C[i, j] = 1", True),
+        ("for i, j in T.grid(n, 4):\n  C[i, j] = C[i - 1, j] if i > 0 else 1", True),
     ],
 )
 def test_scratch_is_zeroed_unless_it_is_filled_first(fill, zeroed):

@@ -14,6 +14,7 @@ from irloom.ir.relax.op import RelaxOp
 from irloom.ir.tirx import nodes
 from irloom.ir.types import INT32, VOID
 from irloom.runtime import build
+from irloom.runtime.lowering.expressions import ON_DEVICE
 from irloom.runtime.lowering.intrinsics import INTRINSICS
 from irloom.runtime.lowering.program import RULES
 from irloom.script import DiagnosticError, parse
@@ -70,7 +71,7 @@ def test_every_statement_and_expression_has_a_rule_or_is_refused_by_name():
 
 
 def test_every_operator_has_a_rule_or_is_refused_by_name():
-    ruled = {*INTRINSICS, "prim.if_then_else"}
+    ruled = {*INTRINSICS, *ON_DEVICE, "prim.if_then_else"}
     refused = [op for name, op in OPS.items() if name not in ruled and not isinstance(op, RelaxOp)]
     for op in [op for op in refused if not getattr(op, "meaning", None)]:
         body = nodes.Evaluate(Call(op, (IntImm(0, INT32),), VOID))

@@ -50,7 +50,9 @@ def scheduled(name):
     plain = tvm.IRModule({"main": te.create_prim_func([*inputs, output])})
     rules = gpu.Matmul(), gpu.GEMV(), gpu.Reduction(), gpu.GeneralReduction()
     with TARGET:
-        module = dlight.ApplyDefaultSchedule(*[gpu.Transpose()] * (name == "transpose"), *rules)(plain)
+        module = dlight.ApplyDefaultSchedule(*[gpu.Transpose()] * (name == "transpose"), *rules)(
+            plain
+        )
     given = [random(*shape, dtype=dtype) for shape in shapes]
     if name == "wmma":  # Small integers, whose sums float16 holds exactly in any order.
         given = [np.floor(3 * array) for array in given]
@@ -183,7 +185,10 @@ def with_a_narrowed_region(name):
             for first in [region for region in getattr(node, kind) if region.region][:1]:
                 *rest, last = first.region
                 last = last.replace(min=last.min + 1, extent=last.extent - 1)
-                regions = [r.replace(region=(*rest, last)) if r is first else r for r in getattr(node, kind)]
+                regions = [
+                    r.replace(region=(*rest, last)) if r is first else r
+                    for r in getattr(node, kind)
+                ]
                 yield replaced(kernel, node, node.replace(**{kind: tuple(regions)}))
 
 
