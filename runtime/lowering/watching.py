@@ -145,7 +145,7 @@ def _views(tensor: Tensor, given: Sequence[Expr]) -> Iterator[tuple[Tensor, list
 def _check_regions(
     context: Context, tensor: Tensor, indices: Sequence[Expr], writes: bool, at: Place
 ) -> None:
-    """A block that declares no region at all is opaque, and hides its accesses from outer blocks."""
+    """A block that declares no region is opaque, and hides its accesses from outer blocks."""
     watch, memory = context.watch, tensor.whole
     views = {id(view): own for view, own in _views(tensor, indices)}
     for block in reversed(watch.blocks[watch.homes.get(memory, 0) :]):

@@ -49,6 +49,16 @@ def _inner_statements(statement: Any) -> Sequence[Any]:
     return [inner for name in fields if (inner := getattr(statement, name, None)) is not None]
 
 
+def _only_work(node: Any) -> Any:
+    """The one statement in `node` that does more than declare, if there is one."""
+    if type(node) is nodes.SBlockRealize and node.block.init is None:
+        return node.block.body
+    declarations = nodes.AllocBuffer, nodes.DeclBuffer, nodes.Bind, ScopeIdDefStmt
+    if type(node) is nodes.SeqStmt and all(type(each) in declarations for each in node.seq[:-1]):
+        return node.seq[-1]
+    return None
+
+
 def _is_entry(node: Any) -> bool:
     return type(node) is nodes.AttrStmt and node.attr_key == nodes.DEVICE_ENTRY
 
@@ -102,10 +112,11 @@ class _Launch:
         So is one that allocates shared memory, of which each virtual thread has its own.
         """
         node = self.root
-        while (loop := _thread_loop(node)) or _is_entry(node):
+        while node is not None:
+            loop = _thread_loop(node)
             if loop and loop[0] in _VIRTUAL and not any(map(_allocates_shared, walk(node))):
                 yield node
-            node = node.body
+            node = node.body if loop or _is_entry(node) else _only_work(node)
 
     def _outside(self, extent: Expr) -> Expr:
         """The same value, without the names that are bound inside the launch."""

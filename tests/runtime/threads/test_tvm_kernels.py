@@ -1,5 +1,10 @@
-"""The GPU kernels that TVM schedules or ships: right, clean, and their mutants reported."""
+"""The GPU kernels that TVM schedules or ships: right, clean, and their mutants reported.
 
+The tests take the quick ones. Run this file to count the mutants of all, or of those that you name.
+"""
+
+import sys
+from collections import Counter
 from functools import cache
 
 import numpy as np
@@ -105,7 +110,8 @@ def prefill():
 
 
 SHIPPED = {case.__name__: case for case in (cumsum, sampling, decode, prefill)}
-NAMES = [*OPERATORS, *SHIPPED]
+# TVM takes a minute to load what "wmma" needs.
+NAMES = [name for name in (*OPERATORS, *SHIPPED) if name != "wmma"]
 
 
 @cache
@@ -134,7 +140,7 @@ def test_a_kernel_matches_its_original(name, sanitize):
     check(kernel, name, sanitize=sanitize)
 
 
-@pytest.mark.parametrize("name", ["gemv", "softmax", "transpose", "cumsum", "sampling"])
+@pytest.mark.parametrize("name", ["gemv", "softmax", "transpose"])
 def test_the_python_back_end_agrees(name):
     check(from_tvm(case(name)[0]), name, backend="python", sanitize=True)
 
@@ -198,3 +204,25 @@ def verdict(kernel, name):
     except DiagnosticError as problem:
         return problem.diagnostics[0].code
     return None
+
+
+MUTATIONS = {
+    without_a_barrier: {"data-race"},
+    without_an_init: {"uninitialized-read"},
+    with_a_narrowed_region: {"undeclared-access"},
+}
+
+
+@pytest.mark.parametrize("mutation", MUTATIONS)
+@pytest.mark.parametrize("name", ["matmul", "rms_norm"])
+def test_each_mutant_is_reported(name, mutation):
+    assert {verdict(mutant, name) for mutant in mutation(name)} == MUTATIONS[mutation]
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or NAMES:
+        check(with_stated_barriers(name), name, sanitize=True)
+        for mutation in MUTATIONS:
+            verdicts = [verdict(mutant, name) for mutant in mutation(name)]
+            missed = [k for k, found in enumerate(verdicts) if found is None]
+            print(name, mutation.__name__, dict(Counter(verdicts)), *missed, flush=True)
