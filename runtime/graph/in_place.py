@@ -31,6 +31,9 @@ class Inputs:
         self._originals: dict[int, Array] = {}
 
     def admit(self, given: Any) -> Array:
+        if type(given) is np.ndarray and given.flags.c_contiguous:
+            self._arrays.append(given)
+            return given
         array: Array = contiguous(given)
         if array is not given:
             array.flags.writeable &= given.flags.writeable
@@ -62,7 +65,9 @@ class Inputs:
 
     def result(self, array: Any) -> Any:
         """What Python gets for `array`. An updated view comes back itself, to be passed again."""
-        return self._originals[id(array)] if id(array) in self._originals else owned(array)
+        if id(array) in self._originals:
+            return self._originals[id(array)]
+        return array if type(array) is np.ndarray and array.flags.carray else owned(array)
 
 
 def updated_operands(call: Call) -> Iterator[Any]:

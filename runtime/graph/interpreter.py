@@ -53,7 +53,7 @@ class Closure:
             args = tuple(arrange(function.name, names, args, kwargs, function))
         given, inputs = args + self.last_args, Inputs(self.weights)
         try:
-            result = run(self.graphs.enter(self, given, inputs, 0))
+            result = self.graphs.call(self, given, inputs)
         finally:
             if self.graphs.updates_in_place or not function.is_pure:
                 inputs.write_back()
@@ -139,12 +139,40 @@ class Graphs:
             raise unknown_extern(name, self.externs, at)
         return function
 
-    def enter(self, closure: Closure, args: Sequence[Any], inputs: Inputs, depth: int) -> Task[Any]:
-        function, scope = closure.function, {**closure.scope, INPUTS: inputs}
+    def call(self, closure: Closure, args: Sequence[Any], inputs: Inputs) -> Any:
+        """A call from Python."""
+        body, scope = closure.function.body, self._scope(closure, args, inputs, 0)
+        constants, steps, is_straight = self._plans.get(id(body)) or self._plan(body)
+        if is_straight:  # A small model would spend much of its time in `run`.
+            scope |= constants
+            for key, step, _, dead in steps:
+                scope[key] = step(scope)  # type: ignore[misc]
+                for other in dead:
+                    del scope[other]
+            result = scope[key] if (key := id(body.body)) in scope else self._leaf(body.body, scope)
+        else:
+            result = run(self._sequence(body, scope, 0))
+        if type(result) is np.ndarray and (result.shape, result.dtype) == closure.result_form:
+            return result
+        return self._checked(result, closure.function.ret_ty, "the result", body.body, scope)
+
+    def _enter(
+        self, closure: Closure, args: Sequence[Any], inputs: Inputs, depth: int
+    ) -> Task[Any]:
+        function, scope = closure.function, self._scope(closure, args, inputs, depth)
+        result = yield self._sequence(function.body, scope, depth)
+        if function.ret_ty is function.body.ty:
+            return result
+        return self._checked(result, function.ret_ty, "the result", function.body.body, scope)
+
+    def _scope(self, closure: Closure, args: Sequence[Any], inputs: Inputs, depth: int) -> Scope:
+        """The scope that a call starts with, once its arguments are checked."""
+        function, scope = closure.function, closure.scope.copy()
+        scope[INPUTS] = inputs
         if len(args) != len(closure.params):
             arrange(function.name, [param.name for param in function.params], args, {}, function)
         matcher = None
-        for (key, form, param), value in zip(closure.params, args, strict=True):
+        for (key, form, param), value in zip(closure.params, args):  # noqa: B905  (slow, and checked)
             if type(value) is np.ndarray and (value.shape, value.dtype) == form:
                 scope[key] = value if depth else inputs.admit(value)
             else:
@@ -153,12 +181,11 @@ class Graphs:
                 scope[key] = value if depth else converted(value, inputs.admit)
         if matcher:
             matcher.finish()
-        result = yield from self._sequence(function.body, scope, depth)
-        if (type(result) is np.ndarray and (result.shape, result.dtype) == closure.result_form) or (
-            function.ret_ty is function.body.ty and depth
-        ):
-            return result
-        return self._checked(result, function.ret_ty, "the result", function.body.body, scope)
+        return scope
+
+    def _plan(self, body: SeqExpr) -> Plan:
+        plan = self._plans[id(body)] = self.planner.plan(body)
+        return plan
 
     def _checked(self, value: Any, ty: Any, name: str, at: Place, scope: Scope) -> Any:
         matcher = Matcher(self.scalars, scope)
@@ -167,9 +194,7 @@ class Graphs:
         return value
 
     def _sequence(self, body: SeqExpr, scope: Scope, depth: int) -> Task[Any]:
-        plan = self._plans.get(id(body))
-        if plan is None:
-            plan = self._plans[id(body)] = self.planner.plan(body)
+        plan = self._plans.get(id(body)) or self._plan(body)
         scope |= plan.constants
         defined: list[int] = []
         for key, step, binding, dead in plan.steps:
@@ -261,7 +286,7 @@ class Graphs:
             if type(call.ty) is TupleType and not call.ty.fields:
                 return ()
         elif depth < DEEPEST_CALL:
-            result = yield self.enter(callee, args, scope[INPUTS], depth + 1)
+            result = yield self._enter(callee, args, scope[INPUTS], depth + 1)
             if not isinstance(call.op, RelaxOp):
                 return result
         else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import methodcaller
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -57,6 +58,8 @@ def _function(call: Any) -> Callable[..., Any]:
     }
     if call.op.name in _SAME_IN_NUMPY and dtypes in ({FLOAT32}, {FLOAT64}):
         return _SAME_IN_NUMPY[call.op.name]
+    if call.op.name == "relax.permute_dims":
+        return methodcaller("transpose", call.attrs["axes"])
     return meaning.prepared(call.attrs, [arg.ty for arg in call.args])
 
 
@@ -111,8 +114,6 @@ def kernel_step(
         try:
             result = empty(shape(scope), dtype)
         except (NameError, *FAILURES):
-            result = None
-        if result is None or not result.size:
             return otherwise(scope)
         if kernel(*values, result) or kernel(*map(contiguous, values), result):
             return result

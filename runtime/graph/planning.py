@@ -7,7 +7,18 @@ from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from ...ir.expr import Call, Expr, FloatImm, GlobalVar, IntImm, StringImm, Tuple, TupleType, Var
+from ...ir.expr import (
+    Call,
+    Expr,
+    FloatImm,
+    GlobalVar,
+    IntImm,
+    StringImm,
+    Tuple,
+    TupleGetItem,
+    TupleType,
+    Var,
+)
 from ...ir.relax import calls, structural
 from ...ir.relax.nodes import Constant, If, MatchCast, SeqExpr
 from ...ir.relax.ops.arrays import NumPyMeaning
@@ -26,6 +37,8 @@ class Plan(NamedTuple):
     """The operands that never change, by the `id` of their expressions."""
     steps: list[tuple[int, Step | None, Any, list[int]]]
     """A variable's `id`, what computes it or else None, its binding, and the keys to free after."""
+    is_straight: bool
+    """Whether something computes each, so that there is no branch or call to interpret."""
 
 
 class Planner:
@@ -43,7 +56,7 @@ class Planner:
     def plan(self, body: SeqExpr) -> Plan:
         bindings: list[Any] = [binding for block in body.blocks for binding in block.bindings]
         flow = Dataflow(bindings, list(map(self._role, bindings)), self.escaping)
-        views, plan = flow.views(), Plan({}, [])
+        views, plan = flow.views(), Plan({}, [], False)
         last_read: dict[int, list[int]] = {}
         for group in flow.chains(self._is_fusible):
             chain, dead = [bindings[position] for position in group], []
@@ -61,7 +74,7 @@ class Planner:
                 last_read[id(variable)] = dead
         for key, dead in last_read.items():
             dead.append(key)
-        return plan
+        return plan._replace(is_straight=all(step for _, step, _, _ in plan.steps))
 
     def _role(self, binding: Any) -> Role:
         value = binding.value
@@ -83,8 +96,11 @@ class Planner:
 
     def _step(self, chain: Sequence[Any], may_be_view: bool, constants: Scope) -> Step | None:
         call = chain[-1].value
-        if type(chain[-1]) is MatchCast or not _is_computed(call):
+        if type(chain[-1]) is MatchCast:
             return None
+        if not _is_computed(call):
+            is_leaf = isinstance(call, Var | Tuple | TupleGetItem | Constant | ShapeExpr)
+            return partial(self.leaf, call) if is_leaf else None
         steps = [
             numpy_step(x.value, self._fetch(x.value.args, constants), may_be_view) for x in chain
         ]

@@ -7,6 +7,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import reduce
+from operator import mul
 from typing import Any, NamedTuple
 
 from ....ir.expr import Call
@@ -30,122 +33,138 @@ class _Window(NamedTuple):
         return product(shape[:first]), shape[first:end], product(shape[end:])
 
 
-class _Planes:
-    """Reads the windows of one plane after another, from a padded copy if they reach outside."""
+class _Sliding:
+    """The extents that a kernel works with, as its window slides over an image."""
 
-    def __init__(
-        self, writer: Writer, window: _Window, x: Buffer, result: Buffer, fill: float
-    ) -> None:
+    def __init__(self, writer: Writer, window: _Window, x: Buffer, result: Buffer) -> None:
         self.writer, self.window, self.x = writer, window, x
-        self.count, self.extents, self.lanes = window.split(x)
+        self.planes, self.extents, self.lanes = window.split(x)
         self.positions = window.split(result)[1]
         steps = zip(self.positions, window.strides, window.sizes, window.dilation, strict=True)
-        self.covered = [(n - 1) * stride + reach(size, gap) for n, stride, size, gap in steps]
-        spare = [(a - b).constant for a, b in zip(self.extents, self.covered, strict=True)]
-        self.copy = None
-        if any(window.padding[: len(spare)]) or any(n is None or n < 0 for n in spare):
-            self.copy = writer.scratch([*self.covered, self.lanes])
-            with writer.loops([product(self.copy.shape)]) as (k,):
-                self.copy[k] = fill
-        self.start = ZERO
+        self.reached = [(n - 1) * stride + reach(size, gap) for n, stride, size, gap in steps]
+        self.before = window.padding[: len(window.sizes)]
+        bounds = zip(self.extents, self.reached, self.before, strict=True)
+        self.read = [size.binary("min", reached - edge) for size, reached, edge in bounds]
+        """On each spatial axis, how many elements the windows reach that are not padding."""
 
-    def enter(self, plane: Term) -> None:
-        self.start = plane * product([*self.extents, self.lanes])
-        if self.copy is None:
-            return
-        before = self.window.padding[: len(self.extents)]
-        bounds = zip(self.extents, self.covered, before, strict=True)
-        *rows, width = [size.binary("min", covered - edge) for size, covered, edge in bounds]
-        with self.writer.loops([*rows, width * self.lanes]) as (*row, k):
-            source = offset([*row, 0, 0], [*self.extents, self.lanes])
-            moved = [index + edge for index, edge in zip([*row, ZERO], before, strict=True)]
-            self.copy[offset([*moved, 0], self.copy.shape) + k] = self.x[self.start + source + k]
+    def scratch(self, rows: Sequence[Term], fill: float) -> Buffer:
+        """Rows as wide as the windows reach, full of padding."""
+        buffer = self.writer.scratch([*rows, self.reached[-1], self.lanes])
+        with self.writer.loops([product(buffer.shape)]) as (k,):
+            buffer[k] = fill
+        return buffer
 
-    def fold(
-        self,
-        position: Sequence[Term],
-        lane: Term,
-        start: float,
-        combine: Callable[[Term, Term, Sequence[Term]], Term],
-    ) -> Term:
-        """`total = combine(total, element, its place in the window)`, over one window."""
-        writer, window = self.writer, self.window
-        total = writer.let(writer.zero.like(start))
-        kind = "unroll" if math.prod(window.sizes) <= _MOST_UNROLLED else "serial"
-        with writer.loops(window.sizes, kind) as tap:
-            steps = zip(position, window.strides, tap, window.dilation, strict=True)
-            place = [*(index * stride + k * gap for index, stride, k, gap in steps), lane]
-            if self.copy is None:
-                element = self.x[self.start + offset(place, [*self.extents, self.lanes])]
-            else:
-                element = self.copy[offset(place, self.copy.shape)]
-            writer.update(total, combine(total, element, tap))
+    def stays_inside(self, axis: int) -> bool:
+        spare = (self.extents[axis] - self.reached[axis]).constant
+        return not self.before[axis] and spare is not None and spare >= 0
+
+    def row_start(self, plane: Term, row: Sequence[Term]) -> Term:
+        return offset([plane, *row, 0, 0], [self.planes, *self.extents, self.lanes])
+
+    def place(self, axis: int, position: Term, tap: Term) -> Term:
+        """Where a window's element lies on a spatial axis, counting the padding before it."""
+        return position * self.window.strides[axis] + tap * self.window.dilation[axis]
+
+    def taps(self, sizes: Sequence[int]) -> AbstractContextManager[list[Term]]:
+        return self.writer.loops(
+            sizes, "unroll" if math.prod(sizes) <= _MOST_UNROLLED else "serial"
+        )
+
+
+def _write_pool(
+    writer: Writer, x: Buffer, result: Buffer, window: _Window, with_padding: bool | None
+) -> None:
+    """A maximum if `with_padding` is None, and otherwise an average.
+
+    Whole rows are combined first, which takes most of the work and has no strides.
+    """
+    sliding, is_max = _Sliding(writer, window, x, result), with_padding is None
+    fill, lanes, last = -math.inf if is_max else 0, sliding.lanes, len(window.sizes) - 1
+    rows = sliding.scratch(sliding.positions[:-1], fill)
+    counts = [] if is_max else [_counts(sliding, k, bool(with_padding)) for k in range(last + 1)]
+
+    def fold(sizes: Sequence[int], element: Callable[[list[Term]], Term]) -> Term:
+        total = writer.let(writer.zero.like(-math.inf if is_max else -0.0))
+        with sliding.taps(sizes) as tap:
+            value = element(tap)
+            writer.update(total, value.extreme("max", total) if is_max else total + value)
         return total
 
+    def in_column(tap: list[Term]) -> Term:
+        places = [sliding.place(n, row[n], tap[n]) - sliding.before[n] for n in range(last)]
+        if all(map(sliding.stays_inside, range(last))):
+            return x[sliding.row_start(plane, places) + k]
+        ends = zip(places, sliding.extents, strict=False)
+        nearest = [place.binary("min", size - 1).binary("max", 0) for place, size in ends]
+        value = x[sliding.row_start(plane, nearest) + k]
+        for place, inside in zip(places, nearest, strict=True):
+            value = place.binary("eq", inside).choose(value, fill)
+        return writer.let(value)
 
-def _write_max_pool(writer: Writer, x: Buffer, result: Buffer, window: _Window) -> None:
-    planes = _Planes(writer, window, x, result, -math.inf)
-    shape = [*planes.positions, planes.lanes]
-    with writer.loops([planes.count]) as (plane,):
-        planes.enter(plane)
-        with writer.loops(shape) as (*position, lane):
-            peak = planes.fold(position, lane, -math.inf, lambda a, b, _: b.extreme("max", a))
-            result[offset([plane, *position, lane], [planes.count, *shape])] = peak
+    def in_row(tap: list[Term]) -> Term:
+        return rows[offset([*row, sliding.place(last, column, tap[0]), lane], rows.shape)]
+
+    shape = [*sliding.positions, lanes]
+    with writer.loops([sliding.planes]) as (plane,):
+        with writer.loops([*sliding.positions[:-1], sliding.read[-1] * lanes]) as (*row, k):
+            target = offset([*row, sliding.before[-1], 0], rows.shape) + k
+            rows[target] = fold(window.sizes[:-1], in_column)
+        with writer.loops(shape) as (*row, column, lane):
+            total = fold(window.sizes[-1:], in_row)
+            if counts:
+                along = [each[index] for each, index in zip(counts, (*row, column), strict=True)]
+                total /= reduce(mul, along)
+            result[offset([plane, *row, column, lane], [sliding.planes, *shape])] = total
 
 
-def _counts(planes: _Planes, axis: int, with_padding: bool) -> Buffer:
+def _counts(sliding: _Sliding, axis: int, with_padding: bool) -> Buffer:
     """For each position on a spatial axis, how many of the window's elements are averaged."""
-    writer, window = planes.writer, planes.window
+    writer, window = sliding.writer, sliding.window
     before, after = window.padding[axis :: len(window.sizes)]
-    low, high = before, planes.extents[axis] + before
+    low, high = before, sliding.extents[axis] + before
     if with_padding:
         low, high = 0, high + after
-    counts = writer.scratch([planes.positions[axis]])
+    counts = writer.scratch([sliding.positions[axis]])
     with writer.loops(counts.shape) as (position,):
         count = writer.let(ZERO)
         with writer.loops([window.sizes[axis]]) as (tap,):
-            place = position * window.strides[axis] + tap * window.dilation[axis]
+            place = sliding.place(axis, position, tap)
             writer.update(count, count + (place > low - 1).choose((high > place).choose(ONE, 0), 0))
         # Where nothing is counted, the sum is of padding alone, and so 0.
         counts[position] = count.binary("max", 1).cast(writer.dtype)
     return counts
 
 
-def _write_avg_pool(
-    writer: Writer, x: Buffer, result: Buffer, window: _Window, with_padding: bool
-) -> None:
-    planes = _Planes(writer, window, x, result, 0)
-    shape = [*planes.positions, planes.lanes]
-    counts = [_counts(planes, axis, with_padding) for axis in range(len(window.sizes))]
-    with writer.loops([planes.count]) as (plane,):
-        planes.enter(plane)
-        with writer.loops(shape) as (*position, lane):
-            total = planes.fold(position, lane, -0.0, lambda a, b, _: a + b)
-            count = writer.zero.like(1)
-            for along, index in zip(counts, position, strict=True):
-                count *= along[index]
-            result[offset([plane, *position, lane], [planes.count, *shape])] = total / count
-
-
 def _write_depthwise(
     writer: Writer, x: Buffer, weight: Buffer, result: Buffer, window: _Window, order: Sequence[int]
 ) -> None:
     """`order` gives the position among the weight's axes of each of "O", "I" and the spatial."""
-    planes = _Planes(writer, window, x, result, 0)
-    shape = [*planes.positions, planes.lanes]
+    sliding = _Sliding(writer, window, x, result)
+    padded, lanes = sliding.scratch(sliding.reached[:-1], 0), sliding.lanes
     channels = ONE if window.first == 1 else x.shape[1]
     repeats = ONE if window.first == 1 else result.shape[1].binary("div", channels)
+    # Neighbouring rows are computed together, since they load much the same elements.
+    height, *others = sliding.positions
+    fitting = [n for n in (4, 3, 2) if n * math.prod(window.sizes) <= _MOST_UNROLLED]
+    band = next((n for n in fitting if others and (height.constant or 1) % n == 0), 1)
     with writer.loops([x.shape[0], channels]) as (image, channel):
-        planes.enter(plane := image * channels + channel)
-        with writer.loops([repeats, *shape]) as (repeat, *position, lane):
-
-            def weighted(total: Term, element: Term, tap: Sequence[Term]) -> Term:
-                indices = [channel * repeats + repeat + lane, ZERO, *tap]
-                placed = [indices[order.index(axis)] for axis in range(len(order))]
-                return element.apply("fmuladd", weight[offset(placed, weight.shape)], total)
-
-            target = offset([plane, repeat, *position, lane], [planes.count, repeats, *shape])
-            result[target] = planes.fold(position, lane, 0, weighted)
+        plane = image * channels + channel
+        with writer.loops([*sliding.read[:-1], sliding.read[-1] * lanes]) as (*row, k):
+            moved = [index + edge for index, edge in zip([*row, ZERO], sliding.before, strict=True)]
+            padded[offset([*moved, 0], padded.shape) + k] = x[sliding.row_start(plane, row) + k]
+        bands = height.binary("div", band)
+        with writer.loops([repeats, bands, *others, lanes]) as (repeat, top, *rest, lane):
+            for below in range(band):
+                position, total = [top * band + below, *rest], writer.let(writer.zero)
+                with sliding.taps(window.sizes) as tap:
+                    place = [sliding.place(n, position[n], tap[n]) for n in range(len(tap))]
+                    indices = [channel * repeats + repeat + lane, ZERO, *tap]
+                    stored = [indices[order.index(axis)] for axis in range(len(order))]
+                    element = padded[offset([*place, lane], padded.shape)]
+                    factor = weight[offset(stored, weight.shape)]
+                    writer.update(total, element.apply("fmuladd", factor, total))
+                whole = [sliding.planes, repeats, *sliding.positions, lanes]
+                result[offset([plane, repeat, *position, lane], whole)] = total
 
 
 def _first_spatial(call: Call, rank: int, shapes: Sequence[Shape] | None) -> int | None:
@@ -180,10 +199,8 @@ def pool_recipe(call: Any) -> Recipe | None:
     window = _Window(first, *parts)
     if min(window.padding) < 0 or _others(shapes[0], window) != _others(shapes[1], window):
         return None
-    if "max" in call.op.name:
-        return Recipe(_write_max_pool, call.ty.dtype, shapes, (window,))
-    details = window, attrs.get("count_include_pad", False)
-    return Recipe(_write_avg_pool, call.ty.dtype, shapes, details)
+    with_padding = None if "max" in call.op.name else attrs.get("count_include_pad", False)
+    return Recipe(_write_pool, call.ty.dtype, shapes, (window, with_padding))
 
 
 def depthwise_recipe(call: Any) -> Recipe | None:

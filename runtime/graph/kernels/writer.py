@@ -183,7 +183,10 @@ class Writer:
 
 
 def entry_of(recipe: Recipe, at: Place) -> core.Entry:
-    """The kernel. It takes the operands and then the result, and returns True."""
+    """The kernel. It takes the operands and then the result, and returns True.
+
+    If one of them is empty it returns False, so a recipe may count on a first element.
+    """
     writer = Writer(recipe.dtype, at)
     names = {x: core.Local(x, INT64) for shape in recipe.shapes for x in shape if type(x) is str}
     params, buffers = [], []
@@ -192,6 +195,11 @@ def entry_of(recipe: Recipe, at: Place) -> core.Entry:
         buffers.append(buffer := Buffer(writer, list(map(Term, sizes))))
         is_result = position == len(recipe.shapes)
         params.append(core.ArrayParam(f"x{position}", at, buffer.memory, sizes, is_result))
+    for buffer in buffers:
+        if (is_empty := product(buffer.shape).binary("eq", 0)).constant is not False:
+            writer.block.append(
+                core.If(at, is_empty.node, [core.Return(at, (builders.FALSE,))], [])
+            )
     recipe.write(writer, *buffers, *recipe.details)
     writer.block.append(core.Return(at, (builders.TRUE,)))
     inputs = (*(buffer.memory for buffer in buffers), *names.values())
