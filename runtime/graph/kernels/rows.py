@@ -1,4 +1,4 @@
-"""Softmax and normalisation over the last axes."""
+"""Softmax, normalisation and means over the last axes."""
 
 from __future__ import annotations
 
@@ -40,6 +40,13 @@ def _mean(writer: Writer, length: Term, element: Callable[[Term], Term]) -> Term
 
 def _square(x: Term) -> Term:
     return x * x
+
+
+def write_mean(writer: Writer, x: Buffer, result: Buffer, first: int) -> None:
+    """The mean over the axes from `first` on."""
+    length = product(x.shape[first:])
+    with writer.loops([product(x.shape[:first])]) as (row,):
+        result[row] = _mean(writer, length, lambda k: x[row * length + k])
 
 
 def _write_softmax(writer: Writer, x: Buffer, result: Buffer) -> None:

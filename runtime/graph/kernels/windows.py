@@ -5,15 +5,16 @@ An image is seen as `(planes, *spatial, lanes)`: NCHW has one lane, and NHWC one
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from functools import reduce
 from operator import mul
 from typing import Any, NamedTuple
 
 from ....ir.expr import Call
 from ....ir.relax.ops.layouts import SPATIAL, image_layout, layout_of, reach
+from .rows import write_mean
 from .writer import ONE, ZERO, Buffer, Recipe, Shape, Term, Writer, offset, product, shapes_of
 
 _MOST_UNROLLED = 64
@@ -65,11 +66,6 @@ class _Sliding:
         """Where a window's element lies on a spatial axis, counting the padding before it."""
         return position * self.window.strides[axis] + tap * self.window.dilation[axis]
 
-    def taps(self, sizes: Sequence[int]) -> AbstractContextManager[list[Term]]:
-        return self.writer.loops(
-            sizes, "unroll" if math.prod(sizes) <= _MOST_UNROLLED else "serial"
-        )
-
 
 def _write_pool(
     writer: Writer, x: Buffer, result: Buffer, window: _Window, with_padding: bool | None
@@ -83,11 +79,16 @@ def _write_pool(
     rows = sliding.scratch(sliding.positions[:-1], fill)
     counts = [] if is_max else [_counts(sliding, k, bool(with_padding)) for k in range(last + 1)]
 
+    def combine(a: Term, b: Term) -> Term:
+        return writer.let(b.extreme("max", a) if is_max else a + b)
+
     def fold(sizes: Sequence[int], element: Callable[[list[Term]], Term]) -> Term:
-        total = writer.let(writer.zero.like(-math.inf if is_max else -0.0))
-        with sliding.taps(sizes) as tap:
-            value = element(tap)
-            writer.update(total, value.extreme("max", total) if is_max else total + value)
+        if math.prod(sizes) <= _MOST_UNROLLED:
+            taps = itertools.product(*map(range, sizes))
+            return reduce(combine, [element([ZERO + n for n in tap]) for tap in taps])
+        total = writer.let(writer.zero.like(fill))
+        with writer.loops(sizes) as tap:
+            writer.update(total, combine(total, element(tap)))
         return total
 
     def in_column(tap: list[Term]) -> Term:
@@ -105,6 +106,9 @@ def _write_pool(
         return rows[offset([*row, sliding.place(last, column, tap[0]), lane], rows.shape)]
 
     shape = [*sliding.positions, lanes]
+    is_tiled = (sliding.positions[-1] * window.strides[-1] - sliding.reached[-1]).constant == 0
+    if is_max and is_tiled:  # Each row's windows carry on from the last's: one long loop does all.
+        shape = [*[ONE] * last, product(sliding.positions), lanes]
     with writer.loops([sliding.planes]) as (plane,):
         with writer.loops([*sliding.positions[:-1], sliding.read[-1] * lanes]) as (*row, k):
             target = offset([*row, sliding.before[-1], 0], rows.shape) + k
@@ -143,6 +147,7 @@ def _write_depthwise(
     padded, lanes = sliding.scratch(sliding.reached[:-1], 0), sliding.lanes
     channels = ONE if window.first == 1 else x.shape[1]
     repeats = ONE if window.first == 1 else result.shape[1].binary("div", channels)
+    kind = "unroll" if math.prod(window.sizes) <= _MOST_UNROLLED else "serial"
     # Neighbouring rows are computed together, since they load much the same elements.
     height, *others = sliding.positions
     fitting = [n for n in (4, 3, 2) if n * math.prod(window.sizes) <= _MOST_UNROLLED]
@@ -156,7 +161,7 @@ def _write_depthwise(
         with writer.loops([repeats, bands, *others, lanes]) as (repeat, top, *rest, lane):
             for below in range(band):
                 position, total = [top * band + below, *rest], writer.let(writer.zero)
-                with sliding.taps(window.sizes) as tap:
+                with writer.loops(window.sizes, kind) as tap:
                     place = [sliding.place(n, position[n], tap[n]) for n in range(len(tap))]
                     indices = [channel * repeats + repeat + lane, ZERO, *tap]
                     stored = [indices[order.index(axis)] for axis in range(len(order))]
@@ -199,6 +204,9 @@ def pool_recipe(call: Any) -> Recipe | None:
     window = _Window(first, *parts)
     if min(window.padding) < 0 or _others(shapes[0], window) != _others(shapes[1], window):
         return None
+    is_whole = shapes[0][first:] == window.sizes and not any(window.padding)
+    if is_whole and "avg" in call.op.name and shapes[1][first:] == window.dilation == (1,) * rank:
+        return Recipe(write_mean, call.ty.dtype, shapes, (first,))
     with_padding = None if "max" in call.op.name else attrs.get("count_include_pad", False)
     return Recipe(_write_pool, call.ty.dtype, shapes, (window, with_padding))
 
