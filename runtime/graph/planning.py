@@ -31,6 +31,9 @@ from .kernels.writer import Recipe
 from .operators import Fetch, Step, kernel_step, numpy_step
 from .values import Scope
 
+_MOST_KERNELS = 64
+"""Each takes tens of milliseconds to compile, so later element-wise chains are left to NumPy."""
+
 
 class Plan(NamedTuple):
     constants: Scope
@@ -111,6 +114,8 @@ class Planner:
             return on_numpy
         recipe, operands = found
         if recipe not in self._kernels:
+            if len(self._kernels) >= _MOST_KERNELS and is_fusible(call):
+                return on_numpy
             self._kernels[recipe] = compile_recipe(recipe, call)
         shape: Step = partial(self.leaf, call.ty.shape)
         if _is_fixed(call.ty.shape):
@@ -138,10 +143,9 @@ class Planner:
 
 
 def _one_by_one(keys: Sequence[int], steps: Sequence[Step], scope: Scope) -> Any:
-    scope = dict(scope)
     for key, step in zip(keys, steps, strict=True):
         scope[key] = step(scope)
-    return scope[keys[-1]]
+    return [scope.pop(key) for key in keys][-1]
 
 
 def _is_computed(value: Any) -> bool:

@@ -18,6 +18,7 @@ from .rows import write_mean
 from .writer import ONE, ZERO, Buffer, Recipe, Shape, Term, Writer, offset, product, shapes_of
 
 _MOST_UNROLLED = 64
+_WIDEST = 256
 
 
 class _Window(NamedTuple):
@@ -27,6 +28,11 @@ class _Window(NamedTuple):
     strides: tuple[int, ...]
     dilation: tuple[int, ...]
     padding: tuple[int, ...]
+
+    def is_ordinary(self) -> bool:
+        """Whether it is small enough that the size of a kernel's scratch cannot overflow."""
+        spans = map(reach, self.sizes, self.dilation)
+        return min(self.padding) >= 0 and max(*spans, *self.strides, *self.padding) <= _WIDEST
 
     def split(self, image: Buffer) -> tuple[Term, Sequence[Term], Term]:
         """The number of planes, the spatial extents and the number of lanes."""
@@ -55,12 +61,27 @@ class _Sliding:
             buffer[k] = fill
         return buffer
 
-    def stays_inside(self, axis: int) -> bool:
-        spare = (self.extents[axis] - self.reached[axis]).constant
-        return not self.before[axis] and spare is not None and spare >= 0
+    def start(self, plane: Term, indices: Sequence[Term]) -> Term:
+        """The offset of the first element that has these indices on the leading spatial axes."""
+        rest = [0] * (len(self.extents) - len(indices) + 1)
+        return offset([plane, *indices, *rest], [self.planes, *self.extents, self.lanes])
 
-    def row_start(self, plane: Term, row: Sequence[Term]) -> Term:
-        return offset([plane, *row, 0, 0], [self.planes, *self.extents, self.lanes])
+    def element(self, plane: Term, places: Sequence[Term], after: Term, fill: float) -> Term:
+        """The one that is `after` the start of these places, or `fill` if they are in padding."""
+        indices, tests = [], []
+        for axis, place in enumerate(places):
+            index, spare = place - self.before[axis], self.extents[axis] - self.reached[axis]
+            if self.before[axis] or spare.constant is None or spare.constant < 0:
+                wanted = self.writer.let(index)
+                index = self.writer.let(
+                    wanted.binary("min", self.extents[axis] - 1).binary("max", 0)
+                )
+                tests.append(wanted.binary("eq", index))
+            indices.append(index)
+        value = self.x[self.start(plane, indices) + after]
+        for is_inside in tests:
+            value = is_inside.choose(value, fill)
+        return self.writer.let(value)
 
     def place(self, axis: int, position: Term, tap: Term) -> Term:
         """Where a window's element lies on a spatial axis, counting the padding before it."""
@@ -92,15 +113,8 @@ def _write_pool(
         return total
 
     def in_column(tap: list[Term]) -> Term:
-        places = [sliding.place(n, row[n], tap[n]) - sliding.before[n] for n in range(last)]
-        if all(map(sliding.stays_inside, range(last))):
-            return x[sliding.row_start(plane, places) + k]
-        ends = zip(places, sliding.extents, strict=False)
-        nearest = [place.binary("min", size - 1).binary("max", 0) for place, size in ends]
-        value = x[sliding.row_start(plane, nearest) + k]
-        for place, inside in zip(places, nearest, strict=True):
-            value = place.binary("eq", inside).choose(value, fill)
-        return writer.let(value)
+        places = [sliding.place(n, row[n], tap[n]) for n in range(last)]
+        return sliding.element(plane, places, k, fill)
 
     def in_row(tap: list[Term]) -> Term:
         return rows[offset([*row, sliding.place(last, column, tap[0]), lane], rows.shape)]
@@ -144,7 +158,9 @@ def _write_depthwise(
 ) -> None:
     """`order` gives the position among the weight's axes of each of "O", "I" and the spatial."""
     sliding = _Sliding(writer, window, x, result)
-    padded, lanes = sliding.scratch(sliding.reached[:-1], 0), sliding.lanes
+    # Lanes share a test for padding. Without them, a padded copy of each plane costs less.
+    lanes = sliding.lanes
+    padded = None if window.first == 1 else sliding.scratch(sliding.reached[:-1], 0)
     channels = ONE if window.first == 1 else x.shape[1]
     repeats = ONE if window.first == 1 else result.shape[1].binary("div", channels)
     kind = "unroll" if math.prod(window.sizes) <= _MOST_UNROLLED else "serial"
@@ -154,9 +170,10 @@ def _write_depthwise(
     band = next((n for n in fitting if others and (height.constant or 1) % n == 0), 1)
     with writer.loops([x.shape[0], channels]) as (image, channel):
         plane = image * channels + channel
-        with writer.loops([*sliding.read[:-1], sliding.read[-1] * lanes]) as (*row, k):
-            moved = [index + edge for index, edge in zip([*row, ZERO], sliding.before, strict=True)]
-            padded[offset([*moved, 0], padded.shape) + k] = x[sliding.row_start(plane, row) + k]
+        if padded:
+            with writer.loops(sliding.read) as source:
+                moved = [index + edge for index, edge in zip(source, sliding.before, strict=True)]
+                padded[offset([*moved, 0], padded.shape)] = x[sliding.start(plane, source)]
         bands = height.binary("div", band)
         with writer.loops([repeats, bands, *others, lanes]) as (repeat, top, *rest, lane):
             for below in range(band):
@@ -165,7 +182,10 @@ def _write_depthwise(
                     place = [sliding.place(n, position[n], tap[n]) for n in range(len(tap))]
                     indices = [channel * repeats + repeat + lane, ZERO, *tap]
                     stored = [indices[order.index(axis)] for axis in range(len(order))]
-                    element = padded[offset([*place, lane], padded.shape)]
+                    if padded:
+                        element = padded[offset([*place, 0], padded.shape)]
+                    else:
+                        element = sliding.element(plane, place, lane, 0)
                     factor = weight[offset(stored, weight.shape)]
                     writer.update(total, element.apply("fmuladd", factor, total))
                 whole = [sliding.planes, repeats, *sliding.positions, lanes]
@@ -202,13 +222,14 @@ def pool_recipe(call: Any) -> Recipe | None:
         sizes = tuple([n // cells for n, cells in pairs])
         parts = [sizes, sizes, (1,) * rank, (0, 0) * rank]
     window = _Window(first, *parts)
-    if min(window.padding) < 0 or _others(shapes[0], window) != _others(shapes[1], window):
+    if _others(shapes[0], window) != _others(shapes[1], window):
         return None
     is_whole = shapes[0][first:] == window.sizes and not any(window.padding)
     if is_whole and "avg" in call.op.name and shapes[1][first:] == window.dilation == (1,) * rank:
         return Recipe(write_mean, call.ty.dtype, shapes, (first,))
     with_padding = None if "max" in call.op.name else attrs.get("count_include_pad", False)
-    return Recipe(_write_pool, call.ty.dtype, shapes, (window, with_padding))
+    recipe = Recipe(_write_pool, call.ty.dtype, shapes, (window, with_padding))
+    return recipe if window.is_ordinary() else None
 
 
 def depthwise_recipe(call: Any) -> Recipe | None:
@@ -228,7 +249,7 @@ def depthwise_recipe(call: Any) -> Recipe | None:
         groups == 1
         or inputs != 1
         or (outputs != groups if first == 1 else outputs % groups)
-        or min(window.padding) < 0
+        or not window.is_ordinary()
         or (_others(data, window), _others(result, window))
         != ((data[0], groups), (data[0], outputs))
     ):

@@ -14,7 +14,7 @@ from irloom.ir import Call, IntImm, Node, Var, node, walk
 from irloom.ir.expr import OPS
 from irloom.ir.node import NODE_CLASSES
 from irloom.ir.numbers.scalar import Max
-from irloom.ir.printer import call, code, expression, script, script_with_ranges, statement
+from irloom.ir.printer import call, code, expression, lambda_, script, script_with_ranges, statement
 from irloom.ir.printer.rules import EXPRESSIONS, OPERATORS, STATEMENTS, inherited
 from irloom.ir.tirx.nodes import Evaluate, PrimFunc, SeqStmt, While
 from irloom.ir.types import INT32
@@ -143,6 +143,25 @@ def test_nesting_that_python_cannot_read_is_split_over_lines(round_trip):
     body = SeqStmt((Evaluate(value), While(value < 0, Evaluate(n))))
     text = round_trip(PrimFunc((n,), None, irloom.ir.data.NO_ATTRS, body))
     assert ast.parse(text).body[0].name == "main"
+
+
+@pytest.mark.parametrize("depth", [1, 30, 37, 45, 300])
+def test_a_line_has_one_text_at_any_depth_with_or_without_ranges(depth):
+    @node(f"test.Function{depth}")
+    class Function(Node):
+        parameter: Var
+        body: Node
+
+    @expression(Function)
+    def _function(p, function):
+        return lambda_([p.define(function.parameter)], function.body)
+
+    value = x = variable("x")
+    for _ in range(depth):
+        value = Max(IntImm(-1, INT32), value, INT32)
+    function = Function(x, value)
+    expected = "lambda x: " + "T.max(-1, " * depth + "x" + ")" * depth
+    assert script(function) == script_with_ranges(function)[0] == expected
 
 
 def test_ranges_lead_from_each_node_to_its_text(kernel):

@@ -107,6 +107,12 @@ def test_equal_layers_share_a_kernel(served):
     assert len(served) == 4 and len(set(served)) == 1
 
 
+def test_compiling_stops_in_a_graph_of_many_different_chains(served, monkeypatch):
+    monkeypatch.setattr(planning, "_MOST_KERNELS", 2)
+    assert_agree(*function("; ".join([f"x = x + {k}" for k in range(1, 200)] + ["x"]), [(8,)]))
+    assert len(served) == 2
+
+
 def test_empty_and_impossible_shapes_are_left_to_numpy(served):
     source, _ = function("R.nn.max_pool1d(R.nn.softmax(x), 3)", [("n1", 2, "n5")])
     assert_agree(source, [np.zeros((0, 2, 4), "float32")])
