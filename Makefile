@@ -4,7 +4,11 @@ BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 SOURCE := __init__.py __main__.py ir parser runtime exchange capture script tools
 
-.PHONY: demo test test-windows lint docs bench clean
+.PHONY: install demo test test-windows lint docs bench clean
+
+# Many tests start a new Python, so the package is compiled once, even where bytecode is not written.
+install: .venv/group-test .venv/group-docs .venv/group-lint
+	$(BIN)/python -m compileall -q $(SOURCE)
 
 demo: .venv/extras
 	$(BIN)/python examples/plot_tour.py
