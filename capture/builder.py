@@ -112,7 +112,7 @@ class Builder:
         """The loops that the user wrote."""
         self.made: list[Array] = []
         self.formulas: dict[Formula, Callable[[], Any]] = {}
-        """Those that nothing has used yet, each with what computes it."""
+        """The formulas that nothing has used yet, each with the function that computes it."""
         self._unchecked = Unchecked()
 
     def emit(self, statement: Any) -> None:

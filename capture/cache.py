@@ -90,9 +90,9 @@ class Cache:
         self.variants: tuple[Variant, ...] = ()
         self.evicted = 0
         self.native_calls = 0
-        """Those that no Python code saw, as of the last `refresh`."""
+        """The calls that no Python code saw, as of the last `refresh`."""
         self.passed_calls = 0
-        """Those among them that went straight to Python."""
+        """How many of those calls went straight to the plain function."""
         self._gives_results = miss is None
         # A function may have many parts, so each takes any sizes from the start.
         self.history = History(

@@ -68,7 +68,7 @@ def _block(block: Block, needed: set[Name]) -> Task[core.Block]:
 
 
 def _if(statement: core.If) -> core.Block:
-    """The side that goes on moves out, so that the guard pass keeps what it learns there."""
+    """If one branch leaves, put the other after the `If`, where the guard pass keeps its facts."""
     condition, then, otherwise = statement.condition, statement.then, statement.otherwise
     if not then or (_leaves(otherwise) and not _leaves(then)):
         condition, then, otherwise = builders.negation(condition), otherwise, then

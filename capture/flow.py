@@ -22,7 +22,7 @@ _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _serial = itertools.count()
 """A part of one flow may be captured as another, so temporaries differ among all."""
 MARK = "assert True"
-"""It does nothing in Python. Every other `assert` is behind one, so capture meets only these."""
+"""A no-op before each `raise` and failing `assert`. Capture stops here, before the error."""
 
 
 class Position(NamedTuple):

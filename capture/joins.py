@@ -61,7 +61,7 @@ _UNSET = frozenset([Unset])
 
 
 def outline(value: Any) -> Any:
-    """What slots must hold: a set of kinds, a list of outlines, or one of the classes above."""
+    """The storage that `value` needs at a join: a set of kinds, a list of outlines, or a class."""
     if is_numeric(value):
         return frozenset(as_number(value).parts)
     if type(value) is tuple:

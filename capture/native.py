@@ -51,7 +51,7 @@ def fingerprint(entry: core.Entry) -> list[Any]:
 
 
 class Code:
-    """One function's machine code, in a version for disjoint arrays and one for any."""
+    """A function's machine code: one version for disjoint arrays, and one that allows overlap."""
 
     def __init__(self, entry: core.Entry, mark: list[Any]) -> None:
         self.entry, self.fingerprint, function = entry, mark, entry.function
@@ -134,7 +134,7 @@ class Runner:
         return self.code.kernel.variant(disjoint, checks, *calling, (HandOver, self._recover))
 
     def guarded(self, guards: Sequence[Guard]) -> tuple[list[llvm.Variant], list[Guard]]:
-        """Variants that test natively what they can of `guards`, and those left for Python."""
+        """Variants that test `guards` in machine code, and the guards that only Python can test."""
         variants, left = [], []
         for disjoint in self.versions:
             checks = llvm.Variant(self._count)

@@ -93,7 +93,7 @@ class Standpoint:
         return placed("\n".join(lines), self.statement)
 
     def _rest(self) -> list[ast.stmt]:
-        """What has been begun is a copy, so that it is not taken for a statement of the flow."""
+        """The statements left to run. A half-run one is copied, to tell it from the original."""
         statement, positions = self.statement, self.subject.flow.positions
         rest = [self._later_turns(statement)] if self.at_turn else self._current()
         while statement is not None:

@@ -53,7 +53,7 @@ class Splitter:
 
     @property
     def helpers(self) -> dict[str, Any]:
-        """What the statements that `block` gave read. There are none if it changed nothing."""
+        """The helper names that the statements from `block` need: none if it rewrote nothing."""
         fixed = {"python": IN_PYTHON, "unset": Unset, "unbound": NameError, "list": list}
         return self._entries and self._entries | {PREFIX + k: value for k, value in fixed.items()}
 

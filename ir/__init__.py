@@ -84,7 +84,7 @@ __all__ = [  # noqa: RUF022
     "VarBinding",
 ]  # fmt: skip
 
-# What is imported on first use, so that nobody waits for a dialect or a tool that they do not use.
+# These names are imported on first use, to keep `import irloom.ir` quick.
 _HOMES = {
     ".archive.saving": "ArchiveError load save",
     ".passes": "normalize substitute verify",

@@ -210,7 +210,7 @@ class Twinned(Expr):
 
 @node("ir.Var")
 class Var(Twinned):
-    """A variable. It is its identity, and its place is its definition; the name is only a hint."""
+    """A variable, compared by identity. The span is its definition's; the name is only a hint."""
 
     name: str = ignored()
     ty: Any

@@ -42,7 +42,7 @@ def _digest(root: object) -> bytes:
 
 
 def _opened(item: Any) -> tuple[str, list[Any]]:
-    """What kind of thing `item` is, and what it holds."""
+    """A label for the kind of `item`, and its parts."""
     if isinstance(item, Node):
         names = [name for name, role, _ in item.node_fields if role != "ignored"]
         return item.tag, [getattr(item, name) for name in names]

@@ -45,7 +45,7 @@ def children(node: Node) -> Iterator[Node]:
 
 def pre_order(root: _Item, parts: Callable[[Any], Sequence[Any]]) -> Iterator[_Item]:
     """`walk` over what `parts` gives for each item, which need not be nodes."""
-    seen: dict[int, object] = {}  # It holds each item, so that its id stays its own.
+    seen: dict[int, object] = {}  # Keeps each item alive, as ids are reused.
     stack = [root]
     while stack:
         if id(item := stack.pop()) not in seen:

@@ -153,7 +153,7 @@ def _is_method(member: Member) -> bool:
 
 
 def _written_members(body: ClassBody) -> Iterator[tuple[str, ast.AST]]:
-    """Each name that the class's own statements have made, with the last one that names it."""
+    """Each name that the class body binds, with the last statement that binds it."""
     written: dict[str, ast.AST] = {}
     pending: list[ast.AST] = list(body.tree.body[::-1])
     while pending:

@@ -48,7 +48,7 @@ class Deferred:
 
 
 def _unpickled(module: str, name: str, args: Any, kwargs: dict[str, Any]) -> Deferred:
-    """The function's name holds what `deferred` has made of it, so `pickle` cannot find it."""
+    """Rebuild a `Deferred`. Under the function's name, `pickle` would find only the wrapper."""
     function = getattr(import_module(module), name)
     return Deferred(getattr(function, "__wrapped__", function), args, kwargs)
 

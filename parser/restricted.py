@@ -65,7 +65,7 @@ def _weight(value: Any, cap: int, held: _Held | None = None) -> tuple[int, int]:
         if held is not None and id(item) in held:
             if id(item) not in shared:
                 known += held[id(item)][1]
-            if isinstance(item, Expr):  # What walks one visits a shared operand once.
+            if isinstance(item, Expr):  # Walks over IR visit a shared operand only once.
                 shared.add(id(item))
         elif held is not None and isinstance(item, Expr) and not isinstance(item, Var):
             total += 1

@@ -78,7 +78,7 @@ def _affecting(statements: list[ast.stmt]) -> dict[str, list[int]]:
 
 
 def _reached_by(statement: ast.stmt, functions: dict[str, ast.stmt]) -> tuple[set[str], set[str]]:
-    """The outer names that it and the functions it calls use, and those they rebind or delete."""
+    """The outer names that `statement` and its callees use, and the names they rebind or delete."""
     used: set[str] = set()
     rebound: set[str] = set()
     pending = [statement]

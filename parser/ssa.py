@@ -167,7 +167,7 @@ class SSA(Structured):
         self._result_type: Any = None
 
     def declare(self, parameters: Sequence[Any], returns: Any) -> Any:
-        """The function's type is that of its result, if it states one."""
+        """A function has the type of its result, if its signature states one."""
         super().declare(parameters, NOTHING)
         self._result_type = None if returns is NOTHING else getattr(returns, "ty", returns)
         return self._result_type

@@ -179,7 +179,7 @@ class Template:
             _BEING_PARSED.reset(token)
 
     def _first_like(self, function: Any, constants: Hashable) -> Any:
-        """Equal functions are one object, so that what callers cache by it is found again."""
+        """Reuse an earlier, equal function, so that callers' caches keyed by identity still hit."""
         first = self._by_structure.setdefault((constants, structural_hash(function)), function)
         return first if first is function or structural_equal(first, function) else function
 

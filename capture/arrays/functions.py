@@ -174,7 +174,7 @@ def is_known(function: object) -> bool:
 
 
 def rule(b: Builder, callee: Any, args: Sequence[Any]) -> Rule | None:
-    """What captures this call, unless it is one on numbers or is not known."""
+    """The rule for this call, or None for a call on plain numbers or of an unknown function."""
     has_array = any(isinstance(arg, Array | Formula) for arg in args)
     if ufuncs.is_numpys(callee):
         if has_array or any(map(is_complex, args)) or id(callee) not in RULES:

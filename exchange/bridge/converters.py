@@ -26,7 +26,7 @@ _PLAIN = frozenset({type(None), bool, int, float, str})
 
 
 class _Conversion:
-    """`done` holds what has been converted, so that what is shared stays shared."""
+    """`done` maps each converted value to its result, so that shared nodes stay shared."""
 
     rules: ClassVar[dict[Any, Rule]]
 

@@ -100,7 +100,7 @@ def _import_match_cast(into: Importer, cast: Any) -> Steps:
 
 @exports(nodes.SeqExpr)
 def _export_sequence(out: Exporter, sequence: nodes.SeqExpr) -> Steps:
-    """In TVM its type may mention the dimensions that it defines. In ours it may not."""
+    """In TVM, a sequence's type may mention dimensions defined inside it. In irloom it may not."""
     outer = out.dims
     blocks, body = yield sequence.blocks, sequence.body
     ty = yield restrict(sequence.body.ty, out.dims)

@@ -23,11 +23,11 @@ from .shared import mended
 
 _ALWAYS = (tvm.ir.Expr, tvm.ir.Type, tvm.tirx.Stmt)
 _NEVER = (tvm.te.Tensor, tvm.te.TensorSlice, tvm.ir.IRModule, tvm_ffi.Tensor)
-"""Functions that take these take them as they are."""
+"""Classes that are never converted, since irloom's functions accept them directly."""
 
 
 class Session:
-    """Converts both ways, and knows a value that comes back as the one that it was."""
+    """Converts both ways. A value that crosses and comes back is the original object."""
 
     def __init__(self) -> None:
         self._importer = _Adopter()

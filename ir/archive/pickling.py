@@ -32,7 +32,7 @@ class _Later:
 
 
 class _Session:
-    """The nodes that one pickler has written. It lives as long as that pickler's memo does."""
+    """The nodes that one pickler has written, kept for as long as that pickler's memo."""
 
     def __init__(self) -> None:
         self.claimed = False

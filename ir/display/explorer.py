@@ -60,7 +60,7 @@ class _Places:
     def __init__(self) -> None:
         self.rows: dict[tuple[Source, int, int, int, int, int], int] = {}
         self._sources: dict[tuple[str, str], tuple[Source, int]] = {}
-        self._known: dict[int, tuple[Span, int]] = {}  # It holds the span, so that its id lasts.
+        self._known: dict[int, tuple[Span, int]] = {}  # Keeps the span alive, as ids are reused.
 
     def index(self, span: Span | None) -> int:
         """The row of `span`, or else of its nearest caller that has text, or else -1."""

@@ -18,7 +18,7 @@ from typing import Any, NoReturn, Protocol, TypeAlias
 from .doc import ANY, ATOM, Doc, Part
 
 _DEEPEST = 36
-"""Levels of recursion. No line within this is so deep that the engine would split it."""
+"""The recursion limit. The engine would not split a line that nests less deeply than this."""
 _SHORT_TEXT = 256
 LONG_TEXT_AT_ONCE = 1 << 18
 """Shared nodes can make a text explode, so past this many characters the engine counts steps."""

@@ -16,7 +16,7 @@ CHARACTERS_PER_STEP = 32
 def allowed_steps(root: Any) -> int:
     """How many more steps a long text may take: it must stay in proportion to its IR."""
     items = 0
-    seen: dict[int, object] = {}  # It holds each item, so that its id lasts.
+    seen: dict[int, object] = {}  # Keeps each item alive, as ids are reused.
     pending = [root]
     while pending:
         item = pending.pop()

@@ -67,7 +67,7 @@ class _Normalizer(Listener):
         """By `id`: the new form of each variable, type and scalar."""
         self.dims: dict[int, Expr] = {}
         self.bindings: list[tuple[Any, Any]] = []
-        """Those of the open sequence, each with the block that it came from."""
+        """The bindings of the open sequence, each with the block that it came from."""
         self.block: Any = None
         self.named: dict[int, Expr] = {}
         """The operands of the current binding, so that a shared one is computed once."""

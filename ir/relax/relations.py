@@ -194,7 +194,7 @@ def dims_of(ty: Any) -> Iterator[Expr]:
 
 
 def defined_dims(*types: Any) -> dict[int, Expr]:
-    """The dimensions that matching against these types defines: those that stand alone."""
+    """The dimensions that a match against these types defines: each bare variable in a shape."""
     return {
         id(dim): dim
         for ty in types

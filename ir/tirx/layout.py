@@ -374,7 +374,7 @@ def spelled_out(held: Any, shape: Sequence[Expr], scope: str = "") -> Layout:
 
 
 def as_held(layout: Any, shape: Sequence[Expr], scope: str = "") -> Any:
-    """A layout as a buffer's type holds it: in its short form if it has one, so equal is equal."""
+    """The form in which a buffer's type stores a layout: the shortest, so equal layouts match."""
     if type(layout) is not TileLayout or layout.replica or layout.offset:
         return layout
     forms: Iterable[str] = () if layout.axes else (DEFAULT_LAYOUT,)

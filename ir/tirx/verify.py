@@ -183,7 +183,7 @@ class _Verifier:
             run(look(root, statement))
 
     def forget(self, variables: Sequence[int]) -> None:
-        """These have gone out of scope, so what relied on them needs another look."""
+        """`variables` have gone out of scope, so cached checks that relied on them are dropped."""
         if self.relied_on and not self.relied_on.isdisjoint(variables):
             self.relied_on.clear()
             self.explained.clear()

@@ -58,7 +58,7 @@ class Definition:
 
 
 def as_written(item: object) -> object:
-    """What a decorator was given, without wrappers that an import hook has slipped in below it."""
+    """The decorated function, without any wrappers that an import hook has put around it."""
     if type(item) is FunctionType and "__wrapped__" not in item.__dict__:
         return item
     refuse_compiled(item)

@@ -29,7 +29,7 @@ _MAX_ENDS = 50  # Places tried as the end of one entry in the history.
 
 
 def _sources(site: Site, text: str | bytes) -> Iterator[Source]:
-    """The text, and what callers commonly make of one before they run it."""
+    """The text as it is, and in the forms that callers commonly give it before running it."""
     import textwrap
 
     name = written_name(site.code.co_name).strip("<>")

@@ -396,7 +396,7 @@ class Entry:
 
 @dataclass(slots=True, eq=False)
 class Program:
-    """`functions` holds those of the entries, and those that they call."""
+    """A whole program. `functions` has each entry's function and every function that they call."""
 
     functions: dict[str, Function] = field(default_factory=dict)
     entries: dict[str, Entry] = field(default_factory=dict)

@@ -30,7 +30,7 @@ _SAME_IN_NUMPY: dict[str, Callable[..., Any]] = {
 
 
 def at_call(problem: Exception, op: RelaxOp, call: Call) -> Exception:
-    """What to raise for one of the `FAILURES`."""
+    """Turn one of the `FAILURES` into an error that names the operator and the place of `call`."""
     kind = next(kind for kind in FAILURES if isinstance(problem, kind))
     if str(problem).startswith("array is too big"):  # NumPy calls that a `ValueError`.
         kind = MemoryError

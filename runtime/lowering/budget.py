@@ -16,7 +16,7 @@ class Budget:
 
     def __init__(self) -> None:
         self._left = _FREE_OPERATIONS
-        self._seen: dict[int, object] = {}  # It holds each node, so that its id lasts.
+        self._seen: dict[int, object] = {}  # Keeps each node alive, as ids are reused.
 
     def spend(self, node: Any, at: Place) -> None:
         if id(node) not in self._seen:

@@ -192,7 +192,7 @@ class Context:
         self.reducer: CommReducer | None = None
         """That of the nearest "reduce_scope"."""
         self.made: list[Any] = []
-        """The nodes that rules have made. They are held, so that their ids last."""
+        """The nodes that rules have made, kept alive because they are looked up by `id`."""
         self.effects = 0
         self._shadowed: list[tuple[int, Any]] = []
         self._known: dict[int, Any] = {}

@@ -74,7 +74,7 @@ def _count(context: Context, axes: list[Axis], most: int, rule: str, at: Any) ->
 
 
 def _block_indices(axes: list[Axis], at: Any) -> tuple[Local, Block]:
-    """One counter for all the blocks, so that they all run in parallel, and what it stands for."""
+    """One counter over all blocks, for a single parallel loop, and code that splits it by axis."""
     if len(axes) == 1:
         return axes[0].index, []
     number, head = Local("block", INT64), Block()

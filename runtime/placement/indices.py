@@ -112,7 +112,7 @@ class Indices(Values):
         return result
 
     def conditions(self, node: Any) -> tuple[list[Poly], list[Poly]]:
-        """What is not negative exactly if `node` holds, and the gaps that it says are zero."""
+        """`node` as two lists of polynomials: those that are >= 0, and those that are zero."""
         facts: list[Poly] = []
         equalities, pending = [], [node]
         while pending:

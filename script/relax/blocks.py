@@ -42,7 +42,7 @@ class Blocks:
         """The calls with effects that have been made, in order, and are yet to be bound."""
         self.has_effects = False
         self._outcomes: dict[int, tuple[Expr, Expr]] = outer._outcomes if outer else {}
-        """What each of the others gave, so that using it again does not run it again."""
+        """The result of each call that has run, so that a second use does not run it again."""
         self._unbound_effect: Expr | None = None
         if outer:
             outer.run_effects()
@@ -155,7 +155,7 @@ class Blocks:
         return self._flatten(value, False)
 
     def _flatten(self, root: Expr, bind_root: bool) -> Expr:
-        done = self._flattened  # It keeps each expression alive, so that its `id` stays its own.
+        done = self._flattened  # Keeps each expression alive, as ids are reused.
         stack: list[tuple[Any, tuple[Any, ...] | None]] = [(root, None)]
         while stack:
             item, parts = stack.pop()

@@ -155,7 +155,7 @@ class RelaxDialect(Dialect):
             blocks.check_open()
         result = as_expr(() if value is None else value)
         blocks.closed = None
-        if blocks.dataflow:  # What it needs leaves the block, as if by `R.output`.
+        if blocks.dataflow:  # The result's variables leave the block, as if by `R.output`.
             _make_outputs(part for part in walk(result) if type(part) is DataflowVar)
             blocks.switch(None)
         blocks.result = result = blocks.operand(result)
@@ -442,6 +442,6 @@ def _is_member(value: Any) -> bool:
 
 
 def _make_outputs(variables: Iterable[Any]) -> None:
-    """Whether a variable leaves its block is known only after its uses, so its class is changed."""
+    """Turn `DataflowVar`s into `Var`s in place: outputs are known only after they are used."""
     for variable in variables:
         object.__setattr__(variable, "__class__", Var)

@@ -78,7 +78,7 @@ class Then(_Branch):
 
 
 class Else(_Branch):
-    """What runs if it does not."""
+    """The branch that runs when the condition of `T.If` is false."""
 
     __slots__ = ()
     spelling = "`T.Else`"

@@ -83,4 +83,4 @@ FOR_RUN_TIME_VALUES = {
     for name, rule in _RULES.items()
     for builtin in versions_of(name)
 }
-"""By the `id` of a builtin, or of the bounded one that text gets, what to call in its place."""
+"""Each builtin's replacement, by the `id` of the builtin or of its bounded version for text."""

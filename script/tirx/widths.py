@@ -59,7 +59,7 @@ class Guess:
 
 
 class _Facts:
-    """What an expression is made of. `stated` has the types that it takes from the text."""
+    """Facts that decide an expression's width. `stated` has the types written in the text."""
 
     __slots__ = ("bound", "converted", "loses_sign", "lossy", "scalars", "stated")
 

@@ -98,7 +98,7 @@ def _for_helpers(language: Language, name: str) -> Any:
 
 
 class SignatureType:
-    """A type whose meaning depends on its function, so that in a signature it is irloom's."""
+    """A type constructor that gives irloom's type in a signature, and TVM's type elsewhere."""
 
     def __init__(self, ours: Callable[..., Any], theirs: Any) -> None:
         self.ours = ours

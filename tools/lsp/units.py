@@ -39,7 +39,7 @@ class Segment(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def words_in(text: str) -> tuple[str, ...]:
-    """All the names that a text may use, quoted ones too, but not that which it only defines."""
+    """The names that a text may use, quoted ones too, without the names after `def` and `class`."""
     used = re.sub(r"\b(?:def|class)\s+\w+", "", text)
     return tuple(dict.fromkeys(re.findall(r"[^\W\d]\w*", used)))
 

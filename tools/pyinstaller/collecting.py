@@ -44,7 +44,7 @@ def _is_ours(module: Any) -> bool:
 
 
 def _modules_with_definitions(graph: Any) -> Iterator[Any]:
-    """Those that import irloom, and those that reach it through others and use a decorator.
+    """The modules that import irloom directly, or indirectly and use a decorator.
 
     The rest of an application's source stays out of the bundle.
     """

@@ -32,7 +32,7 @@ _ABOUT_KINDS = ABOUT_NAMES | frozenset(
 )
 """These depend on ranks and kinds of value, which are never guessed. Extents and widths are."""
 _ABOUT_EFFECTS = frozenset({"bad-output", "dataflow-escape"})
-"""A call that was dropped, such as one of `R.output`, could cause these."""
+"""Errors that a skipped call, such as `R.output`, could cause."""
 _ABOUT_CONTEXT = _ABOUT_EFFECTS | frozenset(
     {"ambiguous-assignment", "assertion-failed", "bad-branch", "bad-return", "division-by-zero"}
     | {"duplicate", "impure", "lost-update", "misplaced", "missing-return", "negative-index"}

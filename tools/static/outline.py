@@ -74,7 +74,7 @@ class Definition(NamedTuple):
             value = self.scope.run(self.placed, alone, runs_later)[alone.name]
             if not self.is_inline:
                 return instantiated(value)
-            # Unless it is hygienic, its free names are those of its callers.
+            # An unhygienic macro reads its caller's names, so it cannot be checked alone.
             return expand(value) if isinstance(value, Inline) and value._hygienic else None
 
         outcome = evaluate(define, observer)

@@ -137,7 +137,7 @@ def axes_of(axes: Sequence[int], ndim: int) -> list[int]:
 
 
 def common_dtype(types: Iterable[Any]) -> PrimType | None:
-    """The dtype of operands that must agree. It is unknown if that of any of them is."""
+    """The dtype that all the operands must share, or None if any operand's is unknown."""
     found: PrimType | None = None
     known = True
     for ty in types:
@@ -259,7 +259,7 @@ def agree_dims(
 
 
 def broadcast(a: Dims, b: Dims) -> Dims | None:
-    """The shape to which two broadcast, if that is sure. It is one of them where it can be."""
+    """The broadcast of two shapes, or None if unsure. `a` or `b` itself is returned if it fits."""
     if a is b:
         return a
     long, short = (a, b) if len(a) >= len(b) else (b, a)

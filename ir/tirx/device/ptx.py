@@ -32,7 +32,7 @@ _FAMILY = re.compile(
     r"|tensormap_(?:replace|cp_fenceproxy)|m(?:in|ax)|[^_]+)"
 )
 _DOTTED = re.compile(r"[^.]+(?:\.mbarrier::report::fabric(?:\.counted::bytes)?)?")
-"""One modifier. Those of `fabric` that say how it completes have dots inside."""
+"""Matches one modifier. The completion modifiers of `fabric` have dots inside."""
 _PARTLY_KNOWN = ("cp", "cvt", "mbarrier", "tcgen05", "lop3")
 
 

@@ -23,7 +23,7 @@ _HALF_WORD = (1 << 31) - 1
 
 
 class Truth(NamedTuple):
-    """What is not negative if a condition holds, and if not. It holds if one of `ways` does."""
+    """Polynomials known to be >= 0 when a condition is true, or false. Any of `ways` implies it."""
 
     when_true: Sequence[Poly] = ()
     when_false: Sequence[Poly] = ()

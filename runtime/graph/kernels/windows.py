@@ -67,7 +67,7 @@ class _Sliding:
         return offset([plane, *indices, *rest], [self.planes, *self.extents, self.lanes])
 
     def element(self, plane: Term, places: Sequence[Term], after: Term, fill: float) -> Term:
-        """The one that is `after` the start of these places, or `fill` if they are in padding."""
+        """The element `after` steps past `places`, or `fill` if `places` is in padding."""
         indices, tests = [], []
         for axis, place in enumerate(places):
             index, spare = place - self.before[axis], self.extents[axis] - self.reached[axis]
