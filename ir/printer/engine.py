@@ -12,7 +12,8 @@ from typing import Any
 from ..built_in import SCALAR_SPELLING
 from .direct import LONG_TEXT_AT_ONCE, Show, TooBigError, Writer, as_doc, at_once, listed, writer_of
 from .doc import ANY, LAMBDA, Doc, Part, code, split
-from .lines import Line, Lines, Printed, header
+from .lines import Line, Lines, header
+from .lines import Printed as Printed
 from .names import Names, Scopes, identifier
 from .rules import STATEMENTS, WRITERS, Rule, Writers, generic_statement, inherited
 from .size import CHARACTERS_PER_STEP, allowed_steps, too_large

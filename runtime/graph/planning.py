@@ -62,7 +62,7 @@ class Planner:
         views, plan = flow.views(), Plan({}, [], False)
         last_read: dict[int, list[int]] = {}
         for group in flow.chains(self._is_fusible):
-            chain, dead = [bindings[position] for position in group], []
+            chain, dead = [bindings[position] for position in group], list[int]()
             step = self._step(chain, group[-1] in views, plan.constants)
             plan.steps.append((id(chain[-1].var), step, chain[-1], dead))
             for binding in chain:
@@ -153,6 +153,8 @@ def _is_computed(value: Any) -> bool:
 
 
 def _is_fixed(operand: Any) -> bool:
-    if type(operand) is Tuple or type(operand) is ShapeExpr:
-        return all(map(_is_fixed, operand.fields if type(operand) is Tuple else operand.values))
+    if type(operand) is Tuple:
+        return all(map(_is_fixed, operand.fields))
+    if type(operand) is ShapeExpr:
+        return all(map(_is_fixed, operand.values))
     return type(operand) in (Constant, IntImm, FloatImm, StringImm)

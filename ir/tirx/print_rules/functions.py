@@ -48,7 +48,8 @@ class _Signature:
         self.implied_offsets: dict[int, Var] = {}
         """By the `id` of the buffer. `offset_factor` alone makes these variables."""
         buffers = [param for param in params if isinstance(param, Buffer)]
-        sizes, layouts = [], []
+        sizes: list[Expr] = []
+        layouts: list[Any] = []
         for buffer in buffers:
             ty = buffer.ty
             sizes += [size for size in ty.shape + ty.strides if not isinstance(size, IntImm)]

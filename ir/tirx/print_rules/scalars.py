@@ -181,7 +181,7 @@ def _promoted(p: Printer, operand: Any, show: Show, lowest: int) -> str:
 @expression(scalar.Binary)
 @direct
 def binary(p: Printer, node: Any, show: Show) -> Text:
-    a, b, cls = node.a, node.b, type(node)
+    a, b, cls = node.a, node.b, node.__class__
     ty = a.ty
     spelling = _spelling(cls, ty.dtype) if ty is b.ty and type(ty) is PrimType else None
     if spelling is None:

@@ -89,7 +89,7 @@ def softmax_recipe(call: Call) -> Recipe | None:
     shapes = shapes_of(call.args, call)
     if not shapes or shapes[0] != shapes[1] or not _are_last([call.attrs["axis"]], len(shapes[0])):
         return None
-    return Recipe(_write_softmax, call.ty.dtype, shapes, ())  # type: ignore[attr-defined]
+    return Recipe(_write_softmax, call.ty.dtype, shapes, ())
 
 
 def norm_recipe(call: Call) -> Recipe | None:
@@ -100,4 +100,4 @@ def norm_recipe(call: Call) -> Recipe | None:
     if result != data or any(shape != data[-len(attrs["axes"]) :] for shape in parameters):
         return None
     details = attrs["epsilon"], attrs.get("scale", True), attrs.get("center", False)
-    return Recipe(_write_norm, call.ty.dtype, shapes, details)  # type: ignore[attr-defined]
+    return Recipe(_write_norm, call.ty.dtype, shapes, details)
