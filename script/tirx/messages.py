@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ...ir.display.diagnostics import error
-from ...ir.expr import Expr, FloatImm, IntImm, StringImm, describe
+from ...ir.expr import Call, Expr, FloatImm, IntImm, StringImm, describe
 from ...ir.numbers.arith import logical_not
-from ...ir.tirx import messages, nodes
-from ...ir.types import PrimType
+from ...ir.tirx import messages, nodes, ops
+from ...ir.types import INT32, PrimType
 from ...parser import Syntax
 from ..meta import as_text
 from .builder import active
@@ -114,8 +114,11 @@ def print_values(builtin: Callable[..., None], *args: Any, **options: Any) -> No
 
 
 def assert_with_values(condition: Any, message: Message, kind: Any) -> None:
-    call = call_packed(
-        messages.FAIL, as_text(kind, "an error's name"), message.template, *message.values
-    )
+    for value in message.values:
+        if isinstance(value, nodes.Buffer):
+            raise error("bad-operand", "an assertion's message cannot show a whole buffer")
+    texts = map(StringImm, (messages.FAIL, as_text(kind, "an error's name"), message.template))
+    # `call_packed` would make the call here, whatever the condition is.
+    call = Call(ops.CALL_PACKED, (*texts, *message.values), INT32)
     fails = as_condition(logical_not(condition))
     active("`assert`").emit(nodes.IfThenElse(fails, nodes.Evaluate(call)))

@@ -147,15 +147,15 @@ def test_the_python_back_end_agrees(name):
 
 def with_stated_barriers(name):
     """As TVM's passes leave it. It is no longer `s_tir`, so it has only the barriers in it."""
-    passes = tvm.s_tir.transform
-    steps = [
-        *(passes.LowerCrossThreadReduction(), passes.LowerInitBlock()),
-        *(passes.PlanAndUpdateBufferAllocationLocation(), passes.ConvertBlocksToOpaque()),
-        *(passes.LiftThreadBinding(), passes.CompactBufferAllocation(), passes.LowerMatchBuffer()),
-        *(passes.LowerOpaqueBlock(), tvm.tirx.transform.FlattenBuffer()),
-        *(passes.UnifyThreadBinding(), passes.InjectVirtualThread()),
-        *(passes.ThreadSync("shared"), passes.ThreadSync("shared.dyn")),
-    ]
+    names = """
+        CanonicalizeLoop LowerCrossThreadReduction LowerInitBlock
+        PlanAndUpdateBufferAllocationLocation ConvertBlocksToOpaque LiftThreadBinding
+        CompactBufferAllocation UnifyThreadBinding LowerMatchBuffer StmtSimplify LowerOpaqueBlock
+        FlattenBuffer VectorizeLoop InjectVirtualThread StorageRewrite StmtSimplify RemoveNoOp
+    """
+    passes = vars(tvm.tirx.transform) | vars(tvm.s_tir.transform)
+    steps = [passes[name]() for name in names.split()]
+    steps += map(passes["ThreadSync"], ("shared", "shared.dyn"))
     module = tvm.IRModule({"main": case(name)[0]})
     with TARGET:
         for step in steps:
@@ -216,12 +216,13 @@ MUTATIONS = {
 @pytest.mark.parametrize("mutation", MUTATIONS)
 @pytest.mark.parametrize("name", ["matmul", "rms_norm"])
 def test_each_mutant_is_reported(name, mutation):
+    assert verdict(with_stated_barriers(name), name) is None
     assert {verdict(mutant, name) for mutant in mutation(name)} == MUTATIONS[mutation]
 
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:
-        check(with_stated_barriers(name), name, sanitize=True)
+        print(name, "with TVM's barriers:", verdict(with_stated_barriers(name), name) or "clean")
         for mutation in MUTATIONS:
             verdicts = [verdict(mutant, name) for mutant in mutation(name)]
             missed = [k for k, found in enumerate(verdicts) if found is None]
