@@ -19,7 +19,8 @@ MOST_THREADS = 1 << 14
 """In one block, virtual ones included."""
 
 
-class Axis(NamedTuple):
+@dataclass(slots=True, frozen=True)
+class Axis:
     """One dimension of a launch, such as "threadIdx.x". Both numbers are int64s."""
 
     tag: str

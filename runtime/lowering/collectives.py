@@ -121,9 +121,9 @@ def _operation(name: Any, at: Call) -> str:
 
 
 def _width(context: Context, width: Any, at: Call) -> Expr:
-    width = context.keep(cast(context.scalar(width, at), INT64))
-    context.require(binary("lt", ZERO, width), "the width is positive", ValueError, at, width)
-    return width
+    lanes = context.keep(cast(context.scalar(width, at), INT64))
+    context.require(binary("lt", ZERO, lanes), "the width is positive", ValueError, at, lanes)
+    return lanes
 
 
 def _warp_reduce(context: Context, node: Call, value: Expr, op: Any, width: Any) -> Expr:

@@ -52,7 +52,8 @@ def _format(ty: PrimType) -> _Format:
     import ml_dtypes
     import numpy as np
 
-    info, dtype = ml_dtypes.finfo(numpy_dtype(ty)), numpy_dtype(ty)
+    dtype = numpy_dtype(ty)
+    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     beyond, nan = np.array([math.inf, math.nan], np.float32).astype(dtype)
     code = int(np.array(nan).view(np.uint8)) if math.isnan(nan) else None
     return _Format(

@@ -93,7 +93,9 @@ def _listed(values: Sequence[Any]) -> str:
 
 
 def _non_finite(at: Any, made: float, *given: Any) -> DiagnosticError:
-    return error("non-finite", f"this gives {made} as {at.ty.element}, from {_listed(given)}", at=at)
+    return error(
+        "non-finite", f"this gives {made} as {at.ty.element}, from {_listed(given)}", at=at
+    )
 
 
 def _overflow(at: Any, made: int, *given: int) -> DiagnosticError:

@@ -59,7 +59,8 @@ def _formatter(spec: str, at: Call) -> Callable[[Any], str]:
         if not spec:
             return str(value)
         if isinstance(value, np.ndarray):
-            return np.array2string(value, formatter={"all": lambda x: format(x.item(), spec)})
+            each: Any = {"all": lambda x: format(x.item(), spec)}
+            return np.array2string(value, formatter=each)
         return format(value.item() if isinstance(value, np.generic) else value, spec)
 
     return show
@@ -84,7 +85,7 @@ def _c_formatter(match: re.Match[str], at: Call) -> Callable[[Any], str]:
         value = value.item() if isinstance(value, np.generic) else value
         if letter in "uoxX":
             value %= 1 << {"hh": 8, "h": 16, None: 32}.get(length, 64)
-        return f"%{options}{letter}" % value
+        return str(f"%{options}{letter}" % value)
 
     return show
 
@@ -186,7 +187,7 @@ def _print_buffer(context: Context, node: Call, data: Any, dtype: Any, *rest: An
 def message_call(context: Context, node: Call) -> Task[Any] | None:
     """The rule for a packed call, if it is one of `messages`."""
     rule = _MESSAGES.get(getattr(node.args[0], "value", None)) if node.args else None
-    return rule and rule(context, node)  # type: ignore[return-value]
+    return rule and rule(context, node)
 
 
 _MESSAGES: dict[Any, Rule] = {messages.PRINT: strictly(_print), messages.FAIL: strictly(_fail)}

@@ -88,7 +88,8 @@ def _digits(position: Any, shape: Sequence[Expr]) -> list[Any]:
 
 
 def _size(shape: Sequence[Expr]) -> Expr:
-    return reduce(arith.multiply, shape, IntImm(1, INT64))
+    one: Expr = IntImm(1, INT64)
+    return reduce(arith.multiply, shape, one)
 
 
 class _Writer:

@@ -80,7 +80,8 @@ def _sequence(*statements: nodes.Stmt) -> nodes.Stmt:
 
 
 def _product(factors: Sequence[Any]) -> Expr:
-    return reduce(arith.multiply, factors, IntImm(1, INT32))
+    one: Expr = IntImm(1, INT32)
+    return reduce(arith.multiply, factors, one)
 
 
 class _Launch:
@@ -103,8 +104,8 @@ class _Launch:
         for tags in (_BLOCKS, _THREADS):
             if not self.extents.keys() & tags:
                 self._need(tags[-1], IntImm(1, INT32), root)
-        tags = tuple(tag for tag in (*_BLOCKS, *_VIRTUAL, *_THREADS) if tag in self.extents)
-        self.indices = {tag: Var(tag, self.extents[tag].ty, at=self.places[tag]) for tag in tags}
+        used = tuple(tag for tag in (*_BLOCKS, *_VIRTUAL, *_THREADS) if tag in self.extents)
+        self.indices = {tag: Var(tag, self.extents[tag].ty, at=self.places[tag]) for tag in used}
 
     def _concurrent_virtual_loops(self) -> Iterator[Any]:
         """Those that hold the whole launch are threads. Any other is a plain loop.
@@ -147,7 +148,7 @@ class _Launch:
         group = stated("warpgroup", "thread") or ([*warps, warp] if warps else [])
         sizes = (
             [*stated("cta", "warp"), warp] * bool(stated("cta", "warp"))
-            or [*stated("cta", "warpgroup"), *(group or [WARPGROUP])]
+            or [*stated("cta", "warpgroup"), *(group or [IntImm(WARPGROUP, INT32)])]
             * bool(stated("cta", "warpgroup"))
             or group
             or stated("warp", "thread")

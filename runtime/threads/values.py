@@ -42,7 +42,7 @@ class ThreadValues:
         inside = list(core.statements(launch.body))
         self._assignments = Counter(name for each in inside for name in names_set(each))
         self._changing = set(self._assignments)
-        self._varying: set[Name] = {axis.index for axis in launch.threads} | {launch.rank}
+        self._varying: set[Name] = {launch.rank, *(axis.index for axis in launch.threads)}
         self._recipes: dict[Name, tuple[int, core.Stmt]] = {}
         self._learn(launch.rank, core.Assign(launch.at, launch.rank, position(launch.threads)))
 

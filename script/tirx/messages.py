@@ -58,7 +58,7 @@ def _is_run_time(value: object) -> bool:
 
 def _shown(value: Any, field: str = "", show: Callable[[Any], str] = str) -> str | Message:
     if not _is_run_time(value):
-        return show(value.value if isinstance(value, Expr) else value)
+        return show(value.value if isinstance(value, IntImm | FloatImm | StringImm) else value)
     if isinstance(value, Expr):
         if not (isinstance(value, nodes.Buffer) or isinstance(value.ty, PrimType)):
             problem = error("bad-operand", f"{describe(value)} cannot be shown at run time")
@@ -116,7 +116,7 @@ def print_values(builtin: Callable[..., None], *args: Any, **options: Any) -> No
 def assert_with_values(condition: Any, message: Message, kind: Any) -> None:
     for value in message.values:
         if isinstance(value, nodes.Buffer):
-            raise error("bad-operand", "an assertion's message cannot show a whole buffer")
+            raise error("bad-operand", "an assertion cannot show a whole buffer")
     texts = map(StringImm, (messages.FAIL, as_text(kind, "an error's name"), message.template))
     # `call_packed` would make the call here, whatever the condition is.
     call = Call(ops.CALL_PACKED, (*texts, *message.values), INT32)

@@ -13,7 +13,7 @@ import pytest
 from irloom.ir import rewrite, walk
 from irloom.ir.tirx import nodes
 from irloom.runtime import build, from_tvm
-from irloom.script import DiagnosticError, parse
+from irloom.script import DiagnosticError
 
 tvm = pytest.importorskip("tvm")
 pytest.importorskip("llvmlite")
@@ -145,6 +145,7 @@ def test_the_python_back_end_agrees(name):
     check(from_tvm(case(name)[0]), name, backend="python", sanitize=True)
 
 
+@cache
 def with_stated_barriers(name):
     """As TVM's passes leave it. It is no longer `s_tir`, so it has only the barriers in it."""
     names = """
@@ -168,7 +169,7 @@ def replaced(kernel, old, new):
 
 
 def without_a_barrier(name):
-    kernel = parse(with_stated_barriers(name).script())
+    kernel = with_stated_barriers(name)
     for node in walk(kernel):
         if type(node) is nodes.Evaluate and "tvm_storage_sync" in str(node.value):
             yield replaced(kernel, node, nodes.Evaluate(0))
