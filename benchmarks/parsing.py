@@ -13,9 +13,15 @@ import tvm
 from programs import by_kind
 from timing import best_times, print_table
 
+from irloom.runtime import to_tvm
 from irloom.script import parse
 
-PARSERS = {"irloom": parse, "tvm": tvm.script.from_source, "ast": ast.parse}
+PARSERS = {
+    "irloom": parse,
+    "exported": lambda text: to_tvm(parse(text)),
+    "tvm": tvm.script.from_source,
+    "ast": ast.parse,
+}
 TIMED_IMPORT = """\
 import time
 start = time.perf_counter()
@@ -25,8 +31,8 @@ print(time.perf_counter() - start)
 
 
 def summary(kind, times):
-    faster = geometric_mean(each["tvm"] / each["irloom"] for each in times)
-    return kind, len(times), faster, geometric_mean(each["irloom"] / each["ast"] for each in times)
+    pairs = ("tvm", "irloom"), ("tvm", "exported"), ("irloom", "ast")
+    return kind, len(times), *(geometric_mean(t[a] / t[b] for t in times) for a, b in pairs)
 
 
 def import_seconds(package, bytecode):
@@ -47,7 +53,7 @@ def main():
         for kind, group in texts.items()
     }
     times["all"] = [each for group in times.values() for each in group]
-    header = "Programs", "Count", "TVM / irloom", "irloom / ast.parse"
+    header = "Programs", "Count", "TVM / irloom", "TVM / with export", "irloom / ast.parse"
     print_table(header, [summary(kind, group) for kind, group in times.items()])
 
     with tempfile.TemporaryDirectory() as cache:

@@ -1,11 +1,12 @@
-"""The two tables of rules, and the loop that applies either without recursion.
+"""The two tables of rules, and the loop that applies either to IR of any depth.
 
 A rule that needs its parts converted is a generator: `a, b = yield node.a, node.b`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Hashable
+from collections.abc import Callable, Generator, Hashable, Iterable
+from operator import attrgetter
 from types import GeneratorType
 from typing import Any, ClassVar, TypeVar
 
@@ -16,13 +17,17 @@ from ...ir.data import NO_ATTRS, Attrs
 from ...ir.display.diagnostics import DiagnosticError, error
 from ...ir.expr import GlobalVar, Twinned
 from ...ir.node import Node
-from ...ir.site import Place, here, placed_at
+from ...ir.site import Cursor, Place, here, placed_at
 from .spans import SpanReader, SpanWriter
 
 Steps = Generator[Any, Any, Any]
 Rule = Callable[[Any, Any], Any]
 _Rule = TypeVar("_Rule", bound=Rule)
 _PLAIN = frozenset({type(None), bool, int, float, str})
+_DEEPEST = 48
+"""An export recurses this far, which is faster, and goes on with an explicit stack."""
+_MIRRORED: dict[Rule, tuple[Callable[[Any], Any], Callable[..., Any]]] = {}
+"""For a rule that only passes fields and a span on: the fields' getter, and TVM's constructor."""
 
 
 class _Conversion:
@@ -119,6 +124,60 @@ class Exporter(_Conversion):
         self.global_vars: dict[str, Any] = {}
         self._lending = lending
 
+    def run(self, root: Any) -> Any:
+        place = here()
+        with placed_at(place) as cursor:
+            return self._convert((root,), cursor, place, 0)[0]
+
+    def _convert(self, values: Iterable[Any], cursor: Cursor, outer: Any, depth: int) -> list[Any]:
+        """Each of `values` as TVM's. One that is not a node has the place of `outer`."""
+        results: list[Any] = []
+        for value in values:
+            kind = type(value)
+            if kind in _PLAIN:
+                results.append(value)
+            elif known := self.done.get(id(value)):
+                results.append(known[1])
+            elif depth > _DEEPEST:
+                cursor.move(outer)
+                results.append(super().run(value))
+            elif kind is tuple or kind is list:
+                results.append(self._convert(value, cursor, outer, depth + 1) if value else [])
+            else:
+                place = value if isinstance(value, Node) else outer
+                try:
+                    is_plain = kind in self.rules and not isinstance(value, Twinned)
+                    rule = self.rules[kind] if is_plain else self._rule_for(value)
+                    if mirrored := _MIRRORED.get(rule):
+                        parts = self._convert(mirrored[0](value), cursor, place, depth + 1)
+                        result = mirrored[1](*parts, self.span(value))
+                    else:
+                        cursor.syntax, cursor.origin = place._syntax, place._origin
+                        result = rule(self, value)
+                        if type(result) is GeneratorType:
+                            result = self._finish(result, cursor, place, depth + 1)
+                except (DiagnosticError, MemoryError):
+                    raise
+                except Exception as failure:
+                    cursor.move(place)
+                    raise self.refusal(failure, value) from failure
+                self.done[id(value)] = value, result
+                results.append(result)
+        return results
+
+    def _finish(self, steps: Steps, cursor: Cursor, place: Any, depth: int) -> Any:
+        try:
+            part = next(steps)
+            while True:
+                if type(part) is tuple:
+                    result = self._convert(part, cursor, place, depth)
+                else:
+                    (result,) = self._convert((part,), cursor, place, depth)
+                cursor.syntax, cursor.origin = place._syntax, place._origin
+                part = steps.send(result)
+        except StopIteration as stop:
+            return stop.value
+
     def _rule_for(self, value: Any) -> Rule:
         twin = getattr(value, "twin", None) if isinstance(value, Twinned) else None
         if twin is None or twin.kind is not type(value) or not (twin.firm or self._lending):
@@ -194,6 +253,10 @@ def mirror(ours: Any, theirs: Any, arguments: str, *, span: bool = True, build: 
         for name in names:
             values.append((yield getattr(node, name)))
         return build(*values, out.span(node)) if span else build(*values)
+
+    if span:
+        fetch = attrgetter(*names)
+        _MIRRORED[export] = fetch if names[1:] else lambda node: (fetch(node),), build
 
     @imports(theirs)
     def import_(into: Importer, obj: Any) -> Steps:

@@ -37,6 +37,10 @@ ATTRS_RULES: list[Callable[[expr.Call], Steps | None]] = []
 _BOXED = ("pad_value", "scale", "window_size")
 OPAQUE_TYPES: dict[str, Any] = {}
 """By name: the TVM class of each `OpaqueType`."""
+# The Python constructors of the commonest nodes import modules and check types at every call.
+_new_integer, _new_variable, _new_call, _update_type = map(
+    tvm.get_global_func, ("ir.IntImm", "ir.Var", "ir.Call", "relax.UpdateType")
+)
 
 
 @exports(types.PrimType)
@@ -90,7 +94,7 @@ mirror(expr.Range, tvm.ir.Range, "min extent", build=tvm.ir.Range.from_min_exten
 mirror(expr.StringImm, tvm.ir.StringImm, "value")
 mirror(expr.FloatImm, prim.FloatImm, "ty value")
 mirror(expr.IntImm, prim.IntImm, "ty value")
-mirror(expr.Var, tvm.ir.Var, "name ty")
+mirror(expr.Var, tvm.ir.Var, "name ty", build=_new_variable)
 mirror(scalar.Not, prim.Not, "a")
 mirror(scalar.BitwiseNot, prim.BitwiseNot, "a")
 mirror(scalar.Cast, prim.Cast, "ty value")
@@ -107,7 +111,7 @@ exports(Buffer)(Exporter.rules[expr.Var])
 
 @exports(expr.IntImm, expr.NamedInt)
 def _export_integer(out: Exporter, constant: expr.IntImm) -> Any:
-    return prim.IntImm(constant.ty.dtype, constant.value, out.span(constant))
+    return _new_integer(constant.ty.dtype, constant.value, out.span(constant))
 
 
 @imports(prim.IntImm)
@@ -150,6 +154,8 @@ def _export_plain_call(out: Exporter, call: expr.Call) -> Steps:
     if call.attrs:
         steps = next(filter(None, (rule(call) for rule in ATTRS_RULES)), None)
         attrs = (yield call.attrs) if steps is None else (yield from steps)
+    if attrs is None and isinstance(ty, tvm.ir.Type):
+        return _new_call(ty, op, args, None, ty_args, out.span(call))
     return tvm.ir.Call(op, args, attrs, ty_args, out.span(call), ty)
 
 
@@ -212,7 +218,7 @@ def _global_var(out: Exporter, name: str) -> Any:
 
 def set_type(theirs: Any, ty: Any) -> Any:
     """Give a type to an expression whose constructor takes none."""
-    tvm.get_global_func("relax.UpdateType")(theirs, ty)
+    _update_type(theirs, ty)
     return theirs
 
 

@@ -12,6 +12,7 @@ from ...ir.span import Source, Span
 
 _exported: dict[str, Source | None] = {}
 """The text last seen under each name; None once two texts have shared the name."""
+_new_span = tvm.get_global_func("ir.Span")
 
 
 class SpanWriter:
@@ -21,13 +22,18 @@ class SpanWriter:
 
     def __call__(self, node: Node) -> Any:
         """The node's span. Text from an inline function has the chain of calls, outermost first."""
-        key = (id(node._syntax), node._origin)
-        if key not in self._spans:
-            span = node.span
-            links = [] if span is None else [self._link(s) for s in (*span.callers[::-1], span)]
-            chain = tvm.ir.SequentialSpan(links) if len(links) > 1 else next(iter(links), None)
-            self._spans[key] = node, chain
-        return self._spans[key][1]
+        syntax, origin = node._syntax, node._origin
+        known = self._spans.get(key := (id(syntax), origin))
+        if known is None:
+            if not origin.tracked:
+                return None
+            span = origin.span(syntax)
+            if span.caller is None:
+                theirs = self._link(span)
+            else:
+                theirs = tvm.ir.SequentialSpan(list(map(self._link, (*span.callers[::-1], span))))
+            known = self._spans[key] = node, theirs
+        return known[1]
 
     def _link(self, span: Span) -> Any:
         source = span.source_name
@@ -37,7 +43,7 @@ class SpanWriter:
             if earlier is not None and earlier.text != source.text:
                 _exported[source.name] = None
         name = self._names[source]
-        return tvm.ir.Span(name, span.line, span.end_line, span.column, span.end_column)
+        return _new_span(name, span.line, span.end_line, span.column, span.end_column)
 
 
 def _encodable(name: str) -> str:

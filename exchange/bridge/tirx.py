@@ -21,6 +21,7 @@ _ATTRS_CLASSES = {
     ops.CALL_FFI_KERNEL.name: "tirx.CallFFIKernelAttr",
     ops.TENSORMAP_ENCODE_TILED.name: "tirx.TensorMapEncodeTiledAttr",
 }
+_new_buffer_type = tvm.get_global_func("tirx.BufferType")
 
 opaque(nodes.REGION, theirs.stmt.BufferRegionType)
 opaque(ops.TENSOR_MAP, theirs.type.TensorMapType)
@@ -72,7 +73,7 @@ def _export_buffer_type(out: Exporter, ty: nodes.BufferType) -> Steps:
         arrangement = theirs.layout.TileLayout(theirs.layout.S[tuple(shape)])
     else:
         arrangement = yield ty.layout and layout.spelled_out(ty.layout, ty.shape, ty.storage_scope)
-    return tvm.get_global_func("tirx.BufferType")(
+    return _new_buffer_type(
         *(ty.storage_scope, ty.dtype.dtype, shape, strides, offset),
         *(ty.data_alignment, ty.offset_factor, arrangement, address, out.span(ty)),
     )
