@@ -6,7 +6,7 @@ from ...ir.display import diagnostics
 from .native import tvm
 
 
-class DiagnosticError(diagnostics.DiagnosticError, tvm.error.DiagnosticError):  # type: ignore[name-defined, misc]
+class DiagnosticError(diagnostics.DiagnosticError, tvm.error.DiagnosticError):  # type: ignore[misc]
     """A definition is wrong. It is both irloom's `DiagnosticError` and TVM's."""
 
 

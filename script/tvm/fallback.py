@@ -77,7 +77,8 @@ def parsed(name: str, parts: Parts, ours: Callable[[], Any], theirs: Callable[[]
 
 def _as_gap(found: diagnostics.Diagnostic, watcher: Watcher) -> diagnostics.Diagnostic:
     """A name that irloom has never heard of is no mistake if TVM has it."""
-    if found.code == "unknown-dtype" and native.is_dtype(name := found.span.text.strip("'\"")):
+    name = found.message.partition("`")[2].partition("`")[0]
+    if found.code == "unknown-dtype" and native.is_dtype(name):
         message = f"TVM has the dtype `{name}`, but irloom does not support it"
         return diagnostics.Diagnostic("not-implemented", message, found.span)
     if found.code not in ("unknown-attribute", "unknown-keyword"):
