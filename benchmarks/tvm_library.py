@@ -13,7 +13,7 @@ import time
 
 from timing import print_table
 
-ROUNDS = 3
+ROUNDS = 2
 TARGETS = ("cuda", "rocm", "metal", "x86", "arm_cpu", "hexagon")
 
 
