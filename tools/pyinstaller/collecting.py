@@ -23,7 +23,7 @@ def hook(api: Any) -> None:
     for folder in _FOLDERS:
         for path in (_PACKAGE / folder).rglob("*"):
             inside = Path("irloom", path.relative_to(_PACKAGE))
-            if path.suffix == ".py" and not _needs_tvm(inside):
+            if path.suffix == ".py":
                 api.add_imports(".".join(inside.with_suffix("").parts).removesuffix(".__init__"))
             elif path.suffix in (".css", ".js"):
                 api.add_datas([(str(path), str(inside.parent))])
@@ -32,11 +32,6 @@ def hook(api: Any) -> None:
             api.add_datas([(module.filename, ".")])
         else:
             api.set_module_collection_mode(module.identifier, "pyz+py")
-
-
-def _needs_tvm(path: Path) -> bool:
-    """These are bundled only if the application imports them, since TVM would come along."""
-    return path.parts[1:3] == ("script", "tvm")
 
 
 def _is_ours(module: Any) -> bool:
