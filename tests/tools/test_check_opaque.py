@@ -132,6 +132,20 @@ def test_a_template_is_checked_without_its_constants(mistakes):
     assert mistakes("if flag:\n    A[N, 0, 0] = 1  #\nA[N - 1, 0] = 1", head) == ["wrong-rank"]
 
 
+def test_a_member_under_an_unknown_condition_is_checked(mistakes):
+    head = (
+        "from irloom.script import ir as I, tirx as T\ndef make(flag):\n"
+        "    @I.ir_module\n    class Module:\n"
+    )
+    body = "if flag:\n    @T.prim_func\n    def f(A: T.Buffer((2,))):\n        A[0, 0] = 1  #"
+    assert mistakes(body, head) == ["wrong-rank"]
+
+
+def test_recursion_on_an_unknown_value_ends(mistakes):
+    halves = "@T.inline\ndef f(k):\n    if k:\n        f(k - 1)\n        f(k - 2)\n"
+    assert mistakes(f"{halves}f(n)\nB[0] = nope  #") == ["undefined-name"]
+
+
 def test_an_inline_function_that_nothing_calls_is_checked_but_not_counted(write):
     text = "from irloom.script import tirx as T\n@T.inline\ndef f(A, i):\n    A[i] = T.sqroot(i)\n"
     report = check(write("library.py", text))

@@ -76,6 +76,7 @@ class Guards:
         self.doubtful_calls = 0
         """How many inline functions are being expanded for doubtful statements."""
         self.has_unknown_base = False
+        self._expanding: list[Any] = []
         self._with_lost_context: set[Dialect] = set()
 
     def install(self, dialect: Dialect) -> None:
@@ -218,7 +219,13 @@ class Guards:
         if callee is OPAQUE or any(each is OPAQUE for each in (*args, *kwargs.values())):
             doubts.doubt()
         if getattr(callee, "is_interpreted", False) is True:
-            return self._expand(partial(hook, callee, args, kwargs))
+            if callee in self._expanding and holds_opaque((args, kwargs)):
+                return OPAQUE  # Where such a recursion ends is unknown.
+            self._expanding.append(callee)
+            try:
+                return self._expand(partial(hook, callee, args, kwargs))
+            finally:
+                self._expanding.pop()
         if callee is OPAQUE:
             doubts.escape((args, kwargs))
             self._call_lambdas((args, kwargs))

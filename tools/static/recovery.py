@@ -92,7 +92,9 @@ class Check(Doubts):
             self._observer.at_statement(self, evaluator, statement)
         try:
             rule(evaluator, statement)
-        except Exception:
+        except Exception as failure:
+            if evaluator.class_settings is not None and isinstance(failure, Poisoned):
+                return _keep_functions(evaluator, statement)
             self._has_failed = True
             self.has_dropped_call |= self.is_doubtful and isinstance(statement, ast.Expr)
             if self.first is not None:
@@ -166,6 +168,15 @@ def _operands(syntax: ast.AST) -> Iterator[ast.expr]:
             yield from _operands(part)
         elif isinstance(part, ast.expr) and not isinstance(getattr(part, "ctx", None), ast.Store):
             yield part
+
+
+def _keep_functions(evaluator: Evaluator, statement: ast.stmt) -> None:
+    """Drop a statement of a class's body, but check the functions that it may define."""
+    evaluator.report(Poisoned())
+    evaluator.poison(statement)
+    if isinstance(statement, ast.If | ast.For):
+        arms = (*statement.body, *statement.orelse)
+        evaluator.run([each for each in arms if isinstance(each, ast.FunctionDef)])
 
 
 def _forget_variables(evaluator: Evaluator, statement: ast.stmt) -> None:

@@ -16,8 +16,6 @@ CELLS = {
     "magic error": "%%irloom\n" + STORE.format("put", "nope"),
     "kept": "put.body.value.span.text",
     "magic explore": "%%irloom --explore\n" + STORE.format("other", "1"),
-    "template": "%%irloom\n@T.jit\ndef g(A: T.Buffer((K,)), *, K: T.constexpr):\n    A[0] = 1",
-    "specialized": "g.specialize(K=5).params[0].shape[0].value",
     "magic option": "%%irloom --nope\n" + STORE.format("other", "1"),
     "error": "from irloom.script import tirx as T\n" + STORE.format("bad", "T.sqroot(i)"),
     "run": (
@@ -29,6 +27,8 @@ CELLS = {
     "two cells": "@T.prim_func\ndef f(A: T.Buffer((1,))): one(A)\nf.explore()",
     "fake tvm": "import types\nT = types.ModuleType('tvm.script.tirx')",
     "beside tvm": "%%irloom\n" + STORE.format("last", "1"),
+    "template": "%%irloom\n@T.jit\ndef g(A: T.Buffer((K,)), *, K: T.constexpr):\n    A[0] = 1",
+    "specialized": "g.specialize(K=5).params[0].shape[0].value",
 }
 
 
