@@ -12,7 +12,7 @@ from ..ir.expr import Expr, Var, christen, describe, operators_of
 from ..ir.listener import Listener
 from ..ir.node import Node
 from ..ir.site import current, is_own_module
-from ..ir.types import INT64, PrimType
+from ..ir.types import INT64, PrimType, prim_type
 from .base import Parser, Unwind
 from .body import Body, Syntax
 from .deferring import Deferred
@@ -305,6 +305,8 @@ class Dialect(Listener):
         return self.symbol(value.__name__) if type(value) is TypeVar else value
 
     def attribute(self, owner: Any, name: str) -> Any:
+        if type(owner) is str and name in ("bits", "lanes"):  # TVM's dtypes are such strings.
+            owner = prim_type(owner)
         return checked_method(owner, name, self._parser.policy.attribute(owner, name))
 
     def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 _ADDING = frozenset({"add", "append", "extend", "insert", "update"})
 _STORING_A_KEY = ("BUILD_MAP", "MAP_ADD", "STORE_SUBSCR")
@@ -56,6 +56,30 @@ def tested_parameters(code: CodeType) -> Mapping[str, str]:
         elif before.argval == "isinstance" and after.argval in _NUMBER_CLASSES:
             found[this.argval] = f"isinstance(..., {after.argval})"
     return found
+
+
+class Inspections(NamedTuple):
+    names: frozenset[str]
+    """The global names and the attributes that the code mentions."""
+    imports: tuple[str, ...]
+    tests_classes: bool
+    """Also true if it reads `.ty.dtype`, since TVM's functions test the class of a dtype."""
+    compares: bool
+
+
+@lru_cache(maxsize=1024)
+def inspections(code: CodeType) -> Inspections:
+    listed = [each for inner in _nested(code) for each in _instructions(inner)]
+    names = frozenset(name for inner in _nested(code) for name in inner.co_names)
+    return Inspections(
+        names,
+        tuple(each.argval for each in listed if each.opname == "IMPORT_NAME"),
+        not names.isdisjoint(("isinstance", "issubclass", "type"))
+        or names >= {"ty", "dtype"}
+        or any(each.opname == "MATCH_CLASS" for each in listed),
+        "same_as" in names
+        or any(each.opname == "COMPARE_OP" and each.argval in ("==", "!=") for each in listed),
+    )
 
 
 def is_storing_a_key(frame: FrameType) -> bool:

@@ -1,5 +1,7 @@
 """TVM's values inside irloom's definitions, and irloom's nodes given to TVM's functions."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -42,6 +44,51 @@ def test_a_captured_variable_is_the_same_variable_after_export(tvm):
 
     assert fill.body.extent is fill.params[0].ty.shape[0]
     assert to_tvm(fill).body.extent.same_as(n)
+
+
+def helpers_that_know(tvm, n):
+    """Each gives 1 for a constant of TVM's, or for `n`."""
+    kinds = (tvm.tirx.IntImm, tvm.ir.Var)
+
+    class Tiler:
+        def is_known(self, e):
+            return isinstance(e, kinds)
+
+        def __call__(self, e):
+            return self.is_known(e)
+
+    def imports(e):
+        from tvm.ir import Expr
+
+        return isinstance(e, Expr)
+
+    def matches(e):
+        match e:
+            case tvm.ir.Var():
+                return 1
+        return 0
+
+    dispatched = functools.singledispatch(lambda e: 0)
+    dispatched.register(tvm.ir.Var, lambda e: 1)
+    tiler = Tiler()
+    return [
+        *(tiler, tiler.__call__, functools.partial(Tiler.is_known, tiler), lambda e: tiler(e)),
+        *(imports, matches, dispatched, lambda e: n.same_as(e), lambda e: bool(e == n)),
+    ]
+
+
+def test_a_helper_that_tests_for_tvms_classes_or_variables_gets_them(tvm):
+    n = tvm.tirx.Var("n", "int32")
+    text = "@T.prim_func\ndef f(A: T.Buffer((n,), 'int32')):\n    A[0] = 1 if h(A.shape[0]) else 0"
+    kernels = [parse(text, {"n": n, "h": h}, trusted=True) for h in helpers_that_know(tvm, n)]
+    assert [kernel.body.value.value for kernel in kernels] == [1] * 9
+
+
+def test_a_dtype_knows_its_width_as_in_tvm():
+    text = (
+        "@T.prim_func\ndef f(A: T.Buffer((2,), 'int16')):\n    A[0] = A.dtype.bits"
+    )
+    assert parse(text).body.value.value == 16
 
 
 def test_a_helper_mixes_values_of_both_and_can_test_their_class(tvm):
