@@ -88,3 +88,10 @@ def test_a_language_that_cannot_be_traced_is_reported(irloom, write, head):
     write("kernel.py", f"{head}\n{KERNEL}")
     result = irloom("upgrade", ".")
     assert (result.status, "kernel.py:2:1: " in result.err) == (1, True)
+
+
+def test_a_kernel_behind_a_wrapper_is_reported_as_not_converted(irloom, write):
+    wrapper = "def kernel(function):\n    return T.prim_func(function)\n"
+    write("kernel.py", IMPORT + wrapper + KERNEL.replace("@T.prim_func", "@kernel"))
+    result = irloom("upgrade", "kernel.py")
+    assert result.status == 1 and "were not converted" in result.err + result.out

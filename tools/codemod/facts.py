@@ -74,6 +74,7 @@ class Facts:
     # The `prim_func`s and macros of the old dialect, with the name that makes them so.
     scripts: dict[cst.FunctionDef, cst.BaseExpression] = field(default_factory=dict)
     untraced: list[cst.CSTNode] = field(default_factory=list)  # `@T.prim_func`s of unknown `T`.
+    unseen: list[cst.Call] = field(default_factory=list)  # `T.prim_func(f)` of unknown `f`.
     calls: list[cst.Call] = field(default_factory=list)
     vector_loads: set[cst.CSTNode] = field(default_factory=set)  # Slices used as values.
     names: set[str] = field(default_factory=set)

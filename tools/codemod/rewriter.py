@@ -21,6 +21,8 @@ _STATEMENT_RULES: dict[type[cst.CSTNode], Any] = {
     cst.AugAssign: statements.augmented,
     cst.Expr: statements.expression,
 }
+_PASS_OPTION = "pass `T.prim_func(s_tir=True)` to keep the old meaning"
+_NOT_CONVERTED = "were not converted: in them, write `x = value` as `x: T.let = value`"
 _LAYOUT = (cst.BaseParenthesizableWhitespace, cst.EmptyLine, cst.Comma, cst.TrailingWhitespace)
 
 
@@ -63,7 +65,9 @@ def _report_leftovers(context: Context) -> None:
                 unimported.append(node)
         for item in node.args:
             if facts.member(item.value) == "tir.prim_func":
-                context.report(item, "pass `T.prim_func(s_tir=True)` to keep the old meaning")
+                context.report(item, f"{_PASS_OPTION}; the functions it gets {_NOT_CONVERTED}")
+    for call in facts.unseen:
+        context.report(call, f"the functions that reach this call {_NOT_CONVERTED}")
     for decorator in facts.untraced:
         message = "this decorator cannot be traced to its import, so the function was not upgraded"
         context.report(decorator, f"{message}: import its language in this file and retry")

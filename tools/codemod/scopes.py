@@ -179,6 +179,8 @@ class _Resolver(cst.CSTVisitor):
         variable = self.facts.uses.get(function) if function else None
         if maker and variable and variable.function:
             self.applied[variable.function] = maker
+        elif maker and function and not argument(node, "s_tir"):
+            self.facts.unseen.append(node)
 
     def _script_maker(self, decorator: cst.BaseExpression) -> cst.BaseExpression | None:
         """The name `T.prim_func` or `T.macro` that a decorator comes down to."""

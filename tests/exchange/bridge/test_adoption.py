@@ -85,9 +85,7 @@ def test_a_helper_that_tests_for_tvms_classes_or_variables_gets_them(tvm):
 
 
 def test_a_dtype_knows_its_width_as_in_tvm():
-    text = (
-        "@T.prim_func\ndef f(A: T.Buffer((2,), 'int16')):\n    A[0] = A.dtype.bits"
-    )
+    text = "@T.prim_func\ndef f(A: T.Buffer((2,), 'int16')):\n    A[0] = A.dtype.bits"
     assert parse(text).body.value.value == 16
 
 
