@@ -11,10 +11,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ..ir.display.diagnostics import Diagnostic
-from .guards import Guard, Source, loosened
+from .guards import Guard, loosened
 from .inputs import MOST_RESIZES, History
 from .region import Region
 from .resuming import Outputs, Splitter, resume
+from .values import Source
 from .worth import HandOvers
 
 if TYPE_CHECKING:

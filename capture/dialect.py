@@ -25,7 +25,6 @@ from .conversions import truth
 from .expressions import constant, op
 from .flow import Flow
 from .frames import Capture, Frame
-from .guards import Source
 from .inputs import OuterNames
 from .joins import Clash
 from .library import FOLDED, RULES
@@ -39,6 +38,7 @@ from .values import (
     Items,
     Method,
     Number,
+    Source,
     Unset,
     described,
     is_complex,

@@ -17,7 +17,7 @@ from ..ir.types import BOOL, FLOAT64, INT64
 from ..runtime.core import builders
 from ..runtime.core.nodes import Expr
 from .expressions import cast, constant, every, is_finite, is_nan, op, pick
-from .guards import Source
+from .values import Source
 
 _INFINITY = 0x7FF << 52
 """The bits of a float64. Those of a finite number are less, and those of a NaN are more."""

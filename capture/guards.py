@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from types import (
@@ -14,11 +14,11 @@ from types import (
     ModuleType,
     SimpleNamespace,
 )
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .values import COMPLEX_PARTS, TYPES, Unset, fits, kind_name
+from .values import COMPLEX_PARTS, TYPES, Source, Unset, fits, kind_name
 
 MISSING: Any = type("Missing", (), {})()
 _LONGEST_TEXT = 60
@@ -32,21 +32,6 @@ class Inlinable:
     def _in_python(self) -> Callable[..., Any]:
         """A Python function that does the same, for a recursive call."""
         return self.__wrapped__
-
-
-class Source(NamedTuple):
-    """`fetch(arguments)` finds the value again, or gives `MISSING`.
-
-    A `static` one does not depend on the arguments. `pin(variant, value)`, if there is one, adds a
-    native test that it still holds that very object.
-    """
-
-    name: str
-    key: Hashable
-    fetch: Callable[[Sequence[Any]], Any]
-    static: bool = False
-    pin: Callable[[Any, Any], Any] | None = None
-    position: int | None = None
 
 
 _FIELDS = (MemberDescriptorType, type(vars(Source)["name"]))

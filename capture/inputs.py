@@ -21,7 +21,7 @@ from . import guards
 from .arrays.functions import is_known
 from .conversions import only
 from .expressions import cast, constant, known
-from .guards import MISSING, Guard, Inlinable, Source
+from .guards import MISSING, Guard, Inlinable
 from .values import (
     COMPLEX_PARTS,
     STORED,
@@ -30,6 +30,7 @@ from .values import (
     Callee,
     Complex,
     Opaque,
+    Source,
     compact_strides,
     described,
     fits,

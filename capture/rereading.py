@@ -18,7 +18,8 @@ from ..runtime.core import nodes as core
 from .builder import Block
 from .expressions import constant, op
 from .frames import Capture
-from .guards import Guard, Source, value_key
+from .guards import Guard, value_key
+from .values import Source
 
 _RUNNING: ContextVar[tuple[Sequence[Guard], Sequence[Source], Sequence[Any]]] = ContextVar("call")
 _LEAVING = (ast.While, ast.Break, ast.Return, ast.Raise, ast.Assert)

@@ -16,10 +16,9 @@ from typing import Any
 
 from ..parser.capturing import Written
 from .flow import Flow, declarations
-from .guards import Source
 from .source import PREFIX, placed
 from .twins import Twin, rewritten
-from .values import Unset
+from .values import Source, Unset
 
 Splitter = Callable[[Any, list[ast.stmt]], tuple[list[ast.stmt], dict[str, Any]]]
 """Given a `Standpoint` and statements, gives them with native loops, and the helpers for those."""

@@ -6,7 +6,7 @@ A number's kind is its Python class, such as `int` or `np.float32`.
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType, ModuleType, NoneType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -20,8 +20,20 @@ from ..parser.capturing import Closure
 from ..runtime.core.nodes import Allocate, Expr, Memory
 from .expressions import constant, known, op, same
 
-if TYPE_CHECKING:
-    from .guards import Source
+
+class Source(NamedTuple):
+    """`fetch(arguments)` finds the value again, or gives `MISSING`.
+
+    A `static` one does not depend on the arguments. `pin(variant, value)`, if there is one, adds a
+    native test that it still holds that very object.
+    """
+
+    name: str
+    key: Hashable
+    fetch: Callable[[Sequence[Any]], Any]
+    static: bool = False
+    pin: Callable[[Any, Any], Any] | None = None
+    position: int | None = None
 
 
 class Unset:

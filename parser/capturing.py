@@ -12,7 +12,8 @@ from typing import Any, NamedTuple, Protocol
 from ..ir.site import TextOrigin
 from ..ir.span import Source, Span
 from .closure import Closure
-from .evaluator import Evaluator, bound_names
+from .evaluator import Evaluator
+from .free_names import bound_names
 from .policy import OPERATORS, Policy
 from .scope import POISON, Scope
 from .source.bytecode import family

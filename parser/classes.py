@@ -15,7 +15,8 @@ from .closure import Closure
 from .deferring import resolved
 from .dialect import Dialect
 from .evaluator import Evaluator
-from .function import VERIFYING, Declared
+from .function import Declared
+from .module_scope import VERIFYING
 from .mutation import unwatched
 from .quoted import quoted_tree
 from .reporting import narrow

@@ -18,8 +18,7 @@ from ..ir.node import Node
 from ..ir.site import current, is_own_module
 from .dialect import Dialect
 from .identity import as_key
-from .lending import home_of as home_of
-from .lending import system_needed_by
+from .lending import home_of, system_needed_by
 from .policy import Policy
 
 _LITERALS = frozenset({int, float, str, bool, type(None)})

@@ -123,7 +123,7 @@ class Dialect(Listener):
         """Whether `check_well_formed` is on: for the function, its module and the whole parse."""
         outer = self
         while outer.module is None and outer.is_nested and outer.enclosing:
-            outer = outer.enclosing  # type: ignore[assignment]
+            outer = outer.enclosing
         wanted = VERIFYING.get() and (outer.module is None or outer.module.is_verified)
         return wanted and bool(self.options.get("check_well_formed", True))
 

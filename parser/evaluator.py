@@ -14,7 +14,6 @@ from ..ir.site import TextOrigin
 from .base import Parser
 from .crossing import crossing
 from .dialect import Dialect
-from .free_names import bound_names as bound_names
 from .languages import language_named
 from .mutation import Watched
 from .policy import TRUSTED, Policy

@@ -12,7 +12,7 @@ from ..ir.display.diagnostics import error, plural
 from ..ir.expr import NamedInt, Var
 from ..ir.site import current, is_own_module
 from ..ir.types import PrimType, prim_type
-from ..parser.source.bytecode import STARRED, Targets, assignment_targets
+from ..parser.driver import STARRED, Targets, assignment_targets
 
 MAX_DIMS = 1024
 

@@ -13,17 +13,23 @@ from ..ir.foreign import adopt
 from ..ir.node import Node
 from ..ir.site import CURSOR, TextOrigin
 from ..ir.span import Source, Span
-from ..parser import limits
-from ..parser.class_body import ClassBody
-from ..parser.closure import Closure
-from ..parser.definitions import parse_text
-from ..parser.function import VERIFYING, Declared
-from ..parser.languages import language_named, languages_in
-from ..parser.policy import Policy
-from ..parser.restricted import Restricted
-from ..parser.scope import UNBOUND, Scope
-from ..parser.selection import definitions_in
-from ..parser.text import parse_tree, read_source
+from ..parser.driver import (
+    UNBOUND,
+    VERIFYING,
+    ClassBody,
+    Closure,
+    Declared,
+    Policy,
+    Restricted,
+    Scope,
+    definitions_in,
+    language_named,
+    languages_in,
+    limits,
+    parse_text,
+    parse_tree,
+    read_source,
+)
 from . import tirx
 from .environment import PACKAGES, PREDEFINED
 from .ir import ir_module

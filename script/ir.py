@@ -11,10 +11,8 @@ from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.module import IRModule
 from ..ir.site import current
 from ..ir.target import DummyGlobalInfo, VDevice, find_vdevice
-from ..parser import missing_name
-from ..parser.class_body import ClassBody, add_setting, class_settings
-from ..parser.module import parse_module
-from ..parser.source import note_importers, watch_importers
+from ..parser import missing_name, watch_importers
+from ..parser.driver import ClassBody, add_setting, class_settings, note_importers, parse_module
 from .meta import as_attrs, as_text, meta_var
 from .tirx.descriptions import Range
 

@@ -17,9 +17,7 @@ from ..ir.relax.nodes import Function
 from ..ir.site import Mark, TextOrigin, current
 from ..ir.tirx.nodes import PrimFunc
 from ..parser import Binding, Deferred, locate
-from ..parser.closure import Closure
-from ..parser.scope import UNBOUND, Scope
-from ..parser.source.site import being_defined, unwrap
+from ..parser.driver import UNBOUND, Closure, Scope, being_defined, unwrap
 
 
 def pyfunc(func: Callable[..., Any]) -> Any:

@@ -6,7 +6,7 @@ import ast
 import re
 import warnings
 
-from ..parser.free_names import bound_names
+from ..parser.driver import bound_names
 
 _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..ir.display.diagnostics import Diagnostic, DiagnosticError, Note
 from ..ir.span import Span
-from ..parser.reporting import distinct
+from ..parser.driver import distinct
 from ..script import parse
 from .documents import Document, files_under
 from .static.evaluation import Outcome, evaluate

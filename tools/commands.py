@@ -16,7 +16,7 @@ from ..ir.equality import Difference, first_difference
 from ..ir.module import IRModule
 from ..ir.node import Node
 from ..ir.pyfunc import PyFunc
-from ..parser.languages import load_installed
+from ..parser.driver import load_installed
 from .checking import Reading, Report, check_file, merged
 from .documents import STANDARD_INPUT, Document, files_under, write_output
 from .formats import FORMATS, gap_line, summary

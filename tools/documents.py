@@ -15,7 +15,7 @@ from ..ir.archive.files import replace_file
 from ..ir.display.diagnostics import error
 from ..ir.display.terminal import escaped
 from ..ir.span import Source, Span
-from ..parser.text import decoding, read_source
+from ..parser.driver import decoding, read_source
 from .cells import split_lines
 
 STANDARD_INPUT = "-"

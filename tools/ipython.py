@@ -5,10 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..parser import Template
-from ..parser.definitions import is_program, parse_text
-from ..parser.policy import Policy
-from ..parser.scope import Scope
-from ..parser.text import read_source
+from ..parser.driver import Policy, Scope, is_program, parse_text, read_source
 from ..script.environment import PACKAGES, PREDEFINED
 
 

@@ -3,22 +3,32 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from ...ir.expr import OPS, Call, Tuple, TupleType
 from ...ir.relax import calls, memory, ops, structural  # noqa: F401  (`ops` fills `OPS`)
+from ...ir.site import Place
 from ...ir.types import PrimType
 from ..errors import located
 from .in_place import INPUTS
-from .values import Scope, contiguous, converted, dtype_of
+from .values import Scalars, Scope, contiguous, converted, dtype_of
 
-if TYPE_CHECKING:
-    from .interpreter import Graphs
 
-Meaning = Callable[["Graphs", Call, list[Any], Scope], Any]
+class Graphs(Protocol):
+    """What these operators need from the interpreter."""
+
+    scalars: Scalars
+    filling: dict[tuple[str, int], Any]
+
+    def extern(self, name: str, at: Place) -> Callable[..., Any]: ...
+
+    def call_out(self, callee: Any, args: Sequence[Any], at: Call) -> Any: ...
+
+
+Meaning = Callable[[Graphs, Call, list[Any], Scope], Any]
 
 
 class Invoke:

@@ -14,7 +14,7 @@ from ...ir.expr import Call, GlobalVar
 from ...ir.relax.calls import call_tir
 from ...ir.relax.kernels import kernel_type
 from ...ir.site import is_own_module
-from ...parser.crossing import CROSSING, Crossing, home_of, lent
+from ...parser.driver import CROSSING, Crossing, home_of, lent
 from .dialect import RelaxDialect
 
 

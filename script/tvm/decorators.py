@@ -12,14 +12,18 @@ from typing import Any, TypeVar
 from ...ir.display import diagnostics
 from ...ir.site import TextOrigin
 from ...parser import Dialect, locate
-from ...parser.class_body import ClassBody
-from ...parser.closure import Closure
-from ...parser.definitions import parse_text
-from ...parser.function import VERIFYING, Declared
-from ...parser.module import parse_module
-from ...parser.policy import Policy
-from ...parser.scope import Scope
-from ...parser.text import parse_tree, read_source
+from ...parser.driver import (
+    VERIFYING,
+    ClassBody,
+    Closure,
+    Declared,
+    Policy,
+    Scope,
+    parse_module,
+    parse_text,
+    parse_tree,
+    read_source,
+)
 from .. import entry, tirx
 from ..environment import PREDEFINED
 from ..pymodule import pyfunc

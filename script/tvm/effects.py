@@ -18,8 +18,7 @@ from ...ir.display.diagnostics import Diagnostic, DiagnosticError
 from ...ir.node import Node
 from ...ir.site import Mark, Place, current, here, is_own_module
 from ...parser import Dialect, Inline
-from ...parser.crossing import CROSSING, Crossing, home_of
-from ...parser.policy import Policy
+from ...parser.driver import CROSSING, Crossing, Policy, home_of
 from . import native
 from .gaps import Parts, find_gaps, named
 

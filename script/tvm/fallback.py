@@ -11,7 +11,7 @@ from ...ir.display import diagnostics
 from ...ir.foreign import in_session
 from ...ir.site import CURSOR
 from ...ir.span import Span
-from ...parser.crossing import CROSSING
+from ...parser.driver import CROSSING
 from . import native
 from .effects import Watcher
 from .errors import for_tvm

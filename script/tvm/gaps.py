@@ -15,9 +15,8 @@ from ...ir import foreign
 from ...ir.display.diagnostics import Diagnostic, DiagnosticError
 from ...ir.node import Node
 from ...ir.site import Origin, is_own_module
-from ...parser import Inline
-from ...parser.crossing import home_of
-from ...parser.scope import UNBOUND, Binding, Scope
+from ...parser import Binding, Inline
+from ...parser.driver import UNBOUND, Scope, home_of
 
 _THEIR_MODULES = {
     "irloom.script.ir": "tvm.script.parser.ir",

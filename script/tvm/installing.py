@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from ...parser.source.freshness import note_importers
+from ...parser.driver import note_importers
 from .fallback import allow_fallback
 from .languages import TVM_MODULES, LanguageModule
 

@@ -10,7 +10,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from ...ir.foreign import adopt
-from ...parser.deferring import is_in_signature
+from ...parser.driver import is_in_signature
 from .. import ir, relax, tirx
 from . import decorators, macros, native
 from .effects import is_parsing

@@ -31,23 +31,12 @@ def module_name(path):
 MODULES = {module_name(path): path for path in FILES}
 
 
-def executed_imports(node):
-    """Imports at any depth, but for those that only type checkers follow."""
-    if isinstance(node, ast.ImportFrom):
-        yield node
-    elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-        for statement in node.orelse:
-            yield from executed_imports(statement)
-    else:
-        for child in ast.iter_child_nodes(node):
-            yield from executed_imports(child)
-
-
 def imports_of(path):
+    """At any depth, and with those that only type checkers follow."""
     package = path.relative_to(ROOT).parts[:-1]
     found = set()
-    for statement in executed_imports(ast.parse(path.read_text(encoding="utf-8"))):
-        if statement.level:
+    for statement in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(statement, ast.ImportFrom) and statement.level:
             base = [
                 *package[: len(package) - statement.level + 1],
                 *filter(None, [statement.module]),
@@ -84,6 +73,19 @@ def test_the_parser_and_the_core_of_the_ir_know_no_dialect():
         if name.startswith(("parser", "ir.")) and not name.startswith(dialects)
     ]
     assert {(n, other) for n in core for other in IMPORTS[n] if other.startswith(dialects)} == set()
+
+
+def test_the_built_in_dialects_use_what_any_dialect_can():
+    def used_by(*folders):
+        users = [name for name in MODULES if name.startswith(folders)]
+        return {(n, other) for n in users for other in IMPORTS[n] if other.startswith("parser.")}
+
+    # `R.emit_te` runs TVM's own functions on TVM's tensors.
+    assert used_by("script.tirx", "script.relax") == {
+        ("script.relax.tensor_expressions", "parser.driver")
+    }
+    assert {other for _, other in used_by("capture")} == {"parser.capturing"}
+    assert {other for _, other in used_by("script", "tools")} == {"parser.driver"}
 
 
 def test_importing_the_parser_loads_no_dialect_and_printing_needs_none_imported():

@@ -14,10 +14,7 @@ from ...ir.module import IRModule
 from ...ir.site import TextOrigin
 from ...ir.span import Source, Span
 from ...ir.tirx.nodes import PrimFunc
-from ...parser.definitions import parse_text
-from ...parser.reporting import distinct
-from ...parser.restricted import Restricted
-from ...parser.scope import Scope
+from ...parser.driver import Restricted, Scope, distinct, parse_text
 from ...script.environment import PACKAGES, PREDEFINED
 from ...script.ir import ir_module
 from ..checking import is_python

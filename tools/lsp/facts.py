@@ -13,9 +13,8 @@ from ...ir.span import Span
 from ...ir.tirx.nodes import Buffer, SBlockRealize, TensorRegion
 from ...ir.traversal import walk
 from ...ir.types import PrimType
-from ...parser.evaluator import Evaluator
-from ...parser.module_scope import ModuleReference
-from ...parser.scope import Binding
+from ...parser import Binding
+from ...parser.driver import Evaluator, ModuleReference
 from ...script.relax.dialect import RelaxDialect
 from ..static.recovery import Check
 from ..static.stand_ins import UNKNOWN_NAME

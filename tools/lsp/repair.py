@@ -8,7 +8,7 @@ import re
 
 from ...ir.display.diagnostics import Diagnostic, DiagnosticError
 from ...ir.span import Source, Span
-from ...parser.text import parse_tree
+from ...parser.driver import parse_tree
 
 _MOST_ROUNDS = 20
 _BINDING = re.compile(

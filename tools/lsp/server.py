@@ -16,7 +16,7 @@ from pygls.workspace import TextDocument
 
 from ... import __version__
 from ...ir.span import Source, Span
-from ...parser.text import read_source
+from ...parser.driver import read_source
 from ..cells import split_lines
 from .analysis import Analysis, Entry
 from .messages import Translator

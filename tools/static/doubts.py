@@ -14,10 +14,7 @@ from typing import Any, NoReturn
 
 from ...ir.display.diagnostics import Diagnostic, Note
 from ...ir.site import here, span_of
-from ...parser.base import Parser
-from ...parser.evaluator import RULES, unsupported
-from ...parser.free_names import assigned_in
-from ...parser.scope import Poisoned
+from ...parser.driver import RULES, Parser, Poisoned, assigned_in, unsupported
 from .opaque import parts_of
 
 ABOUT_NAMES = frozenset(

@@ -8,14 +8,17 @@ from typing import Any, NamedTuple
 
 from ...ir.display.diagnostics import Diagnostic, DiagnosticError, DiagnosticWarning, Note
 from ...ir.site import CURSOR, here, span_of
-from ...parser.base import Parser
-from ...parser.class_body import ClassBody
-from ...parser.closure import Closure
-from ...parser.evaluator import Evaluator
-from ...parser.host import Host
-from ...parser.reporting import distinct
-from ...parser.restricted import Restricted
-from ...parser.scope import Binding, Poisoned
+from ...parser import Binding
+from ...parser.driver import (
+    ClassBody,
+    Closure,
+    Evaluator,
+    Host,
+    Parser,
+    Poisoned,
+    Restricted,
+    distinct,
+)
 from ...script.environment import PACKAGES, Package
 from .doubts import DOUBTS, NeedsOpaqueValues, doubt, give_up
 from .opaque import OPAQUE, holds_opaque, parts_of

@@ -16,14 +16,18 @@ from ...ir.site import current, is_own_function, is_own_module
 from ...ir.tirx.nodes import Buffer, TensorLoad
 from ...ir.types import INT32, Type
 from ...parser import Body, Dialect
-from ...parser.class_body import ClassBody
-from ...parser.closure import Closure
-from ...parser.evaluator import Evaluator
-from ...parser.free_names import parameters_of
-from ...parser.host import Host
-from ...parser.module_scope import ModuleReference
-from ...parser.reporting import call_error
-from ...parser.scope import POISON, UNBOUND, Poisoned
+from ...parser.driver import (
+    POISON,
+    UNBOUND,
+    ClassBody,
+    Closure,
+    Evaluator,
+    Host,
+    ModuleReference,
+    Poisoned,
+    call_error,
+    parameters_of,
+)
 from .doubts import ABOUT_NAMES, Doubts, give_up
 from .opaque import OPAQUE, holds_opaque, parts_of
 from .stand_ins import GuessedBuffers, Rehearsal, lacks_rank, with_integers

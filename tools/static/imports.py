@@ -15,11 +15,8 @@ from typing import Any
 
 from ...ir.display.diagnostics import DiagnosticError
 from ...ir.site import TextOrigin, is_own_module
-from ...parser import Template, decorate
-from ...parser.free_names import bound_names
-from ...parser.languages import languages_in
-from ...parser.namespace import Namespace, public_member
-from ...parser.text import parse_tree, read_source
+from ...parser import Namespace, Template, decorate
+from ...parser.driver import bound_names, languages_in, parse_tree, public_member, read_source
 from ...script.environment import PACKAGES, Package
 from .names import SCOPES, File, StaticScope
 from .opaque import OPAQUE

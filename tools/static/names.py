@@ -11,11 +11,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from ...ir.data import Data
 from ...ir.node import Node
 from ...ir.site import TextOrigin
-from ...parser import Deferred, Inline, Template
-from ...parser.definitions import host_evaluator
-from ...parser.free_names import bound_names
-from ...parser.namespace import Namespace
-from ...parser.scope import Binding, Scope
+from ...parser import Binding, Deferred, Inline, Namespace, Template
+from ...parser.driver import Scope, bound_names, host_evaluator
 from ...script.meta import MetaVar
 from .evaluation import UNKNOWN, Careful, evaluate, uncertain
 from .opaque import OPAQUE

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from ...parser.scope import Poisoned
+from ...parser.driver import Poisoned
 from ...script.meta import MetaVar
 
 

@@ -11,13 +11,8 @@ from typing import Any, NamedTuple
 from ...ir.display.diagnostics import Diagnostic, DiagnosticError, Note
 from ...ir.site import TextOrigin
 from ...ir.span import Source, Span
-from ...parser import Inline, Template
-from ...parser.class_body import ClassBody
-from ...parser.closure import Closure
-from ...parser.definitions import is_program
-from ...parser.languages import language_named
-from ...parser.scope import Binding
-from ...parser.text import parse_tree
+from ...parser import Binding, Inline, Template
+from ...parser.driver import ClassBody, Closure, is_program, language_named, parse_tree
 from ...script import tirx
 from ...script.environment import PREDEFINED
 from ..cells import MaskedCell, has_other_language, names_bound_by_magic

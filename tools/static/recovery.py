@@ -9,11 +9,8 @@ from functools import partial
 from typing import Any, Protocol
 
 from ...ir.node import Node
-from ...parser.base import Parser
-from ...parser.evaluator import Evaluator, Rule
-from ...parser.free_names import bound_names
-from ...parser.reporting import diagnose
-from ...parser.scope import POISON, Binding, Poisoned, Scope
+from ...parser import Binding
+from ...parser.driver import POISON, Evaluator, Parser, Poisoned, Rule, Scope, bound_names, diagnose
 from .doubts import Doubts
 from .guards import Guards
 from .opaque import OPAQUE

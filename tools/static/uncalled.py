@@ -8,9 +8,7 @@ from typing import Any
 
 from ...ir.site import Mark, placed_at
 from ...parser import Inline, Template, constexpr
-from ...parser.closure import Closure
-from ...parser.free_names import parameters_of
-from ...parser.function import Declared
+from ...parser.driver import Closure, Declared, parameters_of
 from ...script.tirx.decorators import Specializable
 from ...script.tirx.dialect import Tirx
 from .doubts import DOUBTS, doubt

@@ -1,0 +1,82 @@
+"""All that a program needs to run the parser, as `parse`, the checker and the TVM mode do.
+
+A dialect needs none of it. Unlike `irloom.parser`, it may change in any release.
+"""
+
+from . import limits
+from .base import Parser
+from .class_body import ClassBody, add_setting, class_settings
+from .closure import Closure
+from .crossing import CROSSING, Crossing, lent
+from .deferring import is_in_signature
+from .definitions import host_evaluator, is_program, parse_text
+from .evaluator import RULES, Evaluator, Rule, unsupported
+from .free_names import assigned_in, bound_names, parameters_of
+from .function import Declared
+from .host import Host
+from .languages import language_named, languages_in, load_installed
+from .lending import home_of
+from .module import parse_module
+from .module_scope import VERIFYING, ModuleReference
+from .namespace import public_member
+from .policy import Policy
+from .reporting import call_error, diagnose, distinct
+from .restricted import Restricted
+from .scope import POISON, UNBOUND, Poisoned, Scope
+from .selection import definitions_in
+from .source import note_importers
+from .source.bytecode import STARRED, Targets, assignment_targets
+from .source.site import being_defined, unwrap
+from .text import decoding, parse_tree, read_source
+
+__all__ = [
+    "CROSSING",
+    "POISON",
+    "RULES",
+    "STARRED",
+    "UNBOUND",
+    "VERIFYING",
+    "ClassBody",
+    "Closure",
+    "Crossing",
+    "Declared",
+    "Evaluator",
+    "Host",
+    "ModuleReference",
+    "Parser",
+    "Poisoned",
+    "Policy",
+    "Restricted",
+    "Rule",
+    "Scope",
+    "Targets",
+    "add_setting",
+    "assigned_in",
+    "assignment_targets",
+    "being_defined",
+    "bound_names",
+    "call_error",
+    "class_settings",
+    "decoding",
+    "definitions_in",
+    "diagnose",
+    "distinct",
+    "home_of",
+    "host_evaluator",
+    "is_in_signature",
+    "is_program",
+    "language_named",
+    "languages_in",
+    "lent",
+    "limits",
+    "load_installed",
+    "note_importers",
+    "parameters_of",
+    "parse_module",
+    "parse_text",
+    "parse_tree",
+    "public_member",
+    "read_source",
+    "unsupported",
+    "unwrap",
+]
