@@ -89,6 +89,10 @@ class Barrier(Stmt):
     width: int | None = None
     once: Block = field(default_factory=list)
 
+    @property
+    def orders_the_block(self) -> bool:
+        return self.width is None and self.kind != "exchange"
+
 
 @dataclass(slots=True, eq=False)
 class Birth(Stmt):

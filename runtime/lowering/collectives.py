@@ -29,9 +29,9 @@ _Step = Callable[[list[Expr]], Sequence[Expr]]
 
 
 def barrier(context: Context, at: Any, width: int | None) -> None:
-    if context.launch is not None:
-        context.emit(Barrier(at, "stated", width))
-        context.changed_memory()
+    running_launch(context, at)
+    context.emit(Barrier(at, "stated", width))
+    context.changed_memory()
 
 
 def exchange(context: Context, at: Any) -> None:
@@ -220,6 +220,7 @@ _WAYS = {"": "at", "_up": "sub", "_down": "add", "_xor": "xor"}
 COLLECTIVES: dict[str, Rule] = {
     "tirx.tvm_storage_sync": strictly(_storage_sync),
     "tirx.cuda.cta_sync": lambda context, node: barrier(context, node, None),
+    "tirx.ptx.bar_sync": lambda context, node: barrier(context, node, None),
     "tirx.cuda.warp_sync": lambda context, node: barrier(context, node, WARP),
     "tirx.cuda.warpgroup_sync": lambda context, node: barrier(context, node, WARPGROUP),
     "tirx.tvm_thread_allreduce": _all_reduce,

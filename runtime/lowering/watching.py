@@ -151,9 +151,8 @@ def _check_regions(
     for block in reversed(watch.blocks[watch.homes.get(memory, 0) :]):
         if not (block.reads or block.writes):
             return
-        # What a reduction adds to is listed only among its writes, and those of outer blocks.
-        kinds = [axis.iter_type for axis in block.iter_vars]
-        reduces = "reduce" in kinds or block is not watch.blocks[-1]
+        # What a block has first written itself, as by its `T.init`, is listed only in its writes.
+        reduces = block.init is not None or block is not watch.blocks[-1]
         tests: list[Expr] = [builders.FALSE]
         for region in block.writes if writes else (*block.reads, *block.writes * reduces):
             named = context.values.get(id(region.source))

@@ -56,6 +56,8 @@ class History:
     memory: Memory
     loops: int = 0
     levels: int = 0
+    is_read: bool = False
+    """If no read needs checking, there are no slots for readers."""
 
     @property
     def reader(self) -> int:
@@ -67,7 +69,7 @@ class History:
 
     @property
     def size(self) -> int:
-        return self.pairs + 2 * self.levels
+        return self.pairs + 2 * self.levels if self.is_read else self.reader
 
 
 def _all(*tests: Expr) -> Expr:
@@ -170,6 +172,8 @@ class RaceCheck:
 
     def _check_readers(self) -> None:
         history = self.history
+        if not history.is_read:
+            return
         if self.turns:
             reader = self._keep(self._slot(history.reader))
             self._check(self._in_other_turn(reader), reader, history.reader + 1)

@@ -6,17 +6,18 @@ written inside a parallel loop or a launch that shares it.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 
 from ...ir.tasks import Task, run
 from ...ir.types import BOOL, INT64
 from ..core import builders
 from ..core import nodes as core
-from ..core.builders import ZERO, binary, cast, constant
-from ..core.markers import Access, Barrier, Birth, Launch, Loan
+from ..core.builders import ONE, ZERO, binary, cast, constant
+from ..core.markers import BLOCK_WIDE, Access, Barrier, Birth, Launch, Loan
 from ..core.nodes import Block, Expr, Local, Memory
 from ..errors import failure
+from .intervals import quiet_reads
 from .races import History, Meetings, RaceCheck, Turns
 from .reports import Reports, Site, incomplete
 from .stamps import TICK, site_bits
@@ -34,6 +35,8 @@ class _Shadow:
     history: History | None = None
     raced_in: set[int] = field(default_factory=set)
     """By `id`, the outermost parallel loops that share the memory and write it."""
+    filled: Local | None = None
+    """Of a block's shared memory: how many of the first cells were written at the last barrier."""
 
     @property
     def cells(self) -> Expr:
@@ -52,6 +55,9 @@ class _Instrumenter:
         self.clock = Local("clock", INT64)
         self.turns: list[Turns] = []
         self.meetings: Meetings | None = None
+        self.quiet: set[Access] = set()
+        self.filling: list[_Shadow] = []
+        """Those of the running launch that have `filled`."""
         self.postponed: list[Local] = []
         """The number, or -1, and the values of the block's first read of what was not written."""
 
@@ -75,6 +81,8 @@ class _Instrumenter:
                 self.shadows[statement.memory].written = None
             elif isinstance(statement, Access) and statement.memory in self.shadows:
                 self._note(statement, loops, statement.memory in born_here)
+            elif isinstance(statement, Launch):
+                self.quiet |= quiet_reads(statement)
             concurrent = [statement] if _is_concurrent(statement, loops) else []
             for inner in core.blocks_of(statement):
                 yield self._survey(inner, [*loops, *concurrent])  # type: ignore[list-item]
@@ -86,19 +94,29 @@ class _Instrumenter:
         if access.value is not None and surely_runs and is_whole and not shadow.is_used:
             shadow.written = None  # As for any variable that is given a first value.
         shadow.is_used, shadow.grain = True, min(shadow.grain, access.size)
-        if region is None:
+        if region is None or access in self.quiet:
             return
         if access.value is not None:
             shadow.raced_in.add(id(region))
         history = shadow.history = shadow.history or History(Memory("history", INT64))
+        history.is_read |= access.value is None
         history.loops = max(history.loops, len(loops) - shadow.depth)
         if isinstance(loops[-1], Launch):
             history.levels = max(history.levels, 1 + len(_group_widths(loops[-1])))
 
     def _block(self, block: Block) -> Task[None]:
         result: Block = []
+        has_phases = any(isinstance(statement, Barrier) for statement in block)
         for statement in block:
-            if isinstance(statement, Birth):
+            if has_phases and (is_full := self._needs_no_checks(statement)):
+                unchecked, checked = (yield _copy([statement])), [statement]
+                yield self._block(checked)
+                # With a barrier in it, the test is made once for the block, and not by each thread.
+                sides = [
+                    [*side, Barrier(statement.at, "exchange")] for side in (unchecked, checked)
+                ]
+                result.append(core.If(statement.at, is_full, *sides))
+            elif isinstance(statement, Birth):
                 result += self._allocations(self.shadows[statement.memory])
             elif isinstance(statement, Access):
                 result += self._checks(statement) if statement.memory in self.shadows else ()
@@ -113,6 +131,24 @@ class _Instrumenter:
                     yield self._block(inner)
                 result.append(statement)
         block[:] = result
+
+    def _needs_no_checks(self, loop: core.Stmt) -> Expr | None:
+        """For a loop that only reads shared memory, the test that all of that has been written."""
+        read: dict[int, Expr] = {}
+        for statement in core.statements([loop]) if type(loop) is core.Loop else ():
+            if isinstance(statement, Barrier | Birth | core.Return):
+                return None
+            if isinstance(statement, Access) and (shadow := self.shadows.get(statement.memory)):
+                if statement in self.quiet and shadow.filled:
+                    read[id(shadow)] = binary("eq", shadow.filled, shadow.cells)
+                elif shadow.written or self._history(statement):
+                    return None
+        return reduce(partial(binary, "and"), read.values()) if read else None
+
+    def _history(self, access: Access) -> History | None:
+        shadow = self.shadows[access.memory]
+        may_race = id(_region(shadow, self._loops())) in shadow.raced_in
+        return shadow.history if may_race and access not in self.quiet else None
 
     def _loops(self) -> list[core.Loop]:
         return [each.loop for each in self.turns]
@@ -142,6 +178,15 @@ class _Instrumenter:
         loops = tuple(self._loops())
         most = max((len(Site(access, loops).values()) for access in accesses), default=0)
         self.postponed = [Local("", INT64) for _ in range(1 + most)]
+        self.filling = [
+            shadow
+            for memory, sharing in launch.shared.items()
+            if sharing is BLOCK_WIDE and (shadow := self.shadows.get(memory))
+            if shadow.written and type(shadow.cells) is core.Const
+        ]
+        for shadow in self.filling:
+            shadow.filled = Local("filled", INT64)
+            launch.head.append(core.Assign(at, shadow.filled, ZERO))
         yield self._block(launch.body)
         launch.outer.update(self.postponed)
         launch.head += self._tick(launch, turns.turn, meetings.block)
@@ -160,6 +205,7 @@ class _Instrumenter:
             return [barrier]
         if barrier.width is None:
             barrier.once += [self._postponed_check(barrier), *self._tick(barrier, meetings.block)]
+            barrier.once += map(_count_filled, self.filling)
             return [barrier]
         barrier.once += self._tick(barrier)
         times = [time for width, time in meetings.groups.items() if width <= barrier.width]
@@ -184,7 +230,7 @@ class _Instrumenter:
 
     def _checks(self, access: Access) -> Block:
         shadow, loops, at = self.shadows[access.memory], self._loops(), access.at
-        history = shadow.history if id(_region(shadow, loops)) in shadow.raced_in else None
+        history = self._history(access)
         if history is None and shadow.written is None:
             return []
         site = Site(access, tuple(loops))
@@ -233,6 +279,29 @@ class _Instrumenter:
                 check = core.Guard(birth.at, written, values, fail, "the output is written")
                 block.append(core.Loop(birth.at, cell, ZERO, shadow.cells, [check]))
         return block
+
+
+def _count_filled(shadow: _Shadow) -> core.Stmt:
+    at, filled, cell = shadow.birth.at, shadow.filled, Local("", INT64)
+    assert filled is not None and shadow.written is not None
+    step = core.Assign(at, filled, binary("add", cell, ONE))
+    test = core.If(at, core.load(shadow.written, cell), [step], [core.Break(at)])
+    start = core.Assign(at, first := Local("", INT64), filled)
+    return core.If(at, builders.TRUE, [start, core.Loop(at, cell, first, shadow.cells, [test])], [])
+
+
+def _copy(block: Block) -> Task[Block]:
+    """Without the marks of accesses."""
+    result: Block = []
+    for statement in block:
+        if isinstance(statement, core.If):
+            then, otherwise = (yield _copy(statement.then)), (yield _copy(statement.otherwise))
+            result.append(replace(statement, then=then, otherwise=otherwise))
+        elif isinstance(statement, core.Loop | core.While):
+            result.append(replace(statement, body=(yield _copy(statement.body))))
+        elif not isinstance(statement, Access):
+            result.append(replace(statement))
+    return result
 
 
 def _is_concurrent(statement: core.Stmt, around: list[core.Loop]) -> bool:

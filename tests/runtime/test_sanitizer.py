@@ -97,6 +97,26 @@ def test_shared_memory_that_no_thread_wrote(fault):
     assert found.message == "thread 60 of block 0 reads `S[60]` before it is written"
 
 
+@pytest.mark.parametrize(("writers", "code"), [(64, None), (63, "uninitialized-read")])
+def test_a_loop_over_shared_memory_is_checked_until_all_is_written(fault, writers, code):
+    lines = (
+        f"if t < {writers}: S[t] = t",
+        "T.cuda.cta_sync()",
+        "x = 0",
+        "for k in range(64): x += S[k]",
+    )
+    assert getattr(fault(on_threads(*lines, "A[t] = x")), "code", None) == code
+
+
+@pytest.mark.parametrize("last", ["pass", "if step < 5: continue\n    T.cuda.cta_sync()"])
+def test_a_race_between_two_turns_of_a_loop_is_found(fault, last):
+    loop = (
+        "for step in range(2):\n    S[t] = step\n    T.cuda.cta_sync()\n    A[t] = S[63 - t]\n    "
+    )
+    assert fault(on_threads(loop + last)).code == "data-race"
+    assert fault(on_threads(loop + "T.cuda.cta_sync()")) is None
+
+
 def test_turns_of_nested_loops_are_named(fault):
     body = "for i in T.parallel(1, 4):\n    for j in T.parallel(4):\n        A[{}] = j"
     assert fault(body.format("i * 4 + j")) is None

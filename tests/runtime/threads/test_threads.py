@@ -1,6 +1,8 @@
 """GPU kernels on a CPU: launches, memory, barriers and what threads do together."""
 
+import re
 import textwrap
+from random import Random
 
 import numpy as np
 import pytest
@@ -288,3 +290,73 @@ def test_a_barrier_that_some_threads_miss_is_an_error(device, body):
 def test_an_index_is_checked_against_the_declared_shape(device):
     with pytest.raises(IndexError, match="index 32 is out of bounds for `S`"):
         device("S = T.alloc_shared((32,), 'int32')\nT.cuda.cta_sync()\nS[t] = t")
+
+
+def test_a_pool_hands_out_separate_parts_of_shared_memory(device):
+    found = device("""
+    pool = T.SMEMPool()
+    first = pool.alloc((64,), "int16")
+    second = pool.alloc((64,), "int32")
+    pool.commit()
+    first[t] = t
+    second[t] = 100 * t
+    T.ptx.bar.sync(T.uint32(0))
+    Out[t] = first[63 - t] + second[t ^ 1]
+    """)
+    assert found == (63 - THREADS + 100 * (THREADS ^ 1)).tolist()
+
+
+def test_a_barrier_in_a_called_kernel_is_refused(make):
+    with pytest.raises(DiagnosticError, match="outside a launch of threads"):
+        make("def f():\n    T.cuda.cta_sync()")
+
+
+def random_statements(random, depth, in_loop=False):
+    """Control flow that whole warps take alike, with shuffles and private state in it."""
+
+    def inner(repeats=in_loop):
+        return ["    " + line for line in random_statements(random, depth - 1, repeats)]
+
+    lines = []
+    for _ in range(random.randint(1, 3)):
+        kind = random.choice(["mix", "step", "own", *["if", "for", "while"] * bool(depth), "jump"])
+        test = random.choice(["t < 32", "n % 3 == 0", "(n + t // 32) % 2 == 0", "Out[64] == 0"])
+        if kind == "if":
+            lines += [f"if {test}:", *inner(), "else:", *inner()]
+        elif kind == "for":
+            bound = random.choice(["2", "1 + t // 32", "n % 3"])
+            lines += [f"for k{depth} in range({bound}):", f"    x += k{depth}", *inner(True)]
+        elif kind == "while":
+            lines += ["while n % 4 != 3 and n < 20:", "    n += 1", *inner(True)]
+        elif kind == "jump":
+            lines += [f"if {test}:", f"    {random.choice(['break', 'continue'])}"] * in_loop
+        lines += {
+            "mix": [f"x = (x * 3 + shuffled(x, {random.randint(1, 31)})) % 1009"],
+            "own": ["own[n % 2] = (own[1 - n % 2] + x) % 1009"],
+        }.get(kind, ["n += 1"])
+    return lines
+
+
+def by_warps(lines):
+    """Python runs the same lines once for each warp, on an array of its lanes."""
+    code = "\n".join(lines).replace("t // 32", "warp").replace("t < 32", "warp == 0")
+    results = []
+    for warp, t in enumerate(THREADS.reshape(2, 32)):
+        names = {
+            "warp": warp,
+            "x": t.copy(),
+            "n": 0,
+            "own": np.zeros((2, 32), int),
+            "Out": [0] * 65,
+        }
+        exec(code, {"shuffled": lambda x, mask: x[np.arange(32) ^ mask]}, names)
+        results += (names["x"] + names["own"][0] * 1009).tolist()
+    return results
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_control_flow_matches_python(device, seed):
+    lines = random_statements(Random(seed), 3)
+    body = re.sub(r"shuffled\((x, \d+)", r"T.tvm_warp_shuffle_xor(-1, \1, 32, 32", "\n".join(lines))
+    start = "x: T.int32 = t\nn: T.int32 = 0\nown = T.alloc_local((2,), 'int32')\nTx.zero(own)"
+    assert device(f"{start}\n{body}\nOut[t] = x + own[0] * 1009", size=65)[:64] == by_warps(lines)

@@ -28,8 +28,8 @@ HEADS = 2, 4, 16, "float32", False, {}
 OPERATORS = {
     "matmul": (topi.nn.matmul, [(40, 48), (48, 70)]),
     "wmma": (lambda a, b: topi.nn.matmul(a, b, transpose_b=True), [(128, 128), (128, 128)]),
-    "gemv": (lambda a, b: topi.nn.matmul(a, b, transpose_b=True), [(1, 256), (40, 256)]),
-    "gemv_by_columns": (topi.nn.matmul, [(1, 256), (256, 40)]),
+    "gemv": (lambda a, b: topi.nn.matmul(a, b, transpose_b=True), [(1, 256), (48, 256)]),
+    "gemv_by_columns": (topi.nn.matmul, [(1, 256), (256, 48)]),
     "softmax": (topi.nn.softmax, [(3, 300)]),
     "rms_norm": (lambda x, w: topi.nn.rms_norm(x, w, [2]), [(1, 3, 256), (256,)]),
     "transpose": (topi.transpose, [(40, 70)]),
@@ -199,9 +199,9 @@ def with_a_narrowed_region(name):
                 yield replaced(kernel, node, node.replace(**{kind: tuple(regions)}))
 
 
-def verdict(kernel, name):
+def verdict(kernel, name, **options):
     try:
-        check(kernel, name, sanitize=True)
+        check(kernel, name, sanitize=True, **options)
     except DiagnosticError as problem:
         return problem.diagnostics[0].code
     return None
@@ -215,7 +215,7 @@ MUTATIONS = {
 
 
 @pytest.mark.parametrize("mutation", MUTATIONS)
-@pytest.mark.parametrize("name", ["matmul", "rms_norm"])
+@pytest.mark.parametrize("name", ["matmul", "softmax"])
 def test_each_mutant_is_reported(name, mutation):
     assert verdict(with_stated_barriers(name), name) is None
     assert {verdict(mutant, name) for mutant in mutation(name)} == MUTATIONS[mutation]
@@ -223,8 +223,9 @@ def test_each_mutant_is_reported(name, mutation):
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:
-        print(name, "with TVM's barriers:", verdict(with_stated_barriers(name), name) or "clean")
-        for mutation in MUTATIONS:
+        # A scan that counts on a warp's lockstep races even with all of TVM's barriers.
+        is_clean = verdict(with_stated_barriers(name), name) is None
+        for mutation in list(MUTATIONS)[0 if is_clean else 1 :]:
             verdicts = [verdict(mutant, name) for mutant in mutation(name)]
             missed = [k for k, found in enumerate(verdicts) if found is None]
             print(name, mutation.__name__, dict(Counter(verdicts)), *missed, flush=True)
