@@ -166,6 +166,8 @@ def declare(context: Context, buffer: Buffer, pointer: Pointer, at: Place) -> Ta
 
 def allocate(context: Context, buffer: Buffer) -> Task[None]:
     shape = yield from extents(context, buffer.ty.shape)
+    if buffer.scope() == "shared.dyn" and len(shape) == 1 and builders.is_constant(shape[0], 0):
+        shape = (constant(context.dynamic_bytes // item_size(buffer.ty.dtype)),)  # It is a pool.
     context.watch.homes[id(buffer)] = len(context.watch.blocks)
     if id(buffer) in context.plan.moved:
         _element_count(context, buffer, shape)

@@ -186,6 +186,8 @@ class Context:
         self.watch = Watch()
         self.launch: Launch | None = None
         """The one whose body is being lowered."""
+        self.dynamic_bytes = 0
+        """How much "shared.dyn" memory that one says it needs."""
         self.launches: list[Launch] = []
         self.implies_barriers = False
         self.reductions = ThreadReductions()

@@ -7,6 +7,7 @@ from typing import Any
 from ...ir.expr import Call
 from ...ir.tasks import Task
 from ...ir.tirx import nodes
+from ...ir.traversal import walk
 from ...ir.types import INT64
 from ..core import builders
 from ..core import nodes as core
@@ -17,6 +18,8 @@ from ..errors import cannot_run
 from . import buffers
 from .context import Context, OpenLoop
 from .reductions import is_reduction
+
+_DYNAMIC_BYTES = "tirx.dyn_smem_bytes"
 
 
 def running_launch(context: Context, node: Call) -> Launch:
@@ -48,6 +51,10 @@ def launch_threads(context: Context, root: nodes.For) -> Task[None]:
         head=head,
         outer=set(context.mutable),
     )
+    sizes = [
+        n.value for n in walk(node) if type(n) is nodes.AttrStmt and n.attr_key == _DYNAMIC_BYTES
+    ]
+    context.dynamic_bytes = max((getattr(size, "value", 0) for size in sizes), default=0)
     context.loops.append(OpenLoop())
     outer, context.block = context.block, launch.body
     for placement in context.plan.placements.get(id(root), ()):

@@ -149,7 +149,9 @@ def _check_regions(
     watch, memory = context.watch, tensor.whole
     views = {id(view): own for view, own in _views(tensor, indices)}
     for block in reversed(watch.blocks[watch.homes.get(memory, 0) :]):
-        if not (block.reads or block.writes):
+        # When TVM makes a block of a `T.init`, it lists none of its reads.
+        was_init = not writes and block.name_hint.endswith("_init")
+        if not block.reads and (was_init or not block.writes):
             return
         # What a block has first written itself, as by its `T.init`, is listed only in its writes.
         reduces = block.init is not None or block is not watch.blocks[-1]

@@ -125,7 +125,10 @@ class _Splitter:
                 checks = (
                     self._convergence(statement) if masked and statement.kind == "stated" else []
                 )
-                home.append(core.If(at, builders.TRUE, [*checks, *statement.once], []))
+                is_reached = (
+                    self._any_running(home, at) if masked and statement.once else builders.TRUE
+                )
+                home.append(core.If(at, is_reached, [*checks, *statement.once], []))
             elif isinstance(statement, core.If):
                 yield self._branch(statement, home, masked, jumps)
             elif isinstance(statement, core.Loop) and self._moves_out(statement):

@@ -117,6 +117,11 @@ def test_a_race_between_two_turns_of_a_loop_is_found(fault, last):
     assert fault(on_threads(loop + "T.cuda.cta_sync()")) is None
 
 
+def test_a_barrier_that_no_thread_reaches_orders_nothing(fault):
+    loop = "for k in range(A[1]):\n    T.cuda.cta_sync()\n    x = S[63 - t]"
+    assert fault(on_threads("S[t] = t", loop, "S[t] = 99")).code == "data-race"
+
+
 def test_turns_of_nested_loops_are_named(fault):
     body = "for i in T.parallel(1, 4):\n    for j in T.parallel(4):\n        A[{}] = j"
     assert fault(body.format("i * 4 + j")) is None
