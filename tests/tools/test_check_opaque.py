@@ -141,6 +141,16 @@ def test_a_member_under_an_unknown_condition_is_checked(mistakes):
     assert mistakes(body, head) == ["wrong-rank"]
 
 
+def test_an_unknown_value_in_one_member_leaves_the_next_one_exact(mistakes):
+    head = (
+        "from irloom.script import ir as I, relax as R, tirx as T\ndef make(dtype):\n"
+        "    @I.ir_module\n    class Module:\n"
+    )
+    kernel = "@T.prim_func\ndef f(A: T.Buffer((2,), dtype)):\n    A[0] = 1\n"
+    graph = "@R.function\ndef g(x: R.Tensor((2, 3), 'int8')):\n    return R.matmul(x, x)  #"
+    assert mistakes(kernel + graph, head) == ["shape-mismatch"]
+
+
 def test_recursion_on_an_unknown_value_ends(mistakes):
     halves = "@T.inline\ndef f(k):\n    if k:\n        f(k - 1)\n        f(k - 2)\n"
     assert mistakes(f"{halves}f(n)\nB[0] = nope  #") == ["undefined-name"]

@@ -1,6 +1,8 @@
 """The language server, through a real client."""
 
 import asyncio
+import json
+import subprocess
 import sys
 
 import pytest
@@ -106,7 +108,7 @@ class Buffer:
 
 async def test_positions_are_right_in_each_encoding(any_client, tmp_path):
     text = HEAD + "# \f\u2028\n" + KERNEL.format("f", 'len("é😋値") + größe')
-    buffer = Buffer(any_client, tmp_path / "a.py", text)
+    buffer = Buffer(any_client, tmp_path / "c++ café.py", text)
     assert [each.range for each in await buffer.diagnostics()] == [buffer.range("größe")]
     assert await buffer.replace("größe", "A[1]") == []
     assert await buffer.hover("A[1]") == 'A: T.Buffer((2,), "int32", scope="global")'
@@ -200,8 +202,10 @@ async def test_a_tvmscript_file_is_read_as_text(client, tmp_path):
 
 async def test_a_notebooks_cells_share_names(client, tmp_path):
     texts = [f"!ls\n{HEAD}N = 1", "%%time\n" + KERNEL.format("f", "A[N, N]")]
-    uri = (tmp_path / "book.ipynb").as_uri()
-    items = [types.TextDocumentItem(f"cell:book#{k}", "python", 1, t) for k, t in enumerate(texts)]
+    uri = (tmp_path / "my book.ipynb").as_uri()
+    items = [
+        types.TextDocumentItem(f"cell:my%20book#{k}", "python", 1, t) for k, t in enumerate(texts)
+    ]
     cells = [types.NotebookCell(types.NotebookCellKind.Code, item.uri) for item in items]
     book = types.NotebookDocument(uri, "jupyter-notebook", 1, cells)
     client.notebook_document_did_open(types.DidOpenNotebookDocumentParams(book, items))
@@ -225,3 +229,15 @@ async def test_closing_a_file_clears_its_diagnostics(client, tmp_path):
     assert await buffer.diagnostics()
     client.text_document_did_close(types.DidCloseTextDocumentParams(buffer.id))
     assert await buffer.diagnostics() == []
+
+
+async def test_a_session_ends_cleanly():
+    messages = [
+        {"id": 1, "method": "initialize", "params": {"capabilities": {}}},
+        {"id": 2, "method": "shutdown"},
+        {"method": "exit"},
+    ]
+    bodies = [json.dumps({"jsonrpc": "2.0", **each}).encode() for each in messages]
+    sent = b"".join(b"Content-Length: %d\r\n\r\n%s" % (len(body), body) for body in bodies)
+    done = subprocess.run(COMMAND.server_command, input=sent, capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, b"")

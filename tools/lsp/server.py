@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
@@ -50,28 +51,32 @@ class Server(LanguageServer):
         """By the URI of a file or of a whole notebook."""
         self._waiting: dict[str, asyncio.TimerHandle] = {}
 
+    def _text(self, uri: str) -> TextDocument | None:
+        """An open document. pygls keeps it under its URI without the %-escapes."""
+        return self.workspace.text_documents.get(unquote(uri))
+
     def _cells_of(self, uri: str) -> tuple[str, list[str], bool]:
         """The file or notebook that `uri` is or is in, the URIs of its code, and which it is."""
         workspace = self.workspace
         notebook = workspace.get_notebook_document(notebook_uri=uri)
         notebook = notebook or workspace.get_notebook_document(cell_uri=uri)
         if notebook is None:
-            return uri, [uri] if uri in workspace.text_documents else [], False
+            return uri, [uri] if self._text(uri) else [], False
         code = (
             each.document for each in notebook.cells if each.kind == types.NotebookCellKind.Code
         )
-        return notebook.uri, [each for each in code if each in workspace.text_documents], True
+        return notebook.uri, [each for each in code if self._text(each)], True
 
     def current(self, uri: str) -> _Open | None:
         """The analysis of the text as it is now."""
         whole, parts, is_notebook = self._cells_of(uri)
-        documents = self.workspace.text_documents
-        texts = [(part, documents[part].source) for part in parts]
+        documents = [self.workspace.get_text_document(part) for part in parts]
+        texts = [(part, each.source) for part, each in zip(parts, documents, strict=True)]
         earlier = self._open.get(whole)
         if not texts or (earlier and earlier.texts == texts):
             return earlier if texts else None
         path = to_fs_path(whole) or whole
-        if documents[parts[0]].language_id == "python" and not re.search(r"\.\w+$", path):
+        if documents[0].language_id == "python" and not re.search(r"\.\w+$", path):
             path += ".py"  # A buffer that has never been saved.
         # An editor counts a byte order mark that it sends, so a blank takes its column.
         sources = [read_source(re.sub("^\ufeff", "\f", text), part) for part, text in texts]
@@ -84,8 +89,8 @@ class Server(LanguageServer):
         whole, parts, _ = self._cells_of(uri)
         documents, codec = self.workspace.text_documents, self.workspace.position_codec
         for part in parts:
-            if not isinstance(old := documents[part], _Text):
-                documents[part] = _Text(
+            if not isinstance(old := documents[unquote(part)], _Text):
+                documents[unquote(part)] = _Text(
                     part, old.source, old.version, old.language_id, position_codec=codec
                 )
         if waiting := self._waiting.get(whole):
@@ -101,7 +106,7 @@ class Server(LanguageServer):
                 self._send(part, list(map(state.translator.diagnostic, own)))
 
     def _send(self, uri: str, diagnostics: list[types.Diagnostic]) -> None:
-        version = getattr(self.workspace.text_documents.get(uri), "version", None)
+        version = getattr(self._text(uri), "version", None)
         params = types.PublishDiagnosticsParams(uri, diagnostics, version)
         self.text_document_publish_diagnostics(params)
 
@@ -232,6 +237,6 @@ def _name_of(entry: Entry, tree: Any) -> Span:
 
 
 def serve() -> None:
-    output = sys.stdout.buffer
-    with redirect_stdout(sys.stderr):  # What a dialect prints must not get among the messages.
+    # pygls closes the stream that it is given. What a dialect prints must stay out of it.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output, redirect_stdout(sys.stderr):
         server.start_io(sys.stdin.buffer, output)

@@ -111,7 +111,9 @@ class Guards:
 
     def declare(self, dialect: Dialect, hook: Hook, parameters: Any, returns: Any) -> Any:
         self.doubts.is_doubtful = self.doubts.first is not None
-        return hook(parameters, NOTHING if holds_opaque(returns) else returns)
+        signature = hook(parameters, NOTHING if holds_opaque(returns) else returns)
+        self.doubts.is_doubtful = False  # The signature of the module's next function follows.
+        return signature
 
     def define(self, dialect: Dialect, hook: Hook, body: Any) -> Any:
         doubts, self.has_started = self.doubts, True
