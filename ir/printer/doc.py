@@ -95,6 +95,11 @@ def unless(value: Any, default: Any) -> Any:
     return _OMITTED if (plain and value == default) or (empty and not value) else value
 
 
+def is_keyword_argument(name: str) -> bool:
+    """Whether `name=value` can be written in a call."""
+    return name.isidentifier() and name.isascii() and not iskeyword(name)
+
+
 def call(function: Any, /, *arguments: Any, **keywords: Any) -> Doc:
     """`function(a, b, key=c)`. `function` is a dotted name, or any other value."""
     parts: list[Part] = [f"{function}("] if isinstance(function, str) else [(function, ATOM), "("]
@@ -104,7 +109,7 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Doc:
     for name, value in keywords.items():
         if value is _OMITTED:
             continue
-        if name.isidentifier() and name.isascii() and not iskeyword(name):
+        if is_keyword_argument(name):
             parts += f"{name}=", (value, ANY), ", "
         else:
             parts += "**", ({name: value}, ANY), ", "

@@ -111,12 +111,20 @@ class Printer:
 
     def write(self, write: Writer, value: Any) -> None:
         """Write the line that `write(p, value, show)` gives, as a direct rule would."""
-        text, indent, texts = self._at_once(write, value), self._indent, self._texts
-        if text is not None:
-            if text[:5] != "elif ":
-                self._chain_starts[indent] = len(texts)
-            texts.append(text and indent + text)
-            return
+        indent, texts = self._indent, self._texts
+        if self._steps_left > 0 and not self.tracks:
+            changes = len(self._scopes.changes)
+            try:
+                text: str = write(self, value, at_once)  # type: ignore[assignment]
+            except (TooBigError, RecursionError):
+                self._scopes.undo_from(changes)
+                self.long_text_left = LONG_TEXT_AT_ONCE
+            else:
+                self._steps_left -= len(text) // _CHARACTERS_PER_NODE + 1
+                if text[:5] != "elif ":
+                    self._chain_starts[indent] = len(texts)
+                texts.append(text and indent + text)
+                return
         deep: list[tuple[str, Any]] | None = [] if self._functions else None
         text, ranges = self._render(as_doc(write, self, value), indent, deep)
         if not text.startswith("elif ", len(indent)):
@@ -232,21 +240,7 @@ class Printer:
 
     def text(self, value: Any) -> str:
         """`value` printed now, for the rare rule that needs it inside a string."""
-        return self._at_once(_filled, ("{}", (value,))) or self._render(code("{}", value), "")[0]
-
-    def _at_once(self, write: Writer, value: Any) -> str | None:
-        """The text of a line by recursion, unless it needs `_render`."""
-        if self.tracks or self._steps_left <= 0:
-            return None
-        changes = len(self._scopes.changes)
-        try:
-            text: str = write(self, value, at_once)  # type: ignore[assignment]
-        except (TooBigError, RecursionError):
-            self._scopes.undo_from(changes)
-            self.long_text_left = LONG_TEXT_AT_ONCE
-            return None
-        self._steps_left -= len(text) // _CHARACTERS_PER_NODE + 1
-        return text
+        return self._render(code("{}", value), "")[0]
 
     def _out_of_steps(self, open_nodes: list[Any]) -> None:
         if not self._is_measured:

@@ -12,6 +12,8 @@ from .doc import UNARY, Doc
 
 def quoted(text: str) -> str:
     """A literal for any string, in double quotes."""
+    if type(text) is str and text.isascii() and text.isidentifier():
+        return f'"{text}"'
     literal = repr(str(text))
     if literal[0] == '"':
         return literal
@@ -39,8 +41,10 @@ def in_parentheses(text: str, count: int) -> str:
 
 
 def _dict(p: Any, value: dict[Any, Any], show: Show) -> str:
-    items = [f"{show(p, key)}: {show(p, item)}" for key, item in value.items()]
-    return f"{{{', '.join(items)}}}"
+    items = []
+    for key, item in value.items():
+        items.append(f"{show(p, key)}: {show(p, item)}")
+    return "{" + ", ".join(items) + "}"
 
 
 LITERALS: dict[type, Writer] = {

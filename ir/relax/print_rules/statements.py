@@ -9,10 +9,11 @@ from typing import Any
 
 from ...expr import Call, Expr, IntImm, TupleGetItem, Var
 from ...printer import Doc, Printer, call, code, statement
-from ...printer.direct import Show
+from ...printer.direct import Show, listed
 from ...printer.doc import ANY
 from ...printer.shared_rules import explicit, function_name
 from ...traversal import children, walk
+from ...types import INT64
 from ..calls import stated_type
 from ..nodes import (
     BindingBlock,
@@ -43,8 +44,10 @@ def _states_its_type(value: Any, ty: Any) -> bool:
     return bool(stated) and same_type(stated_type(value.ty_args), ty)
 
 
-def _target(p: Printer, variable: Var) -> Any:
-    return variable if p.is_defined(variable) else p.define(variable, variable.name or "lv")
+def _target(p: Printer, variable: Var) -> Var:
+    if id(variable) not in p.names.of:
+        p.names.scoped(variable.name or "lv", variable)
+    return variable
 
 
 def _assignment(p: Printer, parts: tuple[Var, Any, Any], show: Show) -> str:
@@ -55,17 +58,14 @@ def _assignment(p: Printer, parts: tuple[Var, Any, Any], show: Show) -> str:
 
 
 def _assign(p: Printer, variable: Var, written: Any, annotated: bool) -> None:
-    if id(variable) not in p.names.of:
-        p.names.scoped(variable.name or "lv", variable)
     ty: Any = variable.ty if annotated else None
     if ty is not None and type(ty) is not TensorType:
         ty = type_doc(ty) if can_write(ty) else None
-    p.write(_assignment, (variable, ty, written))
+    p.write(_assignment, (_target(p, variable), ty, written))
 
 
 def _compound(p: Printer, variable: Var, value: Function | If) -> Iterator[Any]:
-    target = _target(p, variable)
-    p.note((type(value), id(value)), target if type(value) is If else variable)
+    p.note((type(value), id(value)), _target(p, variable))
     yield value
 
 
@@ -75,6 +75,9 @@ def _binding(p: Printer, node: VarBinding) -> Iterator[Any] | None:
     value: Any = node.value
     if type(value) is Function or type(value) is If:
         return _compound(p, variable, value)
+    if type(value) is Call and type(value.op) is RelaxOp and type(variable.ty) is TensorType:
+        _assign(p, variable, value, annotated=True)  # The usual case.
+        return None
     stated = _states_its_type(value, variable.ty)
     effect = variable.name == "_" and type(value) is Call and is_void(variable.ty)
     effect = effect and not p.is_defined(variable)
@@ -104,7 +107,7 @@ def _dataflow(p: Printer, node: DataflowBlock) -> Iterator[Any]:
         _target(p, variable)
     with p.block("with R.dataflow()"):
         yield from node.bindings
-        p.line("{}", call("R.output", *outputs))
+        p.write(lambda p, outputs, show: f"R.output({listed(p, outputs, show)})", outputs)
 
 
 @statement(SeqExpr)
@@ -158,7 +161,7 @@ def _as_elif(
 
 @statement(If)
 def _if(p: Printer, node: If) -> Iterator[Any]:
-    target = p.context.get((If, id(node))) or p.fresh("result")
+    target = p.context[If, id(node)] if (If, id(node)) in p.context else p.fresh("result")
     mentions = cache(partial(_mentions, node))  # Most conditionals never need them.
 
     def branch(sequence: SeqExpr) -> Iterator[Any]:
@@ -183,11 +186,11 @@ def _new_dims(p: Printer, function: Function) -> dict[int, Var]:
     earlier: set[int] = set()
     for param in (*function.params, None):
         ty = function.ret_ty if param is None else param.ty
-        parts = dims_of(ty) if type(ty) is TensorType else (ty,)
-        symbolic = [x for x in parts if type(x) is not IntImm and id(x) not in found]
-        for part in walk(symbolic) if symbolic else ():
-            if isinstance(part, Var) and id(part) not in earlier and not p.is_defined(part):
-                found[id(part)] = part
+        for dim in dims_of(ty) if type(ty) is TensorType else (ty,):
+            if type(dim) is not IntImm and id(dim) not in found:
+                for part in (dim,) if type(dim) is Var and dim.ty is INT64 else walk(dim):
+                    if isinstance(part, Var) and id(part) not in earlier and not p.is_defined(part):
+                        found[id(part)] = part
         earlier.add(id(param))
     return found
 

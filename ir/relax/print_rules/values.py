@@ -10,7 +10,8 @@ from typing import Any
 from ...expr import Call, Expr, GlobalVar, IntImm, StringImm, Tuple, TupleGetItem, Var
 from ...module import IRModule
 from ...printer import Doc, Printer, call, code, expression, operator, statement, unless
-from ...printer.direct import Show, Text, direct, listed
+from ...printer.direct import Show, Text, direct
+from ...printer.doc import is_keyword_argument
 from ...printer.names import identifier
 from ...printer.shared_rules import bare, explicit
 from ...target import VDevice
@@ -30,13 +31,14 @@ from ..structural import PRINT
 from ..types import (
     DTensorType,
     ShapeExpr,
+    TensorType,
 )
 from .types import extents_text, placed, type_doc
 
 INLINED = "relax.inlined"
 """The values, by the `id` of their variables, that are printed where they are used."""
 _PLAIN = frozenset({NoneType, bool, int, float, str, PrimType})
-_VARIABLES = frozenset({Var, DataflowVar})
+_PLAIN_OR_VARIABLE = _PLAIN | {Var, DataflowVar}
 
 
 @expression(ShapeExpr)
@@ -101,7 +103,7 @@ def _extern_member(p: Printer, node: Any) -> None:
 def operand(p: Printer, value: Any, plain_tuple: bool = False) -> Any:
     """An operand or an attribute, written so that nothing converts it when it is read."""
     kind = type(value)
-    if kind in _PLAIN or (kind in _VARIABLES and INLINED not in p.context):
+    if kind in (_PLAIN if INLINED in p.context else _PLAIN_OR_VARIABLE):
         return value
     if kind is Tuple:
         fields = tuple([operand(p, field) for field in value.fields])
@@ -130,6 +132,14 @@ def _types(given: Any) -> Any:
     return list(map(type_doc, given)) if isinstance(given, list) else type_doc(given)
 
 
+def _is_distributed(ty: Any) -> bool:
+    return type(ty) is not TensorType and any(type(part) is DTensorType for part in walk(ty))
+
+
+def _keyword(p: Printer, key: str, item: Any) -> Any:
+    return _types(item) if key == "ty_args" else operand(p, item)
+
+
 @operator(RelaxOp)
 @direct
 def _operator(p: Printer, node: Any, show: Show) -> Text:
@@ -137,14 +147,20 @@ def _operator(p: Printer, node: Any, show: Show) -> Text:
     args, keywords = op.arguments(node)
     plain = op is not PRINT and op is not VIEW  # These do not take a Python tuple for an operand.
     written = op.written
-    if op is CALL_TIR and any(type(part) is DTensorType for part in walk(node.ty_args)):
+    if op is CALL_TIR and any(map(_is_distributed, node.ty_args)):
         written = "dist.call_tir"
-    is_whole = not node.ty_args or isinstance(op, DeclaredOp)
-    if is_whole and not keywords:
-        return f"R.{written}({listed(p, [operand(p, arg, plain) for arg in args], show)})"
-    named = {k: _types(x) if k == "ty_args" else operand(p, x) for k, x in keywords.items()}
+    if (not node.ty_args or isinstance(op, DeclaredOp)) and all(map(is_keyword_argument, keywords)):
+        texts, as_they_are = [], _PLAIN if INLINED in p.context else _PLAIN_OR_VARIABLE
+        for arg in args:
+            texts.append(show(p, arg if type(arg) in as_they_are else operand(p, arg, plain)))
+        for key, item in keywords.items():
+            texts.append(
+                f"{key}={show(p, item if type(item) in _PLAIN else _keyword(p, key, item))}"
+            )
+        return f"R.{written}({', '.join(texts)})"
+    named = {key: _keyword(p, key, item) for key, item in keywords.items()}
     doc = call(f"R.{written}", *[operand(p, arg, plain) for arg in args], **named)
-    if is_whole:
+    if not node.ty_args or isinstance(op, DeclaredOp):
         return doc
     # TVM's passes add type arguments to operators whose functions take none.
     head = (doc,) if node.attrs else (op.name, [operand(p, arg) for arg in node.args])

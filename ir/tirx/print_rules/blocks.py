@@ -14,7 +14,7 @@ from ...printer.literals import quoted
 from ...printer.shared_rules import explicit
 from ..nodes import For, IterVar, SBlock, SBlockRealize, Stmt
 from ..regions import infer_regions
-from .buffers import declare, reads_back
+from .buffers import declare, read_back
 from .ranges import is_constant, stop_of
 
 _LETTERS = {"spatial": "S", "reduce": "R"}
@@ -81,9 +81,9 @@ def _regions(p: Printer, given: tuple[str, Any], show: Show) -> str:
 def _accesses(p: Printer, block: SBlock) -> None:
     for position, (name, regions) in enumerate((("reads", block.reads), ("writes", block.writes))):
         # Slices are simplified when they are parsed; inferred regions need not be.
-        if not all(reads_back(p, region) for region in regions):
+        if not read_back(p, regions):
             other = block.reads if position else block.writes
-            stated = other if all(reads_back(p, region) for region in other) else ()
+            stated = other if read_back(p, other) else ()
             inferred = infer_regions(
                 block.body,
                 block.init,

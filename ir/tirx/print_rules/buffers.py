@@ -11,6 +11,7 @@ from ...numbers.scalar import Max, Min
 from ...printer import Doc, Printer, call, code, expression, statement, unless
 from ...printer.direct import Show, direct, listed
 from ...printer.doc import ANY, ATOM
+from ...printer.literals import in_parentheses
 from ...printer.shared_rules import annotation, explicit
 from ...traversal import walk
 from ...types import FLOAT32, INT32, INT64
@@ -30,8 +31,8 @@ from ..nodes import (
 )
 from ..steps import Iter
 from ..views import fixed_pointer
-from .ranges import is_constant, stop_of
-from .scalars import binary, has_constructor
+from .ranges import stop_of
+from .scalars import binary, constants_text, has_constructor
 from .uses import is_first_element, uses
 
 _SCALARS = "the buffers that are written as mutable scalars, by `id`"
@@ -44,7 +45,12 @@ def index_type(ty: BufferType) -> Any:
 
 def has_default_offset(ty: BufferType) -> bool:
     offset = ty.elem_offset
-    return is_constant(offset, 0) and offset.ty is index_type(ty) and ty.offset_factor == 1
+    return (
+        isinstance(offset, IntImm)
+        and not offset.value
+        and offset.ty is index_type(ty)
+        and ty.offset_factor == 1
+    )
 
 
 def buffer_call(
@@ -65,6 +71,8 @@ def buffer_call(
     if more or before:
         return call(function, *before, shape, *dtype, **more).standing_for(ty)
     ending = f', "{ty.dtype.dtype}")' if dtype else ")"
+    if not p.tracks and (sizes := constants_text(shape)) is not None:
+        return Doc([f"{function}({in_parentheses(sizes, len(shape))}{ending}"], ATOM, ty)
     return Doc([f"{function}(", (shape, ANY), ending], ATOM, ty)
 
 
@@ -99,8 +107,12 @@ def _options(ty: BufferType, s_tir: bool | None, implied_offset: bool) -> dict[s
     return keywords
 
 
+def _declaration(p: Printer, sides: tuple[Doc, Doc], show: Show) -> str:
+    return f"{show(p, sides[0])} = {show(p, sides[1])}"
+
+
 def declare(p: Printer, buffer: Buffer, function: str, *before: Any, **more: Any) -> None:
-    p.line("{} = {}", p.define(buffer), buffer_call(p, function, buffer.ty, *before, **more))
+    p.write(_declaration, (p.define(buffer), buffer_call(p, function, buffer.ty, *before, **more)))
 
 
 @expression(BufferType)
@@ -244,10 +256,11 @@ def _stop(p: Printer, part: Range) -> tuple[Expr, bool]:
     return p.context[key][1]  # type: ignore[no-any-return]
 
 
-def reads_back(p: Printer, region: TensorRegion) -> bool:
-    for part in region.region:  # noqa: SIM110  (`all` is several times slower)
-        if not (_is_point(part) or _stop(p, part)[1]):
-            return False
+def read_back(p: Printer, regions: Sequence[TensorRegion]) -> bool:
+    for region in regions:
+        for part in region.region:
+            if not (_is_point(part) or _stop(p, part)[1]):
+                return False
     return True
 
 
@@ -258,5 +271,7 @@ def _slice(p: Printer, part: Range) -> Doc:
 @expression(TensorRegion)
 @direct
 def _region(p: Printer, node: TensorRegion, show: Show) -> str:
-    indices = [part.min if _is_point(part) else _slice(p, part) for part in node.region]
+    indices = []
+    for part in node.region:
+        indices.append(part.min if _is_point(part) else _slice(p, part))
     return _element(p, node.source, indices, show)

@@ -7,6 +7,7 @@ back builds the very same node. Elsewhere the node's constructor is.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -29,7 +30,7 @@ from ...printer import (
     prefix,
     unless,
 )
-from ...printer.direct import Show, Text, direct
+from ...printer.direct import Show, Text, direct, listed
 from ...printer.doc import ANY, COMPARISON, PRECEDENCE, UNARY
 from ...printer.shared_rules import Annotation, Typed, annotation, explicit, show_bare
 from ...target import Target
@@ -108,6 +109,16 @@ def _integer(p: Printer, node: IntImm, show: Show) -> Text:
     return call("T.IntImm", ty, value)
 
 
+def constants_text(values: Iterable[Any]) -> str | None:
+    """`a, b, c`, if all are int32 or int64 constants, as most extents are."""
+    texts = []
+    for value in values:
+        if type(value) is not IntImm or (value.ty is not INT32 and value.ty is not INT64):
+            return None
+        texts.append(str(value.value) if value.ty is INT32 else f"T.int64({value.value})")
+    return ", ".join(texts)
+
+
 @expression(FloatImm)
 @direct
 def _float(p: Printer, node: FloatImm, show: Show) -> Text:
@@ -119,11 +130,16 @@ def _float(p: Printer, node: FloatImm, show: Show) -> Text:
 
 
 @operator(scalar.IF_THEN_ELSE)
-def _if_then_else(p: Printer, node: Call) -> Doc:
+@direct
+def _if_then_else(p: Printer, node: Call, show: Show) -> Text:
     condition, then, otherwise = node.args
-    if isinstance(condition, IntImm) or condition.ty is not BOOL or then.ty != otherwise.ty:
+    if (
+        isinstance(condition, IntImm)
+        or condition.ty is not BOOL
+        or (then.ty is not otherwise.ty and then.ty != otherwise.ty)
+    ):
         return raw_call(node)
-    return call("T.if_then_else", *node.args)
+    return f"T.if_then_else({listed(p, node.args, show)})"
 
 
 @operator(scalar.VSCALE)

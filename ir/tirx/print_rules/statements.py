@@ -29,7 +29,7 @@ from ..nodes import (
 from .attributes import FOLLOWED
 from .buffers import declare_scalar, initialises, is_scalar
 from .ranges import is_constant, stop_of
-from .scalars import has_constructor
+from .scalars import constants_text, has_constructor
 
 _ELIF = "the conditional that continues another"
 _IN_LOOP = "within a loop"
@@ -162,8 +162,14 @@ def _iterable(loop: For) -> Doc:
 def _heading(p: Printer, nest: list[For], show: Show) -> str:
     names = listed(p, [loop.loop_var for loop in nest], show)
     if len(nest) == 1:
+        loop, extent = nest[0], nest[0].extent
+        is_counted = isinstance(extent, IntImm) and _is_plain(loop) and _starts_at_zero(loop)
+        if is_counted and loop.loop_var.ty.bits >= 32:
+            return f"for {names} in range({show(p, extent)}):"
         return f"for {names} in {show(p, _iterable(nest[0]))}:"
-    return f"for {names} in T.grid({listed(p, [loop.extent for loop in nest], show)}):"
+    extents = [loop.extent for loop in nest]
+    text = (not p.tracks and constants_text(extents)) or listed(p, extents, show)
+    return f"for {names} in T.grid({text}):"
 
 
 @statement(For)
