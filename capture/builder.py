@@ -92,7 +92,7 @@ def clash(name: str) -> DiagnosticError:
     )
 
 
-def content(entry: Any) -> Any:
+def content(entry: object) -> Any:
     """The value behind an entry of a scope, with no check."""
     if type(entry) is not Binding:
         return entry
@@ -136,7 +136,7 @@ class Builder:
             return value.result or self.formulas[value]()
         return value
 
-    def held(self, value: Any, name: str = "t", largest: int = 1) -> Any:
+    def held(self, value: object, name: str = "t", largest: int = 1) -> Any:
         """`value`, with each expression in it that is over `largest` put in a variable."""
         if type(value) is tuple:
             return tuple(self.held(item, name, largest) for item in value)
@@ -224,7 +224,7 @@ class Builder:
         finally:
             self.block = outer
 
-    def edge(self, value: Any = None) -> Edge:
+    def edge(self, value: object = None) -> Edge:
         self._check_floats()
         self.emit(place := Block())
         return Edge(place, dict(self.names), value)
@@ -368,7 +368,7 @@ class Builder:
         self.emit((core.Break if keyword == "break" else core.Continue)(here()))
         raise Unreachable
 
-    def across(self, rule: Callable[..., Any], *operands: Any, takes_none: bool = False) -> Any:
+    def across(self, rule: Callable[..., Any], *operands: object, takes_none: bool = False) -> Any:
         """Apply `rule(self, *scalars)` for each combination of the operands' kinds.
 
         A combination that it refuses may well never occur, so that is left to Python.

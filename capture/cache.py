@@ -107,7 +107,7 @@ class Cache:
         """Whether any variant is."""
         return any(variant.runner for variant in self.variants)
 
-    def run(self, *args: Any) -> Any:
+    def run(self, *args: object) -> Any:
         """The region's result, or `IN_PYTHON`."""
         latest = self.variants[0] if self.variants else None
         if latest is not None and (shortcut := latest.shortcut) is not None:
@@ -134,7 +134,9 @@ class Cache:
                 variant.python = python
                 self._install(variant)
 
-    def _recover(self, variant: Variant, stops: Sequence[Any], stop: Exception, *args: Any) -> Any:
+    def _recover(
+        self, variant: Variant, stops: Sequence[Any], stop: Exception, *args: object
+    ) -> Any:
         """Finish a call from where native code has handed it over."""
         number, passed = stop.args
         standpoints, values = stops[number].standpoints, stops[number].rebuild(passed, args)
@@ -237,7 +239,7 @@ class Cache:
         self._add_version(variant, runner, values, disjoint=runner.overlap(values) is None)
         return variant
 
-    def _code(self, variant: Variant, entry: Any) -> Any:
+    def _code(self, variant: Variant, entry: object) -> Any:
         fingerprint = back_end().fingerprint(entry)
         for other in self.variants:
             if other.runner and other.runner.code.fingerprint == fingerprint:

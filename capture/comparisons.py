@@ -55,7 +55,7 @@ def members(container: Any) -> list[Member]:
     return [*map(Member, container)]
 
 
-def equality(b: Builder, symbol: str, left: Any, right: Any) -> Any:
+def equality(b: Builder, symbol: str, left: object, right: object) -> Any:
     """`symbol` is "==" or "!="."""
     if is_constant((left, right)):
         return OPERATORS[symbol](left, right)
@@ -79,7 +79,7 @@ def _equal_scalars(symbol: str, b: Builder, x: Scalar, y: Scalar) -> Any:
     return binary(symbol, b, x, y)
 
 
-def is_member(b: Builder, item: Any, members: Sequence[Member]) -> Number:
+def is_member(b: Builder, item: object, members: Sequence[Member]) -> Number:
     found = constant(False, BOOL)
     for member in members:
         if is_numeric(item) and is_numeric(member.value):  # An object is found even if it is NaN.
@@ -106,13 +106,13 @@ def _equal_tuples(b: Builder, left: tuple[Any, ...], right: tuple[Any, ...]) -> 
     return equal
 
 
-def _is_whole(value: Any) -> bool:
+def _is_whole(value: object) -> bool:
     if isinstance(value, Number):
         return all(part is not None and not part.ty.is_float for part in value.parts.values())
     return type(value) is int
 
 
-def identical(inputs: Inputs, left: Any, right: Any) -> Any:
+def identical(inputs: Inputs, left: object, right: object) -> Any:
     for value, other in ((left, right), (right, left)):
         for singleton, kind in _SINGLETONS:
             if other is singleton:
@@ -129,7 +129,7 @@ def identical(inputs: Inputs, left: Any, right: Any) -> Any:
     raise refusal(f"`is` between {described(left)} and {described(right)}")
 
 
-def _is_singleton(value: Any, singleton: Any, kind: type) -> Any:
+def _is_singleton(value: object, singleton: object, kind: type) -> Any:
     if not isinstance(value, Number):
         return value is singleton
     if kind not in value.parts:

@@ -32,13 +32,13 @@ _FOLLOWS_C = sys.version_info >= (3, 14)
 _NAMES = {"+": "add", "-": "sub", "*": "mul"}
 
 
-def make(b: Builder, real: Any = 0.0, imag: Any = 0.0) -> Complex:
+def make(b: Builder, real: object = 0.0, imag: object = 0.0) -> Complex:
     return Complex(
         b.let(element(b, as_number(real), FLOAT64)), b.let(element(b, as_number(imag), FLOAT64))
     )
 
 
-def converted(b: Builder, value: Any, kind: type) -> Complex:
+def converted(b: Builder, value: object, kind: type) -> Complex:
     """A real or a complex number as one of this kind."""
     parts = (_part(as_complex(value), x) for x in ("real", "imag")) if is_complex(value) else None
     real, imag = (b.let(element(b, x, COMPLEX_PARTS[kind])) for x in parts or (value, 0.0))
@@ -49,7 +49,7 @@ def _part(z: Complex, name: str) -> Any:
     return number(float if z.kind is complex else NUMPY_KINDS[z.real.ty], getattr(z, name))
 
 
-def attribute(b: Builder, value: Any, name: str) -> Any:
+def attribute(b: Builder, value: object, name: str) -> Any:
     if name == "conjugate":
         return Method(partial(conjugate, b, as_complex(value)))
     if name not in ("real", "imag"):
@@ -106,8 +106,8 @@ def _checked(b: Builder, z: Complex) -> Complex:
     return z
 
 
-def kind_of_result(symbol: str, left: Any, right: Any) -> type:
-    def kinds(value: Any) -> list[type]:
+def kind_of_result(symbol: str, left: object, right: object) -> type:
+    def kinds(value: object) -> list[type]:
         return [as_complex(value).kind] if is_complex(value) else [*as_number(value).parts]
 
     try:
@@ -119,7 +119,7 @@ def kind_of_result(symbol: str, left: Any, right: Any) -> type:
     return found.pop()
 
 
-def operator(b: Builder, symbol: str, left: Any, right: Any) -> Any:
+def operator(b: Builder, symbol: str, left: Any, right: object) -> Any:
     """None if it is NumPy's, and takes one of its routines."""
     if symbol == "neg":
         return negative(b, left)

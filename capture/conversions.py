@@ -33,7 +33,7 @@ def only(value: Number) -> Any:
     return part
 
 
-def truth(value: Any) -> Expr:
+def truth(value: object) -> Expr:
     if not isinstance(value, Number):
         if not is_constant(value) and type(value) is not tuple:
             raise refusal(f"the truth of {described(value)}")
@@ -101,7 +101,7 @@ def _stored(ty: PrimType, b: Builder, x: Scalar) -> Scalar:
     return Scalar(NUMPY_KINDS[ty], (by_value if ty.kind == "int" else converted)(b, x, ty))
 
 
-def element(b: Builder, value: Any, ty: PrimType) -> Expr:
+def element(b: Builder, value: object, ty: PrimType) -> Expr:
     """As by `array[i] = value`."""
     return only(b.across(partial(_stored, ty), value))  # type: ignore[no-any-return]
 
@@ -116,7 +116,7 @@ def _index(role: str, b: Builder, x: Scalar) -> Scalar:
     return Scalar(int, narrowed(b, x.expr, INT64) if x.kind is np.uint64 else cast(x.expr, INT64))
 
 
-def index(b: Builder, value: Any, role: str = "an index") -> Expr:
+def index(b: Builder, value: object, role: str = "an index") -> Expr:
     """An int64. `role` is "an index", "an extent", "a bound" or "a part of a slice"."""
     if not isinstance(value, Number | int | np.number):
         raise refusal(f"{described(value)} as {role}")

@@ -129,17 +129,17 @@ class PlainPython(Dialect):
     def unsupported(self, what: str) -> DiagnosticError:
         return refusal(what)
 
-    def capture(self, name: str, value: Any) -> Any:
+    def capture(self, name: str, value: object) -> Any:
         return value
 
-    def _settled(self, value: Any, action: str = "") -> Any:
+    def _settled(self, value: object, action: str = "") -> Any:
         value = self.b.solid(value)
         if not is_holdable(value):
             raise refusal(action + described(value))
         self.b.settle()
         return value
 
-    def bind(self, name: str, value: Any, previous: Any) -> Any:
+    def bind(self, name: str, value: Any, previous: object) -> Any:
         if name not in self.subject.locals:
             raise refusal(f"assignment to `{name}`, which is not a local variable,")
         value = self._settled(value)
@@ -149,29 +149,29 @@ class PlainPython(Dialect):
             value.memory.name = value.memory.name or name
         return self.b.held(value, name)
 
-    def store(self, target: Any, index: Any, value: Any) -> None:
+    def store(self, target: object, index: object, value: object) -> None:
         updated, self._updated = self._updated, None
         if not isinstance(target := self.b.solid(target), Array):
             raise refusal(f"assignment to an item of {described(target)}")
         if value is not updated or updated is None:
             selection.store(self.b, target, index, value)
 
-    def discard(self, value: Any) -> None:
+    def discard(self, value: object) -> None:
         self._settled(value)
 
     def if_(self, branches: Iterable[tuple[Any, Body]]) -> None:
         def arm(body: Body) -> None:
             body()
 
-        def condition(test: Any) -> Any:
+        def condition(test: object) -> Any:
             return None if test is None else truth(self._settled(test))
 
         self.b.fork((condition(test), partial(arm, body)) for test, body in branches)
 
-    def range(self, *args: Any, **kwargs: Any) -> Any:
+    def range(self, *args: object, **kwargs: object) -> Any:
         return iterators.range_(self.b, *args, **kwargs)
 
-    def for_(self, iterable: Any, body: Body) -> None:
+    def for_(self, iterable: object, body: Body) -> None:
         items = iterators.items(self.b, self.b.solid(iterable))
         syntax: Any = self.evaluator.loops[-1].syntax
         counter = Local(getattr(syntax.target, "id", "turn"), INT64)
@@ -217,7 +217,7 @@ class PlainPython(Dialect):
     def jump(self, keyword: str) -> None:
         self.b.jump(keyword)
 
-    def assert_(self, condition: Any, message: Any) -> None:
+    def assert_(self, condition: object, message: object) -> None:
         """This is the flow's `MARK`. Python runs the statement after it, and so makes the error."""
         subject = self.subject
         _, block, index = subject.flow.positions[self.evaluator.syntax]
@@ -228,7 +228,7 @@ class PlainPython(Dialect):
             raise refusal(f"`{name}` in the making of an error")
         self.b.hand_over("no error is raised")
 
-    def return_(self, value: Any) -> NoReturn:
+    def return_(self, value: object) -> NoReturn:
         value = self._settled(value, "returning ")
         if self._callers:
             edge = self.b.edge(value)._replace(names={})
@@ -238,7 +238,7 @@ class PlainPython(Dialect):
             self.b.emit(self.shared.exits.returning(value, wrapper))
         raise Unreachable
 
-    def attribute(self, owner: Any, name: str) -> Any:
+    def attribute(self, owner: object, name: str) -> Any:
         if isinstance(getattr(self.evaluator.syntax, "ctx", None), ast.Store):
             raise refusal("assignment to an attribute")
         if isinstance(owner, Array | Formula):
@@ -247,7 +247,7 @@ class PlainPython(Dialect):
             return complexes.attribute(self.b, owner, name)
         return self.inputs.attribute(owner, name)
 
-    def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
+    def operator(self, symbol: str, left: object, right: object = NOTHING) -> Any:
         syntax = self.evaluator.syntax
         if isinstance(syntax, ast.AugAssign) and isinstance(left, Array):
             is_copy = left.base is None and isinstance(syntax.target, ast.Subscript)
@@ -261,20 +261,22 @@ class PlainPython(Dialect):
             self._frame.record(syntax, result)
         return result
 
-    def identical(self, left: Any, right: Any) -> Any:
+    def identical(self, left: object, right: object) -> Any:
         return comparisons.identical(self.inputs, self.b.solid(left), self.b.solid(right))
 
     def _skippable(self, operand: Callable[[], Any]) -> Any:
         with self._frame.conditionally():
             return self._settled(operand())
 
-    def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
+    def logical(self, keyword: str, left: object, right: Callable[[], Any]) -> Any:
         left, right = self.b.held(self._settled(left), largest=8), partial(self._skippable, right)
         if keyword == "and":
             return self.b.either(truth(left), right, lambda: _known_truth(left, False))
         return self.b.either(truth(left), lambda: _known_truth(left, True), right)
 
-    def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    def choose(
+        self, condition: object, then: Callable[[], Any], otherwise: Callable[[], Any]
+    ) -> Any:
         arms = (partial(self._skippable, arm) for arm in (then, otherwise))
         result = self.b.either(truth(self._settled(condition)), *arms)
         if isinstance(result, Array):
@@ -395,7 +397,7 @@ def _all_stored(statement: ast.stmt) -> Iterable[str]:
             yield node.id
 
 
-def _known_truth(value: Any, holds: bool) -> Any:
+def _known_truth(value: object, holds: bool) -> Any:
     """A bool whose truth is known is a constant, which lets the guard pass see through `and`."""
     if not isinstance(value, Number):
         return value

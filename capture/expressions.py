@@ -33,7 +33,7 @@ def _noted(expr: Expr) -> Expr:
     return expr
 
 
-def op(name: str, *operands: Any, exact: bool = False) -> Expr:
+def op(name: str, *operands: object, exact: bool = False) -> Expr:
     """One of the core's operators. A Python number takes the type of the other operands."""
     ty = next(operand.ty for operand in operands if isinstance(operand, Expr))
     args = [x if isinstance(x, Expr) else constant(x, ty) for x in operands]

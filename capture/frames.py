@@ -46,7 +46,7 @@ class Frame:
             self._statement = statement
         return statement
 
-    def record(self, node: ast.AST, value: Any) -> None:
+    def record(self, node: ast.AST, value: object) -> None:
         """Note the value of a part of the statement that might be another if it ran again."""
         self._current()
         self._results.append((node, value))
@@ -104,7 +104,7 @@ class _Later(tuple[Any, ...]):
 
     __slots__ = ()
 
-    def __new__(cls, *parts: Any) -> Any:
+    def __new__(cls, *parts: object) -> Any:
         return super().__new__(cls, parts)
 
     def as_items(self) -> Items:
@@ -113,7 +113,7 @@ class _Later(tuple[Any, ...]):
         return Items(items.start, items.stop, items.item, remaining, arguments)
 
 
-def _holds_array(value: Any) -> bool:
+def _holds_array(value: object) -> bool:
     if type(value) is tuple:
         return any(map(_holds_array, value))
     return isinstance(value, Array | Formula)
@@ -194,5 +194,5 @@ class Capture:
                 raise refusal(f"assignment to `{source.name}`, which is read-only,")
 
 
-def _identity(value: Any) -> object:
+def _identity(value: object) -> object:
     return (id(value[0]), *value[1:]) if type(value) is _Later else id(value)

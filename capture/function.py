@@ -112,7 +112,7 @@ def _fingerprint(code: CodeType) -> Any:
 
 
 def _restore(
-    plain: FunctionType, options: Mapping[str, Any], text: Written | None, mark: Any
+    plain: FunctionType, options: Mapping[str, Any], text: Written | None, mark: object
 ) -> Any:
     name = plain.__qualname__.removesuffix("._portable")
     existing = _find(plain.__module__, name)

@@ -72,7 +72,7 @@ def field(name: str, owner: Source, attribute: str) -> Source:
     return Source(name, (owner.key, attribute), fetch, owner.static, pin if is_fixed else None)
 
 
-def derived(name: str, owner: Source, find: Callable[[Any, Any], Any], detail: Any) -> Source:
+def derived(name: str, owner: Source, find: Callable[[Any, Any], Any], detail: object) -> Source:
     key = owner.key, find, detail
     return Source(name, key, lambda args: find(owner.fetch(args), detail), owner.static)
 
@@ -194,12 +194,12 @@ def form(value: Any) -> Any:
     return kind, len(value) if kind is tuple else kind is int and fits(value)
 
 
-def has_top_bit(value: Any) -> bool:
+def has_top_bit(value: object) -> bool:
     """A kernel takes no integer above those of an int64, so this one must be passed as signed."""
     return type(value) is np.uint64 and int(value) >= 1 << 63
 
 
-def form_words(value: Any) -> str:
+def form_words(value: object) -> str:
     if type(value) is np.ndarray:
         return f"a {layout(value)} {value.dtype} array of rank {value.ndim}"
     if type(value) is tuple:
@@ -215,7 +215,7 @@ def _guard(
     probe: Callable[[Any], Any],
     words: Callable[[Any], str],
     source: Source,
-    value: Any,
+    value: object,
 ) -> Guard:
     sample = value if aspect == "value" else None
     return Guard(source, aspect, probe, probe(value), words, words(value), sample)
@@ -239,7 +239,7 @@ def loosened(guard: Guard) -> Guard:
     return same_form(guard.source, guard.sample)
 
 
-def same_shape(source: Source, array: Any, pattern: Sequence[int | str]) -> Guard:
+def same_shape(source: Source, array: object, pattern: Sequence[int | str]) -> Guard:
     """`pattern` has a name for each extent that may change."""
     axes = [axis for axis, extent in enumerate(pattern) if type(extent) is int]
     claim = f"of shape ({', '.join(map(str, pattern))}{',' * (len(pattern) == 1)})"

@@ -173,7 +173,7 @@ class Inputs:
                 owner = guards.field(source.name, owner, "__wrapped__")
         return Callee(source, owner, function)
 
-    def _pass(self, source: Source, param: Any) -> None:
+    def _pass(self, source: Source, param: object) -> None:
         self.params.append(param)
         self.passed.add(source.key)
         self.positions.append(self.position(source))
@@ -233,7 +233,7 @@ class Inputs:
         source = self._extents.get(extent)
         return source is not None and source.fetch(self.args) == 1 and bool(self.fixed(source))
 
-    def attribute(self, owner: Any, name: str) -> Any:
+    def attribute(self, owner: object, name: str) -> Any:
         if name.startswith("__") and not name.endswith("__"):
             raise refusal(f"the private name `{name}`")
         if type(owner) is ModuleType:
@@ -260,7 +260,7 @@ def _lowered(value: Any, amount: int) -> int:
     return int(value) - amount
 
 
-def _overlap(left: Any, right: Any) -> bool:
+def _overlap(left: object, right: object) -> bool:
     return type(left) is type(right) is np.ndarray and np.may_share_memory(left, right)
 
 
@@ -280,7 +280,7 @@ class OuterNames:
     def __init__(self, inputs: Inputs, owner: Source) -> None:
         self._inputs, self._owner = inputs, owner
 
-    def get(self, name: str, default: Any) -> Any:
+    def get(self, name: str, default: object) -> Any:
         inputs, owner = self._inputs, self._owner
         function = owner.fetch(inputs.args)
         free = function.__code__.co_freevars

@@ -15,7 +15,7 @@ from .expressions import constant, known, op, pick
 from .values import Array, Items, as_int, described, number, refusal
 
 
-def range_(b: Builder, *args: Any) -> Items:
+def range_(b: Builder, *args: object) -> Items:
     if not 1 <= len(args) <= 3:
         raise refusal(f"`range` with {len(args)} arguments")
     bounds = [b.let(index(b, arg, "a bound"), "bound") for arg in args]
@@ -60,7 +60,7 @@ def count_of(b: Builder, whole: Items) -> Expr:
     return b.let(int_operator("-", b, whole.stop, whole.start), "count")
 
 
-def _from_zero(b: Builder, value: Any) -> Items:
+def _from_zero(b: Builder, value: object) -> Items:
     whole = items(b, value)
 
     def item(turn: Expr) -> Any:
@@ -69,7 +69,7 @@ def _from_zero(b: Builder, value: Any) -> Items:
     return replace(whole, start=constant(0), stop=count_of(b, whole), item=item)
 
 
-def enumerate_(b: Builder, iterable: Any, start: Any = 0) -> Items:
+def enumerate_(b: Builder, iterable: object, start: object = 0) -> Items:
     whole, first = _from_zero(b, iterable), b.let(index(b, start, "a bound"))
 
     def item(turn: Expr) -> Any:
@@ -78,7 +78,7 @@ def enumerate_(b: Builder, iterable: Any, start: Any = 0) -> Items:
     return Items(whole.start, whole.stop, item, enumerate, (whole, as_int(first)), False)
 
 
-def zip_(b: Builder, first: Any, *others: Any) -> Items:
+def zip_(b: Builder, first: object, *others: object) -> Items:
     parts = [_from_zero(b, value) for value in (first, *others)]
     count = parts[0].stop
     for part in parts[1:]:
@@ -88,7 +88,7 @@ def zip_(b: Builder, first: Any, *others: Any) -> Items:
     )
 
 
-def reversed_(b: Builder, value: Any, /) -> Items:
+def reversed_(b: Builder, value: object, /) -> Items:
     if not items(b, value).reversible:
         raise refusal("`reversed` of an iterator")
     whole, given = _from_zero(b, value), tuple(value) if type(value) is list else value

@@ -60,7 +60,7 @@ class _Arrays(NamedTuple):
 _UNSET = frozenset([Unset])
 
 
-def outline(value: Any) -> Any:
+def outline(value: object) -> Any:
     """The storage that `value` needs at a join: a set of kinds, a list of outlines, or a class."""
     if is_numeric(value):
         return frozenset(as_number(value).parts)
@@ -86,7 +86,7 @@ def _reshapes_new_array(view: Array) -> bool:
     return view.contiguous and whole.contiguous and view.covers_base
 
 
-def widen(a: Any, b: Any) -> Any:
+def widen(a: object, b: object) -> Any:
     if type(a) is frozenset and type(b) is frozenset:
         return a | b
     if type(a) is list and type(b) is list and len(a) == len(b):
@@ -102,7 +102,7 @@ def widen(a: Any, b: Any) -> Any:
     return a if a == b else Clash
 
 
-def outliving(shape: Any, newest: int) -> Any:
+def outliving(shape: object, newest: int) -> Any:
     """The arrays that are newer than `newest` are made in a loop, so there are any number."""
     if type(shape) is list:
         return [outliving(part, newest) for part in shape]
@@ -203,7 +203,7 @@ def _move(variable: Any, value: Any) -> core.Stmt:
     return core.Assign(here(), variable, value)
 
 
-def selection(condition: Expr, then: Any, otherwise: Any) -> Number:
+def selection(condition: Expr, then: object, otherwise: object) -> Number:
     """`then if condition else otherwise` for two numbers, as expressions."""
     a, b = as_number(then), as_number(otherwise)
     kinds = sorted(a.parts.keys() | b.parts.keys(), key=TAGS.__getitem__)

@@ -51,7 +51,7 @@ _NEVER_OUT_OF_RANGE = (
 def _on_numbers(function: Any, count: int, rule: Rule) -> None:
     """Declare `rule(builder, *scalars)` for calls of `function` with `count` numbers."""
 
-    def call(b: Builder, *args: Any, **kwargs: Any) -> Any:
+    def call(b: Builder, *args: object, **kwargs: object) -> Any:
         if len(args) != count or kwargs:
             raise refusal(f"`{function.__name__}` with these arguments")
         for arg in args:
@@ -77,7 +77,7 @@ def _math(name: str, b: Builder, *args: Scalar) -> Scalar:
     return Scalar(float, result)
 
 
-def _log(b: Builder, x: Any, base: Any = ..., /) -> Any:
+def _log(b: Builder, x: object, base: object = ..., /) -> Any:
     result = b.across(partial(_math, "log"), x)
     return result if base is ... else b.across(partial(binary, "/"), result, _log(b, base))
 
@@ -179,7 +179,7 @@ def _extreme(name: str, b: Builder, *args: Any) -> Any:
     return reduce(partial(b.across, partial(_better, name)), values)
 
 
-def _abs(b: Builder, value: Any, /) -> Any:
+def _abs(b: Builder, value: object, /) -> Any:
     if isinstance(value, Complex):
         return complexes.magnitude(b, value)
     return b.across(partial(unary, "abs"), value)
@@ -193,7 +193,7 @@ def _len(b: Builder, value: Any, /) -> Any:
     return len(value)
 
 
-def _classes(value: Any) -> list[type]:
+def _classes(value: object) -> list[type]:
     if isinstance(value, Number):
         return list(value.parts)
     if isinstance(value, Array | Complex):
@@ -213,14 +213,14 @@ def _isinstance(b: Builder, value: Any, classes: Any, /) -> Any:
     return number(bool, value.is_a(matching))
 
 
-def _type(b: Builder, value: Any, /) -> type:
+def _type(b: Builder, value: object, /) -> type:
     kind, *others = _classes(value)
     if others or type(kind) is not type:
         raise refusal(f"the type of {described(value)}")
     return kind
 
 
-def _divmod(b: Builder, x: Any, y: Any, /) -> Any:
+def _divmod(b: Builder, x: object, y: object, /) -> Any:
     return tuple(b.across(partial(binary, symbol), x, y) for symbol in ("//", "%"))
 
 

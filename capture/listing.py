@@ -69,7 +69,7 @@ class _Lister:
     def _statement(self, statement: core.Stmt, blocks: list[Any]) -> nodes.Stmt:
         at = statement.at
 
-        def of(*terms: Any) -> tuple[Any, ...]:
+        def of(*terms: object) -> tuple[Any, ...]:
             return self._terms(terms, at)
 
         def call(name: str, args: Sequence[Any], target: core.Local | None) -> nodes.Stmt:

@@ -15,7 +15,7 @@ from .expressions import every, op, pick
 from .values import Array, Formula, described, is_complex, number, refusal
 
 
-def apply(b: Builder, symbol: str, left: Any, right: Any) -> Any:
+def apply(b: Builder, symbol: str, left: object, right: object) -> Any:
     """`right` is `NOTHING` for a unary operator."""
     operands = [left] if right is NOTHING else [left, right]
     if symbol == "not":
@@ -38,14 +38,14 @@ def apply(b: Builder, symbol: str, left: Any, right: Any) -> Any:
     return b.across(partial(binary, symbol), left, right)
 
 
-def in_place(b: Builder, symbol: str, left: Array, right: Any, is_copy: bool) -> Any:
+def in_place(b: Builder, symbol: str, left: Array, right: object, is_copy: bool) -> Any:
     """`left += right` and the like. If `left` is a copy that indexing made, it is left as it is."""
     if symbol == "@":
         raise refusal("`@=`")
     return ufuncs.operator(b, symbol, [left, right], left, writes=not is_copy)
 
 
-def _subscript(b: Builder, owner: Any, key: Any) -> Any:
+def _subscript(b: Builder, owner: object, key: object) -> Any:
     if isinstance(owner, Array):
         return selection.load(b, owner, key)
     if type(owner) is not tuple or not owner:

@@ -40,7 +40,7 @@ class Constants(Policy):
             raise refusal("an int of more than 64 bits")
         return _dialect().fold(lambda: OPERATORS[symbol](*operands))
 
-    def iterate(self, iterable: Any) -> Iterable[Any]:
+    def iterate(self, iterable: object) -> Iterable[Any]:
         dialect = _dialect()
         target = dialect.evaluator.syntax
         if isinstance(target, ast.Compare):
@@ -56,7 +56,7 @@ class Constants(Policy):
         dialect.b.check(op("eq", extent, count), "there is a value for each name")
         return [dialect.operator("[]", iterable, position) for position in range(count)]
 
-    def format(self, value: Any, conversion: Callable[[Any], str] | None, spec: str) -> str:
+    def format(self, value: object, conversion: Callable[[Any], str] | None, spec: str) -> str:
         if not is_constant(value):
             raise refusal(f"formatting {described(value)}")
         return super().format(value, conversion, spec)

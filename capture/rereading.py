@@ -41,7 +41,7 @@ UNCHANGED = _Unchanged()
 
 
 def run_watched(
-    guards: Sequence[Guard], extras: Sequence[Source], run: Callable[..., Any], *values: Any
+    guards: Sequence[Guard], extras: Sequence[Source], run: Callable[..., Any], *values: object
 ) -> Any:
     """Run code that calls `UNCHANGED`, on a call's arguments and the values of `extras`."""
     token = _RUNNING.set((guards, extras, values))

@@ -127,7 +127,7 @@ class Exits:
         self._constants: dict[str, Any] = {"view_of": view_of}
         self._names: dict[int, str] = {}
 
-    def returning(self, value: Any, wrapper: str = "{}") -> core.Stmt:
+    def returning(self, value: object, wrapper: str = "{}") -> core.Stmt:
         """A statement that ends the call with `value`, put into the template `wrapper`."""
         try:
             template = _Template(self, copies=False)
@@ -141,7 +141,7 @@ class Exits:
         return statement
 
     def stopping(
-        self, value: Any, standpoints: Sequence[Standpoint], wrapper: str = "{}"
+        self, value: object, standpoints: Sequence[Standpoint], wrapper: str = "{}"
     ) -> tuple[tuple[Any, ...], Stop]:
         """The `values` and the `fail` of a guard that passes `value`."""
         template = _Template(self, copies=True)
@@ -227,7 +227,7 @@ class _Template:
             self.values.append(expr)
         return self._fields[expr]
 
-    def text(self, value: Any) -> str:
+    def text(self, value: object) -> str:
         exits = self._exits
         if type(value) is tuple:
             return f"({''.join(f'{self.text(item)}, ' for item in value)})"

@@ -107,7 +107,7 @@ class Engine:
         self._partly_native = itertools.count(1)
         self._peeks = 0
 
-    def call(self, /, *args: Any, **kwargs: Any) -> Any:
+    def call(self, /, *args: object, **kwargs: object) -> Any:
         function, version = self._function, self._version
         if version is None or version.code is not function.__code__:
             version = self._start()
@@ -221,7 +221,7 @@ class Engine:
             twin.provide(SELF, python)
         return python
 
-    def _direct(self, callee: Any) -> Any:
+    def _direct(self, callee: object) -> Any:
         """What to call in place of a callee that may lead back to this function."""
         if type(callee) is MethodType:
             return MethodType(self._direct(callee.__func__), callee.__self__)

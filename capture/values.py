@@ -274,7 +274,7 @@ def number(kind: type, expr: Expr) -> Number:
     return Number({kind: expr})
 
 
-def as_number(value: Any) -> Number:
+def as_number(value: object) -> Number:
     if isinstance(value, Number):
         return value
     if value is None or value is Unset:

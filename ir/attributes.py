@@ -14,7 +14,7 @@ from .numbers.convert import python_number
 from .types import PrimType
 
 
-def frozen(value: Any) -> Any:
+def frozen(value: object) -> Any:
     """`value` in the immutable form that an attribute has."""
     value = adopt(value, fully=True)
     if isinstance(value, PrimType):  # It could be written only as its name.
@@ -38,13 +38,13 @@ class HasAttributes:
 
         @property
         def attrs(self) -> Attrs: ...
-        def replace(self, **changes: Any) -> Self: ...
+        def replace(self, **changes: object) -> Self: ...
 
     def get_attr(self, attr_key: str) -> Any:
         """The attribute's value, or None."""
         return self.attrs.get(attr_key)
 
-    def with_attr(self, attr_key: str | Mapping[str, Any], attr_value: Any = None) -> Self:
+    def with_attr(self, attr_key: str | Mapping[str, Any], attr_value: object = None) -> Self:
         """A copy with one more attribute, or with those of a dict."""
         return self.with_attrs({attr_key: attr_value} if isinstance(attr_key, str) else attr_key)
 

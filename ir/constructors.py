@@ -115,7 +115,7 @@ def _check(cls: Any, scope: dict[str, Any]) -> str:
         tests.append(test)
         scope.update(names)
 
-    def fit(at: Any, *values: Any) -> tuple[Any, ...]:
+    def fit(at: Any, *values: object) -> tuple[Any, ...]:
         if at is None:
             return fit_all(checks, cls, at, *values)
         with placed_at(at):

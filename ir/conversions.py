@@ -45,13 +45,13 @@ def constant_for(value: Any, ty: PrimType, subject: str) -> Expr:
     return const(value, ty)
 
 
-def _dtype_of(value: Any) -> PrimType | None:
+def _dtype_of(value: object) -> PrimType | None:
     ty = value.ty if isinstance(value, Expr) else value
     ty = getattr(ty, "dtype", None) if isinstance(ty, Node) else ty  # The elements of an array.
     return ty if type(ty) is PrimType and ty.kind != "void" else None
 
 
-def _expression(value: Any, target: Target) -> Any:
+def _expression(value: object, target: Target) -> Any:
     number = value if type(value) is bool else python_number(value)
     if number is None:
         adopted = adopt(value)
@@ -66,13 +66,13 @@ def _expression(value: Any, target: Target) -> Any:
         return as_prim(number) if ty is None else constant_for(number, ty, f"`{target.name}`")
 
 
-def _dtype(value: Any, target: Target) -> PrimType | None:
+def _dtype(value: object, target: Target) -> PrimType | None:
     is_numpy_class = isinstance(value, type) and value.__module__ == "numpy"
     names_dtype = isinstance(value, str) or hasattr(value, "dtype") or hasattr(value, "itemsize")
     return prim_type(value) if is_numpy_class or (names_dtype and not _is_value(value)) else None
 
 
-def _is_value(value: Any) -> bool:
+def _is_value(value: object) -> bool:
     return isinstance(value, Node) or python_number(value) is not None
 
 
@@ -89,17 +89,17 @@ def as_type(value: Any, target: Target) -> Any:
     return HANDLE if isinstance(name, str) and name == "handle" else _dtype(value, target)
 
 
-def _integer(value: Any, target: Target) -> int | None:
+def _integer(value: object, target: Target) -> int | None:
     number = python_number(value)
     return number if isinstance(number, int) else None
 
 
-def _float(value: Any, target: Target) -> float | None:
+def _float(value: object, target: Target) -> float | None:
     number = python_number(value)
     return None if number is None else float(number)
 
 
-def _text(value: Any, target: Target) -> str | None:
+def _text(value: object, target: Target) -> str | None:
     return str(value.value) if isinstance(value, Enum) and isinstance(value, str) else None
 
 

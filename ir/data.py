@@ -32,7 +32,7 @@ class Data:
         return tuple(getattr(self, name) for name in self.__slots__)
 
     @classmethod
-    def from_parts(cls, *parts: Any) -> Self:
+    def from_parts(cls, *parts: object) -> Self:
         return cls(*parts)
 
     def __eq__(self, other: object) -> bool:
@@ -63,7 +63,7 @@ class Attrs(dict[str, Any]):
         except KeyError:
             raise AttributeError(name) from None
 
-    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise TypeError("IR is immutable; build a changed copy with `replace` or `rewrite`")
 
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse

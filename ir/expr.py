@@ -58,10 +58,10 @@ def operators_of(value: Any, other: Any = None) -> Operators:
     ty = value.ty
     if type(ty) is PrimType and isinstance(other, Expr) and type(other.ty) is not PrimType:
         ty = ty if is_own_module(type(other.ty).__module__) else other.ty
-    return ty.operators if hasattr(ty, "operators") else Type.operators  # type: ignore[no-any-return]
+    return ty.operators if hasattr(ty, "operators") else Type.operators
 
 
-def _apply(symbol: str, owner: Any, *operands: Any) -> Any:
+def _apply(symbol: str, owner: object, *operands: object) -> Any:
     told = listener()
     if told.takes_operators and not is_own_module(sys._getframe(2).f_globals.get("__name__")):
         result = told.on_operator(symbol, *operands)
@@ -85,7 +85,7 @@ def _unary(symbol: str) -> Callable[[Any], Any]:
 def _equality(symbol: str) -> Callable[[Any, Any], Any]:
     """`==` builds IR where that has a meaning. Elsewhere it is identity, as for any object."""
 
-    def compare(self: Any, other: Any) -> Any:
+    def compare(self: Any, other: object) -> Any:
         if not (isinstance(other, Expr) or hasattr(other, "__float__")):
             return NotImplemented
         if symbol in operators_of(self, other):
@@ -120,11 +120,11 @@ class Expr(Node):
         dtype = self.ty.dtype
         return None if dtype is None else str(dtype)
 
-    def astype(self, dtype: Any) -> Any:
+    def astype(self, dtype: object) -> Any:
         """The value converted to another dtype."""
         return self.ty.operators["astype"](self, dtype)
 
-    def equal(self, other: Any) -> Any:
+    def equal(self, other: object) -> Any:
         """`self == other`."""
         return self.ty.operators["=="](self, other)
 
@@ -160,10 +160,10 @@ class Expr(Node):
         members: list[Expr] = rule(self)
         return iter(members)
 
-    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+    def __divmod__(self, other: object) -> tuple[Any, Any]:
         return self // other, self % other
 
-    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+    def __rdivmod__(self, other: object) -> tuple[Any, Any]:
         return other // self, other % self
 
     def __round__(self, ndigits: int | None = None) -> Any:
@@ -342,7 +342,7 @@ def _bad_member(value: Expr, index: object) -> NoReturn:
     )
 
 
-def tuple_member(value: Expr, index: Any) -> TupleGetItem:
+def tuple_member(value: Expr, index: object) -> TupleGetItem:
     fields = value.ty.fields
     if not isinstance(index, int | IntImm) or not -len(fields) <= int(index) < len(fields):
         _bad_member(value, index)

@@ -51,7 +51,7 @@ HINTS: dict[tuple[type, str], Any] = {}
 """By class and field: a narrower annotation than the `Any` that a type checker is shown."""
 
 
-def allowed(hint: Any) -> Allowed:
+def allowed(hint: object) -> Allowed:
     """What cannot be checked allows `object`."""
     is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
     classes: list[type] = []
@@ -110,7 +110,7 @@ class FieldCheck:
             f"{prefix}_literals": literals,
         }
 
-    def fit(self, value: Any, target: Target) -> Any:
+    def fit(self, value: object, target: Target) -> Any:
         """`value` as the field holds it."""
         if value is None and self.field.default is None:
             self.passing.add(type(None))
@@ -150,7 +150,9 @@ class FieldCheck:
         )
 
 
-def fit_all(checks: list[FieldCheck], owner: type, model: Any, *given: Any) -> tuple[Any, ...]:
+def fit_all(
+    checks: list[FieldCheck], owner: type, model: object, *given: object
+) -> tuple[Any, ...]:
     """All the fields of a new node. `model` is its `at=`, which `replace` sets to the old node."""
     values = {check.field.name: value for check, value in zip(checks, given, strict=True)}
     is_copy = type(model) is owner
@@ -167,11 +169,11 @@ def fit_all(checks: list[FieldCheck], owner: type, model: Any, *given: Any) -> t
     return tuple(values.values())
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> bool:
     return isinstance(value, int | float) or type(value).__module__ == "numpy"
 
 
-def _is_instance(value: Any, classes: tuple[type, ...]) -> bool:
+def _is_instance(value: object, classes: tuple[type, ...]) -> bool:
     """A class that a cell or a reload has defined again counts as the same class."""
     if isinstance(value, classes):
         return True
@@ -179,7 +181,7 @@ def _is_instance(value: Any, classes: tuple[type, ...]) -> bool:
     return any((cls.__module__, cls.__qualname__) in names for cls in type(value).__mro__)
 
 
-def _refusal(value: Any, wanted: Allowed, target: Target, is_item: bool) -> DiagnosticError:
+def _refusal(value: object, wanted: Allowed, target: Target, is_item: bool) -> DiagnosticError:
     names = ["None" if cls is type(None) else cls.__name__ for cls in wanted.classes]
     options = " or ".join([*names, *map(repr, wanted.literals)])
     kind = type(value).__name__

@@ -20,10 +20,10 @@ _Result = TypeVar("_Result")
 class Exchange(Protocol):
     """One session's conversions to and from one system."""
 
-    def adopt(self, value: Any, fully: bool) -> Any:
+    def adopt(self, value: object, fully: bool) -> Any:
         """An expression, a type or a function as ours; other values too if `fully`."""
 
-    def lend(self, value: Any) -> Any:
+    def lend(self, value: object) -> Any:
         """A node or a piece of data as the system's."""
 
 
@@ -107,7 +107,7 @@ def adopt(value: Any, fully: bool = False) -> Any:
     return value if system is None else exchange(system).adopt(value, fully)
 
 
-def lend(value: Any, package: str) -> Any:
+def lend(value: object, package: str) -> Any:
     """A node or a piece of data, as the system in that package has it."""
     if package not in SYSTEMS:
         raise TypeError(f"import `irloom.script` or `irloom.runtime` before giving IR to {package}")

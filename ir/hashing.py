@@ -29,7 +29,7 @@ def _digest(root: object) -> bytes:
     digests: dict[int, bytes] = {}
     variables = count(1)
 
-    def parts_of(item: Any) -> list[Any]:
+    def parts_of(item: object) -> list[Any]:
         label, parts = _opened(item)
         opened[id(item)] = f"{label}{next(variables)}" if isinstance(item, Var) else label, parts
         return parts
@@ -41,7 +41,7 @@ def _digest(root: object) -> bytes:
     return digests[id(root)]
 
 
-def _opened(item: Any) -> tuple[str, list[Any]]:
+def _opened(item: object) -> tuple[str, list[Any]]:
     """A label for the kind of `item`, and its parts."""
     if isinstance(item, Node):
         names = [name for name, role, _ in item.node_fields if role != "ignored"]

@@ -14,7 +14,7 @@ from .types import OpaqueType
 _KERNEL = OpaqueType("PrimFunc")
 
 
-def _name(key: Any) -> Any:
+def _name(key: object) -> Any:
     return key.name_hint if isinstance(key, GlobalVar) else key
 
 
@@ -43,7 +43,7 @@ class IRModule(Node, HasAttributes):
     def __len__(self) -> int:
         return len(self.functions)
 
-    def get(self, key: str | GlobalVar, default: Any = None) -> Any:
+    def get(self, key: str | GlobalVar, default: object = None) -> Any:
         return self.functions.get(_name(key), default)
 
     def keys(self) -> KeysView[str]:

@@ -26,17 +26,17 @@ _RESERVED = frozenset(
 )
 
 
-def definition(*, default: Any = REQUIRED) -> Any:
+def definition(*, default: object = REQUIRED) -> Any:
     """A child field that introduces the variables in it, and any new ones in their types."""
     return Field("", "definition", default)
 
 
-def data(*, default: Any = REQUIRED) -> Any:
+def data(*, default: object = REQUIRED) -> Any:
     """A field that holds no nodes. Fields annotated `int`, `str` and the like need not say so."""
     return Field("", "data", default)
 
 
-def ignored(*, default: Any = REQUIRED) -> Any:
+def ignored(*, default: object = REQUIRED) -> Any:
     """A field that is kept and stored, but not walked, compared or hashed."""
     return Field("", "ignored", default)
 
@@ -76,7 +76,7 @@ class Node(_Constructed):
     if TYPE_CHECKING:
 
         @classmethod
-        def unchecked(cls, *fields: Any, at: Place | None = None) -> Self:
+        def unchecked(cls, *fields: object, at: Place | None = None) -> Self:
             """A faster constructor, for a hot path whose values are known to be right."""
 
     @property
@@ -85,7 +85,7 @@ class Node(_Constructed):
         origin = self._origin
         return origin.span(self._syntax) if origin.tracked else None
 
-    def replace(self, /, **changes: Any) -> Self:
+    def replace(self, /, **changes: object) -> Self:
         """A copy with some fields changed, at the same place unless `at` is given."""
         values = {name: getattr(self, name) for name, _, _ in self.node_fields}
         return type(self)(**{**values, "at": self, **changes})

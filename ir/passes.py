@@ -33,7 +33,7 @@ def substitute(root: Any, replacements: Mapping[Any, Any]) -> Any:
     return replaced(root, {id(old): _stand_in(old, new) for old, new in replacements.items()})
 
 
-def _stand_in(old: Any, new: Any) -> Node:
+def _stand_in(old: object, new: object) -> Node:
     if not isinstance(old, Node):
         raise TypeError(f"substitute replaces nodes, such as variables, not {describe(old)}")
     ty = getattr(old, "ty", None)

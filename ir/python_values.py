@@ -42,7 +42,7 @@ class _Member(Data, tag="ir.EnumMember"):
         self.member = member.name if member.name in cls.__members__ else member.value
 
     @classmethod
-    def from_parts(cls, *parts: Any) -> Any:
+    def from_parts(cls, *parts: object) -> Any:
         """Only the enums that exist are searched: an archive must not cause an import."""
         module, name, member = parts
         enums = [Enum]

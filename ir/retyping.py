@@ -40,7 +40,7 @@ def retyped(root: Node, done: dict[int, Any]) -> Any:
     If a rule changes a variable that its node defines, the uses that follow change with it.
     """
 
-    def rule(old: Any, new: Any) -> Any:
+    def rule(old: Any, new: object) -> Any:
         if type(new) is Call and new is not old:
             new = _with_result_type(old, new)
         retype = retypes.of(new)
@@ -131,5 +131,5 @@ def _member(node: TupleGetItem) -> TupleGetItem | None:
     return None if _same_type(new.ty, node.ty) else new
 
 
-def _same_type(a: Any, b: Any) -> bool:
+def _same_type(a: object, b: object) -> bool:
     return a is b or structural_equal(a, b)

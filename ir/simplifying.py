@@ -104,7 +104,7 @@ class _Simplifier:
                 self.results[key] = result if self.is_exact(result, is_index) else value
         return self.results[key]
 
-    def node(self, old: Any, node: Any) -> Any:
+    def node(self, old: object, node: Any) -> Any:
         """Arithmetic is simplified as a whole, by the node that uses it."""
         if self.is_arithmetic(node):
             return None
@@ -132,7 +132,7 @@ class _Simplifier:
         return node
 
 
-def _operands(item: Any) -> tuple[Any, ...]:
+def _operands(item: object) -> tuple[Any, ...]:
     if isinstance(item, scalar.Binary):
         return item.a, item.b
     return (item.value,) if type(item) is scalar.Cast else ()

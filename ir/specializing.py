@@ -28,7 +28,7 @@ def chosen(key: object, variables: Iterable[Any], what: str) -> Var:
     return found[0]
 
 
-def number_for(variable: Var, value: Any) -> Expr:
+def number_for(variable: Var, value: object) -> Expr:
     """`value` in the variable's dtype, which must not lose any of it."""
     ty, given = variable.ty, as_prim(value)
     if given.ty is ty:

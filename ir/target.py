@@ -110,12 +110,12 @@ class DummyGlobalInfo(Data, tag="ir.DummyGlobalInfo"):
     __slots__ = ()
 
 
-def make_target(config: Any, host: Any = None) -> Target:
+def make_target(config: object, host: object = None) -> Target:
     """A target from a kind, a tag such as "nvidia/nvidia-a100", a dict, or a dict as JSON."""
     return _target(config, host, 0)
 
 
-def _target(config: Any, host: Any, depth: int) -> Target:
+def _target(config: object, host: object, depth: int) -> Target:
     if depth > _DEEPEST:
         raise error("bad-target", "this target is nested too deeply")
     if isinstance(config, Target):
@@ -144,7 +144,7 @@ def _target(config: Any, host: Any, depth: int) -> Target:
     return Target(Attrs(values), None if host is None else _target(host, None, depth + 1))
 
 
-def _options(config: Any) -> dict[str, Any]:
+def _options(config: object) -> dict[str, Any]:
     given = config
     if isinstance(config, str):
         if not config.lstrip().startswith("{"):
@@ -161,7 +161,7 @@ def _options(config: Any) -> dict[str, Any]:
     return dict(config)
 
 
-def _frozen(value: Any, config: Any, depth: int) -> Any:
+def _frozen(value: object, config: object, depth: int) -> Any:
     if isinstance(value, IntImm | FloatImm | StringImm):
         return bool(value.value) if value.ty is BOOL else value.value
     if isinstance(value, str | bool):
@@ -175,7 +175,7 @@ def _frozen(value: Any, config: Any, depth: int) -> Any:
     return number
 
 
-def _as_json(value: Any) -> Any:
+def _as_json(value: object) -> Any:
     if isinstance(value, tuple):
         return [_as_json(item) for item in value]
     return value.spelling() if isinstance(value, Target) else value

@@ -134,7 +134,7 @@ def _parts(item: Any) -> tuple[Any, ...]:
     return tuple(item.values() if isinstance(item, dict) else item)
 
 
-def _rebuilt(item: Any, parts: list[Any]) -> Any:
+def _rebuilt(item: object, parts: list[Any]) -> Any:
     if isinstance(item, Node):
         names = [name for name, role, _ in item.node_fields if role in ("child", "definition")]
         return item.replace(**dict(zip(names, parts, strict=True)))

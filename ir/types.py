@@ -63,7 +63,7 @@ class PrimType(Data, Type, tag="ir.PrimType"):
         return (self.dtype,)
 
     @classmethod
-    def from_parts(cls, *parts: Any) -> PrimType:
+    def from_parts(cls, *parts: object) -> PrimType:
         return prim_type(*parts)
 
     def __eq__(self, other: object) -> bool:

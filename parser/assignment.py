@@ -52,7 +52,7 @@ def _has_members(value: Var) -> bool:
     return "unpack" in value.ty.operators
 
 
-def introduce(evaluator: Evaluator, target: ast.expr, value: Any) -> None:
+def introduce(evaluator: Evaluator, target: ast.expr, value: object) -> None:
     """Bind the target of a loop, a comprehension or a `with`, without asking the dialect."""
     if isinstance(target, ast.Name):
         if evaluator.crossing:
@@ -68,7 +68,7 @@ def introduce(evaluator: Evaluator, target: ast.expr, value: Any) -> None:
         raise evaluator.dialect.unsupported("a target that is not a name")
 
 
-def assign(evaluator: Evaluator, statement: ast.AST, target: ast.expr, value: Any) -> None:
+def assign(evaluator: Evaluator, statement: ast.AST, target: ast.expr, value: object) -> None:
     if isinstance(target, ast.Name):
         assign_name(evaluator, statement, target.id, value)
     elif isinstance(target, ast.Subscript):
@@ -85,7 +85,7 @@ def assign(evaluator: Evaluator, statement: ast.AST, target: ast.expr, value: An
         raise error("syntax-error", "a starred target must be in a tuple or a list")
 
 
-def assign_name(evaluator: Evaluator, statement: ast.AST, name: str, value: Any) -> None:
+def assign_name(evaluator: Evaluator, statement: ast.AST, name: str, value: object) -> None:
     scope = evaluator.scope
     previous = scope.find(name)
     evaluator.syntax = statement
@@ -194,7 +194,7 @@ def _source(statement: ast.AST) -> ast.AST:
 
 
 def _update_attribute(
-    evaluator: Evaluator, statement: ast.AST, target: ast.Attribute, previous: Any, value: Any
+    evaluator: Evaluator, statement: ast.AST, target: ast.Attribute, previous: object, value: object
 ) -> None:
     """An attribute can be assigned if it holds a variable, which the dialect then updates."""
     evaluator.syntax = statement
@@ -243,7 +243,7 @@ def _plain(evaluator: Evaluator, statement: ast.Assign) -> None:
 def _augmented(evaluator: Evaluator, statement: ast.AugAssign) -> None:
     target = statement.target
 
-    def updated(old: Any) -> Any:
+    def updated(old: object) -> Any:
         change = evaluator.evaluate(statement.value)
         symbol = BINARY_SYMBOLS[type(statement.op)]
         if isinstance(old, list | dict | set):  # Python would change it for every name that has it.

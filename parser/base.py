@@ -117,12 +117,12 @@ class Parser(Cursor):
         previous, self.scope, self.names = self.scope, scope, scope.names
         return previous
 
-    def watched(self, name: str, value: Any) -> Any:
+    def watched(self, name: str, value: object) -> Any:
         """`value`, which is older than this body, is read now."""
         entry = self._watching(name, value, 0)
         return value if entry is value else entry.read()
 
-    def _watching(self, name: str, value: Any, depth: int, held: Any = UNBOUND) -> Any:
+    def _watching(self, name: str, value: object, depth: int, held: object = UNBOUND) -> Any:
         held = value if held is UNBOUND else held
         builder = self.builder
         if builder is None or not builder.scopes_blocks or not can_change(value):
@@ -130,7 +130,7 @@ class Parser(Cursor):
         read = held.read if type(held) is Binding else lambda: value
         return Binding(Watched(self.watch, name, read, depth))
 
-    def bind(self, name: str, value: Any) -> None:
+    def bind(self, name: str, value: object) -> None:
         """Give `name` a value, in a form through which its uses are accounted for."""
         if not isinstance(value, Var) and type(value) is not Binding:
             depth = len(self.watch.blocks)

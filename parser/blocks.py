@@ -68,7 +68,7 @@ class Block(Body):
         evaluator.syntax = self._syntax
         return variables
 
-    def __call__(self, *values: Any) -> Mapping[str, Any]:
+    def __call__(self, *values: object) -> Mapping[str, Any]:
         evaluator = self._evaluator
         if not evaluator.dialect.scopes_blocks:
             self._run(values)
@@ -194,7 +194,7 @@ class Intercepted(Syntax):
         self.operands.append((expression, value))
         return value
 
-    def assign(self, target: ast.expr, value: Any) -> None:
+    def assign(self, target: ast.expr, value: object) -> None:
         assign(self._evaluator, self.tree, target, value)
         self._evaluator.syntax = self.tree
 

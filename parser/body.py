@@ -21,7 +21,7 @@ class Body(ABC):
     """Set it if the program always runs the body exactly once. It may then change a list."""
 
     @abstractmethod
-    def __call__(self, *values: Any) -> Mapping[str, Any]:
+    def __call__(self, *values: object) -> Mapping[str, Any]:
         """`values` are for the targets of the `for` or the `with`."""
 
     @property
@@ -54,7 +54,7 @@ class Syntax(ABC):
         """The value of a part."""
 
     @abstractmethod
-    def assign(self, target: ast.expr, value: Any) -> None:
+    def assign(self, target: ast.expr, value: object) -> None:
         """Do what `target = value` does."""
 
     @abstractmethod

@@ -81,7 +81,7 @@ def key_of(value: Any, open_: tuple[int, ...] = ()) -> Hashable:
     return tuple(keys) if kind is tuple else (_Same(value), *keys)
 
 
-def _is_fixed(value: Any) -> bool:
+def _is_fixed(value: object) -> bool:
     """Whether it is part of a language, of IR, or of a library whose names nobody assigns."""
     if value is UNBOUND or isinstance(value, Members | Node | Data | Enum):
         return True

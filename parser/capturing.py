@@ -71,7 +71,7 @@ def global_names(code: CodeType) -> set[str]:
 
 
 class OuterNames(Protocol):
-    def get(self, name: str, default: Any) -> Any:
+    def get(self, name: str, default: object) -> Any:
         """What a name that the function does not bind stands for. It is asked at each use."""
 
 

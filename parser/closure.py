@@ -241,7 +241,7 @@ class Closure:
             return leaving.value
         return None
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         return self.run(args, kwargs)
 
     def __repr__(self) -> str:
@@ -285,7 +285,7 @@ class Inline:
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else partial(self, instance)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         caller, closure = current(), self.closure
         if not isinstance(caller, Evaluator) or caller.builder is None:
             message = f"`{closure.name}` is inline, so only a function being parsed can call it"

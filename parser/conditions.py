@@ -50,7 +50,7 @@ def _in_place(evaluator: Evaluator, action: Callable[[], Any], repeats: bool = F
 
 
 def _connect(
-    evaluator: Evaluator, syntax: ast.AST, keyword: str, left: Any, right: Callable[[], Any]
+    evaluator: Evaluator, syntax: ast.AST, keyword: str, left: object, right: Callable[[], Any]
 ) -> Any:
     evaluator.syntax = syntax
     if isinstance(left, Node):
@@ -135,7 +135,7 @@ def _contains(evaluator: Evaluator, syntax: ast.AST, item: Any, container: Any) 
     return found
 
 
-def _equal(evaluator: Evaluator, syntax: ast.AST, left: Any, right: Any) -> Any:
+def _equal(evaluator: Evaluator, syntax: ast.AST, left: object, right: object) -> Any:
     if isinstance(left, tuple | list) or isinstance(right, tuple | list):
         return _compare_sequences(evaluator, syntax, "==", left, right)
     if isinstance(left, IntImm | int) and isinstance(right, IntImm | int):
@@ -144,7 +144,7 @@ def _equal(evaluator: Evaluator, syntax: ast.AST, left: Any, right: Any) -> Any:
 
 
 def _compare_sequences(
-    evaluator: Evaluator, syntax: ast.AST, symbol: str, left: Any, right: Any
+    evaluator: Evaluator, syntax: ast.AST, symbol: str, left: object, right: object
 ) -> Any:
     """Member by member, as Python does. What is known while parsing gives a Python answer."""
     evaluator.syntax = syntax
@@ -208,5 +208,5 @@ def _rest_of_chain(evaluator: Evaluator, syntax: ast.expr) -> Any:
     return value
 
 
-def _giving(value: Any) -> Callable[[], Any]:
+def _giving(value: object) -> Callable[[], Any]:
     return lambda: value

@@ -27,14 +27,16 @@ _LITERALS = frozenset({int, float, str, bool, type(None)})
 class Crossing:
     """Adopts what Python gives, and lends nodes to the functions that need their own kind."""
 
-    def name(self, value: Any) -> Any:
+    def name(self, value: object) -> Any:
         """What a name from outside the definition holds."""
         return adopt(value)
 
-    def attribute(self, dialect: Dialect, owner: Any, name: str) -> Any:
+    def attribute(self, dialect: Dialect, owner: object, name: str) -> Any:
         return adopt(dialect.attribute(owner, name))
 
-    def operator(self, dialect: Dialect, policy: Policy, symbol: str, left: Any, right: Any) -> Any:
+    def operator(
+        self, dialect: Dialect, policy: Policy, symbol: str, left: object, right: object
+    ) -> Any:
         if isinstance(left, Node):
             right = right if type(right) is int else adopt(right, fully=True)
             return dialect.operator(symbol, left, right)
@@ -46,7 +48,7 @@ class Crossing:
         return adopt(rules.operator(symbol, left, right))
 
     def call(
-        self, dialect: Dialect, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+        self, dialect: Dialect, callee: object, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
         home = home_of(callee)
         if is_own_module(home):

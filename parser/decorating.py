@@ -14,7 +14,7 @@ from .dialect import Dialect
 from .function import Declared
 
 
-def decorate(dialect: type[Dialect], definition: object = None, /, **options: Any) -> Any:
+def decorate(dialect: type[Dialect], definition: object = None, /, **options: object) -> Any:
     """Parse a function or a class in `dialect`; without one, give a decorator that does.
 
     In a class body the result is a `Declared`, so that `ir_module` can parse it with the others.

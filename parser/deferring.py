@@ -47,7 +47,7 @@ class Deferred:
         return f"{self.function.__name__}({', '.join(shown)})"
 
 
-def _unpickled(module: str, name: str, args: Any, kwargs: dict[str, Any]) -> Deferred:
+def _unpickled(module: str, name: str, args: object, kwargs: dict[str, Any]) -> Deferred:
     """Rebuild a `Deferred`. Under the function's name, `pickle` would find only the wrapper."""
     function = getattr(import_module(module), name)
     return Deferred(getattr(function, "__wrapped__", function), args, kwargs)

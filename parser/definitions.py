@@ -85,7 +85,7 @@ def _keeper_of_text(evaluator: Evaluator, decorators: list[ast.expr]) -> Any:
     return None
 
 
-def _decorated(evaluator: Evaluator, syntax: Any, decorators: list[Any], value: Any) -> Any:
+def _decorated(evaluator: Evaluator, syntax: Any, decorators: list[Any], value: object) -> Any:
     for decorator, written in zip(decorators[::-1], syntax.decorator_list[::-1], strict=True):
         evaluator.syntax = written
         value = evaluator.dialect.call(decorator, [value], {})
@@ -193,7 +193,7 @@ def _outcome(tree: ast.Module, scope: Scope, start: Mark) -> Any:
     return scope.names[programs[-1][0]]
 
 
-def _place_of(program: Any) -> Any:
+def _place_of(program: object) -> Any:
     return program.span if isinstance(program, Template) else getattr(program, "ir_module", program)
 
 

@@ -176,8 +176,8 @@ def operate(
     evaluator: Evaluator,
     syntax: ast.AST,
     symbol: str,
-    left: Any,
-    right: Any,
+    left: object,
+    right: object,
     left_syntax: ast.AST,
     right_syntax: ast.AST,
 ) -> Any:
@@ -238,7 +238,7 @@ def _subscript(evaluator: Evaluator, syntax: ast.Subscript) -> Any:
 
 
 @rule(ast.Call)
-def call_with(evaluator: Evaluator, syntax: ast.Call, callee: Any = UNBOUND) -> Any:
+def call_with(evaluator: Evaluator, syntax: ast.Call, callee: object = UNBOUND) -> Any:
     """Make the call, of `callee` if that is given in place of what the text names."""
     if callee is UNBOUND:
         function = syntax.func

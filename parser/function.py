@@ -202,7 +202,7 @@ class FunctionParse(Unfinished):
             value = evaluator.evaluate(quoted_tree(evaluator, value))
         return value
 
-    def _reused(self, value: Any, syntax: ast.expr) -> Any:
+    def _reused(self, value: object, syntax: ast.expr) -> Any:
         try:
             return resolved(value)
         except TypeError:

@@ -17,10 +17,10 @@ class Host(Dialect):
     scopes_blocks = False
     reads_annotations = False
 
-    def identical(self, left: Any, right: Any) -> Any:
+    def identical(self, left: object, right: object) -> Any:
         return super().identical(left, right) if self._parser.builder else left is right
 
-    def capture(self, name: str, value: Any) -> Any:
+    def capture(self, name: str, value: object) -> Any:
         return value
 
     def store(self, target: Any, index: Any, value: Any) -> None:
@@ -28,7 +28,7 @@ class Host(Dialect):
             self._parser.policy.permit("changing a container")
         target[index] = value
 
-    def discard(self, value: Any) -> None:
+    def discard(self, value: object) -> None:
         """As in Python, the value is dropped."""
 
     def call(self, callee: Any, args: Any, kwargs: Any) -> Any:
@@ -44,13 +44,15 @@ class Host(Dialect):
     def while_(self, condition: Callable[[], Any], body: Body) -> None:
         body.unroll(iter(lambda: bool(condition()), False))
 
-    def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
+    def logical(self, keyword: str, left: object, right: Callable[[], Any]) -> Any:
         builder = self._parser.builder
         if builder:  # So that a lambda means what its text would mean in the function.
             return builder.logical(keyword, left, right)
         return (left and right()) if keyword == "and" else (left or right())
 
-    def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    def choose(
+        self, condition: object, then: Callable[[], Any], otherwise: Callable[[], Any]
+    ) -> Any:
         builder = self._parser.builder
         if builder:
             return builder.choose(condition, then, otherwise)

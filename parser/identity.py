@@ -49,7 +49,7 @@ def undecidable(value: object, test: str) -> DiagnosticError:
     return error("run-time-value", message).about(value)
 
 
-def identical(left: Any, right: Any) -> bool:
+def identical(left: object, right: object) -> bool:
     """`left is right`. Two variables can be told apart, but not two values."""
     for one, other in () if left is right else ((left, right), (right, left)):
         is_number = isinstance(other, int | float) or is_run_time_number(other)
@@ -58,7 +58,7 @@ def identical(left: Any, right: Any) -> bool:
     return left is right
 
 
-def as_key(container: Any, key: Any) -> Any:
+def as_key(container: object, key: object) -> Any:
     """What to look up in a Python container. A run-time value is refused, unless it is a key."""
     if not isinstance(container, dict | set | frozenset):
         return key.__index__() if isinstance(key, Expr) and hasattr(container, "__len__") else key

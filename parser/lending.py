@@ -113,7 +113,7 @@ def _attributes(value: object, names: frozenset[str]) -> Iterator[Any]:
     for owner in owners:
         members = getattr(owner, "__dict__", {})
         for name in (*names, "__init__" if is_class else "__call__"):
-            member = members.get(name)
+            member: Any = members.get(name)
             if type(member) is FunctionType and owner is not value:
                 yield MethodType(member, value)
             else:

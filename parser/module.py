@@ -52,7 +52,7 @@ def _not_declared(body: ClassBody, name: str) -> Exception:
     return problem.help("use `@T.prim_func`, `@R.function` or `@I.pyfunc`")
 
 
-def _declared(member: Any) -> Any:
+def _declared(member: object) -> Any:
     """A member as a `Declared`, if it is or can give one."""
     function: Any = member.__func__ if type(member) is staticmethod else member
     return function.declared() if hasattr(type(function), "declared") else function

@@ -64,7 +64,7 @@ class Watch:
                 raise _refusal(message, each.use, each)
         self._changed |= changed
 
-    def touch(self, name: str, value: Any, depth: int) -> None:
+    def touch(self, name: str, value: object, depth: int) -> None:
         """`name` is being read. It got `value` when `depth` run-time blocks were open."""
         blocks = self.blocks[depth:]
         if not blocks and not self._changed:
@@ -104,11 +104,11 @@ class Watched:
         return value
 
 
-def unwatched(entry: Any) -> Any:
+def unwatched(entry: object) -> Any:
     return entry.read.value() if type(entry) is Binding and type(entry.read) is Watched else entry
 
 
-def _only_writes(statement: ast.AST, name: ast.AST, value: Any) -> bool:
+def _only_writes(statement: ast.AST, name: ast.AST, value: object) -> bool:
     """Whether `statement` is like `name.append(...)`, whose result is dropped."""
     call = statement.value if isinstance(statement, ast.Expr) else None
     method = call.func if isinstance(call, ast.Call) else None

@@ -54,16 +54,16 @@ class Policy:
     def __init__(self, modules: Mapping[str, Any] | None = None) -> None:
         self.modules = modules or {}
 
-    def attribute(self, owner: Any, name: str) -> Any:
+    def attribute(self, owner: object, name: str) -> Any:
         return getattr(owner, name)
 
-    def operator(self, symbol: str, *operands: Any) -> Any:
+    def operator(self, symbol: str, *operands: object) -> Any:
         return OPERATORS[symbol](*operands)
 
     def iterate(self, iterable: Any) -> Iterable[Any]:
         return iterable  # type: ignore[no-any-return]
 
-    def format(self, value: Any, conversion: Callable[[Any], str] | None, spec: str) -> str:
+    def format(self, value: object, conversion: Callable[[Any], str] | None, spec: str) -> str:
         return format(conversion(value) if conversion else value, spec)
 
     def module(self, name: str) -> Any:
@@ -84,14 +84,14 @@ class Policy:
     def keyed(self, count: int) -> None:
         """Account for a dict or a set with this many keys."""
 
-    def passed(self, callee: Any, args: Any, kwargs: Any) -> None:
+    def passed(self, callee: object, args: object, kwargs: object) -> None:
         """Account for a call's arguments. It is needed only once it `holds_large_values`."""
 
-    def sized(self, value: Any) -> Any:
+    def sized(self, value: object) -> Any:
         """Account for a computed container or string."""
         return value
 
-    def held(self, value: Any) -> Any:
+    def held(self, value: object) -> Any:
         """What to bind a name to, so that each use of a large value is accounted for."""
         return value
 

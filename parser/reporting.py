@@ -72,7 +72,7 @@ class blaming:
             narrow(failure, self._origin, self._operands)
 
 
-def _members(syntax: ast.AST, value: Any) -> list[tuple[Any, Any]]:
+def _members(syntax: ast.AST, value: object) -> list[tuple[Any, Any]]:
     if isinstance(syntax, ast.Tuple | ast.List) and isinstance(value, tuple | list):
         return paired(syntax.elts, value)
     if isinstance(syntax, ast.Dict) and isinstance(value, dict) and None not in syntax.keys:
@@ -109,7 +109,7 @@ def attribute_error(
     return problem
 
 
-def call_error(callee: Any, args: Any, kwargs: Any, call: ast.Call, origin: Origin) -> Any:
+def call_error(callee: object, args: Any, kwargs: Any, call: ast.Call, origin: Origin) -> Any:
     """The error for arguments that do not fit the callee's signature; None if they do fit."""
     import inspect
 

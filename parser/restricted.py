@@ -52,7 +52,7 @@ def _forbidden(action: str) -> DiagnosticError:
     )
 
 
-def _weight(value: Any, cap: int, held: _Held | None = None) -> tuple[int, int]:
+def _weight(value: object, cap: int, held: _Held | None = None) -> tuple[int, int]:
     """How many items `value` holds, shared ones each time, and how many had to be counted.
 
     Counting stops past `cap`. Given the weights that are `held`, it also counts in expressions.
@@ -146,7 +146,7 @@ class Restricted(Policy):
             raise limits.exceeded("the number of keys", limits.KEYS)
         self.charge(count * count // 1000)
 
-    def sized(self, value: Any) -> Any:
+    def sized(self, value: object) -> Any:
         if isinstance(value, int):
             self._fit_integer(value.bit_length())
         else:
@@ -184,7 +184,7 @@ class Restricted(Policy):
 
         return Binding(read)
 
-    def passed(self, callee: Any, args: Any, kwargs: Any) -> None:
+    def passed(self, callee: object, args: object, kwargs: object) -> None:
         if callee is not len and not getattr(callee, "is_interpreted", False):
             self.charge(_weight((args, kwargs), limits.STEPS * 2)[0] // 2)
 
@@ -207,7 +207,7 @@ class Restricted(Policy):
             raise _forbidden(f"importing `{name}`")
         return found
 
-    def attribute(self, owner: Any, name: str) -> Any:
+    def attribute(self, owner: object, name: str) -> Any:
         kind = owner if isinstance(owner, type) else type(owner)
         if name.startswith("_"):
             raise _forbidden(f"the private attribute `{name}`")
@@ -230,7 +230,7 @@ class Restricted(Policy):
         self._given[id(value)] = value
         return value
 
-    def _is_users(self, owner: Any, kind: type) -> bool:
+    def _is_users(self, owner: object, kind: type) -> bool:
         """Whether `owner` came from `extra_vars`. Text can also make Python's objects and ours."""
         if any(is_own_module(base.__module__) for base in kind.__mro__):
             return False
@@ -244,7 +244,7 @@ class Restricted(Policy):
         if not callable(member):
             return member
 
-        def call(*args: Any, **kwargs: Any) -> Any:
+        def call(*args: Any, **kwargs: object) -> Any:
             args = tuple(self.materialised(arg) for arg in args)
             if name == "join" and args:
                 self._fit(len(owner) * len(args[0]) // 10)
@@ -259,7 +259,7 @@ class Restricted(Policy):
 
         return call
 
-    def materialised(self, value: Any) -> Any:
+    def materialised(self, value: object) -> Any:
         """`value`, accounted for; an iterator becomes a list."""
         return self.sized(list(self.iterate(value)) if isinstance(value, Iterator) else value)
 
@@ -291,7 +291,7 @@ class Restricted(Policy):
                     self.permit("formatting a dict or IR with `%`")
         return self.sized(OPERATORS[symbol](*operands))
 
-    def _fit_repetition(self, sequence: Any, count: Any) -> None:
+    def _fit_repetition(self, sequence: object, count: object) -> None:
         if isinstance(sequence, (tuple, list, str, bytes)) and isinstance(count, int):
             text = isinstance(sequence, (str, bytes))
             items = len(sequence) if text else _weight(sequence, limits.SEQUENCE_ITEMS)[0]
@@ -302,7 +302,7 @@ class Restricted(Policy):
             raise limits.exceeded("the width of this format", 999)
         self.charge(sum(map(int, re.findall(r"\d+", spec))) // 40)
 
-    def format(self, value: Any, conversion: Callable[[Any], str] | None, spec: str) -> str:
+    def format(self, value: object, conversion: Callable[[Any], str] | None, spec: str) -> str:
         self._fit_format(spec)
         text: str = self.sized(super().format(self.sized(value), conversion, spec))
         return text
@@ -328,19 +328,19 @@ def _bounded(original: Any, run: Callable[..., Any] | None = None) -> Callable[.
     return builtin
 
 
-def _sum(items: Iterable[Any], start: Any = 0) -> Any:
+def _sum(items: Iterable[Any], start: object = 0) -> Any:
     policy = _active()
     for item in policy.iterate(items):
         start = policy.operator("+", start, item)
     return start
 
 
-def _isinstance(value: Any, kinds: Any) -> bool:
+def _isinstance(value: object, kinds: object) -> bool:
     kinds = kinds if isinstance(kinds, tuple) else (kinds,)
     return is_instance(value, tuple(getattr(kind, "__wrapped__", kind) for kind in kinds))
 
 
-def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+def _pow(base: object, exp: object, mod: object = None) -> Any:
     if mod is not None:
         raise _forbidden("`pow` with a modulus")
     return _active().operator("**", base, exp)
@@ -357,13 +357,13 @@ def _round(number: Any, ndigits: int | None = None) -> Any:
     return round(number, ndigits)
 
 
-def _text(value: Any = "") -> str:
+def _text(value: object = "") -> str:
     if isinstance(value, Node) and not isinstance(value, Var):
         raise _forbidden("printing IR")
     return str(value)  # The other forms of `str` decode, which imports codecs by name.
 
 
-def _print(*values: Any, **options: Any) -> None:
+def _print(*values: object, **options: object) -> None:
     """It has a name in text only so that a dialect can print values at run time."""
     raise _forbidden("printing while parsing")
 

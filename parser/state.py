@@ -53,7 +53,7 @@ class State:
         return len(before) != len(now) or not all(map(_same, before, now))
 
 
-def _same(a: Any, b: Any) -> bool:
+def _same(a: object, b: object) -> bool:
     return a is b or (type(a) is type(b) and type(a) in (int, float, str, bytes) and a == b)
 
 
@@ -66,7 +66,7 @@ def _has_no_state(kind: type) -> bool:
 _is_plain: Callable[[type], bool] = lru_cache(maxsize=512)(_has_no_state)
 
 
-def can_change(value: Any) -> bool:
+def can_change(value: object) -> bool:
     """Whether `value` is, or leads to, something of the user's that can change."""
     if _is_plain(type(value)):
         return False
@@ -107,7 +107,7 @@ def _is_users_class(kind: type) -> bool:
     return not (is_library or _is_plain(kind) or issubclass(kind, Enum))
 
 
-def _is_opaque(value: Any) -> bool:
+def _is_opaque(value: object) -> bool:
     """The standard library's own objects, such as loggers, change in ways that do not matter."""
     package = type(value).__module__.partition(".")[0]
     if package not in sys.stdlib_module_names or package in ("random", "types"):

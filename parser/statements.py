@@ -70,7 +70,7 @@ def _test_or_abandon(evaluator: Evaluator, clause: ast.If) -> Any:
     return condition
 
 
-def _is_run_time(entry: Any) -> bool:
+def _is_run_time(entry: object) -> bool:
     if type(entry) is Binding:
         return entry is POISON or entry.target is not None
     return isinstance(entry, Node)
@@ -92,7 +92,7 @@ def _check_branches(evaluator: Evaluator, clause: ast.If) -> None:
 
 
 def _branches(
-    evaluator: Evaluator, clause: ast.If, condition: Any, bodies: list[Block], tests: list[Any]
+    evaluator: Evaluator, clause: ast.If, condition: object, bodies: list[Block], tests: list[Any]
 ) -> Iterator[tuple[Any, Block]]:
     while True:
         if condition is not False:

@@ -43,7 +43,7 @@ class Template:
     dialect: ClassVar[type[Dialect]]
     exposed = ("specialize",)
 
-    def __new__(cls, /, *function: object, **options: Any) -> Any:
+    def __new__(cls, /, *function: object, **options: object) -> Any:
         """`@decorator(option=...)` gives the decorator with those options."""
         return partial(cls, **options) if options and not function else super().__new__(cls)
 
@@ -67,11 +67,11 @@ class Template:
     def span(self) -> Span:
         return self.closure.origin.span(self.closure.tree)
 
-    def is_constant(self, name: str, value: Any) -> bool:
+    def is_constant(self, name: str, value: object) -> bool:
         """Whether an argument is fixed while parsing, and so is no parameter of the result."""
         return value is None or self.annotation_heads[name] is constexpr
 
-    def type_of(self, value: Any) -> Any:
+    def type_of(self, value: object) -> Any:
         """What the dialect's `parameter` hook gets as the annotation for this argument."""
         if isinstance(value, Type):
             return value
@@ -87,7 +87,7 @@ class Template:
         place = Mark(self.closure.tree, self.closure.origin)
         return error("bad-specialization", message).note("declared here", at=place)
 
-    def bound(self, /, *args: Any, **kwargs: Any) -> Mapping[str, Any]:
+    def bound(self, /, *args: object, **kwargs: object) -> Mapping[str, Any]:
         """The arguments by name. A parameter without one keeps its annotation."""
         try:
             bound = self.closure.__signature__.bind_partial(*args, **kwargs)
@@ -124,7 +124,7 @@ class Template:
         }
         return Declared(self.dialect, self.closure, self.options, constants, types)
 
-    def specialize(self, /, *args: Any, **kwargs: Any) -> Any:
+    def specialize(self, /, *args: object, **kwargs: object) -> Any:
         """The function's node for these arguments.
 
         A function that asks for itself while it is being parsed gets a `GlobalVar` of its name,
@@ -141,7 +141,7 @@ class Template:
                 self._by_inputs[inputs, outer] = function
         return function
 
-    def recursion(self, /, *args: Any, **kwargs: Any) -> GlobalVar | None:
+    def recursion(self, /, *args: object, **kwargs: object) -> GlobalVar | None:
         """The function's `GlobalVar`, if it is being parsed for such arguments now."""
         if not any(template is self for template, _, _ in _BEING_PARSED.get()):
             return None
@@ -153,7 +153,7 @@ class Template:
                 return GlobalVar(self.name, parse.signature)
         return None
 
-    def inline(self, /, *args: Any, **kwargs: Any) -> Any:
+    def inline(self, /, *args: object, **kwargs: object) -> Any:
         """Parse the body as part of the function that is being parsed, and give what it returns."""
         return Inline(self.closure)(*args, **kwargs)
 

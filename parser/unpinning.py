@@ -48,7 +48,7 @@ def unpin(root: Any, source: Source) -> None:
                 if (position := positions.get(syntax)) is None:
                     position = positions[syntax] = tuple.__new__(_Position, _position_of(syntax))
                 set_syntax(item, position)
-                pending += _parts_getter(type(item))(item)[:-2]
+                pending += _parts_getter(type(item))(item)[:-2]  # type: ignore[arg-type]
         elif type(item) is tuple:
             pending += item
         elif isinstance(item, dict):

@@ -52,7 +52,7 @@ def as_array(value: Any, name: str, at: Place) -> Array:
         raise located(TypeError, message, at) from None
 
 
-def as_scalar(value: Any, ty: PrimType, name: str, at: Place) -> Any:
+def as_scalar(value: object, ty: PrimType, name: str, at: Place) -> Any:
     """`value` as the Python number that a parameter of type `ty` holds."""
     if getattr(value, "shape", None) == () and hasattr(value, "item"):
         value = value.item()
@@ -99,7 +99,7 @@ def binder(entry: Entry) -> Callable[..., list[Any]]:
     params, function = entry.params, entry.function
     names = [param.name for param in params]
 
-    def bind(*args: Any, **kwargs: Any) -> list[Any]:
+    def bind(*args: object, **kwargs: object) -> list[Any]:
         given: Sequence[Any] = args
         if kwargs or len(args) != len(params):
             given = arrange(entry.name, names, args, kwargs, function.at)

@@ -45,7 +45,7 @@ class _Options(NamedTuple):
 
 
 def build(
-    obj: Any,
+    obj: object,
     backend: Backend = "auto",
     *,
     externs: Externs | None = None,
@@ -260,7 +260,7 @@ class BuiltModule(Direct):
         return f"<built module ({self.backend}): {', '.join(self)}>"
 
 
-def _ambiguous(names: list[str], /, *args: Any, **kwargs: Any) -> None:
+def _ambiguous(names: list[str], /, *args: object, **kwargs: object) -> None:
     if not names:
         raise TypeError("this module has no function to call")
     raise TypeError(f"choose one of {', '.join(names)}, as in `built[{names[0]!r}](...)`")

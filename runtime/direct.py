@@ -23,5 +23,5 @@ class _Whole:
         self._direct = direct
         self.__name__ = getattr(direct, "__name__", "built")
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         return self._direct(*args, **kwargs)

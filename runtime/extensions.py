@@ -11,7 +11,7 @@ from ..ir.site import placed_at
 from ..ir.traversal import rewrite
 
 
-def lowered(source: Any) -> Any:
+def lowered(source: object) -> Any:
     """`source` with each node that has a `lower` method replaced by what that gives.
 
     A function is lowered as a whole, before what is in it. New nodes take the old one's place.

@@ -49,7 +49,7 @@ def dims(
     return made[0] if len(made) == 1 and not unpacked else made
 
 
-def _integer(value: Any, what: str, largest: int) -> int:
+def _integer(value: object, what: str, largest: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise error("bad-dims", f"{what} must be an integer, not {type(value).__name__}")
     number = operator.index(value)

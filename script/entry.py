@@ -39,7 +39,7 @@ IMPLIED_DECORATORS: dict[Any, Callable[[object], bool]] = {}
 
 
 def parse(
-    source: Any,
+    source: object,
     extra_vars: Mapping[str, Any] | None = None,
     *,
     filename: str | None = None,
@@ -102,7 +102,7 @@ def _definitions_of(script: Source, outer: Scope) -> ast.Module:
     return definitions_in(parse_tree(script), is_language, has_languages)
 
 
-def _parse_object(given: Any, extra_vars: dict[str, Any], tracked: bool) -> Any:
+def _parse_object(given: object, extra_vars: dict[str, Any], tracked: bool) -> Any:
     if isinstance(given, type):
         body = ClassBody.of(given)
         body.evaluator.origin = TextOrigin(body.evaluator.origin.source, tracked=tracked)

@@ -62,7 +62,7 @@ def ir_module(mod: Callable[..., Any], /) -> _Module: ...
 def ir_module(
     mod: None = None, check_well_formed: bool = True, s_tir: bool = False
 ) -> _Decorator: ...
-def ir_module(mod: Any = None, check_well_formed: bool = True, s_tir: bool = False) -> Any:
+def ir_module(mod: object = None, check_well_formed: bool = True, s_tir: bool = False) -> Any:
     """Parse a class into a module. As in TVM, `s_tir` counts only on each `prim_func`."""
     if mod is None:
         return partial(ir_module, check_well_formed=check_well_formed)
@@ -89,7 +89,7 @@ def module_get_attr(attr_key: str) -> Any:
     return _so_far(class_settings("`I.module_get_attr`"), "attrs").get(as_text(attr_key, "a key"))
 
 
-def module_set_attr(attr_key: str, attr_value: Any, allow_overwrite: bool = False) -> None:
+def module_set_attr(attr_key: str, attr_value: object, allow_overwrite: bool = False) -> None:
     """In a module's class, set one attribute. None sets nothing."""
     settings, added = class_settings("`I.module_set_attr`"), as_attrs({attr_key: attr_value})
     if allow_overwrite:
@@ -123,7 +123,7 @@ def module_global_infos(global_infos: dict[str, Sequence[Any]]) -> None:
     add_setting("global_infos", infos, "`I.module_global_infos`")
 
 
-def vdevice(target: Any = None, vdevice_id: int = 0, memory_scope: str = "global") -> VDevice:
+def vdevice(target: object = None, vdevice_id: int = 0, memory_scope: str = "global") -> VDevice:
     """A device that tensors can be placed on."""
     if type(vdevice_id) is not int:
         raise error("not-an-integer", "a device's id must be an integer").about(vdevice_id)

@@ -36,7 +36,7 @@ def meta_var(value: _Value) -> _Value:
     return MetaVar(value)  # type: ignore[return-value]
 
 
-def as_attrs(given: Any) -> Attrs:
+def as_attrs(given: object) -> Attrs:
     """A dict of attributes or annotations, in the immutable form that nodes hold."""
     if not isinstance(given, dict | Mapping):
         raise error("bad-argument", f"expected a dict, found {describe(given)}").about(given)
@@ -46,7 +46,7 @@ def as_attrs(given: Any) -> Attrs:
     return Attrs({key: as_attribute(value) for key, value in given.items()})
 
 
-def as_attribute(value: Any) -> Any:
+def as_attribute(value: object) -> Any:
     if value is None or type(value) in (bool, int, float, str):
         return value
     value = adopt(value, fully=True)
@@ -68,7 +68,7 @@ def as_attribute(value: Any) -> Any:
     raise problem.about(value).help("use numbers, strings, expressions, and lists or dicts of them")
 
 
-def as_text(value: Any, role: str) -> str:
+def as_text(value: object, role: str) -> str:
     if not isinstance(value, str):
         raise error("bad-argument", f"{role} must be a string, not {describe(value)}").about(value)
     return value

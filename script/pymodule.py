@@ -89,7 +89,9 @@ class BasePyModule:
     ir_module: IRModule
     exposed: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, *args: Any, device: Any = None, target: Any = None, **options: Any) -> None:
+    def __init__(
+        self, *args: Any, device: object = None, target: object = None, **options: Any
+    ) -> None:
         if policy := getattr(current(), "policy", None):
             policy.permit("running a module")
         from ..runtime import build
@@ -152,7 +154,7 @@ class BasePyModule:
             "python": list(self.pyfuncs),
         }
 
-    def call_tir(self, tir_func: Any, args: Any, out_ty: Any) -> Any:
+    def call_tir(self, tir_func: object, args: object, out_ty: object) -> Any:
         """Allocate outputs of `out_ty`, call a kernel with `args` and them, and give them."""
         names = self.list_functions()["tirx"]
         name = next((n for n in names if tir_func is getattr(self, n) or tir_func == n), None)
@@ -171,11 +173,11 @@ class BasePyModule:
         }
         return _call_with_outputs(getattr(self, name), inputs, out_ty, sizes)
 
-    def call_dps_packed(self, func_name: str, args: Any, out_ty: Any) -> Any:
+    def call_dps_packed(self, func_name: str, args: object, out_ty: object) -> Any:
         """Like `call_tir`, for a Python function that fills in its last arguments."""
         return _call_with_outputs(self._python(func_name), _listed(args), out_ty, {})
 
-    def call_py_func(self, func_name: str, args: Any) -> Any:
+    def call_py_func(self, func_name: str, args: object) -> Any:
         """Call a Python member by its name."""
         return self._python(func_name)(*_listed(args))
 
@@ -211,7 +213,7 @@ def _require_cpu(place: object) -> None:
         raise ValueError(f"irloom runs modules on the CPU only, not on {place!r}")
 
 
-def _listed(values: Any) -> Sequence[Any]:
+def _listed(values: object) -> Sequence[Any]:
     return values if isinstance(values, tuple | list) else [values]
 
 
@@ -233,7 +235,7 @@ def _call_with_outputs(
     return outputs[0] if len(outputs) == 1 else outputs
 
 
-def _extent(dim: Any, sizes: dict[str, int]) -> int:
+def _extent(dim: object, sizes: dict[str, int]) -> int:
     """A number, or the size that the inputs give to the kernel's dimension of the same name."""
     if isinstance(dim, IntImm) or (hasattr(dim, "__index__") and not hasattr(dim, "ty")):
         return int(dim)

@@ -171,7 +171,7 @@ class Document:
                     yield position, (colon.end(), end)
 
 
-def _is_in_python(metadata: Any) -> bool:
+def _is_in_python(metadata: object) -> bool:
     """A notebook that does not name its language is taken to be."""
     for section, key in (("kernelspec", "language"), ("language_info", "name")):
         entries = metadata.get(section) if isinstance(metadata, dict) else None

@@ -28,7 +28,8 @@ def load_ipython_extension(ipython: Any) -> None:
             if options:
                 raise UsageError(f"explore `{program.name}.specialize(...)`, which has IR")
             written = program.closure.origin.source.excerpt_of(program.closure.tree)
-            return Code(written.text.strip("\n"), language="python")
+            text = written.text.strip("\n")
+            return Code(text, language="python")  # type: ignore[no-untyped-call]
         return program.explore() if options else program
 
     ipython.register_magic_function(irloom, "cell")

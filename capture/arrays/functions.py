@@ -20,7 +20,7 @@ from .routines import ask_numpy
 Rule = Callable[..., Any]
 
 
-def _reshape(b: Builder, a: Shaped, *shape: Any) -> Array:
+def _reshape(b: Builder, a: Shaped, *shape: object) -> Array:
     if not shape:
         raise TypeError
     return views.reshaped(b, b.solid(a), shape[0] if len(shape) == 1 else shape)
@@ -32,15 +32,15 @@ def _ravel(b: Builder, a: Shaped) -> Array:
     return views.reshaped(b, array, -1)
 
 
-def _transpose(b: Builder, a: Shaped, *axes: Any) -> Array:
+def _transpose(b: Builder, a: Shaped, *axes: object) -> Array:
     return views.transposed(b.solid(a), axes[0] if len(axes) == 1 else axes or None)
 
 
-def _fill(b: Builder, a: Shaped, value: Any, /) -> None:
+def _fill(b: Builder, a: Shaped, value: object, /) -> None:
     assign(b, b.solid(a), selection.stored(b, a.kind, value, fills=True))
 
 
-def _as_it_is(b: Builder, a: Shaped, dtype: Any = None) -> Shaped:
+def _as_it_is(b: Builder, a: Shaped, dtype: object = None) -> Shaped:
     return (
         a if dtype is None or views.kind_of_dtype(dtype) is a.kind else making.astype(b, a, dtype)
     )
@@ -55,7 +55,7 @@ def _contiguous(b: Builder, a: Shaped) -> Array:
 def _alike(function: Any, *options: str) -> Rule:
     """NumPy works out `function`, whose result has the shape of its argument."""
 
-    def rule(b: Builder, a: Shaped, *args: Any, **keywords: Any) -> Any:
+    def rule(b: Builder, a: Shaped, *args: object, **keywords: object) -> Any:
         keywords |= dict(zip(options, args, strict=False))
         if len(args) > len(options) or keywords.keys() - {*options}:
             raise TypeError
@@ -79,14 +79,16 @@ def _covariance(b: Builder, m: Shaped) -> Any:
     return ask_numpy(b, np.cov, [m], {}, [m.shape[0]] * 2)
 
 
-def _histogram(b: Builder, a: Shaped, bins: Any = 10) -> Any:
+def _histogram(b: Builder, a: Shaped, bins: object = 10) -> Any:
     if a.kind is np.bool_:
         raise TypeError
     count = b.let(index(b, bins, "an extent"))
     return ask_numpy(b, np.histogram, [a, bins], {}, [count], [op("add", count, 1)])
 
 
-def _linspace(b: Builder, start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
+def _linspace(
+    b: Builder, start: object, stop: object, num: object = 50, endpoint: object = True
+) -> Any:
     return ask_numpy(b, np.linspace, [start, stop, num, endpoint], {}, views.extents_of(b, num))
 
 

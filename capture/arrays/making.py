@@ -22,7 +22,11 @@ from .views import axis_of, extents_of, kind_of_dtype, offset_of, with_axes
 
 
 def new(
-    value: Any, b: Builder, shape: Any, dtype: Any = None, order: Sequence[int] | None = None
+    value: object,
+    b: Builder,
+    shape: object,
+    dtype: object = None,
+    order: Sequence[int] | None = None,
 ) -> Array:
     """`value` is None to leave the elements as they come."""
     zeroed = type(value) is int and value == 0 and order is None
@@ -34,25 +38,25 @@ def new(
     return fill(b, array, stored(b, array.kind, value, fills=True))
 
 
-def full(b: Builder, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
+def full(b: Builder, shape: object, fill_value: object, dtype: object = None) -> Array:
     kind, *others = ufuncs.kinds_of(fill_value)
     if dtype is None and others:
         raise refusal("`np.full` of a number that may have several types")
     return new(fill_value, b, shape, kind if dtype is None else dtype)
 
 
-def like(value: Any, b: Builder, model: Shaped, dtype: Any = None) -> Array:
+def like(value: object, b: Builder, model: Shaped, dtype: object = None) -> Array:
     rely_on_order(b, model := b.solid(model))
     shape, order = tuple(map(as_int, model.shape)), None if is_row_major(model) else model.order
     return new(value, b, shape, model.kind if dtype is None else dtype, order)
 
 
-def full_like(b: Builder, a: Shaped, fill_value: Any, dtype: Any = None) -> Array:
+def full_like(b: Builder, a: Shaped, fill_value: object, dtype: object = None) -> Array:
     ufuncs.kinds_of(fill_value)
     return like(fill_value, b, a, dtype)
 
 
-def astype(b: Builder, a: Shaped, dtype: Any) -> Shaped:
+def astype(b: Builder, a: Shaped, dtype: object) -> Shaped:
     """A copy whose axes lie in the same order."""
     if not a.shape:
         raise refusal("a new array with no axes")
@@ -64,7 +68,7 @@ def copy(b: Builder, a: Shaped) -> Array:
     return copied(b, a)
 
 
-def arange(b: Builder, *bounds: Any, dtype: Any = None) -> Shaped:
+def arange(b: Builder, *bounds: object, dtype: object = None) -> Shaped:
     if any(is_complex(x) or as_number(x).parts.keys() - {int, np.int64} for x in bounds):
         raise refusal("`np.arange` of anything but integers")
     items = iterators.range_(b, *bounds)
@@ -82,7 +86,7 @@ def arange(b: Builder, *bounds: Any, dtype: Any = None) -> Shaped:
     return as_kind(b, result, kind)
 
 
-def _diagonals(b: Builder, shape: Sequence[Expr], test: str, k: Any) -> Formula:
+def _diagonals(b: Builder, shape: Sequence[Expr], test: str, k: object) -> Formula:
     """Whether each element's diagonal is `test` to the one `k` above the main one."""
     given = b.let(index(b, k, "a bound"))
     numbers = positions(shape, [constant(-1), constant(1)], constant(0))
@@ -91,12 +95,12 @@ def _diagonals(b: Builder, shape: Sequence[Expr], test: str, k: Any) -> Formula:
     return formula(b, np.bool_, lambda b, x: op(test, x, given), [numbers])
 
 
-def eye(b: Builder, N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Array:
+def eye(b: Builder, N: object, M: object = None, k: object = 0, dtype: object = None) -> Array:
     result = new(None, b, (N, N if M is None else M), dtype)
     return fill(b, result, as_kind(b, _diagonals(b, result.shape, "eq", k), result.kind))
 
 
-def triangle(test: str, b: Builder, m: Shaped, k: Any = 0) -> Formula:
+def triangle(test: str, b: Builder, m: Shaped, k: object = 0) -> Formula:
     if len(m.shape) != 2:
         raise refusal("a triangle of anything but a matrix")
     m = b.solid(m) if isinstance(m, Formula) and m.signals else m
@@ -104,7 +108,7 @@ def triangle(test: str, b: Builder, m: Shaped, k: Any = 0) -> Formula:
     return formula(b, m.kind, ufuncs.chosen, operands)
 
 
-def concatenate(b: Builder, arrays: Any, axis: Any = 0) -> Array:
+def concatenate(b: Builder, arrays: object, axis: object = 0) -> Array:
     parts = _parts(b, arrays)
     first, axis = parts[0], axis_of(axis, len(parts[0].shape))
     rely_on_order(b, *parts)
@@ -132,29 +136,29 @@ def _parts(b: Builder, arrays: Any) -> list[Array]:
     return parts  # type: ignore[no-any-return]
 
 
-def expanded(b: Builder, a: Shaped, axis: Any) -> Array:
+def expanded(b: Builder, a: Shaped, axis: object) -> Array:
     axes: list[int | None] = [*range(len(a.shape))]
     axes.insert(axis_of(axis, len(axes) + 1), None)
     return with_axes(b.solid(a), axes)
 
 
-def stack(b: Builder, arrays: Any, axis: Any = 0) -> Array:
+def stack(b: Builder, arrays: object, axis: object = 0) -> Array:
     return concatenate(b, [expanded(b, part, axis) for part in _parts(b, arrays)], axis)
 
 
-def hstack(b: Builder, tup: Any) -> Array:
+def hstack(b: Builder, tup: object) -> Array:
     parts = _parts(b, tup)
     return concatenate(b, parts, int(len(parts[0].shape) > 1))
 
 
-def _matrices(axis: int, b: Builder, tup: Any) -> Array:
+def _matrices(axis: int, b: Builder, tup: object) -> Array:
     parts = [expanded(b, x, axis) if len(x.shape) == 1 else x for x in _parts(b, tup)]
     return concatenate(b, parts, axis)
 
 
-def vstack(b: Builder, tup: Any) -> Array:
+def vstack(b: Builder, tup: object) -> Array:
     return _matrices(0, b, tup)
 
 
-def column_stack(b: Builder, tup: Any) -> Array:
+def column_stack(b: Builder, tup: object) -> Array:
     return _matrices(1, b, tup)

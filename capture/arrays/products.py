@@ -17,7 +17,7 @@ from .routines import ask_numpy
 from .views import as_value, read, reshaped, with_axes, write
 
 
-def _factors(b: Builder, left: Any, right: Any) -> list[Array]:
+def _factors(b: Builder, left: object, right: object) -> list[Array]:
     for factor in (left, right):
         if not (isinstance(factor, Array | Formula) and factor.shape):
             raise refusal(f"a matrix product with {described(factor)}")
@@ -30,7 +30,7 @@ def _shape(b: Builder, x: Array, y: Array) -> list[Expr]:
     return [*x.shape[-2:-1], *y.shape[-2:][1:]]
 
 
-def matmul(b: Builder, left: Any, right: Any, /) -> Any:
+def matmul(b: Builder, left: object, right: object, /) -> Any:
     x, y = _factors(b, left, right)
     shape = _shape(b, x, y)
     if len(x.shape) > 2 or len(y.shape) > 2:
@@ -69,7 +69,7 @@ def _finished(b: Builder, result: Array) -> Any:
     return result if value is None else as_value(value)
 
 
-def dot(b: Builder, left: Any, right: Any, /) -> Any:
+def dot(b: Builder, left: object, right: object, /) -> Any:
     x, y = _factors(b, left, right)
     if len(x.shape) > 2 or len(y.shape) > 2:
         raise refusal("`np.dot` of more than two dimensions")
@@ -103,6 +103,6 @@ def _forward(b: Builder, vector: Array) -> Array:
     return vector
 
 
-def outer(b: Builder, left: Any, right: Any, /) -> Any:
+def outer(b: Builder, left: object, right: object, /) -> Any:
     x, y = (reshaped(b, factor, -1) for factor in _factors(b, left, right))
     return ufuncs.call(b, np.multiply, with_axes(x, [0, None]), with_axes(y, [None, 0]))

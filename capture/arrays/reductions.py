@@ -59,7 +59,7 @@ class _Reduction:
         ]
         return view(result, self.operand.shape, strides, self.operand.order)
 
-    def asked(self, function: Any, **keywords: Any) -> Any:
+    def asked(self, function: Any, **keywords: object) -> Any:
         return ask_numpy(self.b, function, [self.operand], self.keywords | keywords, self.shape)
 
     def folded(self, start: Element, combine: Callable[..., Any], signals: bool = False) -> Any:
@@ -94,7 +94,7 @@ class _Reduction:
             b.check(op("ne", shape[axis], 1), "no extent is 1")
         return is_outer
 
-    def by_numpy(self, ufunc: Any, start: Element | None) -> Any:
+    def by_numpy(self, ufunc: object, start: Element | None) -> Any:
         """Call the loop on each run of the innermost axes, or give None if NumPy might not.
 
         With no `start`, there must be one run for each result, which starts as its first element.
@@ -130,7 +130,9 @@ def _add(b: Builder, x: Any, y: Any) -> Element:
     return op("add", x, y) if isinstance(x, Expr) else complexes.by_parts("add", b, x, y)
 
 
-def _total(function: Any, symbol: str, b: Builder, a: Shaped, axis: Any, keepdims: Any) -> Any:
+def _total(
+    function: Any, symbol: str, b: Builder, a: Shaped, axis: object, keepdims: object
+) -> Any:
     kind = function(np.ones(1, a.kind)).dtype.type
     reduction = _Reduction(b, as_kind(b, a, kind), axis, keepdims)
     if not STORED[kind].is_float:
@@ -143,15 +145,15 @@ def _total(function: Any, symbol: str, b: Builder, a: Shaped, axis: Any, keepdim
     return reduction.by_numpy(np.add, zero_of(b, kind)) or reduction.asked(function)
 
 
-def total(b: Builder, a: Shaped, axis: Any = None, *, keepdims: Any = False) -> Any:
+def total(b: Builder, a: Shaped, axis: object = None, *, keepdims: object = False) -> Any:
     return _total(np.sum, "+", b, a, axis, keepdims)
 
 
-def product(b: Builder, a: Shaped, axis: Any = None, *, keepdims: Any = False) -> Any:
+def product(b: Builder, a: Shaped, axis: object = None, *, keepdims: object = False) -> Any:
     return _total(np.prod, "*", b, a, axis, keepdims)
 
 
-def mean(b: Builder, a: Shaped, axis: Any = None, *, keepdims: Any = False) -> Any:
+def mean(b: Builder, a: Shaped, axis: object = None, *, keepdims: object = False) -> Any:
     reduction = _Reduction(b, a, axis, keepdims)
     if not STORED[a.kind].is_float or a.kind in COMPLEX_PARTS:
         return reduction.asked(np.mean)
@@ -162,7 +164,9 @@ def mean(b: Builder, a: Shaped, axis: Any = None, *, keepdims: Any = False) -> A
     return result if isinstance(result, Array | Formula) else as_value(result)
 
 
-def extreme(name: str, b: Builder, a: Shaped, axis: Any = None, *, keepdims: Any = False) -> Any:
+def extreme(
+    name: str, b: Builder, a: Shaped, axis: object = None, *, keepdims: object = False
+) -> Any:
     """`name` is "min" or "max"."""
     reduction, ty = _Reduction(b, a, axis, keepdims), STORED[a.kind]
     if a.kind in COMPLEX_PARTS:
@@ -191,7 +195,9 @@ def extreme(name: str, b: Builder, a: Shaped, axis: Any = None, *, keepdims: Any
     return result
 
 
-def truths(name: str, b: Builder, a: Shaped, axis: Any = None, *, keepdims: Any = False) -> Any:
+def truths(
+    name: str, b: Builder, a: Shaped, axis: object = None, *, keepdims: object = False
+) -> Any:
     """`any` for the name "or", and `all` for "and"."""
     reduction = _Reduction(b, as_kind(b, a, np.bool_), axis, keepdims)
     return reduction.folded(constant(name == "and", BOOL), lambda b, x, y: op(name, x, y))
@@ -202,7 +208,9 @@ def count_nonzero(b: Builder, a: Shaped) -> Any:
     return number(type(np.count_nonzero(np.ones(1))), count)
 
 
-def position(name: str, b: Builder, a: Shaped, axis: Any = None, *, keepdims: Any = False) -> Any:
+def position(
+    name: str, b: Builder, a: Shaped, axis: object = None, *, keepdims: object = False
+) -> Any:
     """`argmin` or `argmax`: that of the first extreme, or of the first NaN."""
     if axis is not None or keepdims is not False or a.kind in COMPLEX_PARTS:
         return statistic(getattr(np, f"arg{name}"), b, a, axis, keepdims=keepdims)
@@ -224,7 +232,13 @@ def position(name: str, b: Builder, a: Shaped, axis: Any = None, *, keepdims: An
 
 
 def statistic(
-    function: Any, b: Builder, a: Shaped, axis: Any = None, *, keepdims: Any = False, **rest: Any
+    function: Any,
+    b: Builder,
+    a: Shaped,
+    axis: object = None,
+    *,
+    keepdims: object = False,
+    **rest: Any,
 ) -> Any:
     """One that NumPy works out."""
     reduction = _Reduction(b, a, axis, keepdims)

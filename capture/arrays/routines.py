@@ -51,10 +51,10 @@ class Routine:
     results: tuple[_Passed, ...]
     watched: frozenset[str]
 
-    def __call__(self, *values: Any) -> bool:
+    def __call__(self, *values: object) -> bool:
         words = iter(values)
 
-        def given(value: Any) -> Any:
+        def given(value: object) -> Any:
             return value.take(words) if type(value) is _Passed else value
 
         args, keywords = [*map(given, self.args)], {k: given(x) for k, x in self.keywords}
@@ -103,7 +103,7 @@ def ask_numpy(
         results.append(allocate(b, model.dtype.type, shape, order_of(model)))
     words: list[Expr | core.Slice] = []
 
-    def passed(value: Any) -> Any:
+    def passed(value: object) -> Any:
         if isinstance(value, Array):
             layout = in_bytes(value, value.origin), *value.shape
             words.extend([core.Slice(value.memory, _ALL), *layout])
@@ -122,7 +122,7 @@ def ask_numpy(
     return values if len(shapes) > 1 else values[0]
 
 
-def _sample(value: Any) -> Any:
+def _sample(value: object) -> Any:
     if isinstance(value, Array):
         small = sample(value)
         if small.ndim > 1:  # Linear algebra wants a matrix that is positive definite.

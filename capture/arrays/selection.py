@@ -34,7 +34,7 @@ from .reductions import total
 from .views import Element, indexed, offset_of, position_in, read, value_of, view, write
 
 
-def load(b: Builder, array: Array, key: Any) -> Any:
+def load(b: Builder, array: Array, key: object) -> Any:
     if not isinstance(key, Array | Formula):
         return value_of(b, indexed(b, array, key))
     key = b.solid(key)
@@ -90,7 +90,7 @@ def _gathered(b: Builder, array: Array, indices: Array) -> Array:
     return result
 
 
-def stored(b: Builder, kind: type, value: Any, fills: bool) -> Element:
+def stored(b: Builder, kind: type, value: object, fills: bool) -> Element:
     """A number as assignment converts it, for one element or, if it `fills`, for many."""
     if kind in COMPLEX_PARTS:
         return complexes.converted(b, value, kind)
@@ -102,7 +102,7 @@ def stored(b: Builder, kind: type, value: Any, fills: bool) -> Element:
     return b.let(element(b, value, ty))
 
 
-def store(b: Builder, array: Array, key: Any, value: Any) -> None:
+def store(b: Builder, array: Array, key: object, value: object) -> None:
     if isinstance(key, Array | Formula):
         _store_masked(b, array, b.solid(key), value)
         return
@@ -129,7 +129,7 @@ def _refuse_tangle(b: Builder, target: Array, source: Array | Formula) -> None:
             require_apart(b, source, target)
 
 
-def _store_masked(b: Builder, array: Array, mask: Array, value: Any) -> None:
+def _store_masked(b: Builder, array: Array, mask: Array, value: object) -> None:
     if mask.kind is not np.bool_:
         raise refusal("assignment through an array of indices")
     b.host.require_writable(array)

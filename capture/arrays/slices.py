@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...runtime.core.nodes import Expr
 from ..builder import Builder
 from ..conversions import index
@@ -25,7 +23,7 @@ def selected(b: Builder, key: slice, extent: Expr) -> tuple[Expr, Expr, Expr]:
     low = b.let(pick(backward, constant(-1), 0), "low")
     high = b.let(op("add", extent, low, exact=True), "high")
 
-    def bound(given: Any, default: Expr) -> Expr:
+    def bound(given: object, default: Expr) -> Expr:
         if given is None:
             return b.let(default, "bound")
         value = b.let(index(b, given, _ROLE), "bound")

@@ -127,14 +127,14 @@ _COMPLEXES: dict[Any, Rule] = {
 }
 
 
-def is_numpys(ufunc: Any) -> bool:
+def is_numpys(ufunc: object) -> bool:
     """Whether it works element by element, gives one result, and is known to need no GIL."""
     if type(ufunc) is not np.ufunc:
         return False
     return ufunc.nout == 1 and not ufunc.signature and getattr(np, ufunc.__name__, 0) is ufunc
 
 
-def kinds_of(value: Any) -> list[type]:
+def kinds_of(value: object) -> list[type]:
     if isinstance(value, Array | Formula):
         return [value.kind]
     if is_complex(value):
@@ -173,7 +173,7 @@ def _dtypes(ufunc: Any, *kinds: type) -> Any:
     return ufunc.resolve_dtypes((*given, None))
 
 
-def operand_of(b: Builder, value: Any, kind: type) -> Operand:
+def operand_of(b: Builder, value: object, kind: type) -> Operand:
     """An array or a number, converted to this kind."""
     if isinstance(value, Array | Formula):
         return as_kind(b, value, kind)
@@ -264,7 +264,7 @@ def _require_plain_output(b: Builder, ufunc: Any, operands: Sequence[Operand], o
             require_apart(b, array, out)
 
 
-def _has_shape(value: Any) -> bool:
+def _has_shape(value: object) -> bool:
     return isinstance(value, Array | Formula)
 
 
@@ -294,7 +294,7 @@ def _as_array(b: Builder, operand: Operand, kind: type) -> Array:
 
 
 def numpy_loop(
-    b: Builder, ufunc: Any, operands: Sequence[Operand], kinds: Sequence[type], buffered: bool
+    b: Builder, ufunc: object, operands: Sequence[Operand], kinds: Sequence[type], buffered: bool
 ) -> Array:
     """One call of the loop for these kinds. With `buffered`, NumPy may not pass its strides on."""
     arrays = [_as_array(b, *pair) for pair in zip(operands, kinds, strict=False)]
@@ -339,7 +339,7 @@ def run_loop(
     b.emit(core.CallC(here(), None, name, found[0], args, work))
 
 
-def where(b: Builder, condition: Any, x: Any, y: Any, /) -> Formula:
+def where(b: Builder, condition: object, x: object, y: object, /) -> Formula:
     def dtypes(*kinds: type) -> list[Any]:
         return [np.result_type(*(kind(1) for kind in kinds))]
 
@@ -359,7 +359,7 @@ def chosen(b: Builder, condition: Expr, x: Any, y: Any) -> Element:
     return pick(condition, x, y, "select")
 
 
-def clip(b: Builder, array: Array | Formula, low: Any = None, high: Any = None, /) -> Any:
+def clip(b: Builder, array: Array | Formula, low: object = None, high: object = None, /) -> Any:
     if low is None or high is None:
         return call(b, *((np.minimum, array, high) if low is None else (np.maximum, array, low)))
     if _has_shape(low) or _has_shape(high):

@@ -104,7 +104,7 @@ def position_in(b: Builder, given: Expr, extent: Expr) -> Expr:
     return position
 
 
-def indexed(b: Builder, array: Array, key: Any) -> Array:
+def indexed(b: Builder, array: Array, key: object) -> Array:
     """NumPy's basic indexing. An element is given as a view with no axes."""
     keys, rank = list(key) if type(key) is tuple else [key], len(array.shape)
     count, dots = sum(k is not None and k is not ... for k in keys), [k is ... for k in keys]
@@ -133,7 +133,7 @@ def indexed(b: Builder, array: Array, key: Any) -> Array:
     return with_axes(view(array, shape, strides, array.order, origin=origin), axes)
 
 
-def axis_of(axis: Any, rank: int) -> int:
+def axis_of(axis: object, rank: int) -> int:
     """An axis that a call names, counted from the start."""
     if not (type(axis) is int or isinstance(axis, np.integer)):
         raise refusal(f"an axis that is not a constant, but {described(axis)},")
@@ -151,7 +151,7 @@ def axes_of(axes: Any, rank: int) -> list[int]:
     return found
 
 
-def transposed(array: Array, axes: Any = None) -> Array:
+def transposed(array: Array, axes: object = None) -> Array:
     rank = len(array.shape)
     order = axes_of(axes, rank)[:: -1 if axes is None else 1]
     if len(order) != rank:
@@ -159,14 +159,14 @@ def transposed(array: Array, axes: Any = None) -> Array:
     return with_axes(array, order)
 
 
-def swapped(array: Array, first: Any, second: Any) -> Array:
+def swapped(array: Array, first: object, second: object) -> Array:
     axes = [*range(len(array.shape))]
     first, second = axis_of(first, len(axes)), axis_of(second, len(axes))
     axes[first], axes[second] = second, first
     return with_axes(array, axes)
 
 
-def flipped(b: Builder, array: Array, axis: Any = None) -> Any:
+def flipped(b: Builder, array: Array, axis: object = None) -> Any:
     axes = axes_of(axis, len(array.shape))
     key = (slice(None, None, -1 if k in axes else None) for k in range(len(array.shape)))
     return value_of(b, indexed(b, array, tuple(key)))
@@ -202,7 +202,7 @@ def checked_size(b: Builder, extents: Sequence[Expr]) -> Expr:
     return size
 
 
-def reshaped(b: Builder, array: Array, shape: Any) -> Array:
+def reshaped(b: Builder, array: Array, shape: object) -> Array:
     extents, size = extents_of(b, shape), b.let(size_of(array.shape), "size")
     free = [axis for axis, extent in enumerate(extents) if known(extent) == -1][:1]
     others = [extent for axis, extent in enumerate(extents) if axis not in free]

@@ -41,25 +41,25 @@ class _Conversion:
         """By `id`, the dimensions that the Relax function has defined so far."""
 
     @classmethod
-    def rule(cls, *kinds: Any) -> Callable[[_Rule], _Rule]:
+    def rule(cls, *kinds: object) -> Callable[[_Rule], _Rule]:
         def register(rule: _Rule) -> _Rule:
             cls.rules.update(dict.fromkeys(kinds, rule))
             return rule
 
         return register
 
-    def key(self, value: Any) -> Hashable | None:
+    def key(self, value: object) -> Hashable | None:
         """The identity of a value, if it has one that matters."""
         raise NotImplementedError
 
-    def place(self, value: Any) -> Place | None:
+    def place(self, value: object) -> Place | None:
         raise NotImplementedError
 
-    def refusal(self, failure: Exception, value: Any) -> DiagnosticError:
+    def refusal(self, failure: Exception, value: object) -> DiagnosticError:
         """The error for a value that has no rule (a `LookupError`), or whose rule failed."""
         raise NotImplementedError
 
-    def _rule_for(self, value: Any) -> Rule:
+    def _rule_for(self, value: object) -> Rule:
         for cls in type(value).__mro__:
             # A subclass of a node class means something else, and needs a rule of its own.
             if cls in self.rules and (cls is type(value) or not isinstance(value, Node)):
@@ -178,7 +178,7 @@ class Exporter(_Conversion):
         except StopIteration as stop:
             return stop.value
 
-    def _rule_for(self, value: Any) -> Rule:
+    def _rule_for(self, value: object) -> Rule:
         twin = getattr(value, "twin", None) if isinstance(value, Twinned) else None
         if twin is None or twin.kind is not type(value) or not (twin.firm or self._lending):
             return super()._rule_for(value)
@@ -186,13 +186,13 @@ class Exporter(_Conversion):
             return lambda out, var: self.global_vars.setdefault(var.name_hint, twin.value)
         return lambda out, var: twin.value
 
-    def key(self, value: Any) -> Hashable | None:
+    def key(self, value: object) -> Hashable | None:
         return None if type(value) in (tuple, list) else id(value)
 
-    def place(self, value: Any) -> Place | None:
+    def place(self, value: object) -> Place | None:
         return value if isinstance(value, Node) else None
 
-    def refusal(self, failure: Exception, value: Any) -> DiagnosticError:
+    def refusal(self, failure: Exception, value: object) -> DiagnosticError:
         name = getattr(type(value), "tag", type(value).__name__)
         if isinstance(failure, NoRule):
             return cannot_export(f"`{name}`")
@@ -216,11 +216,11 @@ class Importer(_Conversion):
         is_node = isinstance(value, tvm_ffi.Object) and not isinstance(value, str | tvm_ffi.Array)
         return value.__chandle__() if is_node else None
 
-    def place(self, value: Any) -> Place | None:
+    def place(self, value: object) -> Place | None:
         span = getattr(value, "span", None)
         return self._span(span) if isinstance(span, tvm.ir.Span | tvm.ir.SequentialSpan) else None
 
-    def refusal(self, failure: Exception, value: Any) -> DiagnosticError:
+    def refusal(self, failure: Exception, value: object) -> DiagnosticError:
         name = type(value).__name__
         if isinstance(failure, NoRule):
             return cannot_import(f"`{name}`")
@@ -238,7 +238,9 @@ def cannot_import(what: str) -> DiagnosticError:
     return error("cannot-import", f"irloom has no form for TVM's {what}")
 
 
-def mirror(ours: Any, theirs: Any, arguments: str, *, span: bool = True, build: Any = None) -> None:
+def mirror(
+    ours: Any, theirs: object, arguments: str, *, span: bool = True, build: Any = None
+) -> None:
     """Both rules for classes whose fields have the same names and meanings.
 
     `arguments` names the fields that TVM's constructor, or `build`, takes before the span.
@@ -259,7 +261,7 @@ def mirror(ours: Any, theirs: Any, arguments: str, *, span: bool = True, build: 
         _MIRRORED[export] = fetch if names[1:] else lambda node: (fetch(node),), build
 
     @imports(theirs)
-    def import_(into: Importer, obj: Any) -> Steps:
+    def import_(into: Importer, obj: object) -> Steps:
         values = []
         for name in fields:
             values.append((yield getattr(obj, name)))

@@ -39,7 +39,7 @@ def _import_layout(into: Importer, tiles: Any) -> Steps:
 
 
 @imports(type(theirs.layout.S[1]))
-def _import_spec(into: Importer, spec: Any) -> Steps:
+def _import_spec(into: Importer, spec: object) -> Steps:
     tiles = yield theirs.layout.TileLayout(spec)
     given = {"shard": tiles.shard, "replica": list(tiles.replica)}
     return Spec({part: steps for part, steps in given.items() if steps}, Distance(tiles.offset))
@@ -62,7 +62,7 @@ def _export_distance(out: Exporter, distance: Distance) -> Steps:
 
 
 @imports(type(1 @ theirs.layout.m), type(1 @ theirs.layout.m + 1))
-def _import_distance(into: Importer, distance: Any) -> Steps:
+def _import_distance(into: Importer, distance: object) -> Steps:
     """What TVM's `4 @ laneid`, or a sum of such terms, gives in a script."""
     return (yield theirs.layout.S[1] + distance).offset
 

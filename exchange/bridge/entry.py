@@ -17,7 +17,7 @@ _INSTALL = (
 )
 
 
-def to_tvm(obj: Any) -> Any:
+def to_tvm(obj: object) -> Any:
     """A module, a function or any part of one as TVM's IR, with its spans.
 
     What TVM has no form for raises a `DiagnosticError` at its line.
@@ -28,7 +28,7 @@ def to_tvm(obj: Any) -> Any:
     return _rules("to_tvm").Exporter().run(root)
 
 
-def from_tvm(obj: Any) -> Any:
+def from_tvm(obj: object) -> Any:
     """TVM's IR as irloom's. A node with no span takes its parent's, or else that of this call."""
     return _rules("from_tvm").Importer().run(obj)
 

@@ -50,7 +50,7 @@ mirror(
 )
 
 
-def _tensor_type(shape: Any, dtype: Any, vdevice: Any, ndim: int, span: Any) -> Any:
+def _tensor_type(shape: object, dtype: Any, vdevice: object, ndim: int, span: Any) -> Any:
     """TVM keeps a dtype of `void` only if it is given by name."""
     name = None if dtype is None else str(dtype.dtype) or "void"
     return theirs.TensorType(shape, name, vdevice, ndim if shape is None else -1, span)

@@ -37,7 +37,7 @@ class Session:
         """From now on, adopt calls that mean nothing to irloom: the result is only for TVM."""
         self._importer.keeps_unknown_operators = True
 
-    def adopt(self, value: Any, fully: bool) -> Any:
+    def adopt(self, value: object, fully: bool) -> Any:
         if isinstance(value, _NEVER):
             return value
         if isinstance(value, _ALWAYS):
@@ -70,7 +70,7 @@ class Session:
                 _pair(ours, theirs, firm=True)
         return result
 
-    def lend(self, value: Any) -> Any:
+    def lend(self, value: object) -> Any:
         if isinstance(value, IRModule):  # Its functions get variables of their own.
             return Exporter().run(value)
         done = self._exporter.done
@@ -83,7 +83,7 @@ class Session:
         return result
 
 
-def _pair(ours: Any, theirs: Any, firm: bool) -> None:
+def _pair(ours: object, theirs: object, firm: bool) -> None:
     if isinstance(ours, expr.Twinned) and (firm or not hasattr(ours, "twin")):
         object.__setattr__(ours, "twin", Twin(theirs, type(ours), firm))
 

@@ -182,7 +182,7 @@ def _import_attrs(into: Importer, attrs: Any) -> Steps:
     )
 
 
-def _unboxed(value: Any) -> Any:
+def _unboxed(value: object) -> Any:
     if type(value) is tuple:
         return tuple(map(_unboxed, value))
     return value.value if isinstance(value, expr.IntImm | expr.FloatImm) else value
@@ -216,7 +216,7 @@ def _global_var(out: Exporter, name: str) -> Any:
     return out.global_vars[name]
 
 
-def set_type(theirs: Any, ty: Any) -> Any:
+def set_type(theirs: object, ty: Any) -> Any:
     """Give a type to an expression whose constructor takes none."""
     _update_type(theirs, ty)
     return theirs
@@ -271,7 +271,7 @@ def _import_module(into: Importer, module: Any) -> Steps:
     )
 
 
-def _with_python(member: PyFunc, name: str, module: Any) -> Any:
+def _with_python(member: PyFunc, name: str, module: object) -> Any:
     """Add what TVM keeps beside a module's nodes. Its passes make modules without that."""
     function = getattr(module, "pyfuncs", {}).get(name)
     return getattr(module, "irloom_pyfuncs", {}).get(name) or member.replace(live=Live(function))

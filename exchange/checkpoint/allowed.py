@@ -95,13 +95,13 @@ class Allowed:
         advice = "; save the model's `state_dict()` instead" if ".nn." in name else ""
         raise CheckpointError(f"the class or function {quoted(written)} is not allowed{advice}")
 
-    def _copied(self, items: Any) -> Any:
+    def _copied(self, items: object) -> Any:
         if not isinstance(items, list | tuple | dict):
             raise CheckpointError(f"a container is made from {quoted(items)}")
         self.budget.spend(_ITEM_BYTES * len(items), "a container")
         return items
 
-    def _dict(self, items: Any = ()) -> dict[Any, Any]:
+    def _dict(self, items: object = ()) -> dict[Any, Any]:
         pairs = self._copied(items).items() if isinstance(items, dict) else self._copied(items)
         return {self.keys.checked(key): value for key, value in pairs}
 
@@ -128,7 +128,7 @@ class Allowed:
         return self._array(data, dtype, shape, "F" if is_fortran else "C")
 
     def _array(
-        self, data: object, dtype: object, size: object, order: Any = "C", axes: object = None
+        self, data: object, dtype: object, size: object, order: object = "C", axes: object = None
     ) -> Array:
         shape, raw = naturals(size, "an array's size"), self._bytes(data)
         if not isinstance(dtype, np.dtype) or math.prod(shape) * dtype.itemsize != len(raw):
@@ -167,7 +167,7 @@ def _refuse_meta(*_: object) -> None:
     raise CheckpointError("a tensor was saved from the `meta` device, so it has no data")
 
 
-def _with_attributes(rebuild: object, _class: object, arguments: Any, _state: object) -> object:
+def _with_attributes(rebuild: object, _class: object, arguments: object, _state: object) -> object:
     """A tensor that had Python attributes, which are dropped."""
     match rebuild, arguments:
         case Global(name, function), tuple() if function and name.startswith("torch._utils."):

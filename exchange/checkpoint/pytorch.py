@@ -31,7 +31,7 @@ def read_legacy(file: File) -> Any:
     return _checked(_Legacy(file).read())
 
 
-def _checked(value: Any) -> Any:
+def _checked(value: object) -> Any:
     check_structure(value, (*_DATA, *records.VALUES))
     return value
 

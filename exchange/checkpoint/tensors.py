@@ -131,20 +131,22 @@ class Tensors:
             view.flags.writeable = False  # As `np.broadcast_to` does.
         return view
 
-    def typed(self, storage: Any, offset: Any, size: Any, stride: Any, *rest: Any) -> Array:
+    def typed(
+        self, storage: object, offset: object, size: object, stride: object, *rest: object
+    ) -> Array:
         """A tensor of its storage's type. `rest` is `requires_grad`, hooks and maybe flags."""
         dtype = self._identify(storage).dtype
         return self.untyped(storage, offset, size, stride, None, None, dtype, *rest[2:])
 
     def untyped(
         self,
-        storage: Any,
-        offset: Any,
-        size: Any,
-        stride: Any,
-        _requires_grad: Any,
-        _hooks: Any,
-        dtype: Any,
+        storage: object,
+        offset: object,
+        size: object,
+        stride: object,
+        _requires_grad: object,
+        _hooks: object,
+        dtype: object,
         flags: Any = None,
     ) -> Array:
         if not isinstance(dtype, str) or dtype not in STORED_AS or dtype in QUANTIZED_BITS:
@@ -164,7 +166,7 @@ class Tensors:
         return array
 
     def quantized(
-        self, storage: Any, offset: Any, size: Any, stride: Any, parameters: Any, *_: Any
+        self, storage: Any, offset: Any, size: Any, stride: Any, parameters: object, *_: object
     ) -> Array:
         dtype = self._identify(storage).dtype
         if dtype not in QUANTIZED_BITS:
@@ -180,7 +182,9 @@ class Tensors:
             np.subtract(levels, zero, out=values, casting="unsafe")
             return np.multiply(values, scale, out=values, casting="unsafe")
 
-    def nested(self, buffer: Any, sizes: Any, strides: Any, offsets: Any) -> list[Array]:
+    def nested(
+        self, buffer: object, sizes: object, strides: object, offsets: object
+    ) -> list[Array]:
         """The tensors of a nested tensor, which may differ in shape."""
         flat = tensor(buffer, "a nested tensor's data")
         if flat.ndim != 1 or not flat.flags.c_contiguous:

@@ -61,7 +61,7 @@ class Keys:
         self.types = _KEY_TYPES + scalars
         self.by_hash: dict[int, set[object]] = {}
 
-    def checked(self, key: Any) -> Any:
+    def checked(self, key: object) -> Any:
         if type(key) is str and len(key) < _MAX_NAME:
             return key
         parts = [key]

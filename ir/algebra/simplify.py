@@ -119,7 +119,7 @@ def simplify(expr: Expr) -> Expr:
     return Analyzer().simplify(expr)
 
 
-def extent_between(start: Any, stop: Any) -> Expr:
+def extent_between(start: object, stop: object) -> Expr:
     """The simplified `stop - start`. Either may be a Python integer."""
     if type(stop) is Add and type(stop.b) is IntImm and is_alike(stop.a, start):
         return stop.b
@@ -137,7 +137,7 @@ def is_alike(a: Any, b: Any, depth: int = 6) -> bool:
     return isinstance(a, Binary) and is_alike(a.b, b.b, depth - 1) and is_alike(a.a, b.a, depth - 1)
 
 
-def constant_difference(a: Any, b: Any) -> int | None:
+def constant_difference(a: object, b: object) -> int | None:
     """`a - b` if that is provably a constant. Either may be a Python integer."""
     a, b = as_prim(a), as_prim(b)
     if type(a) is IntImm and type(b) is IntImm:
@@ -149,11 +149,11 @@ def constant_difference(a: Any, b: Any) -> int | None:
     return Analyzer().difference(a, b)
 
 
-def provably_equal(a: Any, b: Any) -> bool:
+def provably_equal(a: object, b: object) -> bool:
     """Whether two integers are equal for all values of their variables."""
     return a is b or constant_difference(a, b) == 0
 
 
-def provably_different(a: Any, b: Any) -> bool:
+def provably_different(a: object, b: object) -> bool:
     """Whether two integers differ for all values of their variables."""
     return a is not b and bool(constant_difference(a, b))

@@ -187,7 +187,7 @@ def expression(root: Term) -> Expr:
     return result
 
 
-def is_choice(item: Any) -> bool:
+def is_choice(item: object) -> bool:
     return type(item) is Select or (type(item) is Call and item.op is scalar.IF_THEN_ELSE)
 
 
@@ -204,7 +204,7 @@ def _operand_fields(item: Any) -> list[str]:
     return [field.name for field in fields]
 
 
-def _operands(item: Any) -> list[Any]:
+def _operands(item: object) -> list[Any]:
     operands: list[Any] = []
     for name in _operand_fields(item):
         value = getattr(item, name)

@@ -47,21 +47,21 @@ class _Field(NamedTuple):
     literals: tuple[Any, ...]
 
 
-def _options(hint: Any) -> tuple[tuple[type, ...], Any]:
+def _options(hint: object) -> tuple[tuple[type, ...], Any]:
     """The classes that a stored value may have, and the annotation of a tuple's items."""
     classes, item, _ = allowed(hint)
     also = {float: int, list: tuple}
     return (*classes, *(also[cls] for cls in classes if cls in also)), item
 
 
-def _field(name: str, hint: Any) -> _Field:
+def _field(name: str, hint: object) -> _Field:
     classes, item = _options(hint)
     items = _options(item)[0]
     is_flat = not any(issubclass(container, items) for container in _CONTAINERS)
     return _Field(name, classes, items if is_flat else None, allowed(hint).literals)
 
 
-def _hints(owner: Any) -> dict[str, Any]:
+def _hints(owner: object) -> dict[str, Any]:
     try:
         return typing.get_type_hints(owner)
     except (NameError, TypeError, AttributeError):  # They may name what only a checker imports.
@@ -104,7 +104,7 @@ def checked_reader(cls: Any, stored: tuple[str, ...]) -> NodeReader:
     return lambda operands, places, origin: map(checked, read(operands, places, origin))
 
 
-def _found(value: Any) -> str:
+def _found(value: object) -> str:
     if type(value) is tuple:
         return (
             f"a tuple of {', '.join(sorted({type(item).__name__ for item in value})) or 'nothing'}"

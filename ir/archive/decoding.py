@@ -200,7 +200,7 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _attrs(keys: Any) -> _Start:
+def _attrs(keys: object) -> _Start:
     if type(keys) is not list or set(map(type, keys)) - {str} or len(set(keys)) != len(keys):
         raise ArchiveError("its header is corrupt: the keys of a mapping are not distinct strings")
 
@@ -211,7 +211,7 @@ def _attrs(keys: Any) -> _Start:
     return start
 
 
-def _float(bits: Any) -> Any:
+def _float(bits: object) -> Any:
     if type(bits) is not int or not 0 <= bits < 1 << 64:
         raise ArchiveError(f"the bits of a float are {shown(bits)}")
     return struct.unpack("<d", struct.pack("<Q", bits))[0]

@@ -56,7 +56,7 @@ def _boolean_arithmetic(symbol: str) -> DiagnosticError:
     )
 
 
-def _ordered(left: Any, right: Any) -> tuple[Expr, Expr]:
+def _ordered(left: object, right: object) -> tuple[Expr, Expr]:
     """`unify` for an operator that needs the operands' order, which a lost sign would change."""
     if not (isinstance(left, Expr) and isinstance(right, Expr)) or left.ty is right.ty:
         return unify(left, right)
@@ -85,7 +85,7 @@ def _may_be_negative(value: Expr) -> bool:
     )
 
 
-def _sign_givers(value: Any) -> tuple[Expr, ...]:
+def _sign_givers(value: object) -> tuple[Expr, ...]:
     if isinstance(value, _KEEP_SIGN):
         return value.a, value.b
     return (value.b,) if type(value) is scalar.FloorMod else ()
@@ -145,7 +145,7 @@ def _is_index(ty: PrimType) -> bool:
     return ty is INT32 or ty is INT64
 
 
-def negate(value: Any) -> Expr:
+def negate(value: object) -> Expr:
     value = as_prim(value)
     if value.ty.kind in ("uint", "bool"):
         return subtract(0 if value.ty.kind == "bool" else const(0, value.ty), value)
@@ -153,7 +153,7 @@ def negate(value: Any) -> Expr:
 
 
 def _division(cls: type[Binary], remainder: bool) -> Rule:
-    def divide(left: Any, right: Any) -> Expr:
+    def divide(left: object, right: object) -> Expr:
         a, b = _ordered(left, right)
         if not a.ty.is_integer and cls not in (scalar.Div, scalar.Mod):
             raise _needs_integers(cls, a.ty).help(
@@ -188,7 +188,7 @@ floordiv = _division(scalar.FloorDiv, remainder=False)
 floormod = _division(scalar.FloorMod, remainder=True)
 
 
-def true_divide(a: Any, b: Any) -> Expr:
+def true_divide(a: object, b: object) -> Expr:
     left, right = unify(a, b)
     if not left.ty.is_float:
         raise error("integer-division", "`/` is ambiguous for two integers").help(
@@ -198,7 +198,7 @@ def true_divide(a: Any, b: Any) -> Expr:
 
 
 def _extreme(cls: type[Binary]) -> Rule:
-    def choose(left: Any, right: Any) -> Expr:
+    def choose(left: object, right: object) -> Expr:
         a, b = _ordered(left, right)
         if isinstance(a, _CONSTANTS) and isinstance(b, _CONSTANTS):
             return const(cls.compute(a.value, b.value), a.ty)
@@ -212,7 +212,7 @@ maximum = _extreme(scalar.Max)
 
 
 def _comparison(cls: type[Binary]) -> Rule:
-    def compare(left: Any, right: Any) -> Expr:
+    def compare(left: object, right: object) -> Expr:
         if type(left) is float or type(right) is float:
             left, right = _rounded_like(left, right), _rounded_like(right, left)
         a, b = _ordered(left, right)
@@ -231,7 +231,7 @@ greater = _comparison(scalar.GT)
 greater_equal = _comparison(scalar.GE)
 
 
-def compared_as_written(cls: type[Binary], left: Any, right: Any) -> Expr:
+def compared_as_written(cls: type[Binary], left: object, right: object) -> Expr:
     """A comparison in which a literal takes the other side's type, and nothing is folded.
 
     That is how TVM parses `==` and `!=`, and any comparison that has a literal on its left.
@@ -258,7 +258,7 @@ def _literal_like(value: Any, other: Any) -> Any:
     return _like(value, other)
 
 
-def _like(value: Any, other: Any) -> Any:
+def _like(value: object, other: object) -> Any:
     """A Python integer in the type of the other operand, if it fits there."""
     if type(value) is int and isinstance(other, Expr) and isinstance(other.ty, PrimType):
         low, high = integer_range(other.ty)
@@ -268,7 +268,7 @@ def _like(value: Any, other: Any) -> Any:
 
 
 def _bitwise(cls: type[Binary], shift: bool = False) -> Rule:
-    def combine(left: Any, right: Any) -> Expr:
+    def combine(left: object, right: object) -> Expr:
         a, b = unify(_like(left, right), _like(right, left))
         if a.ty.is_float or (shift and not a.ty.is_integer):
             raise _needs_integers(cls, a.ty)
@@ -292,14 +292,14 @@ shift_left = _bitwise(scalar.LShift, shift=True)
 shift_right = _bitwise(scalar.RShift, shift=True)
 
 
-def bitwise_not(value: Any) -> Expr:
+def bitwise_not(value: object) -> Expr:
     operand = as_prim(value)
     if operand.ty.is_float:
         raise error("bad-operand", f"`~` needs an integer, not {operand.ty}").about(value)
     return scalar.BitwiseNot(operand, operand.ty)
 
 
-def truth(value: Any) -> Expr:
+def truth(value: object) -> Expr:
     """`value` as a boolean: like Python, a number is true unless it is zero."""
     operand = as_prim(value)
     if operand.ty.kind == "bool":
@@ -307,12 +307,12 @@ def truth(value: Any) -> Expr:
     return not_equal(operand, const(0, operand.ty))
 
 
-def logical_not(value: Any) -> Expr:
+def logical_not(value: object) -> Expr:
     operand = truth(value)
     return scalar.Not(operand, operand.ty)
 
 
-def if_then_else(condition: Any, then: Any, otherwise: Any) -> Expr:
+def if_then_else(condition: object, then: object, otherwise: object) -> Expr:
     test = truth(condition)
     if test.ty.lanes != 1:
         message = f"a condition must be a scalar, not {test.ty}"
@@ -328,7 +328,7 @@ def if_then_else(condition: Any, then: Any, otherwise: Any) -> Expr:
     return choice
 
 
-def to_type(value: Any, ty: PrimType) -> Expr:
+def to_type(value: object, ty: PrimType) -> Expr:
     """`value` in the type `ty`; a Python number goes there directly, keeping all its digits."""
     if type(value) is int or type(value) is float:
         return const(value, ty)

@@ -126,7 +126,7 @@ def _found(value: object) -> str:
     return value.ty.operators.kind if isinstance(value, Expr) else describe(value)
 
 
-def python_number(value: Any) -> int | float | None:
+def python_number(value: object) -> int | float | None:
     """The plain number for an enum member, a NumPy scalar or the like; None for anything else."""
     if isinstance(value, int):
         return operator.index(value) + 0
@@ -138,7 +138,7 @@ def python_number(value: Any) -> int | float | None:
     return None
 
 
-def as_integer(value: Any, role: str = "an index") -> Expr:
+def as_integer(value: object, role: str = "an index") -> Expr:
     """`value` as an integer expression. `role` says what it is for, in the error."""
     if type(value) is int and 0 <= value <= 0x7FFFFFFF:
         return IntImm.unchecked(value, INT32)
@@ -228,7 +228,7 @@ def _may_be_below_zero(value: Expr) -> bool:
     return type(value) is not Var or listener().may_be_negative(value)
 
 
-def _with_own_width(value: Any, other: Any) -> Expr:
+def _with_own_width(value: object, other: Any) -> Expr:
     """Beside an element of an array, a NumPy integer has its own width. As a size, it has not."""
     is_wide = not isinstance(value, Expr) and getattr(value, "dtype", None) == "int64"
     if is_wide and hasattr(other, "indices") and other.ty.is_integer:
@@ -236,7 +236,7 @@ def _with_own_width(value: Any, other: Any) -> Expr:
     return as_prim(value)
 
 
-def unify(a: Any, b: Any) -> tuple[Expr, Expr]:
+def unify(a: object, b: object) -> tuple[Expr, Expr]:
     """Two operands, converted to their common type."""
     if isinstance(a, Expr) and type(a) is not NamedInt:  # Shortcuts for the commonest operands.
         ty = a.ty

@@ -25,7 +25,7 @@ LONG_TEXT_AT_ONCE = 1 << 18
 
 
 class Show(Protocol):
-    def __call__(self, p: Any, value: Any, lowest: int = ANY, /) -> str:
+    def __call__(self, p: Any, value: object, lowest: int = ANY, /) -> str:
         """The text of `value`, in parentheses if its precedence is below `lowest`."""
 
 
@@ -43,7 +43,7 @@ def by_name(p: Any, variable: Any, show: Show) -> str:
     return name
 
 
-def _too_deep(p: Any, value: Any, lowest: int = ANY, /) -> NoReturn:
+def _too_deep(p: Any, value: object, lowest: int = ANY, /) -> NoReturn:
     raise TooBigError
 
 
@@ -84,7 +84,7 @@ def _later(p: Any, value: Any, lowest: int = ANY, /) -> str:
     return f"\0{len(p.operands) - 1}\0"
 
 
-def as_doc(write: Writer, p: Any, value: Any) -> Doc:
+def as_doc(write: Writer, p: Any, value: object) -> Doc:
     """What `write` gives for `value`, with its operands still to be printed."""
     operands, first = p.operands, len(p.operands)
     result = write(p, value, _later)
@@ -104,7 +104,7 @@ def direct(write: Writer) -> Callable[[Any, Any], Doc]:
     """Make a rule of `write(p, value, show)`, whose text must hold all that `show` gave it."""
 
     @wraps(write)
-    def rule(p: Any, value: Any) -> Doc:
+    def rule(p: Any, value: object) -> Doc:
         return as_doc(write, p, value)
 
     vars(rule)["write"] = write
@@ -114,7 +114,7 @@ def direct(write: Writer) -> Callable[[Any, Any], Doc]:
 def writer_of(rule: Callable[[Any, Any], Any]) -> Writer:
     """Any rule, in the form of a direct one."""
 
-    def write(p: Any, value: Any, show: Show) -> Text:
+    def write(p: Any, value: object, show: Show) -> Text:
         result = rule(p, value)
         return result if type(result) is Doc else p.writers[type(result)](p, result, show)
 

@@ -58,7 +58,7 @@ def split(template: str) -> tuple[str, list[tuple[int, str]]]:
     return first, [(ATOM if text[:1] in (".", "[") else ANY, text) for text in texts]
 
 
-def code(template: str, *values: Any, precedence: int = ATOM) -> Doc:
+def code(template: str, *values: object, precedence: int = ATOM) -> Doc:
     """`template` with a value in place of each `{}`."""
     if not values:
         return Doc([template], precedence)
@@ -84,7 +84,7 @@ def commas(values: Iterable[Any]) -> Doc:
     return Doc(_listed("", values, ""))
 
 
-def unless(value: Any, default: Any) -> Any:
+def unless(value: object, default: object) -> Any:
     """`value` as a keyword argument of `call`, which leaves it out if it equals `default`."""
     if value is default:
         return _OMITTED
@@ -100,7 +100,7 @@ def is_keyword_argument(name: str) -> bool:
     return name.isidentifier() and name.isascii() and not iskeyword(name)
 
 
-def call(function: Any, /, *arguments: Any, **keywords: Any) -> Doc:
+def call(function: Any, /, *arguments: object, **keywords: object) -> Doc:
     """`function(a, b, key=c)`. `function` is a dotted name, or any other value."""
     parts: list[Part] = [f"{function}("] if isinstance(function, str) else [(function, ATOM), "("]
     opened = len(parts)
@@ -117,25 +117,25 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Doc:
     return Doc(parts)
 
 
-def subscript(base: Any, indices: Iterable[Any]) -> Doc:
+def subscript(base: object, indices: Iterable[Any]) -> Doc:
     """`base[i, j]`, or `base[()]` if there is no index."""
     parts = _listed("[", indices, "]")
     return Doc([(base, ATOM), *(parts if len(parts) > 2 else ["[()]"])])
 
 
-def infix(left: Any, symbol: str, right: Any) -> Doc:
+def infix(left: object, symbol: str, right: object) -> Doc:
     """A binary operator of Python, with the parentheses that keep its operands apart."""
     level = PRECEDENCE[symbol]
     chains_left = level not in (COMPARISON, POWER)
     return Doc([(left, level + (not chains_left)), f" {symbol} ", (right, level + 1)], level)
 
 
-def prefix(symbol: str, operand: Any) -> Doc:
+def prefix(symbol: str, operand: object) -> Doc:
     """`not`, `-`, `+` or `~`."""
     level = NOT if symbol == "not" else UNARY
     return Doc(["not " if level == NOT else symbol, (operand, level + 1)], level)
 
 
-def lambda_(parameters: Iterable[Any], body: Any) -> Doc:
+def lambda_(parameters: Iterable[Any], body: object) -> Doc:
     parts = _listed("lambda ", parameters, ": ")
     return Doc([*(parts if len(parts) > 2 else ["lambda: "]), (body, ANY)], LAMBDA)

@@ -102,14 +102,14 @@ class Printer:
         self._steps_left = _STEPS_BEFORE_SIZE_CHECK
         self._is_measured = False
 
-    def line(self, template: str = "", *values: Any) -> None:
+    def line(self, template: str = "", *values: object) -> None:
         """Write `template` with a value in place of each `{}`."""
         if values:
             self.write(_filled, (template, values))
         else:
             self._texts.append(template and self._indent + template)
 
-    def write(self, write: Writer, value: Any) -> None:
+    def write(self, write: Writer, value: object) -> None:
         """Write the line that `write(p, value, show)` gives, as a direct rule would."""
         indent, texts = self._indent, self._texts
         if self._steps_left > 0 and not self.tracks:
@@ -138,7 +138,7 @@ class Printer:
             ]
             self._lines.above.setdefault(self._chain_starts[indent], []).extend(reversed(parts))
 
-    def block(self, template: str, *values: Any) -> _Block:
+    def block(self, template: str, *values: object) -> _Block:
         """Write a line and a colon. Within the `with`, lines are indented and names are local."""
         if values:
             self.write(_filled, (f"{template}:", values))
@@ -151,7 +151,7 @@ class Printer:
         return _Block(self)
 
     def function(
-        self, decorator: Any, name: str, parameters: Iterable[Any], returns: Any = None
+        self, decorator: object, name: str, parameters: Iterable[Any], returns: object = None
     ) -> _Block:
         """Like `block`, for a decorated `def`. Define its parameters first, inside a `scope`."""
         self.decorator(decorator)
@@ -163,12 +163,12 @@ class Printer:
         self.write(signature, list(parameters))
         return _FunctionBlock(self)
 
-    def decorator(self, value: Any) -> None:
+    def decorator(self, value: object) -> None:
         """Write `@value`. A text with a decorator is a program, and so lists its imports."""
         self._is_program = True
         self.write(lambda p, value, show: f"@{show(p, value)}", value)
 
-    def also_shows(self, *nodes: Any) -> None:
+    def also_shows(self, *nodes: object) -> None:
         """Give the range of the current statement to nodes that get no text of their own.
 
         Call it before the rule's first `yield`.
@@ -179,7 +179,7 @@ class Printer:
         """Names, notes and overrides last to the end of the `with`, or of the enclosing block."""
         return self._scopes
 
-    def note(self, key: Any, value: Any) -> None:
+    def note(self, key: object, value: object) -> None:
         """Set `context[key]` for the rest of the scope."""
         self._scopes.set(self.context, key, value)
 
@@ -198,11 +198,11 @@ class Printer:
         """A valid and unique name that belongs to no variable."""
         return Doc([self.names.scoped(hint)])
 
-    def alias(self, variable: Any, text: str) -> None:
+    def alias(self, variable: object, text: str) -> None:
         """Print `variable` as `text`, a dotted name, for the rest of the scope."""
         self._scopes.set(self.names.of, id(variable), text)
 
-    def is_defined(self, variable: Any) -> bool:
+    def is_defined(self, variable: object) -> bool:
         return id(variable) in self.names.of
 
     def dimension(self, variable: Any, type_var: bool = True) -> Doc:
@@ -238,7 +238,7 @@ class Printer:
                 self._lines.above.setdefault(place, []).append(line)
         return name
 
-    def text(self, value: Any) -> str:
+    def text(self, value: object) -> str:
         """`value` printed now, for the rare rule that needs it inside a string."""
         return self._render(code("{}", value), "")[0]
 
@@ -319,7 +319,7 @@ class Printer:
         return top + body, self._lines.printed(len(top)) if self.tracks else []
 
 
-def _can_move(value: Any, doc: Doc) -> bool:
+def _can_move(value: object, doc: Doc) -> bool:
     return hasattr(value, "node_fields") and hasattr(value, "ty") and len(doc.parts) > 1
 
 

@@ -31,7 +31,7 @@ class Scopes:
         """Each is a dict, a key, and what the key held before."""
         self._starts: list[int] = []
 
-    def set(self, table: dict[Any, Any], key: Any, value: Any) -> None:
+    def set(self, table: dict[Any, Any], key: object, value: object) -> None:
         self.changes.append((table, key, table.get(key, _ABSENT)))
         table[key] = value
 

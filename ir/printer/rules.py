@@ -89,7 +89,7 @@ def _generic_expression(p: object, value: Any) -> Doc:
     return code(" ".join(repr(value).split()))
 
 
-def _is_body(value: Any) -> bool:
+def _is_body(value: object) -> bool:
     first = value[0] if isinstance(value, tuple) and value else value
     return inherited(STATEMENTS, type(first)) is not None
 

@@ -59,7 +59,7 @@ def annotation(ty: Any) -> Any:
     return Annotation(ty) if isinstance(ty, PrimType) else ty
 
 
-def explicit(value: Any) -> Any:
+def explicit(value: object) -> Any:
     """`value` for a place, such as an attribute, where a Python number would stay one."""
     if type(value) in (bool, int, str):
         return value
@@ -72,7 +72,7 @@ def explicit(value: Any) -> Any:
     return [explicit(item) for item in value] if isinstance(value, (tuple, list)) else value
 
 
-def bare(value: Any) -> Any:
+def bare(value: object) -> Any:
     """An integer constant as a Python number, for a place that implies its type."""
     if not isinstance(value, IntImm):
         return value

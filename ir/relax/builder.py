@@ -24,13 +24,13 @@ class GraphBuilder:
         self._params.append(variable := Var(name, ty))
         return variable
 
-    def let(self, name: str, value: Any) -> Var:
+    def let(self, name: str, value: object) -> Var:
         """Compute `value` now, which may nest calls."""
         value = as_expr(value)
         self._bindings.append(VarBinding(variable := Var(name, value.ty), value))
         return variable
 
-    def finish(self, result: Any) -> Function:
+    def finish(self, result: object) -> Function:
         """The function that returns `result`, normalized and verified."""
         value, place = as_expr(result), self._place
         body = SeqExpr((BindingBlock(tuple(self._bindings), at=place),), value, value.ty, at=place)

@@ -83,12 +83,12 @@ def apply_function(callee: Expr, ty: Any, args: Args, ty_args: Args = ()) -> Any
     return restrict(ty.ret, solve_arguments(callee, ty.params, args))
 
 
-def narrow_operand(value: Any) -> Expr:
+def narrow_operand(value: object) -> Expr:
     """`value` as an operand where TVM reads Python's numbers as int32, float32 or bool."""
     return as_prim(value) if isinstance(value, int | float) else as_expr(value)
 
 
-def operand_tuple(args: Any) -> Tuple:
+def operand_tuple(args: object) -> Tuple:
     """The operands of a call, which may be given as a tuple, a list or a single value."""
     operands = as_expr(args)
     if type(operands) is Tuple:
@@ -96,13 +96,13 @@ def operand_tuple(args: Any) -> Tuple:
     return make_tuple(tuple(operands) if type(operands.ty) is TupleType else (operands,))
 
 
-def as_types(given: Any) -> Args:
+def as_types(given: object) -> Args:
     if given is None:
         return ()
     return tuple(map(as_type, given)) if isinstance(given, (tuple, list)) else (as_type(given),)
 
 
-def as_outputs(out_ty: Any) -> Args:
+def as_outputs(out_ty: object) -> Args:
     """The one type argument of a call whose outputs are allocated for it."""
     types = as_types(out_ty)
     if len(types) == 1 and type(types[0]) is TupleType:
@@ -115,7 +115,7 @@ def as_outputs(out_ty: Any) -> Args:
     return types if len(types) == 1 else (TupleType(types),)
 
 
-def as_callee(func: Any) -> Expr:
+def as_callee(func: object) -> Expr:
     if isinstance(func, str | StringImm):
         return ExternFunc(func if isinstance(func, str) else func.value)
     if not isinstance(func, Expr):
@@ -124,7 +124,7 @@ def as_callee(func: Any) -> Expr:
     return func
 
 
-def as_kernel(gvar: Any) -> Expr:
+def as_kernel(gvar: object) -> Expr:
     if not isinstance(gvar, GlobalVar):
         message = f"expected a kernel of this module, such as `cls.add`, found {describe(gvar)}"
         raise (
@@ -139,7 +139,7 @@ def as_kernel(gvar: Any) -> Expr:
     return gvar
 
 
-def _inplace(indices: Any, operands: Args, outputs: Args) -> Attrs:
+def _inplace(indices: object, operands: Args, outputs: Args) -> Attrs:
     chosen = tuple(indices) if isinstance(indices, tuple | list) else (indices,)
     reused = [index for index in chosen if type(index) is int and 0 <= index < len(operands)]
     if not reused or len(set(reused)) + chosen.count(-1) != len(chosen):
@@ -197,18 +197,18 @@ INVOKE_PURE_CLOSURE = DeclaredOp("invoke_pure_closure", _spell_with_types)
 MAKE_CLOSURE = RelaxOp("make_closure", lambda args, attrs: ANY)
 
 
-def call_tir(gvar: Expr, args: Any, out_ty: Any) -> Call:
+def call_tir(gvar: Expr, args: object, out_ty: object) -> Call:
     """Allocate the outputs, and call a kernel with `args` followed by them."""
     return CALL_TIR.typed((as_kernel(gvar), operand_tuple(args)), as_outputs(out_ty))
 
 
-def call_tir_local_view(gvar: Expr, args: Any, out_ty: Any) -> Call:
+def call_tir_local_view(gvar: Expr, args: object, out_ty: object) -> Call:
     """Like `call_tir`, for a kernel that sees only one worker's part of each tensor."""
     return CALL_TIR_LOCAL_VIEW.typed((as_kernel(gvar), operand_tuple(args)), as_outputs(out_ty))
 
 
 def call_tir_inplace(
-    gvar: Expr, args: Any, inplace_indices: int | Sequence[int], out_ty: Any
+    gvar: Expr, args: object, inplace_indices: int | Sequence[int], out_ty: object
 ) -> Call:
     """Like `call_tir`, but output `i` is the argument `inplace_indices[i]`, unless that is -1."""
     operands, (stated,) = operand_tuple(args), as_outputs(out_ty)
@@ -216,12 +216,12 @@ def call_tir_inplace(
     return CALL_TIR_INPLACE.typed((as_kernel(gvar), operands), (stated,), attrs)
 
 
-def call_dps_packed(func: str | Expr, args: Any, out_ty: Any) -> Call:
+def call_dps_packed(func: str | Expr, args: object, out_ty: object) -> Call:
     """Allocate the outputs, and call an external function with `args` followed by them."""
     return CALL_DPS_PACKED.typed((as_callee(func), operand_tuple(args)), as_outputs(out_ty))
 
 
-def call_py_func(py_func_name: str | Expr, *args: Any, out_ty: Any) -> Call:
+def call_py_func(py_func_name: str | Expr, *args: object, out_ty: object) -> Call:
     """Call a Python member of the module."""
     name = as_expr(py_func_name)
     if type(name) is not StringImm:
@@ -229,13 +229,13 @@ def call_py_func(py_func_name: str | Expr, *args: Any, out_ty: Any) -> Call:
     return CALL_PY_FUNC.typed((name, as_expr(args)), as_outputs(out_ty))
 
 
-def call_pure_packed(func: str | Expr, *args: Any, ty_args: Any) -> Call:
+def call_pure_packed(func: str | Expr, *args: object, ty_args: object) -> Call:
     """Call an external function, promising that it has no effects."""
     return CALL_PURE_PACKED.typed((as_callee(func), *map(as_expr, args)), as_types(ty_args))
 
 
 def call_inplace_packed(
-    func: str | Expr, *args: Any, inplace_indices: int | Sequence[int], ty_args: Any
+    func: str | Expr, *args: object, inplace_indices: int | Sequence[int], ty_args: object
 ) -> Call:
     """Call an external function whose only effect is to overwrite the arguments that it returns."""
     operands, types = tuple(map(as_expr, args)), as_types(ty_args)
@@ -246,22 +246,22 @@ def call_inplace_packed(
     return CALL_INPLACE_PACKED.typed((as_callee(func), *operands), types, attrs)
 
 
-def call_builtin_with_ctx(func: str | Expr, args: Any, *, ty_args: Any = None) -> Call:
+def call_builtin_with_ctx(func: str | Expr, args: object, *, ty_args: object = None) -> Call:
     """Call an external function that takes the virtual machine as its first argument."""
     types = as_types(ty_args) or (TupleType(()),)
     return CALL_BUILTIN_WITH_CTX.typed((as_callee(func), operand_tuple(args)), types)
 
 
-def make_closure(func: Expr, args: Any) -> Call:
+def make_closure(func: Expr, args: object) -> Call:
     """Fix the last arguments of a function."""
     return MAKE_CLOSURE.call((func, operand_tuple(args)))
 
 
-def invoke_closure(closure: Expr, args: Any, ty_args: Any) -> Call:
+def invoke_closure(closure: Expr, args: object, ty_args: object) -> Call:
     """Call a closure, which may have effects."""
     return INVOKE_CLOSURE.typed((as_expr(closure), operand_tuple(args)), as_types(ty_args))
 
 
-def invoke_pure_closure(closure: Expr, args: Any, ty_args: Any) -> Call:
+def invoke_pure_closure(closure: Expr, args: object, ty_args: object) -> Call:
     """Call a closure, promising that it has no effects."""
     return INVOKE_PURE_CLOSURE.typed((as_expr(closure), operand_tuple(args)), as_types(ty_args))

@@ -52,7 +52,7 @@ class TensorData(Data, tag="relax.TensorData"):
         return f"TensorData({self.dtype}, {self.shape}, {shown})"
 
 
-def const(value: Any, dtype: Any = None, *, shape: Sequence[int] | None = None) -> Constant:
+def const(value: object, dtype: object = None, *, shape: Sequence[int] | None = None) -> Constant:
     """What `R.const` makes, on no device."""
     ty = None if dtype is None else prim_type(dtype)
     if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
@@ -69,12 +69,12 @@ def const(value: Any, dtype: Any = None, *, shape: Sequence[int] | None = None) 
     return constant_of(contents)
 
 
-def constant_of(contents: TensorData, vdevice: Any = None) -> Constant:
+def constant_of(contents: TensorData, vdevice: object = None) -> Constant:
     dims = [IntImm(extent, INT64) for extent in contents.shape]
     return Constant(contents, tensor_type(dims, contents.dtype, vdevice))
 
 
-def natural_numbers(given: Any) -> tuple[int, ...]:
+def natural_numbers(given: object) -> tuple[int, ...]:
     """A list of integers that are known now, none of them negative."""
     if isinstance(given, tuple | list):
         numbers: list[Any] = [n.value if isinstance(n, IntImm) else python_number(n) for n in given]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..conversions import SOME_TYPE, numbers_like
 from ..expr import Expr
 from ..fields import CONVERTERS, HINTS, Target
@@ -12,7 +10,7 @@ from .nodes import Constant, Function, If, MatchCast, SeqExpr
 from .types import FuncType, ShapeExpr, ShapeType
 
 
-def _sequence(value: Any, target: Target) -> SeqExpr | None:
+def _sequence(value: object, target: Target) -> SeqExpr | None:
     return SeqExpr((), value, value.ty) if isinstance(value, Expr) else None
 
 

@@ -26,7 +26,7 @@ def _allocated(shape: Expr, dtype: Expr) -> TensorType:
     return TensorType(as_shape(shape), _dtype(dtype), shape.ty.ndim)
 
 
-def _written_out(shape: Expr, dtype: PrimType | None, vdevice: Any = None) -> TensorType:
+def _written_out(shape: Expr, dtype: PrimType | None, vdevice: object = None) -> TensorType:
     """The type of a tensor of this shape, with the extents in place of a variable."""
     ty = as_shape(shape).ty
     return TensorType(None if ty.values is None else ShapeExpr(ty.values), dtype, ty.ndim, vdevice)
@@ -119,12 +119,12 @@ CALL_TIR_DYN = RelaxOp("vm.call_tir_dyn", nothing, pure=False)
 
 
 def alloc_tensor(
-    shape: Any,
-    dtype: Any,
+    shape: object,
+    dtype: object,
     runtime_device_index: int | Expr,
     storage_scope: str | Expr = "global",
     *,
-    ty_args: Any = None,
+    ty_args: object = None,
 ) -> Call:
     """A tensor whose elements are not set. TVM's passes record its type in `ty_args`."""
     operands = as_shape(shape), dtype_constant(dtype), runtime_device_index, storage_scope
@@ -132,7 +132,7 @@ def alloc_tensor(
 
 
 def memory_alloc_storage(
-    size: Any, virtual_device_index: int | Expr, storage_scope: str | Expr, dtype: Any
+    size: object, virtual_device_index: int | Expr, storage_scope: str | Expr, dtype: object
 ) -> Call:
     """Storage for tensors. `size` is a shape that holds the number of bytes."""
     operands = as_shape(size), virtual_device_index, storage_scope, dtype_constant(dtype)
@@ -140,7 +140,11 @@ def memory_alloc_storage(
 
 
 def memory_alloc_tensor(
-    storage: Expr, offset: int | Expr, shape: Any, dtype: Any, runtime_device_ind: int | Expr = 0
+    storage: Expr,
+    offset: int | Expr,
+    shape: object,
+    dtype: object,
+    runtime_device_ind: int | Expr = 0,
 ) -> Call:
     """A tensor that starts `offset` bytes into `storage`."""
     operands = storage, offset, as_shape(shape), dtype_constant(dtype), runtime_device_ind
@@ -158,7 +162,7 @@ def kill_tensor(tensor: Expr) -> Call:
 
 
 def view(
-    data: Expr, shape: Any = None, dtype: Any = None, relative_byte_offset: Any = None
+    data: Expr, shape: object = None, dtype: object = None, relative_byte_offset: object = None
 ) -> Call:
     """The bytes of `data`, read with another shape or dtype, or from an offset."""
     return VIEW.call(
@@ -177,7 +181,10 @@ def ensure_zero_offset(data: Expr) -> Call:
 
 
 def vm_alloc_storage(
-    shape: Any, runtime_device_index: int | Expr, dtype: Any, storage_scope: str | Expr = "global"
+    shape: object,
+    runtime_device_index: int | Expr,
+    dtype: object,
+    storage_scope: str | Expr = "global",
 ) -> Call:
     """Storage for a tensor of this shape and dtype."""
     operands = as_shape(shape), runtime_device_index, dtype_constant(dtype), storage_scope
@@ -185,7 +192,11 @@ def vm_alloc_storage(
 
 
 def vm_alloc_tensor(
-    storage: Expr, offset: int | Expr, shape: Any, dtype: Any, runtime_device_ind: int | Expr = 0
+    storage: Expr,
+    offset: int | Expr,
+    shape: object,
+    dtype: object,
+    runtime_device_ind: int | Expr = 0,
 ) -> Call:
     """A tensor that starts `offset` bytes into `storage`."""
     operands = storage, offset, as_shape(shape), dtype_constant(dtype), runtime_device_ind
@@ -197,6 +208,6 @@ def kill_object(obj: Expr) -> Call:
     return KILL_OBJECT.call((obj,))
 
 
-def call_tir_dyn(func: Expr, args: Any) -> Call:
+def call_tir_dyn(func: Expr, args: object) -> Call:
     """Call a kernel. The last of `args` is a shape, whose extents are passed as scalars."""
     return CALL_TIR_DYN.call((func, operand_tuple(args)))

@@ -150,7 +150,7 @@ class _Listed:
     def __init__(self, rows: _Rows, positions: list[int]) -> None:
         self._rows, self._positions = rows, positions
 
-    def __getitem__(self, index: Any) -> Constant | TensorData:
+    def __getitem__(self, index: object) -> Constant | TensorData:
         if type(index) is not int or not 0 <= index < len(self._positions):
             message = f"the metadata has {len(self._positions)} of these, counted from 0"
             raise error("bad-index", message).about(index)
@@ -174,7 +174,7 @@ class Metadata:
     def __init__(self, listed: dict[str, _Listed]) -> None:
         self._listed = listed
 
-    def __getitem__(self, kind: Any) -> _Listed:
+    def __getitem__(self, kind: object) -> _Listed:
         if not isinstance(kind, str) or kind not in self._listed:
             raise error("bad-index", "the metadata has no values of this class").about(kind)
         return self._listed[kind]

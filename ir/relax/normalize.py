@@ -72,7 +72,7 @@ class _Normalizer(Listener):
         self.named: dict[int, Expr] = {}
         """The operands of the current binding, so that a shared one is computed once."""
 
-    def leaf(self, value: Any) -> Any:
+    def leaf(self, value: object) -> Any:
         if type(value) is GlobalVar and (callee := self.lookup(value.name_hint)) is not None:
             ty = kernel_type(callee) if type(callee) is PrimFunc else getattr(callee, "ty", None)
             return value if ty is None or same_type(ty, value.ty) else value.replace(ty=ty)

@@ -125,7 +125,7 @@ def with_operands(problem: DiagnosticError, args: Sequence[Expr]) -> DiagnosticE
     return problem
 
 
-def as_expr(value: Any, depth: int = 0) -> Expr:
+def as_expr(value: object, depth: int = 0) -> Expr:
     """`value` as an operand. Numbers become int64 or float64 scalars, and lists become tuples."""
     if isinstance(value, Expr):
         return IntImm(value.value, INT64) if type(value) is NamedInt else value
@@ -144,7 +144,7 @@ def as_expr(value: Any, depth: int = 0) -> Expr:
     raise problem.help("wrap an array in `R.const`" if hasattr(value, "__array__") else None)
 
 
-def as_dim(value: Any) -> Expr:
+def as_dim(value: object) -> Expr:
     """`value` as an int64 extent."""
     if type(value) is int:
         return IntImm(value, INT64) if abs(value) < 1 << 62 else const(value, INT64)
@@ -167,7 +167,7 @@ def as_dim(value: Any) -> Expr:
     return cast(dim, INT64)
 
 
-def as_shape(value: Any) -> Expr:
+def as_shape(value: object) -> Expr:
     """A tuple or list of extents as a `ShapeExpr`. A value of `ShapeType` stays as it is."""
     if isinstance(value, (tuple, list)):
         return ShapeExpr(tuple(map(as_dim, value)))
@@ -177,7 +177,7 @@ def as_shape(value: Any) -> Expr:
     raise problem.help("write the extents as a tuple, such as `(n, 4)` or `(n,)`")
 
 
-def as_dtype(value: Any) -> PrimType | None:
+def as_dtype(value: object) -> PrimType | None:
     """The dtype that a string or `R.dtype(...)` names. None stays None."""
     if value is None:
         return None
@@ -215,7 +215,7 @@ def bound_value(operand: Expr) -> Expr:
     return operand
 
 
-def dtype_constant(value: Any) -> Expr:
+def dtype_constant(value: object) -> Expr:
     """A dtype as an operand. One that is known only at run time stays as it is."""
     return value if isinstance(value, Expr) else Constant(prim_type(value), ANY)
 

@@ -87,7 +87,7 @@ def _fit_tensor(wanted: TensorType, given: TensorType, solved: dict[int, Expr] |
     return result if a is b else min(result, Fit.UNPROVEN)
 
 
-def is_overlooked(wanted: Any, given: Any) -> bool:
+def is_overlooked(wanted: object, given: object) -> bool:
     """Whether TVM accepts a misfit: it looks no further than an unknown dtype or device."""
     if type(wanted) is type(given) is TupleType and len(wanted.fields) == len(given.fields):
         pairs = zip(wanted.fields, given.fields, strict=True)
@@ -131,7 +131,7 @@ def _fit_function(wanted: FuncType, given: FuncType) -> Fit:
     return min(takes, fit(wanted.ret, replaced(TupleType((given.ret,)), solved).fields[0]))
 
 
-def same_type(a: Any, b: Any) -> bool:
+def same_type(a: object, b: object) -> bool:
     """Whether two types are written alike."""
     if a is b:
         return True
@@ -193,7 +193,7 @@ def dims_of(ty: Any) -> Iterator[Expr]:
             stack.append(ty.tensor_ty)
 
 
-def defined_dims(*types: Any) -> dict[int, Expr]:
+def defined_dims(*types: object) -> dict[int, Expr]:
     """The dimensions that a match against these types defines: each bare variable in a shape."""
     return {
         id(dim): dim

@@ -169,12 +169,12 @@ def null_value() -> Call:
     return NULL_VALUE.call(())
 
 
-def print_values(*values: Any, format: str | Expr = "") -> Call:
+def print_values(*values: object, format: str | Expr = "") -> Call:
     """Print the values at run time, each in place of a `{}` in `format` if there is one."""
     return PRINT.call((format, *map(narrow_operand, values)))
 
 
-def assert_op(condition: Any, format_args: Any = None, format: str | Expr = "") -> Call:
+def assert_op(condition: object, format_args: object = None, format: str | Expr = "") -> Call:
     """Fail at run time, with `format_args` put into `format`, unless `condition` holds."""
     if not isinstance(format_args, tuple | list):
         format_args = () if format_args is None else (format_args,)
@@ -216,7 +216,7 @@ def end_checkpoint(input: Expr) -> Call:
     return END_CHECKPOINT.call((input,))
 
 
-def prim_value(value: Any) -> Expr:
+def prim_value(value: object) -> Expr:
     """A scalar. Python's numbers become int64, float64 or bool."""
     scalar = as_prim(value) if isinstance(value, bool) else as_expr(value)
     if type(scalar.ty) is not PrimType:
@@ -224,7 +224,7 @@ def prim_value(value: Any) -> Expr:
     return scalar
 
 
-def tuple_item(tuple_value: Any, index: int) -> Expr:
+def tuple_item(tuple_value: object, index: int) -> Expr:
     """A member of a tuple, taken at run time even if the tuple is written out."""
     whole = as_expr(tuple_value)
     if type(whole.ty) is not TupleType:

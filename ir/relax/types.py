@@ -25,7 +25,7 @@ class AnyType(Data, Type, tag="relax.AnyType"):
     operators = Operators("a value of type `R.Any`")
 
     @classmethod
-    def from_parts(cls, *parts: Any) -> AnyType:
+    def from_parts(cls, *parts: object) -> AnyType:
         return ANY
 
 
@@ -106,7 +106,7 @@ def is_void(ty: Any) -> bool:
     return type(ty) is TupleType and not ty.fields
 
 
-def tensor_type(dims: Iterable[Expr], dtype: PrimType | None, vdevice: Any = None) -> TensorType:
+def tensor_type(dims: Iterable[Expr], dtype: PrimType | None, vdevice: object = None) -> TensorType:
     """The type of a tensor with these int64 extents."""
     values = tuple(dims)
     return TensorType(ShapeExpr(values), dtype, len(values), vdevice)
@@ -155,7 +155,7 @@ def dims_text(dims: Any) -> str:
     return f"({', '.join(map(dim_text, dims))}{',' if len(dims) == 1 else ''})"
 
 
-def dim_text(dim: Any, depth: int = 0) -> str:
+def dim_text(dim: object, depth: int = 0) -> str:
     """One extent, for a message."""
     if isinstance(dim, IntImm | FloatImm):
         return str(dim.value)

@@ -71,7 +71,7 @@ class _Verifier:
         self.scopes.leave(size)
         self.pure, self.in_dataflow, self.local = outer
 
-    def attempt(self, check: Callable[[Any], None], subject: Any, place: Any) -> None:
+    def attempt(self, check: Callable[[Any], None], subject: object, place: Any) -> None:
         self.cursor.move(place)
         try:
             check(subject)

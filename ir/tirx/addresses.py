@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..algebra.simplify import simplify
 from ..display.diagnostics import error, plural
 from ..expr import OPS, Call, Expr, IntImm, describe
@@ -20,7 +18,7 @@ from .nodes import Buffer, BufferType
 _MASKS = {"r": 1, "w": 2}
 
 
-def _indices(buffer: Buffer, given: Any) -> list[Expr]:
+def _indices(buffer: Buffer, given: object) -> list[Expr]:
     indices = given if isinstance(given, tuple | list) else (given,)
     if len(indices) != len(buffer.shape):
         rank = plural(len(buffer.shape), "dimension")
@@ -29,13 +27,13 @@ def _indices(buffer: Buffer, given: Any) -> list[Expr]:
     return [as_integer(index) for index in indices]
 
 
-def _element(buffer: Buffer, indices: Any) -> Expr:
+def _element(buffer: Buffer, indices: object) -> Expr:
     element: Expr = buffer[tuple(_indices(buffer, indices))]
     return element
 
 
 def _access_ptr(
-    buffer: Buffer, mask: Any, ptr_type: Any, lanes: Any, offset: Any, extent: Any
+    buffer: Buffer, mask: object, ptr_type: object, lanes: object, offset: object, extent: object
 ) -> Expr:
     if isinstance(mask, str):
         if not set(mask) <= _MASKS.keys():
@@ -57,7 +55,7 @@ def _access_ptr(
     return ops.ACCESS_PTR(*operands, ty=PointerType(pointee, buffer.scope()))
 
 
-def _vector_indices(buffer: Buffer, begin: Any, ty: PrimType) -> tuple[Expr, ...]:
+def _vector_indices(buffer: Buffer, begin: object, ty: PrimType) -> tuple[Expr, ...]:
     indices, own = _indices(buffer, begin), buffer.ty.dtype
     if ty.element is not own.element or ty.lanes % own.lanes or (ty is not own and not indices):
         raise error("dtype-mismatch", f"{describe(buffer)} holds {own}, not {ty}")
@@ -68,12 +66,12 @@ def _vector_indices(buffer: Buffer, begin: Any, ty: PrimType) -> tuple[Expr, ...
     return tuple(indices)
 
 
-def _vload(buffer: Buffer, begin: Any, dtype: Any) -> Expr:
+def _vload(buffer: Buffer, begin: object, dtype: object) -> Expr:
     ty = buffer.ty.dtype if dtype is None else prim_type(dtype)
     return _element(buffer, _vector_indices(buffer, begin, ty))
 
 
-def _vstore(buffer: Buffer, begin: Any, value: Any) -> None:
+def _vstore(buffer: Buffer, begin: object, value: object) -> None:
     cursor = current()
     if cursor is None or not hasattr(cursor.builder, "emit"):
         raise error("bad-operand", "`vstore` can only be used in the body of a `T.prim_func`")
@@ -81,7 +79,7 @@ def _vstore(buffer: Buffer, begin: Any, value: Any) -> None:
     cursor.builder.emit(store(buffer, _vector_indices(buffer, begin, value.ty), value))
 
 
-def _offset_of(buffer: Buffer, given: Any) -> list[Expr]:
+def _offset_of(buffer: Buffer, given: object) -> list[Expr]:
     indices = _indices(buffer, given)
     total: Expr = IntImm(0, buffer.elem_offset.ty)
     for axis, index in enumerate(indices):
@@ -92,7 +90,7 @@ def _offset_of(buffer: Buffer, given: Any) -> list[Expr]:
     return [simplify(add(total, buffer.elem_offset))]
 
 
-def _elem_offset_of(buffer: Buffer, indices: Any, inner: bool) -> Expr:
+def _elem_offset_of(buffer: Buffer, indices: object, inner: bool) -> Expr:
     found = Call(OPS["tirx.buffer_offset"], (_element(buffer, indices),), INT32)
     return found if inner else add(buffer.elem_offset, found)
 

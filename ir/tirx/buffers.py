@@ -35,7 +35,7 @@ def make_buffer_type(
     scope: str = "global",
     align: int = 0,
     offset_factor: int = 0,
-    layout: Any = None,
+    layout: object = None,
     allocated_addr: tuple[Expr, ...] = (),
 ) -> BufferType:
     """With an `offset_factor` and no `elem_offset`, the offset is a new variable."""
@@ -61,7 +61,7 @@ def make_buffer_type(
     )
 
 
-def _listed(buffer: Buffer, index: Any) -> Sequence[Any]:
+def _listed(buffer: Buffer, index: object) -> Sequence[Any]:
     indices = index if type(index) is tuple or isinstance(index, (tuple, list)) else (index,)
     if len(indices) != len(buffer.ty.shape):
         raise _wrong_rank(buffer, len(indices))
@@ -96,7 +96,7 @@ def _checked(buffer: Buffer, indices: Sequence[Any]) -> tuple[tuple[Expr, ...], 
     return checked, ty if lanes == 1 else ty.with_lanes(lanes * ty.lanes)
 
 
-def _index(buffer: Buffer, axis: int, given: Any) -> Expr:
+def _index(buffer: Buffer, axis: int, given: object) -> Expr:
     index = as_prim(given)
     if not index.ty.is_integer and index.ty.kind != "bool":
         as_integer(given)
@@ -112,13 +112,13 @@ def _index(buffer: Buffer, axis: int, given: Any) -> Expr:
     return index
 
 
-def load(buffer: Buffer, index: Any) -> TensorLoad:
+def load(buffer: Buffer, index: object) -> TensorLoad:
     element = TensorLoad(buffer, *_checked(buffer, _listed(buffer, index)))
     listener().on_computed(element)
     return element
 
 
-def subscript(buffer: Any, index: Any) -> Expr:
+def subscript(buffer: Any, index: object) -> Expr:
     """`buffer[index]`: an element, or a region if there is a slice or too few indices."""
     indices = index if type(index) is tuple or isinstance(index, (tuple, list)) else (index,)
     if len(indices) != len(buffer.ty.shape):
@@ -156,7 +156,7 @@ def not_a_value(value: TensorRegion) -> DiagnosticError:
     return too_few_indices(value) or problem
 
 
-def _part_of_region(whole: TensorRegion, index: Any) -> TensorRegion:
+def _part_of_region(whole: TensorRegion, index: object) -> TensorRegion:
     """As in TVM, the indices count from the region's corner, and none of its axes is gone."""
     if mistake := too_few_indices(whole):
         raise mistake
@@ -177,7 +177,7 @@ def region(buffer: Buffer, indices: Sequence[Any]) -> TensorRegion:
     return TensorRegion(buffer, tuple(map(_range, _listed(buffer, indices), buffer.ty.shape)))
 
 
-def _range(index: Any, extent: Expr) -> Range:
+def _range(index: object, extent: Expr) -> Range:
     if type(index) is not slice:
         start = as_integer(index)
         return Range(start, IntImm(1, start.ty.element))
@@ -188,7 +188,7 @@ def _range(index: Any, extent: Expr) -> Range:
     return Range(start, extent_between(start, stop))
 
 
-def _is_one(value: Any) -> bool:
+def _is_one(value: object) -> bool:
     step = as_integer(value, "a step")
     return isinstance(step, IntImm) and step.value == 1
 
@@ -200,7 +200,7 @@ def _bounds(index: slice, extent: Expr) -> tuple[Expr, Expr]:
     return IntImm(0, extent.ty) if index.start is None else as_integer(index.start), stop
 
 
-def as_region(value: Any) -> TensorRegion:
+def as_region(value: object) -> TensorRegion:
     """The region that an element, a region or a whole buffer covers."""
     if type(value) is TensorLoad:
         ranges = []
@@ -245,7 +245,7 @@ def _lanes_of(index: slice, extent: Expr) -> Expr:
     return Ramp(start, cast(step, start.ty), lane_count(count.value), ty)
 
 
-def store(buffer: Buffer, index: Any, value: Any) -> BufferStore:
+def store(buffer: Buffer, index: object, value: object) -> BufferStore:
     """`buffer[index] = value`, cast to the buffer's dtype."""
     indices = _listed(buffer, index)
     for item in indices:

@@ -49,12 +49,12 @@ class KernelBuilder:
         self._blocks: list[list[Stmt]] = [[]]
         self._unentered: list[_Block[Any]] = []
 
-    def buffer(self, name: str, shape: Sequence[Any], dtype: Any = "float32") -> Buffer:
+    def buffer(self, name: str, shape: Sequence[Any], dtype: object = "float32") -> Buffer:
         """Add a buffer parameter. A variable in its shape takes its value from the argument."""
         self._params.append(buffer := _buffer(name, shape, dtype, "global"))
         return buffer
 
-    def scalar(self, name: str, dtype: Any = "int32") -> Var:
+    def scalar(self, name: str, dtype: object = "int32") -> Var:
         """Add a scalar parameter."""
         self._params.append(variable := Var(name, dtype))
         return variable
@@ -65,25 +65,27 @@ class KernelBuilder:
         self._blocks[-1].append(statement if is_statement else nodes.Evaluate(statement))  # type: ignore[arg-type]
 
     def allocate(
-        self, name: str, shape: Sequence[Any], dtype: Any = "float32", scope: str = "global"
+        self, name: str, shape: Sequence[Any], dtype: object = "float32", scope: str = "global"
     ) -> Buffer:
         """A buffer that lasts to the end of the enclosing block."""
         self.emit(nodes.AllocBuffer(buffer := _buffer(name, shape, dtype, scope)))
         return buffer
 
-    def let(self, name: str, value: Any) -> Var:
+    def let(self, name: str, value: object) -> Var:
         """Compute `value` now. Without this, an expression is computed at each of its uses."""
         value = value if isinstance(value, Expr) else as_prim(value)
         self.emit(nodes.Bind(value, variable := Var(name, value.ty)))
         return variable
 
-    def store(self, buffer: Buffer, index: Any, value: Any) -> None:
+    def store(self, buffer: Buffer, index: object, value: object) -> None:
         """`buffer[index] = value`, cast to the buffer's dtype."""
         if not isinstance(buffer, Buffer):
             raise error("bad-argument", f"`store` takes a buffer, not {type(buffer).__name__}")
         self.emit(buffers.store(buffer, index, value))
 
-    def loop(self, name: str, start: Any, stop: Any = None, *, kind: str = "serial") -> _Block[Var]:
+    def loop(
+        self, name: str, start: object, stop: object = None, *, kind: str = "serial"
+    ) -> _Block[Var]:
         """`with builder.loop("i", n) as i:` is `for i in range(n):`."""
         ends = (0, start) if stop is None else (start, stop)
         first, last = unify(*[as_integer(end, "a bound of a loop") for end in ends])
@@ -92,11 +94,11 @@ class KernelBuilder:
         empty = nodes.For(first, extent, Var(name, first.ty), sequence(()), kind)
         return _Block(self, empty.loop_var, lambda body: empty.replace(body=body))
 
-    def while_(self, condition: Any) -> _Block[None]:
+    def while_(self, condition: object) -> _Block[None]:
         test = truth(condition)
         return _Block(self, None, lambda body: nodes.While(test, body))
 
-    def if_(self, condition: Any) -> _Block[None]:
+    def if_(self, condition: object) -> _Block[None]:
         test = truth(condition)
         return _Block(self, None, lambda body: nodes.IfThenElse(test, body))
 
@@ -116,7 +118,7 @@ class KernelBuilder:
         with placed_at(self._place):
             return sequence(self._blocks[0])
 
-    def finish(self, result: Any = None) -> PrimFunc:
+    def finish(self, result: object = None) -> PrimFunc:
         """The kernel, verified. It returns `result`, if that is given."""
         body, ty = self.statement(), None
         if result is not None:
@@ -128,7 +130,7 @@ class KernelBuilder:
         return kernel
 
 
-def _buffer(name: str, shape: Any, dtype: Any, scope: str) -> Buffer:
+def _buffer(name: str, shape: object, dtype: object, scope: str) -> Buffer:
     sizes = shape if isinstance(shape, tuple | list) else (shape,)
     extents = tuple(as_integer(size, "an extent") for size in sizes)
     if any(type(extent) is IntImm and extent.value < 0 for extent in extents):

@@ -47,7 +47,7 @@ def is_statement(value: object) -> bool:
     return isinstance(value, Stmt) or (is_outside and not isinstance(value, Expr | Type))
 
 
-def _buffer_type(value: Any, target: Target) -> BufferType | None:
+def _buffer_type(value: object, target: Target) -> BufferType | None:
     ty = as_type(value, target)
     return ty if isinstance(ty, BufferType) else None
 

@@ -89,7 +89,7 @@ class Loops:
             known[id(item)] = item, self._combined(item, operands, parts)
         return known[id(root)][1]
 
-    def _operands(self, item: Any) -> tuple[Expr, ...]:
+    def _operands(self, item: object) -> tuple[Expr, ...]:
         if isinstance(item, Var):
             value = self.values.get(id(item))
             return () if value is None else (value,)
@@ -211,7 +211,7 @@ def _scaled(kind: Any, a: Interval, b: Interval) -> Interval:
     return Interval(Select(rising, first, last, last.ty), Select(rising, last, first, last.ty))
 
 
-def _remainder(kind: Any, a: Interval, divisor: Expr) -> Interval:
+def _remainder(kind: object, a: Interval, divisor: Expr) -> Interval:
     zero = IntImm(0, divisor.ty)
     if _bounds(divisor)[0] < 0:
         positive = arith.greater_equal(divisor, 0)

@@ -44,13 +44,13 @@ _LACKING = (
 )
 
 
-def sizes(given: Any) -> list[Expr]:
+def sizes(given: object) -> list[Expr]:
     listed = given if isinstance(given, tuple | list) else (given,)
     return [as_integer(size, "an extent") for size in listed]
 
 
 def _lacking(method: str) -> Any:
-    def refuse(*args: Any, **kwargs: Any) -> None:
+    def refuse(*args: object, **kwargs: object) -> None:
         raise error("not-implemented", f"irloom does not support `{method}` on a layout")
 
     return refuse
@@ -114,7 +114,7 @@ class Layout(Node):
         replica = sorted(tiles.replica, key=lambda s: (s.axis.name, getattr(s.stride, "value", 0)))
         return self.with_tiles(tile_layout(fused(tiles.shard), replica, _moved(tiles)))
 
-    def tile(self, outer: TileLayout, outer_shape: Any, inner_shape: Any) -> Self:
+    def tile(self, outer: TileLayout, outer_shape: object, inner_shape: object) -> Self:
         """Copies of this layout, seen as `inner_shape`, placed as `outer` places its elements."""
         if not isinstance(outer, TileLayout):
             message = f"expected a `T.TileLayout`, found {describe(outer)}"
@@ -134,7 +134,7 @@ class Layout(Node):
         tiled = tile_layout(steps, (*inner.replica, *outer.replica), offset.terms)
         return self.with_tiles(tiled).canonicalize()
 
-    def tile_to(self, to_shape: Any, current_shape: Any) -> Self:
+    def tile_to(self, to_shape: object, current_shape: object) -> Self:
         """Copies of this layout, in row-major order, that fill `to_shape`."""
         whole, part = sizes(to_shape), sizes(current_shape)
         if len(whole) != len(part) or not all(map(divides, part, whole)):
@@ -142,7 +142,7 @@ class Layout(Node):
         counts = list(map(floordiv, whole, part))
         return self.tile(tile_layout(row_major(counts)), counts, part)
 
-    def broadcast(self, num: Any, position: int = -1, axis: Any = "m") -> Self:
+    def broadcast(self, num: object, position: int = -1, axis: object = "m") -> Self:
         """With one more digit, of extent `num`, that does not move."""
         steps = self.tiles.shard
         position = position if position >= 0 else len(steps) + position + 1
@@ -209,7 +209,7 @@ class TileLayout(Layout):
     def tiles(self) -> TileLayout:
         return self
 
-    def with_tiles(self, tiles: Any, widened: int = 1, narrowed: int = 1) -> Any:
+    def with_tiles(self, tiles: object, widened: int = 1, narrowed: int = 1) -> Any:
         return tiles
 
     @property
@@ -223,14 +223,14 @@ class TileLayout(Layout):
         parts = zip(self.extents, self.strides, axes, strict=True)
         return [Iter(*step, at=self) for step in parts]
 
-    def grouped(self, shape: Any) -> list[Steps]:
+    def grouped(self, shape: object) -> list[Steps]:
         extents = sizes(shape)
         if not provably_equal(product(extents), self.size()):
             message = "this shape does not have as many elements as the layout"
             raise error("shape-mismatch", message).about(shape)
         return by_dimension(self.shard, extents)
 
-    def group(self, shape: Any) -> tuple[TileLayout, list[int]]:
+    def group(self, shape: object) -> tuple[TileLayout, list[int]]:
         """With steps of their own for each dimension, and the positions at which those start."""
         groups = self.grouped(shape)
         starts = [0, *itertools.accumulate(map(len, groups))]
@@ -248,7 +248,7 @@ class TileLayout(Layout):
         """With the steps in another order."""
         return self.permute_by_groups(range(len(self.extents) + 1), perm)
 
-    def apply(self, *coord: Any, shape: Any = None) -> dict[str, Expr]:
+    def apply(self, *coord: object, shape: object = None) -> dict[str, Expr]:
         """By axis, the place of the element at a position, at digits, or at indices in `shape`."""
         steps, indices = self.shard, sizes(coord)
         if shape is not None and len(groups := self.grouped(shape)) == len(indices):
@@ -338,7 +338,7 @@ def tile_layout(
     )
 
 
-def trainium(annotation: str, shape: Any, is_psum: bool = False) -> TileLayout:
+def trainium(annotation: str, shape: object, is_psum: bool = False) -> TileLayout:
     """Each dimension is across partitions, "P", or along the free axis, "F", in row-major order."""
     extents = sizes(shape)
     if not isinstance(annotation, str) or len(annotation) != len(extents) or annotation.strip("PF"):
@@ -373,7 +373,7 @@ def spelled_out(held: Any, shape: Sequence[Expr], scope: str = "") -> Layout:
     return trainium(held, shape, scope == "trn.psum")
 
 
-def as_held(layout: Any, shape: Sequence[Expr], scope: str = "") -> Any:
+def as_held(layout: object, shape: Sequence[Expr], scope: str = "") -> Any:
     """The form in which a buffer's type stores a layout: the shortest, so equal layouts match."""
     if type(layout) is not TileLayout or layout.replica or layout.offset:
         return layout

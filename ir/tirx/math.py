@@ -54,7 +54,7 @@ def _operator(
     return declare
 
 
-def _call(function: Callable[..., Expr], *operands: Any) -> Expr:
+def _call(function: Callable[..., Expr], *operands: object) -> Expr:
     """A call of the operator that `function` declares."""
     op = OPERATORS[function]
     return op(*operands) if len(operands) == 1 else op(*map(as_prim, operands))
@@ -70,167 +70,167 @@ def _is_unknown_float(operands: Operands) -> bool:
 
 
 @_operator("acos")
-def acos(x: Any, *, dtype: object = None) -> Expr:
+def acos(x: object, *, dtype: object = None) -> Expr:
     """The inverse cosine."""
     return _call(acos, x)
 
 
 @_operator("acosh")
-def acosh(x: Any, *, dtype: object = None) -> Expr:
+def acosh(x: object, *, dtype: object = None) -> Expr:
     """The inverse hyperbolic cosine."""
     return _call(acosh, x)
 
 
 @_operator("asin")
-def asin(x: Any, *, dtype: object = None) -> Expr:
+def asin(x: object, *, dtype: object = None) -> Expr:
     """The inverse sine."""
     return _call(asin, x)
 
 
 @_operator("asinh")
-def asinh(x: Any, *, dtype: object = None) -> Expr:
+def asinh(x: object, *, dtype: object = None) -> Expr:
     """The inverse hyperbolic sine."""
     return _call(asinh, x)
 
 
 @_operator("atan")
-def atan(x: Any, *, dtype: object = None) -> Expr:
+def atan(x: object, *, dtype: object = None) -> Expr:
     """The inverse tangent."""
     return _call(atan, x)
 
 
 @_operator("atanh")
-def atanh(x: Any, *, dtype: object = None) -> Expr:
+def atanh(x: object, *, dtype: object = None) -> Expr:
     """The inverse hyperbolic tangent."""
     return _call(atanh, x)
 
 
 @_operator("cosh")
-def cosh(x: Any, *, dtype: object = None) -> Expr:
+def cosh(x: object, *, dtype: object = None) -> Expr:
     """The hyperbolic cosine."""
     return _call(cosh, x)
 
 
 @_operator("sinh")
-def sinh(x: Any, *, dtype: object = None) -> Expr:
+def sinh(x: object, *, dtype: object = None) -> Expr:
     """The hyperbolic sine."""
     return _call(sinh, x)
 
 
 @_operator("tanh")
-def tanh(x: Any, *, dtype: object = None) -> Expr:
+def tanh(x: object, *, dtype: object = None) -> Expr:
     """The hyperbolic tangent."""
     return _call(tanh, x)
 
 
 @_operator("erf")
-def erf(x: Any, *, dtype: object = None) -> Expr:
+def erf(x: object, *, dtype: object = None) -> Expr:
     """The error function."""
     return _call(erf, x)
 
 
 @_operator("exp")
-def exp(x: Any, *, dtype: object = None) -> Expr:
+def exp(x: object, *, dtype: object = None) -> Expr:
     """`e ** x`."""
     return _call(exp, x)
 
 
 @_operator("exp2")
-def exp2(x: Any, *, dtype: object = None) -> Expr:
+def exp2(x: object, *, dtype: object = None) -> Expr:
     """`2 ** x`."""
     return _call(exp2, x)
 
 
 @_operator("exp10")
-def exp10(x: Any, *, dtype: object = None) -> Expr:
+def exp10(x: object, *, dtype: object = None) -> Expr:
     """`10 ** x`."""
     return _call(exp10, x)
 
 
 @_operator("log")
-def log(x: Any, *, dtype: object = None) -> Expr:
+def log(x: object, *, dtype: object = None) -> Expr:
     """The natural logarithm."""
     return _call(log, x)
 
 
 @_operator("log2", "prim")
-def log2(x: Any, *, dtype: object = None) -> Expr:
+def log2(x: object, *, dtype: object = None) -> Expr:
     """The logarithm to base 2."""
     return _call(log2, x)
 
 
 @_operator("log10")
-def log10(x: Any, *, dtype: object = None) -> Expr:
+def log10(x: object, *, dtype: object = None) -> Expr:
     """The logarithm to base 10."""
     return _call(log10, x)
 
 
 @_operator("log1p")
-def log1p(x: Any, *, dtype: object = None) -> Expr:
+def log1p(x: object, *, dtype: object = None) -> Expr:
     """`log(1 + x)`, accurate near zero."""
     return _call(log1p, x)
 
 
 @_operator("sqrt")
-def sqrt(x: Any, *, dtype: object = None) -> Expr:
+def sqrt(x: object, *, dtype: object = None) -> Expr:
     """The square root."""
     return _call(sqrt, x)
 
 
 @_operator(lambda x: 1 / sqrt(x))
-def rsqrt(x: Any, *, dtype: object = None) -> Expr:
+def rsqrt(x: object, *, dtype: object = None) -> Expr:
     """`1 / sqrt(x)`."""
     return _call(rsqrt, x)
 
 
 @_operator(lambda x: 1 / (1 + exp(0 - x)))
-def sigmoid(x: Any, *, dtype: object = None) -> Expr:
+def sigmoid(x: object, *, dtype: object = None) -> Expr:
     """`1 / (1 + exp(-x))`."""
     return _call(sigmoid, x)
 
 
 @_operator(None)
-def popcount(x: Any, *, dtype: object = None) -> Expr:
+def popcount(x: object, *, dtype: object = None) -> Expr:
     """The number of bits that are set."""
     return _call(popcount, x)
 
 
 @_operator(None, "prim", INT32)
-def clz(x: Any, *, dtype: object = None) -> Expr:
+def clz(x: object, *, dtype: object = None) -> Expr:
     """The number of zero bits before the highest one, as an int32."""
     return _call(clz, as_prim(x))
 
 
-def _angle(x: Any) -> Expr:
+def _angle(x: object) -> Expr:
     value = as_prim(x)
     if not value.ty.is_float:
         raise _needs("a float", x).help('convert it: `T.Cast("float32", x)`')
     return value
 
 
-def _needs(kind: str, x: Any) -> DiagnosticError:
+def _needs(kind: str, x: object) -> DiagnosticError:
     return error("bad-operand", f"expected {kind}, found {as_prim(x).ty}").about(x)
 
 
 @_operator("sin", builds=_is_float)
-def sin(x: Any, *, dtype: object = None) -> Expr:
+def sin(x: object, *, dtype: object = None) -> Expr:
     """The sine of an angle in radians."""
     return _call(sin, _angle(x))
 
 
 @_operator("cos", builds=_is_float)
-def cos(x: Any, *, dtype: object = None) -> Expr:
+def cos(x: object, *, dtype: object = None) -> Expr:
     """The cosine of an angle in radians."""
     return _call(cos, _angle(x))
 
 
 @_operator("tan", builds=_is_float)
-def tan(x: Any, *, dtype: object = None) -> Expr:
+def tan(x: object, *, dtype: object = None) -> Expr:
     """The tangent of an angle in radians."""
     return _call(tan, _angle(x))
 
 
-def _of_float(function: Callable[..., Expr], x: Any) -> Expr:
+def _of_float(function: Callable[..., Expr], x: object) -> Expr:
     """Like `_call`, for an operator that leaves an integer as it is. A constant is folded."""
     value, op = as_prim(x), OPERATORS[function]
     if isinstance(value, FloatImm):
@@ -239,37 +239,37 @@ def _of_float(function: Callable[..., Expr], x: Any) -> Expr:
 
 
 @_operator("floor", builds=_is_unknown_float)
-def floor(x: Any, *, dtype: object = None) -> Expr:
+def floor(x: object, *, dtype: object = None) -> Expr:
     """Round down."""
     return _of_float(floor, x)
 
 
 @_operator("ceil", "prim", builds=_is_unknown_float)
-def ceil(x: Any, *, dtype: object = None) -> Expr:
+def ceil(x: object, *, dtype: object = None) -> Expr:
     """Round up."""
     return _of_float(ceil, x)
 
 
 @_operator("trunc", builds=_is_unknown_float)
-def trunc(x: Any, *, dtype: object = None) -> Expr:
+def trunc(x: object, *, dtype: object = None) -> Expr:
     """Round towards zero."""
     return _of_float(trunc, x)
 
 
 @_operator("nearbyint", builds=_is_unknown_float)
-def round(x: Any, *, dtype: object = None) -> Expr:
+def round(x: object, *, dtype: object = None) -> Expr:
     """Round to the nearest whole number, and a tie to the even one."""
     return _of_float(round, x)
 
 
 @_operator("nearbyint", builds=_is_unknown_float)
-def nearbyint(x: Any, *, dtype: object = None) -> Expr:
+def nearbyint(x: object, *, dtype: object = None) -> Expr:
     """The same rounding as `round`."""
     return _of_float(nearbyint, x)
 
 
 @_operator("fabs", builds=_is_unknown_float)
-def fabs(x: Any, *, dtype: object = None) -> Expr:
+def fabs(x: object, *, dtype: object = None) -> Expr:
     """The magnitude of an integer or a float."""
     value = as_prim(x)
     if value.ty.kind != "int":
@@ -285,7 +285,7 @@ def fabs(x: Any, *, dtype: object = None) -> Expr:
     result=lambda args: BOOL.with_lanes(as_prim(args[0]).ty.lanes),
     builds=lambda args: _is_unknown_float(args) and args[0].ty.bits >= 32,
 )
-def isnan(x: Any, *, dtype: object = None) -> Expr:
+def isnan(x: object, *, dtype: object = None) -> Expr:
     """Whether `x` is not a number."""
     value = as_prim(x)
     if isinstance(value, FloatImm) or not value.ty.is_float:
@@ -304,7 +304,7 @@ def _both(a: Expr, b: Expr) -> Expr:
     return (b if a.value else a) if isinstance(a, IntImm) else And(a, b, a.ty)
 
 
-def isinf(x: Any, *, dtype: object = None) -> Expr:
+def isinf(x: object, *, dtype: object = None) -> Expr:
     """Whether `x` is an infinity of either sign."""
     value = as_prim(x)
     if not value.ty.is_float:
@@ -312,55 +312,55 @@ def isinf(x: Any, *, dtype: object = None) -> Expr:
     return _both(arith.equal(fabs(value), const(math.inf, value.ty)), _not(isnan(value)))
 
 
-def isfinite(x: Any, *, dtype: object = None) -> Expr:
+def isfinite(x: object, *, dtype: object = None) -> Expr:
     """Whether `x` is neither an infinity nor NaN."""
     return _both(_not(isinf(x)), _not(isnan(x)))
 
 
 @_operator("atan2")
-def atan2(x1: Any, x2: Any, *, dtype: object = None) -> Expr:
+def atan2(x1: object, x2: object, *, dtype: object = None) -> Expr:
     """The angle of the point `(x2, x1)`."""
     return _call(atan2, x1, x2)
 
 
 @_operator("copysign")
-def copysign(x1: Any, x2: Any, *, dtype: object = None) -> Expr:
+def copysign(x1: object, x2: object, *, dtype: object = None) -> Expr:
     """`x1` with the sign of `x2`."""
     return _call(copysign, x1, x2)
 
 
 @_operator("hypot")
-def hypot(x1: Any, x2: Any, *, dtype: object = None) -> Expr:
+def hypot(x1: object, x2: object, *, dtype: object = None) -> Expr:
     """`sqrt(x1 * x1 + x2 * x2)`."""
     return _call(hypot, x1, x2)
 
 
 @_operator(None, widens=True)
-def ldexp(x1: Any, x2: Any, *, dtype: object = None) -> Expr:
+def ldexp(x1: object, x2: object, *, dtype: object = None) -> Expr:
     """`x1 * 2 ** x2`."""
     return _call(ldexp, x1, x2)
 
 
 @_operator(None)
-def nextafter(x1: Any, x2: Any, *, dtype: object = None) -> Expr:
+def nextafter(x1: object, x2: object, *, dtype: object = None) -> Expr:
     """The float next to `x1` in the direction of `x2`."""
     return _call(nextafter, x1, x2)
 
 
 @_operator(lambda x, y: Mod(x, y, x.ty))
-def fmod(x: Any, y: Any, *, dtype: object = None) -> Expr:
+def fmod(x: object, y: object, *, dtype: object = None) -> Expr:
     """The remainder of two floats, with the sign of `x`."""
     return _call(fmod, x, y)
 
 
 @_operator(None, widens=True)
-def fma(x: Any, y: Any, z: Any, *, dtype: object = None) -> Expr:
+def fma(x: object, y: object, z: object, *, dtype: object = None) -> Expr:
     """`x * y + z`, rounded once."""
     return _call(fma, x, y, z)
 
 
 @_operator("pow", builds=lambda args: args[0].ty is args[1].ty and str(args[0].ty)[:5] == "float")
-def pow(x: Any, y: Any, *, dtype: object = None) -> Expr:
+def pow(x: object, y: object, *, dtype: object = None) -> Expr:
     """`x ** y` for floats."""
     base, exponent = unify(x, y)
     if not base.ty.is_float:
@@ -368,7 +368,7 @@ def pow(x: Any, y: Any, *, dtype: object = None) -> Expr:
     return _call(pow, base, exponent)
 
 
-def _power(x: Any, y: Any) -> Expr:
+def _power(x: object, y: object) -> Expr:
     base, exponent = as_prim(x), as_prim(y)
     if base.ty.is_float or exponent.ty.is_float:
         return pow(base, exponent)
@@ -381,79 +381,79 @@ def _power(x: Any, y: Any) -> Expr:
     return result
 
 
-def _integers(a: Any, b: Any) -> tuple[Any, Any]:
+def _integers(a: object, b: object) -> tuple[Any, Any]:
     for operand in (a, b):
         if as_prim(operand).ty.is_float:
             raise _needs("an integer", operand)
     return a, b
 
 
-def min(a: Any, b: Any, *, dtype: object = None) -> Expr:
+def min(a: object, b: object, *, dtype: object = None) -> Expr:
     """The smaller of two values."""
     return arith.minimum(a, b)
 
 
-def max(a: Any, b: Any, *, dtype: object = None) -> Expr:
+def max(a: object, b: object, *, dtype: object = None) -> Expr:
     """The larger of two values."""
     return arith.maximum(a, b)
 
 
-def floordiv(a: Any, b: Any, *, dtype: object = None) -> Expr:
+def floordiv(a: object, b: object, *, dtype: object = None) -> Expr:
     """`a // b`: rounded down."""
     return arith.floordiv(a, b)
 
 
-def floormod(a: Any, b: Any, *, dtype: object = None) -> Expr:
+def floormod(a: object, b: object, *, dtype: object = None) -> Expr:
     """`a % b`: it has the sign of `b`."""
     return arith.floormod(a, b)
 
 
-def truncdiv(a: Any, b: Any, *, dtype: object = None) -> Expr:
+def truncdiv(a: object, b: object, *, dtype: object = None) -> Expr:
     """The quotient of integers, rounded towards zero."""
     return arith.divide(*_integers(a, b))
 
 
-def truncmod(a: Any, b: Any, *, dtype: object = None) -> Expr:
+def truncmod(a: object, b: object, *, dtype: object = None) -> Expr:
     """The remainder of `truncdiv`, which has the sign of `a`."""
     return arith.truncmod(a, b)
 
 
-def ceildiv(lhs: Any, rhs: Any, *, dtype: object = None) -> Expr:
+def ceildiv(lhs: object, rhs: object, *, dtype: object = None) -> Expr:
     """The quotient, rounded up, of an integer and a positive one."""
     return arith.floordiv(arith.subtract(arith.add(*_integers(lhs, rhs)), 1), rhs)
 
 
-def bitwise_and(x: Any, y: Any, *, dtype: object = None) -> Expr:
+def bitwise_and(x: object, y: object, *, dtype: object = None) -> Expr:
     """`x & y`."""
     return arith.bitwise_and(x, y)
 
 
-def bitwise_or(x: Any, y: Any, *, dtype: object = None) -> Expr:
+def bitwise_or(x: object, y: object, *, dtype: object = None) -> Expr:
     """`x | y`."""
     return arith.bitwise_or(x, y)
 
 
-def bitwise_xor(x: Any, y: Any, *, dtype: object = None) -> Expr:
+def bitwise_xor(x: object, y: object, *, dtype: object = None) -> Expr:
     """`x ^ y`."""
     return arith.bitwise_xor(x, y)
 
 
-def shift_left(x: Any, y: Any, *, dtype: object = None) -> Expr:
+def shift_left(x: object, y: object, *, dtype: object = None) -> Expr:
     """`x << y`."""
     return arith.shift_left(x, y)
 
 
-def shift_right(x: Any, y: Any, *, dtype: object = None) -> Expr:
+def shift_right(x: object, y: object, *, dtype: object = None) -> Expr:
     """`x >> y`."""
     return arith.shift_right(x, y)
 
 
-def bitwise_not(x: Any, *, dtype: object = None) -> Expr:
+def bitwise_not(x: object, *, dtype: object = None) -> Expr:
     """`~x`."""
     return arith.bitwise_not(x)
 
 
-def _limits(dtype: Any) -> tuple[float, float, PrimType]:
+def _limits(dtype: object) -> tuple[float, float, PrimType]:
     ty = prim_type(dtype)
     if not ty.is_float:
         return *integer_range(ty.element), ty
@@ -461,19 +461,19 @@ def _limits(dtype: Any) -> tuple[float, float, PrimType]:
     return 0 if name.endswith(("fnuz", "fnu")) else -LARGEST_FLOAT[name], LARGEST_FLOAT[name], ty
 
 
-def min_value(dtype: Any) -> Expr:
+def min_value(dtype: object) -> Expr:
     """The lowest finite value of a dtype."""
     lowest, _, ty = _limits(dtype)
     return const(lowest, ty)
 
 
-def max_value(dtype: Any) -> Expr:
+def max_value(dtype: object) -> Expr:
     """The highest finite value of a dtype."""
     _, highest, ty = _limits(dtype)
     return const(highest, ty)
 
 
-def infinity(dtype: Any) -> Expr:
+def infinity(dtype: object) -> Expr:
     """Positive infinity."""
     ty = prim_type(dtype)
     if not ty.is_float:

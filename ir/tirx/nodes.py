@@ -40,7 +40,7 @@ class BufferType(Node, Type):
 
 
 def _unsupported(method: str) -> Any:
-    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+    def refuse(*args: object, **kwargs: object) -> NoReturn:
         problem = error("not-implemented", f"irloom does not support `{method}` on a buffer")
         raise problem.help("`view`, `sub[...]`, `permute` and `rearrange` make views")
 
@@ -59,7 +59,7 @@ class Buffer(Var):
         "is_scalar",
     )
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: object, value: Any) -> None:
         problem = error("misplaced", "a plain Python function cannot store to a buffer")
         raise problem.help("decorate it with `@T.inline`")
 
@@ -105,15 +105,15 @@ class Buffer(Var):
         is_plain = details == ((), (), DEFAULT_LAYOUT, DEFAULT_ALIGNMENT, 1)
         return is_plain and values == ([1, 0] if alloc_or_decl else [1])
 
-    def _do(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    def _do(self, method: str, /, *args: object, **kwargs: object) -> Any:
         """The methods are in `views` and `addresses`, which need this module."""
         return BufferType.operators[method](self, *args, **kwargs)
 
-    def view(self, *shape: Any, layout: Any = None) -> Any:
+    def view(self, *shape: object, layout: object = None) -> Any:
         """The same elements in another shape, where one size may be -1; or as another dtype."""
         return self._do("view", *shape, layout=layout)
 
-    def local(self, *shape: Any, layout: Any = None) -> Any:
+    def local(self, *shape: object, layout: object = None) -> Any:
         """The storage as a flat buffer, or in the given shape."""
         return self._do("local", *shape, layout=layout)
 
@@ -125,7 +125,7 @@ class Buffer(Var):
         """A view with the dimensions in another order."""
         return self._do("permute", *dims)
 
-    def rearrange(self, pattern: str | None = None, /, **sizes: Any) -> Any:
+    def rearrange(self, pattern: str | None = None, /, **sizes: object) -> Any:
         """A view that splits, reorders and merges dimensions, as in `"(a b) c -> b (a c)"`."""
         return self._do("rearrange", pattern, **sizes)
 
@@ -134,46 +134,46 @@ class Buffer(Var):
         """Index this for a view of a part: `A.sub[2, 4:8]`. An integer drops its dimension."""
         return self._do("sub")
 
-    def tile(self, *specs: Any) -> Any:
+    def tile(self, *specs: object) -> Any:
         """Split dimensions into factors, then pick some: `A.tile(0, (-1, 4))[:, warp]`."""
         return self._do("tile", *specs)
 
-    def chunk(self, spec: Any) -> Any:
+    def chunk(self, spec: object) -> Any:
         """Cut dimensions into equal parts, then pick a region: `A.chunk((None, 2))[:, half]`."""
         return self._do("chunk", spec)
 
-    def vload(self, begin: Any, dtype: Any = None) -> Any:
+    def vload(self, begin: object, dtype: object = None) -> Any:
         """As many neighbouring elements as `dtype` has lanes."""
         return self._do("vload", begin, dtype)
 
-    def vstore(self, begin: Any, value: Any) -> None:
+    def vstore(self, begin: object, value: object) -> None:
         """Store the lanes of `value` in neighbouring elements."""
         self._do("vstore", begin, value)
 
     def access_ptr(
         self,
         access_mask: str | int,
-        ptr_type: Any = "handle",
+        ptr_type: object = "handle",
         content_lanes: int = 1,
-        offset: Any = 0,
-        extent: Any = None,
+        offset: object = 0,
+        extent: object = None,
     ) -> Any:
         """A pointer to read ("r"), write ("w") or both ("rw") `extent` elements."""
         return self._do("access_ptr", access_mask, ptr_type, content_lanes, offset, extent)
 
-    def ptr_to(self, indices: Any) -> Any:
+    def ptr_to(self, indices: object) -> Any:
         """The address of an element."""
         return self._do("ptr_to", indices)
 
-    def offset_of(self, indices: Any) -> Any:
+    def offset_of(self, indices: object) -> Any:
         """A list of one item: the position of an element in the storage."""
         return self._do("offset_of", indices)
 
-    def elem_offset_of(self, indices: Any, inner: bool = True) -> Any:
+    def elem_offset_of(self, indices: object, inner: bool = True) -> Any:
         """An element's distance from the start of the buffer or, if not `inner`, its storage."""
         return self._do("elem_offset_of", indices, inner)
 
-    def byte_offset_of(self, indices: Any, inner: bool = True) -> Any:
+    def byte_offset_of(self, indices: object, inner: bool = True) -> Any:
         """`elem_offset_of` in bytes."""
         return self.elem_offset_of(indices, inner) * self.ty.dtype.bits // 8
 

@@ -89,7 +89,7 @@ class Intrinsic(Op):
         """None if the type is not implied by the operands."""
         return self.result(operands) if callable(self.result) else self.result
 
-    def __call__(self, *operands: Any, ty: Any = None, attrs: Attrs = NO_ATTRS) -> Call:
+    def __call__(self, *operands: object, ty: Any = None, attrs: Attrs = NO_ATTRS) -> Call:
         self.check_count(len(operands))
         args = tuple(map(as_operand, operands))
         try:
@@ -104,7 +104,7 @@ class Intrinsic(Op):
         return call
 
 
-def as_operand(value: Any) -> Expr:
+def as_operand(value: object) -> Expr:
     """`value` as an operand of an intrinsic: a number, string, pointer or buffer."""
     if isinstance(value, str):
         return StringImm(str(value))
@@ -113,20 +113,20 @@ def as_operand(value: Any) -> Expr:
     return as_prim(value)
 
 
-def as_buffer(value: Any) -> Expr:
+def as_buffer(value: object) -> Expr:
     if not (isinstance(value, Expr) and isinstance(value.ty, BufferType)):
         raise error("bad-operand", f"expected a buffer, found {describe(value)}").about(value)
     return value
 
 
-def same_width(*types: Any) -> bool:
+def same_width(*types: object) -> bool:
     """Whether a value can be reinterpreted from one of these types to the other."""
     if any(isinstance(ty, PrimType) and ty.dtype.startswith("float4") for ty in types):
         return True  # It may be stored padded.
     return len({ty.bits * ty.lanes if isinstance(ty, PrimType) else 64 for ty in types}) == 1
 
 
-def value_type(dtype: Any) -> Any:
+def value_type(dtype: object) -> Any:
     """The type that a dtype, "handle" or a pointer type stands for."""
     if isinstance(given := dtype.ty if isinstance(dtype, Expr) else dtype, PointerType):
         return given

@@ -151,7 +151,7 @@ class _Finder:
             return ()
         return kind.children_reversed(item)[::-1]  # type: ignore[no-any-return]
 
-    def branches(self, condition: Expr, then: Any, otherwise: Any) -> tuple[Any, ...]:
+    def branches(self, condition: Expr, then: object, otherwise: object) -> tuple[Any, ...]:
         loops = self.loops
         failed = loops if otherwise is None else loops.assuming(condition, False)
         return condition, loops.assuming(condition, True), then, failed, otherwise, loops
@@ -225,7 +225,7 @@ class _Finder:
         return tuple(found)
 
 
-def _pointee(pointer: Any) -> Any:
+def _pointee(pointer: object) -> Any:
     if type(pointer) is Call and pointer.op is BUFFER_DATA:
         return pointer.args[0]
     return None

@@ -31,7 +31,7 @@ def specialize_kernel(kernel: Any, param_map: Mapping[Any, Any]) -> Any:
     return substituted(kernel, values)
 
 
-def _sizes(buffer: Var, value: Any) -> list[tuple[Expr, Expr]]:
+def _sizes(buffer: Var, value: object) -> list[tuple[Expr, Expr]]:
     """Each size of the parameter, with that of the buffer or the shape that is given for it."""
     ours = buffer.ty
     theirs: Any = getattr(value, "ty", None)

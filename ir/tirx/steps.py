@@ -42,7 +42,7 @@ class Axis(Data, tag="tirx.Axis"):
     def is_memory(self) -> bool:
         return self.name in MEMORY_AXES
 
-    def __rmatmul__(self, distance: Any) -> Distance:
+    def __rmatmul__(self, distance: object) -> Distance:
         return Distance({self.name: as_integer(distance, "a stride or an offset")})
 
 
@@ -58,7 +58,7 @@ class Distance(Data):
     def __init__(self, terms: dict[str, Expr]) -> None:
         self.terms = terms
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: object) -> Any:
         other = adopt(other, fully=True)
         if isinstance(other, Spec):
             return other + self
@@ -79,7 +79,7 @@ class Spec(Data):
     def __init__(self, steps: dict[str, Steps], offset: Distance) -> None:
         self.steps, self.offset = steps, offset
 
-    def __add__(self, other: Any) -> Spec:
+    def __add__(self, other: object) -> Spec:
         other = adopt(other, fully=True)
         if not isinstance(other, Spec):
             return Spec(self.steps, self.offset + other)
@@ -90,18 +90,18 @@ class Spec(Data):
     __radd__ = __add__
 
 
-def as_distance(value: Any) -> Distance:
+def as_distance(value: object) -> Distance:
     value = adopt(value, fully=True)
     return value if isinstance(value, Distance) else MEMORY.__rmatmul__(value)
 
 
-def as_axis(axis: Any) -> Axis:
+def as_axis(axis: object) -> Axis:
     if not isinstance(axis, Axis | str):
         raise error("bad-argument", f"expected an axis, found {describe(axis)}").about(axis)
     return axis if isinstance(axis, Axis) else Axis(str(axis))
 
 
-def _along(distance: Any, axis: Any) -> Distance:
+def _along(distance: object, axis: object) -> Distance:
     if not isinstance(axis, Axis):
         raise error("bad-operand", f"{PrimType.operators.kind} does not support `@`")
     return axis.__rmatmul__(distance)
@@ -138,7 +138,7 @@ def row_major(shape: Sequence[Expr]) -> Steps:
     return steps[::-1]
 
 
-def is_compact(steps: Steps, unit: Any = 1, axis: Axis = MEMORY) -> bool:
+def is_compact(steps: Steps, unit: object = 1, axis: Axis = MEMORY) -> bool:
     """Whether the elements lie in row-major order, `unit` apart."""
     for step in reversed(steps):
         follows = step.axis == axis and provably_equal(step.stride, unit)

@@ -164,7 +164,7 @@ class _Verifier:
         self.explain(work[:count], statement)
 
     def explain(self, roots: list[Any], statement: Node) -> None:
-        def look(item: Any, parent: Node) -> Generator[Any, None, None]:
+        def look(item: object, parent: Node) -> Generator[Any, None, None]:
             if isinstance(item, Var):
                 self.relied_on.add(id(item))
                 if id(item) not in self.scope:

@@ -46,7 +46,7 @@ def fixed_pointer(ty: BufferType) -> Expr | None:
     return ops.REINTERPRET(ty.allocated_addr[0], ty=PointerType(ty.dtype, TENSOR_MEMORY))
 
 
-def _declare(parent: Buffer, shape: Sequence[Expr], layout: Layout, **changes: Any) -> Buffer:
+def _declare(parent: Buffer, shape: Sequence[Expr], layout: Layout, **changes: object) -> Buffer:
     cursor = current()
     if cursor is None or not hasattr(cursor.builder, "emit"):
         raise _bad("a view can only be made in the body of a `T.prim_func`")
@@ -74,7 +74,7 @@ def _filled(sizes: Sequence[Any], total: Expr) -> list[Expr]:
     return shape
 
 
-def _view(buffer: Buffer, *shape: Any, layout: Any = None) -> Buffer:
+def _view(buffer: Buffer, *shape: object, layout: object = None) -> Buffer:
     if len(shape) == 1 and isinstance(shape[0], tuple | list):
         shape = tuple(shape[0])
     elif len(shape) == 1 and not isinstance(shape[0], Expr) and not hasattr(shape[0], "__index__"):
@@ -88,7 +88,7 @@ def _view(buffer: Buffer, *shape: Any, layout: Any = None) -> Buffer:
     return _declare(buffer, sizes, spelled_out(layout, sizes))
 
 
-def _reinterpreted(buffer: Buffer, dtype: Any) -> Buffer:
+def _reinterpreted(buffer: Buffer, dtype: object) -> Buffer:
     old, new = buffer.ty.dtype, prim_type(dtype)
     layout, start = _layout(buffer), buffer.elem_offset
     small, large = sorted((old.bits, new.bits))
@@ -108,7 +108,7 @@ def _reinterpreted(buffer: Buffer, dtype: Any) -> Buffer:
     return _declare(buffer, (*outer, last), layout, dtype=new, elem_offset=start)
 
 
-def _local(buffer: Buffer, *shape: Any, layout: Any = None) -> Buffer:
+def _local(buffer: Buffer, *shape: object, layout: object = None) -> Buffer:
     own = _layout(buffer).storage()
     if layout is not None:
         return _view(buffer, shape or (own.size(),), layout=layout)
@@ -210,7 +210,7 @@ class _Sub:
     def __init__(self, buffer: Buffer) -> None:
         self.buffer = buffer
 
-    def __getitem__(self, key: Any) -> Buffer:
+    def __getitem__(self, key: object) -> Buffer:
         buffer, axis = self.buffer, 0
         indices = key if isinstance(key, tuple) else (key,)
         if len(indices) > len(buffer.shape):
@@ -241,15 +241,15 @@ class _Picker:
     def __init__(self, pick: Callable[[list[Any]], Any]) -> None:
         self._pick = pick
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         return self._pick(list(key) if isinstance(key, tuple) else [key])
 
 
-def _is_whole(index: Any) -> bool:
+def _is_whole(index: object) -> bool:
     return isinstance(index, slice) and index.start is index.stop is index.step is None
 
 
-def _tile(buffer: Buffer, *specs: Any) -> _Picker:
+def _tile(buffer: Buffer, *specs: object) -> _Picker:
     if len(specs) == 2 and type(specs[0]) is int:
         specs = (specs,)
     rank = len(buffer.shape)
@@ -282,7 +282,7 @@ def _tile(buffer: Buffer, *specs: Any) -> _Picker:
     return _Picker(pick)
 
 
-def _chunk(buffer: Buffer, counts: Any) -> _Picker:
+def _chunk(buffer: Buffer, counts: object) -> _Picker:
     if not isinstance(counts, tuple | list) or len(counts) != len(buffer.shape):
         raise error("wrong-rank", "give a number of chunks, or None, for each dimension")
     for count, size in zip(counts, buffer.shape, strict=True):
@@ -312,7 +312,7 @@ def _axes(side: str) -> list[list[str]]:
     return [item.strip("()").split() for item in re.findall(r"\w+|\([\w\s]+\)", side)]
 
 
-def _rearrange(buffer: Buffer, pattern: Any, /, **sizes: Any) -> Buffer:
+def _rearrange(buffer: Buffer, pattern: object, /, **sizes: object) -> Buffer:
     pattern = sizes.pop("pattern", None) if pattern is None else pattern
     if not isinstance(pattern, str) or pattern.count("->") != 1:
         raise _bad('expected a pattern such as "(a b) c -> a (b c)"').about(pattern)

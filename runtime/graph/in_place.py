@@ -41,7 +41,7 @@ class Inputs:
         self._arrays.append(array)
         return array
 
-    def updatable(self, array: Any, at: Place) -> Array:
+    def updatable(self, array: object, at: Place) -> Array:
         """What an operator may write to in place of `array`. A constant is copied."""
         array = np.asarray(array)
         # A broadcast or a transpose is a new tensor, although NumPy makes it a view.
@@ -63,7 +63,7 @@ class Inputs:
                 if not np.array_equal(given.view(bits), copy.view(bits)):
                     given[...] = copy
 
-    def result(self, array: Any) -> Any:
+    def result(self, array: object) -> Any:
         """What Python gets for `array`. An updated view comes back itself, to be passed again."""
         if id(array) in self._originals:
             return self._originals[id(array)]

@@ -46,7 +46,7 @@ class Closure:
         """The arrays that `bind` has put in `scope`."""
 
     @np.errstate(all="ignore")
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         function, count = self.function, len(self.params) - len(self.last_args)
         if kwargs or len(args) != count:
             names = [param.name for _, _, param in self.params[:count]]
@@ -187,7 +187,7 @@ class Graphs:
         plan = self._plans[id(body)] = self.planner.plan(body)
         return plan
 
-    def _checked(self, value: Any, ty: Any, name: str, at: Place, scope: Scope) -> Any:
+    def _checked(self, value: object, ty: Any, name: str, at: Place, scope: Scope) -> Any:
         matcher = Matcher(self.scalars, scope)
         value = matcher.match(value, ty, name, at)
         matcher.finish()
@@ -251,7 +251,7 @@ class Graphs:
             return Closure(self, expr, dict(scope))
         return expr.value if kind is StringImm else self.scalars.value(expr, scope)
 
-    def _legalized(self, callee: Any) -> RelaxOp | None:
+    def _legalized(self, callee: object) -> RelaxOp | None:
         """The operator that TVM has replaced by `callee`, unless the user supplies that name."""
         name = callee.global_symbol if type(callee) is ExternFunc else ""
         return None if name in self.externs or name in self.members else LEGALIZED.get(name)
@@ -302,7 +302,7 @@ class Graphs:
             raise
 
 
-def _truth(value: Any, branch: If) -> bool:
+def _truth(value: object, branch: If) -> bool:
     if isinstance(value, np.ndarray) and value.size != 1:
         message = f"a condition must have one element, but this one has shape {value.shape}"
         raise located(ValueError, message, branch)

@@ -37,7 +37,7 @@ def at_call(problem: Exception, op: RelaxOp, call: Call) -> Exception:
     return located(kind, f"`R.{op.written}`: {problem}", call)
 
 
-def detached(result: Any, operands: Sequence[Any]) -> Any:
+def detached(result: object, operands: Sequence[Any]) -> Any:
     """`result`, with each tensor contiguous, writable and apart from the operands' memory."""
     items = [item for value in operands for item in (value if type(value) is tuple else (value,))]
     arrays = [item for item in items if isinstance(item, np.ndarray)]

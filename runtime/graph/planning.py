@@ -148,7 +148,7 @@ def _one_by_one(keys: Sequence[int], steps: Sequence[Step], scope: Scope) -> Any
     return [scope.pop(key) for key in keys][-1]
 
 
-def _is_computed(value: Any) -> bool:
+def _is_computed(value: object) -> bool:
     return type(value) is Call and type(getattr(value.op, "run", None)) is NumPyMeaning
 
 

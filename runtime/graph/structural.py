@@ -104,7 +104,7 @@ def _assert(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -> tupl
     return ()
 
 
-def _tensor_in(storage: Any, offset: int, shape: tuple[int, ...], dtype: Any, at: Call) -> Any:
+def _tensor_in(storage: object, offset: int, shape: tuple[int, ...], dtype: Any, at: Call) -> Any:
     raw = contiguous(storage).reshape(-1).view(np.uint8)
     end = offset + math.prod(shape) * dtype.itemsize
     if not 0 <= offset <= end <= raw.size or min(shape, default=0) < 0:

@@ -103,7 +103,7 @@ class Matcher:
             raise _wrong_kind(value, ty, name, at)
         return value
 
-    def _tensor(self, value: Any, ty: TensorType, name: str, at: Place) -> Any:
+    def _tensor(self, value: object, ty: TensorType, name: str, at: Place) -> Any:
         if type(value) in (bool, int, float) and ty.ndim == 0 and ty.dtype is not None:
             value = np.array(as_scalar(value, ty.dtype, name, at), numpy_dtype(ty.dtype))
         array = value if type(value) is np.ndarray else as_array(value, name, at)
@@ -146,7 +146,7 @@ def _is_foreign(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "OSUTMm" or dtype.names is not None
 
 
-def _wrong_kind(value: Any, ty: Any, name: str, at: Place) -> TypeError:
+def _wrong_kind(value: object, ty: Any, name: str, at: Place) -> TypeError:
     found = describe(value)
     if isinstance(value, tuple | list):
         found += " that holds a non-integer" if type(ty) is ShapeType else f" of {len(value)}"
@@ -171,7 +171,7 @@ def exact_form(ty: Any) -> tuple[tuple[int, ...], np.dtype[Any]] | None:
         return None
 
 
-def converted(value: Any, change: Callable[[Any], Any]) -> Any:
+def converted(value: object, change: Callable[[Any], Any]) -> Any:
     """`value` with `change` applied to each tensor in it."""
     if isinstance(value, np.ndarray | np.generic):
         return change(value)
@@ -180,11 +180,11 @@ def converted(value: Any, change: Callable[[Any], Any]) -> Any:
     return value
 
 
-def contiguous(array: Any) -> Any:
+def contiguous(array: object) -> Any:
     return np.asarray(array, order="C")
 
 
-def owned(array: Any) -> Any:
+def owned(array: object) -> Any:
     """An array that may be handed out or written to. Constants and weights are read-only."""
     usable = isinstance(array, np.ndarray) and array.flags.writeable and array.flags.c_contiguous
     return array if usable else np.array(array, order="C")

@@ -163,7 +163,7 @@ def with_weights(whole: Closure, weights: Mapping[int, Any]) -> Closure:
     closure.params = [entry for k, entry in enumerate(whole.params) if k not in weights]
     updated = updated_parameters(whole.function)
 
-    def frozen(array: Any) -> Any:
+    def frozen(array: object) -> Any:
         view = contiguous(array).view()
         view.flags.writeable = False
         closure.weights.append(view)

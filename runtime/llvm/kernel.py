@@ -53,7 +53,7 @@ class Kernel:
         self._code: dict[bool, tuple[int, Unit]] = {}
         self._unchecked: dict[bool, Callable[..., Any]] = {}
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         values = self.bind(*args, **kwargs)
         return self.run(values, self.are_disjoint(values))
 
@@ -112,7 +112,7 @@ class Kernel:
         return Unit(self._context, Source(function.body, inputs, None, groups))
 
 
-def _refuse(*values: Any) -> NoReturn:
+def _refuse(*values: object) -> NoReturn:
     raise TypeError("these are not the values that the kernel's binder returned")
 
 
@@ -127,7 +127,7 @@ class _Lazy:
         self._variants: dict[bool, Variant] = {}
         self.dispatcher = Dispatcher(self._call)
 
-    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _call(self, /, *args: object, **kwargs: object) -> Any:
         kernel = self._kernel = self._kernel or self._compile()
         values = kernel.bind(*args, **kwargs)
         disjoint = kernel.are_disjoint(values)

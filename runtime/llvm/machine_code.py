@@ -136,7 +136,7 @@ def _emit(text: str, effort: Effort, method: str) -> Any:
         return getattr(machine, method)(module)
 
 
-def _optimise(module: Any, machine: Any, effort: Effort) -> None:
+def _optimise(module: object, machine: object, effort: Effort) -> None:
     if effort is Effort.NONE:
         return
     options = llvm.create_pipeline_tuning_options(speed_level=effort.value)

@@ -120,7 +120,7 @@ def _call_python(
         raise cannot_run("an extern call that returns a vector or a pointer", node)
     ty = element_type(node.ty, node) if returns else None
 
-    def invoke(*values: Any) -> Any:
+    def invoke(*values: object) -> Any:
         copies: list[Any] = []
         stream = iter(values)
         result = function(*[unpack(stream, copies) for unpack in unpackers])

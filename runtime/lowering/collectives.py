@@ -39,7 +39,7 @@ def exchange(context: Context, at: Any) -> None:
     context.changed_memory()
 
 
-def _storage_sync(context: Context, node: Call, scope: Any, *_: Any) -> None:
+def _storage_sync(context: Context, node: Call, scope: Any, *_: object) -> None:
     if scope not in ("shared", "shared.dyn", "warp"):
         raise cannot_run(f"a barrier for {scope!r} memory", node)
     barrier(context, node, WARP if scope == "warp" else None)
@@ -114,19 +114,19 @@ def _masked_fold(op: str, context: Context, node: Call, mask: Expr, value: Expr)
     return _reduce(context, node, group, lambda totals: [binary(op, totals[0], value)], first)[0]
 
 
-def _operation(name: Any, at: Call) -> str:
+def _operation(name: object, at: Call) -> str:
     if name not in ("sum", "max", "min"):
         raise error("bad-argument", 'the operation is "sum", "max" or "min"', at=at)
     return "add" if name == "sum" else str(name)
 
 
-def _width(context: Context, width: Any, at: Call) -> Expr:
+def _width(context: Context, width: object, at: Call) -> Expr:
     lanes = context.keep(cast(context.scalar(width, at), INT64))
     context.require(binary("lt", ZERO, lanes), "the width is positive", ValueError, at, lanes)
     return lanes
 
 
-def _warp_reduce(context: Context, node: Call, value: Expr, op: Any, width: Any) -> Expr:
+def _warp_reduce(context: Context, node: Call, value: Expr, op: object, width: object) -> Expr:
     if type(node.args[2]) is not IntImm:
         raise cannot_run("a reduction whose width is not a constant", node)
     return _fold(context, node, _operation(op, node), value, _width(context, width, node))
@@ -139,7 +139,7 @@ def _block_fold(op: str, context: Context, node: Call, value: Expr) -> Expr:
 
 
 def _shuffle(
-    way: str, context: Context, node: Call, value: Any, amount: Any, width: Any = None
+    way: str, context: Context, node: Call, value: object, amount: object, width: object = None
 ) -> Any:
     """A thread whose source lies outside its run of `width` lanes keeps its own value."""
     launch = running_launch(context, node)
@@ -162,7 +162,7 @@ def _shuffle(
     return context.keep_value(received)
 
 
-def _masked_shuffle(way: str, context: Context, node: Call, mask: Any, *rest: Any) -> Any:
+def _masked_shuffle(way: str, context: Context, node: Call, mask: object, *rest: object) -> Any:
     return _shuffle(way, context, node, *rest[:3])
 
 

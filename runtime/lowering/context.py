@@ -244,7 +244,7 @@ class Context:
         self.block.append(core.Assign(self.at, local, term))
         return local
 
-    def keep_value(self, value: Any, name: str = "") -> Any:
+    def keep_value(self, value: object, name: str = "") -> Any:
         if type(value) is tuple:
             return tuple([self.keep(lane, name) for lane in value])
         return self.keep(value, name) if isinstance(value, Expr) else value
@@ -338,7 +338,7 @@ class Context:
     def condition(self, node: Any) -> Task[Expr]:
         return builders.cast(self.scalar((yield from self.value(node)), node), builders.TRUE.ty)
 
-    def scalar(self, value: Any, node: Any) -> Expr:
+    def scalar(self, value: object, node: Any) -> Expr:
         if not isinstance(value, Expr):
             raise error("bad-operand", "expected a scalar here", at=node)
         return value

@@ -29,7 +29,9 @@ from .launches import running_launch
 class _Elements:
     """The numbers that follow a pointer. Each access is checked against the real storage."""
 
-    def __init__(self, context: Context, value: Any, at: Call, ty: PrimType | None = None) -> None:
+    def __init__(
+        self, context: Context, value: object, at: Call, ty: PrimType | None = None
+    ) -> None:
         pointer = value.data if isinstance(value, Tensor) else value
         if not isinstance(pointer, Pointer):
             raise error("bad-operand", "expected a pointer here", at=at)
@@ -66,7 +68,7 @@ def _when(context: Context, condition: Expr, at: Call) -> Any:
     return _inside(context, branch, branch.then)
 
 
-def _atomic(context: Context, node: Call, pointer: Any, update: Callable[[Expr], Expr]) -> Expr:
+def _atomic(context: Context, node: Call, pointer: object, update: Callable[[Expr], Expr]) -> Expr:
     """Blocks that update the same memory run in order, which is what makes this atomic."""
     cell, watch = _Elements(context, pointer, node, node.ty.element), context.watch
     assert cell.storage is not None
@@ -82,19 +84,19 @@ def _atomic(context: Context, node: Call, pointer: Any, update: Callable[[Expr],
     return old
 
 
-def _check_type(pointer: Any, node: Call) -> None:
+def _check_type(pointer: object, node: Call) -> None:
     ty = getattr(pointer, "ty", node.ty)
     if ty is not node.ty.element and ty is not BYTE:
         raise error("dtype-mismatch", f"this points to {ty}, but the value is {node.ty}", at=node)
 
 
-def _atomic_add(context: Context, node: Call, pointer: Any, value: Expr) -> Expr:
+def _atomic_add(context: Context, node: Call, pointer: object, value: Expr) -> Expr:
     _check_type(pointer, node)
     value = context.keep(convert(value, node.ty))
     return _atomic(context, node, pointer, partial(combine, context, "add", node.ty, node, value))
 
 
-def _compare_and_swap(context: Context, node: Call, pointer: Any, *values: Expr) -> Expr:
+def _compare_and_swap(context: Context, node: Call, pointer: object, *values: Expr) -> Expr:
     _check_type(pointer, node)
     expected, new = (context.keep(convert(value, node.ty)) for value in values)
     return _atomic(
@@ -102,7 +104,7 @@ def _compare_and_swap(context: Context, node: Call, pointer: Any, *values: Expr)
     )
 
 
-def _copy(context: Context, node: Call, to: Any, of: Any, size: Expr, valid: Expr) -> None:
+def _copy(context: Context, node: Call, to: object, of: object, size: Expr, valid: Expr) -> None:
     """Of `size` bytes, those past the first `valid` become zero."""
     ty = getattr(to, "ty", BYTE)
     if type(size) is not Const or size.value % item_size(ty):
@@ -135,7 +137,7 @@ def _ptx_copy(context: Context, node: Call, to: Any, of: Any, size: Expr, *rest:
         _copy(context, node, to, of, size, valid)
 
 
-def _ldg(context: Context, node: Call, *args: Any) -> Any:
+def _ldg(context: Context, node: Call, *args: object) -> Any:
     if len(args) != 2 or node.ty.lanes != 1:
         raise cannot_run("`tirx.cuda.ldg` of a vector", node)
     return _Elements(context, args[0], node, node.ty)[ZERO]

@@ -95,7 +95,7 @@ def choice(
 
 
 def _conditional(
-    context: Context, node: Any, condition: Any, then: Any, otherwise: Any
+    context: Context, node: Any, condition: Any, then: object, otherwise: object
 ) -> Task[Any]:
     if condition.ty.lanes != 1:
         values = yield from context.operands((condition, then, otherwise))

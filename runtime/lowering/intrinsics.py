@@ -39,7 +39,7 @@ def _lanewise(name: str, function: Callable[..., Expr]) -> None:
     """Register a function of the context, the result's type and one lane of each operand."""
 
     @_strict(name)
-    def rule(context: Context, node: Call, *values: Any) -> Any:
+    def rule(context: Context, node: Call, *values: object) -> Any:
         return by_lane(partial(function, context, element_type(node.ty, node)), values, node)
 
 
@@ -160,7 +160,7 @@ _strict("tirx.vectorhigh")(lambda context, node, lanes: _vector(lanes[len(lanes)
 _strict("tirx.vectorcombine")(lambda context, node, low, high: _lanes(low) + _lanes(high))
 
 
-def _lanes(value: Any) -> tuple[Expr, ...]:
+def _lanes(value: object) -> tuple[Expr, ...]:
     return value if type(value) is tuple else (value,)
 
 
@@ -248,7 +248,9 @@ def _lane_mask(context: Context, node: Call, base: Expr, limit: Expr) -> Any:
     return _vector([convert(lane, element_type(node.ty, node)) for lane in mask])
 
 
-def _masked(context: Context, node: Call, tensor: Tensor, *rest: Any, value: Any = None) -> Any:
+def _masked(
+    context: Context, node: Call, tensor: Tensor, *rest: object, value: object = None
+) -> Any:
     """Load, or store `value`, in the lanes where the mask is set."""
     *indices, mask = map(context.keep_value, rest)
     if tensor.ty.lanes != 1:
@@ -287,7 +289,7 @@ def _jump(context: Context, node: Call) -> None:
         context.emit(core.Continue(node))
 
 
-def _pointer(value: Any, node: Call) -> Pointer:
+def _pointer(value: object, node: Call) -> Pointer:
     pointer = value.data if isinstance(value, Tensor) else value
     if not isinstance(pointer, Pointer):
         raise error("bad-operand", "expected a pointer here", at=node)
@@ -311,7 +313,7 @@ def _address_of(context: Context, node: Call) -> Task[Pointer]:
 INTRINSICS["tirx.address_of"] = _address_of
 
 
-def _advanced(context: Context, node: Call, base: Any, ty: PrimType, count: Expr) -> Pointer:
+def _advanced(context: Context, node: Call, base: object, ty: PrimType, count: Expr) -> Pointer:
     pointer, _ = buffers.retyped(context, _pointer(base, node), element_type(ty, node), node)
     step = binary("mul", cast(context.scalar(count, node), INT64), constant(abs(ty.lanes)))
     return Pointer(pointer.storage, context.keep(binary("add", pointer.offset, step)), pointer.ty)
@@ -319,7 +321,7 @@ def _advanced(context: Context, node: Call, base: Any, ty: PrimType, count: Expr
 
 @_strict("tirx.tvm_access_ptr")
 def _access_pointer(
-    context: Context, node: Call, _: Any, base: Any, offset: Expr, extent: Expr, mask: Expr
+    context: Context, node: Call, _: object, base: object, offset: Expr, extent: Expr, mask: Expr
 ) -> Pointer:
     ty = node.args[0].ty
     pointer = _advanced(context, node, base, ty, offset)
@@ -329,12 +331,12 @@ def _access_pointer(
 
 
 @_strict("tirx.handle_add_byte_offset", "tirx.ptr_byte_offset")
-def _byte_offset(context: Context, node: Call, base: Any, offset: Expr, *_: Any) -> Pointer:
+def _byte_offset(context: Context, node: Call, base: object, offset: Expr, *_: object) -> Pointer:
     return _advanced(context, node, base, BYTE, offset)
 
 
 @_strict("tirx.tvm_stack_make_shape")
-def _make_shape(context: Context, node: Call, *extents: Any) -> list[Expr]:
+def _make_shape(context: Context, node: Call, *extents: object) -> list[Expr]:
     return [context.keep(cast(context.scalar(extent, node), INT64)) for extent in extents]
 
 

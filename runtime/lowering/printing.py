@@ -115,7 +115,7 @@ def _renderer(
             message = f"this format does not suit {arg.ty}: {problem}"
             raise error("bad-argument", message, at=arg) from None
 
-    def render(*given: Any) -> str:
+    def render(*given: object) -> str:
         stream = iter(given)
         shown = (show(take(stream)) for show, take in zip(shows, takers, strict=True))
         return "".join(text + (next(shown) if show else "") for text, show in fields)
@@ -124,7 +124,7 @@ def _renderer(
 
 
 def _taker(
-    context: Context, arg: Any, value: Any, passed: list[Expr | core.Slice], at: Call
+    context: Context, arg: Any, value: object, passed: list[Expr | core.Slice], at: Call
 ) -> Callable[[Iterator[Any]], Any]:
     """Numbers get their own dtype back, so that a float32 shows only the digits that it has."""
     if isinstance(value, str):
@@ -142,7 +142,7 @@ def _taker(
 
 
 def _write(context: Context, at: Call, render: _Render, passed: Any) -> Expr:
-    def write(*values: Any) -> None:
+    def write(*values: object) -> None:
         sys.stdout.write(render(*values))
 
     context.serialise()
@@ -151,29 +151,31 @@ def _write(context: Context, at: Call, render: _Render, passed: Any) -> Expr:
     return constant(0, INT32)
 
 
-def _print(context: Context, node: Call, name: str, template: Any = None, *values: Any) -> Expr:
+def _print(
+    context: Context, node: Call, name: str, template: object = None, *values: object
+) -> Expr:
     rendering = _renderer(context, node, template, _python_fields, node.args[2:], values)
     return _write(context, node, *rendering)
 
 
-def _fail(context: Context, node: Call, name: str, *args: Any) -> Expr:
+def _fail(context: Context, node: Call, name: str, *args: object) -> Expr:
     if len(args) < 2 or any(isinstance(value, Tensor) for value in args):
         raise cannot_run("the message of an assertion that holds anything but numbers", node)
     render, passed = _renderer(context, node, args[1], _python_fields, node.args[3:], args[2:])
     kind = exception_named(str(args[0]))
 
-    def fail(*values: Any) -> Exception:
+    def fail(*values: object) -> Exception:
         return located(kind, render(*values), node)
 
     context.emit(core.Guard(node, builders.FALSE, passed, fail, "the assertion holds"))
     return constant(0, INT32)
 
 
-def _printf(context: Context, node: Call, template: Any, *values: Any) -> None:
+def _printf(context: Context, node: Call, template: object, *values: object) -> None:
     _write(context, node, *_renderer(context, node, template, _c_fields, node.args[1:], values))
 
 
-def _print_buffer(context: Context, node: Call, data: Any, dtype: Any, *rest: Any) -> None:
+def _print_buffer(context: Context, node: Call, data: object, dtype: object, *rest: Any) -> None:
     if isinstance(data, Pointer | Tensor):
         ty = prim_type(dtype)
         start = data.data if isinstance(data, Tensor) else data

@@ -147,7 +147,7 @@ def _attribute(context: Context, node: nodes.AttrStmt) -> Task[None]:
     context.reducer = outer
 
 
-def emit_return(context: Context, value: Any, at: Any) -> None:
+def emit_return(context: Context, value: object, at: Any) -> None:
     if context.launch is not None:  # It ends one thread.
         context.emit(core.Return(at))
         return

@@ -73,13 +73,13 @@ def _aligned(shape: list[Expr], to: list[Expr], indices: _Indices) -> list[Any]:
     return [indices[pairs[axis]] if axis in pairs else 0 for axis in range(len(shape))]
 
 
-def _element(operand: Any, to: list[Expr], indices: _Indices) -> Any:
+def _element(operand: object, to: list[Expr], indices: _Indices) -> Any:
     if not isinstance(operand, TensorRegion):
         return operand
     return access.load(operand.source, _place(operand, _aligned(_shape(operand), to, indices)))
 
 
-def _digits(position: Any, shape: Sequence[Expr]) -> list[Any]:
+def _digits(position: object, shape: Sequence[Expr]) -> list[Any]:
     indices = []
     for extent in shape[:0:-1]:
         indices.append(position % extent)
@@ -99,10 +99,10 @@ class _Writer:
         self.result, self.shape, self.ty = result, _shape(result), result.source.ty.dtype
         self.indices = _digits(position, self.shape)
 
-    def read(self, operand: Any) -> Any:
+    def read(self, operand: object) -> Any:
         return _element(operand, self.shape, self.indices)
 
-    def write(self, value: Any) -> nodes.Stmt:
+    def write(self, value: object) -> nodes.Stmt:
         place = _place(self.result, self.indices)
         return access.store(self.result.source, place, cast(as_prim(value), self.ty))
 
@@ -127,7 +127,9 @@ class _Writer:
             return self.product(*args)
         raise cannot_run(f"`Tx.{name}`", at)
 
-    def reduction(self, op: Any, source: TensorRegion, axes: Any, accum: Any) -> list[nodes.Stmt]:
+    def reduction(
+        self, op: Any, source: TensorRegion, axes: Any, accum: object
+    ) -> list[nodes.Stmt]:
         shape = _shape(source)
         reduced = {int(getattr(axis, "value", axis)) % len(shape) for axis in axes}
         kept = [extent for axis, extent in enumerate(shape) if axis not in reduced]
@@ -142,7 +144,7 @@ class _Writer:
         total = arith.if_then_else(goes_on, op(self.read(self.result), value), value)
         return [nodes.For(IntImm(0, INT64), _size(gone), step, self.write(total))]
 
-    def product(self, a: Any, b: Any, c: Any, *options: Any) -> list[nodes.Stmt]:
+    def product(self, a: Any, b: Any, c: object, *options: object) -> list[nodes.Stmt]:
         flip_a, flip_b, alpha, beta = (getattr(option, "value", option) for option in options)
         if any(len(_shape(tile)) < 2 for tile in (a, b, self.result)):
             raise error("wrong-rank", "`Tx.gemm` takes matrices")

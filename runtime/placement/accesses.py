@@ -128,7 +128,7 @@ class Survey:
         indices.name(node.loop_var, counter)
         return replace(site, loops=(*site.loops, Loop(node, counter, regular)))
 
-    def _under(self, condition: Any, site: Site) -> Site:
+    def _under(self, condition: object, site: Site) -> Site:
         self._read(condition, site)
         facts, equalities = self.indices.conditions(condition)
         return Site(site.loops, (*site.facts, *facts), (*site.equalities, *equalities))

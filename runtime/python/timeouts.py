@@ -27,7 +27,7 @@ def add_checks(function: core.Function, timeout: float) -> None:
 
 
 def limited(entry: Callable[..., Any], timeout: float) -> Callable[..., Any]:
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: object, **kwargs: object) -> Any:
         token = _deadline.set(monotonic() + timeout)
         try:
             return entry(*args, **kwargs)

@@ -53,7 +53,7 @@ def _entry(entry: Entry, function: Callable[..., Any]) -> Callable[..., Any]:
     bind = binder(entry)
     memories = [(k, p.ty) for k, p in enumerate(entry.function.params) if isinstance(p, Memory)]
 
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: object, **kwargs: object) -> Any:
         values = bind(*args, **kwargs)
         for position, ty in memories:
             values[position] = storage.from_array(values[position], ty)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...ir.expr import Call, GlobalVar
 from ...ir.relax.nodes import Function
@@ -26,7 +26,7 @@ class Filling(NamedTuple):
         return f"{self.kernel}.after{self.inputs}"
 
 
-def fillings(source: Any) -> list[Filling]:
+def fillings(source: object) -> list[Filling]:
     functions = getattr(source, "functions", {})
     found: dict[Filling, None] = {}
     for node in walk([each for each in functions.values() if isinstance(each, Function)]):

@@ -169,7 +169,7 @@ class _Launch:
                 body = nodes.For(start, extent, index, body, "thread_binding", None, axis)
         return body
 
-    def _for_one_thread(self, old: Any, node: Any) -> Any:
+    def _for_one_thread(self, old: object, node: Any) -> Any:
         if type(node) is nodes.SeqStmt:
             return _sequence(*node.seq)
         if _is_entry(node):

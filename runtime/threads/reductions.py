@@ -6,8 +6,6 @@ all update the same memory.
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...ir.tirx import nodes
 from ...ir.traversal import walk
 
@@ -30,7 +28,7 @@ class ThreadReductions:
             elif type(node) is nodes.SBlockRealize:
                 self._note(node)
 
-    def _axes_of(self, value: Any) -> set[str]:
+    def _axes_of(self, value: object) -> set[str]:
         return {tag for part in walk(value) for tag in self._follows.get(id(part), ())}
 
     def _note(self, node: nodes.SBlockRealize) -> None:

@@ -213,7 +213,7 @@ def _operands(item: Any) -> tuple[Any, ...]:
     )
 
 
-def _is_plain(item: Any) -> bool:
+def _is_plain(item: object) -> bool:
     """A quick test for the commonest operands that need no flattening."""
     return all(map(_is_settled, item.fields)) if type(item) is Tuple else _is_settled(item)
 

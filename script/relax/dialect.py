@@ -76,7 +76,7 @@ class RelaxDialect(Dialect):
             self.set_name(value, self.symbols[value])
         return super().dimension(value)
 
-    def parameter(self, name: str, annotation: Any) -> Var:
+    def parameter(self, name: str, annotation: object) -> Var:
         self._parameters_left -= 1
         if annotation is NOTHING:
             raise error("missing-annotation", f"`{name}` needs a type").help(
@@ -149,7 +149,7 @@ class RelaxDialect(Dialect):
             found += error("bad-attribute", message, at=function).diagnostics
         return found
 
-    def return_(self, value: Any) -> None:
+    def return_(self, value: object) -> None:
         blocks = self.blocks
         if blocks.result is not None:
             blocks.check_open()
@@ -169,7 +169,7 @@ class RelaxDialect(Dialect):
 
     # Bindings
 
-    def bind(self, name: str, value: Any, previous: Any) -> Any:
+    def bind(self, name: str, value: Any, previous: object) -> Any:
         if not isinstance(value, Expr):
             if isinstance(value, (int, float)):
                 value = const(value)
@@ -218,11 +218,11 @@ class RelaxDialect(Dialect):
             )
         return written.default()
 
-    def _is_fresh_cast(self, value: Any) -> bool:
+    def _is_fresh_cast(self, value: object) -> bool:
         """Whether `value` is what `R.match_cast` has just defined, and is yet to be named."""
         return isinstance(value, Var) and not value.name and value in self._unnamed_casts
 
-    def bind_annotated(self, name: str, annotation: Any, value: Any) -> Any:
+    def bind_annotated(self, name: str, annotation: object, value: object) -> Any:
         stated = annotation if type(annotation) is TensorType else as_type(annotation)
         if value is NOTHING:
             raise self.unsupported("a declaration without a value")
@@ -243,7 +243,7 @@ class RelaxDialect(Dialect):
             self._check_annotation(name, stated, as_expr(bound))
         return bound
 
-    def _check_annotation(self, name: str, stated: Any, value: Expr) -> None:
+    def _check_annotation(self, name: str, stated: object, value: Expr) -> None:
         if fit(stated, value.ty) is Fit.NEVER:
             message = f"`{name}` is annotated as {type_text(stated)}, but is {type_text(value.ty)}"
             operands = getattr(value, "args", ())
@@ -251,7 +251,7 @@ class RelaxDialect(Dialect):
                 raise with_operands(error("type-mismatch", message), operands)
             warning("type-mismatch", message).issue()
 
-    def match_cast(self, value: Any, ty: Any) -> Var:
+    def match_cast(self, value: object, ty: Any) -> Var:
         blocks = self.blocks
         operand = blocks.flat(as_expr(value))
         if fit(ty, operand.ty) is Fit.NEVER and fit(operand.ty, ty) is Fit.NEVER:
@@ -288,7 +288,7 @@ class RelaxDialect(Dialect):
                 del self.symbols[name]
             self._declared = outer
 
-    def with_(self, context: Any, body: Body) -> Mapping[str, Any] | None:
+    def with_(self, context: object, body: Body) -> Mapping[str, Any] | None:
         if context is not DATAFLOW:
             message = f"`with` takes `R.dataflow()` here, not {describe(context)}"
             raise error("unsupported", message).about(context)
@@ -364,7 +364,7 @@ class RelaxDialect(Dialect):
 
     # Expressions
 
-    def attribute(self, owner: Any, name: str) -> Any:
+    def attribute(self, owner: object, name: str) -> Any:
         if name in _TYPE_ATTRIBUTES and isinstance(owner, Var) and type(owner.ty) is TensorType:
             problem = error("unknown-attribute", f"a tensor has no attribute `{name}`")
             raise problem.help(f"write `{owner.name}.{_TYPE_ATTRIBUTES[name]}`")
@@ -387,7 +387,7 @@ class RelaxDialect(Dialect):
                 self._member_types[name] = getattr(member, "ty", None) or ExternFunc(name).ty
         return self._member_types[name]
 
-    def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
+    def operator(self, symbol: str, left: object, right: object = NOTHING) -> Any:
         result = super().operator(symbol, left, right)
         return left.fields[result.index] if symbol == "[]" and type(left) is Tuple else result
 
@@ -423,7 +423,7 @@ class RelaxDialect(Dialect):
         if module := self.enclosing_module:
             module.borrowed += [(each, here()) for each in values if type(each) is Function]
 
-    def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Any:
+    def logical(self, keyword: str, left: object, right: Callable[[], Any]) -> Any:
         a, b = truth(left), truth(self._without_effects(right))
         return (And if keyword == "and" else Or)(a, b, a.ty)
 
@@ -435,7 +435,7 @@ class RelaxDialect(Dialect):
         return if_then_else(condition, *map(self._without_effects, (then, otherwise)))
 
 
-def _is_member(value: Any) -> bool:
+def _is_member(value: object) -> bool:
     if isinstance(value, (tuple, list)):
         return all(map(_is_member, value))
     return isinstance(value, (Expr, int, float, str))

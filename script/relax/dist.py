@@ -27,22 +27,22 @@ __all__ = [
 ]
 
 
-def _distribution(device_mesh: Any, placement: str) -> dict[str, Any]:
+def _distribution(device_mesh: object, placement: str) -> dict[str, Any]:
     mesh = find_mesh(device_mesh)
     return {"device_mesh": mesh, "placement": distributed.checked_placement(placement, mesh)}
 
 
-def annotate_sharding(value: Expr, device_mesh: Any, placement: str) -> Call:
+def annotate_sharding(value: Expr, device_mesh: object, placement: str) -> Call:
     """Say how a tensor is to be spread over a mesh."""
     return distributed.ANNOTATE_SHARDING.call((value,), _distribution(device_mesh, placement))
 
 
-def redistribute(value: Expr, device_mesh: Any, placement: str) -> Call:
+def redistribute(value: Expr, device_mesh: object, placement: str) -> Call:
     """Spread a distributed tensor in another way."""
     return distributed.REDISTRIBUTE.call((value,), _distribution(device_mesh, placement))
 
 
-def const(value: Any, ty: Any) -> Constant:
+def const(value: object, ty: Any) -> Constant:
     """A constant of the distributed type `ty`, whose elements are converted to its dtype."""
     stated = as_type(ty)
     if type(stated) is not DTensorType:
@@ -51,7 +51,7 @@ def const(value: Any, ty: Any) -> Constant:
     return Constant(constants.const(value, stated.tensor_ty.dtype).value, stated)
 
 
-def call_tir(func: Expr, args: Any, out_ty: Any) -> Call:
+def call_tir(func: Expr, args: object, out_ty: object) -> Call:
     """`R.call_tir`, with distributed tensors."""
     return calls.call_tir(func, args, out_ty)
 

@@ -23,7 +23,7 @@ from .dialect import DATAFLOW, RelaxDialect
 
 
 def function(
-    f: Any = None, pure: bool = True, private: bool = False, check_well_formed: bool = True
+    f: object = None, pure: bool = True, private: bool = False, check_well_formed: bool = True
 ) -> Any:
     """Parse a function as Relax. One that has effects must say `pure=False`."""
     return decorate(
@@ -31,7 +31,7 @@ def function(
     )
 
 
-def macro(func: Any = None, /, *, hygienic: bool = True) -> Any:
+def macro(func: object = None, /, *, hygienic: bool = True) -> Any:
     """A function whose body is parsed at each call, and whose `return` gives the call's value.
 
     Unless it is `hygienic`, its free names are looked up at the call.
@@ -45,7 +45,7 @@ def dataflow() -> Any:
     return DATAFLOW
 
 
-def output(*vars: Any) -> None:
+def output(*vars: object) -> None:
     """End a dataflow block, naming the variables that are used after it."""
     RelaxDialect.active("`R.output`").output(vars)
 
@@ -58,12 +58,12 @@ def func_attr(attrs: Mapping[str, Any]) -> None:
     known.update(added)
 
 
-def match_cast(value: Any, ty: Any) -> Var:
+def match_cast(value: object, ty: Any) -> Var:
     """Check at run time that `value` has the type `ty`, and define the new dimensions in it."""
     return RelaxDialect.active("`R.match_cast`").match_cast(value, as_type(ty))
 
 
-def emit(value: Any, annotate_ty: Any = None) -> Any:
+def emit(value: object, annotate_ty: object = None) -> Any:
     """Bind `value` to a new variable now, as an assignment does. Python helpers can use it."""
     dialect = RelaxDialect.active("`R.emit`")
     name = "lv" if dialect.blocks.dataflow else "gv"
@@ -72,12 +72,12 @@ def emit(value: Any, annotate_ty: Any = None) -> Any:
     return dialect.bind_annotated(name, annotate_ty, as_expr(value))
 
 
-def emit_match_cast(value: Any, ty: Any) -> Var:
+def emit_match_cast(value: object, ty: Any) -> Var:
     """`R.match_cast`, bound to a new variable now."""
     return emit(match_cast(value, ty))  # type: ignore[no-any-return]
 
 
-def emit_with_ty(op: str | Call, args: Any = (), ty_args: Any = None) -> Call:
+def emit_with_ty(op: str | Call, args: object = (), ty_args: object = None) -> Call:
     """Call an operator that has no attributes by its full name, such as "relax.add".
 
     A whole call in place of the name and `args` is given the `ty_args`.
@@ -97,8 +97,8 @@ def emit_with_ty(op: str | Call, args: Any = (), ty_args: Any = None) -> Call:
 
 def call_tir_with_grad(
     gvar: Expr,
-    args: Any,
-    out_ty: Any,
+    args: object,
+    out_ty: object,
     te_grad_name: str,
     te_grad_kwargs: Mapping[str, Any] | None = None,
 ) -> Call:
@@ -109,7 +109,7 @@ def call_tir_with_grad(
     )
 
 
-def call_packed(func: str, *args: Any, ty_args: Any = None, **kwargs: Any) -> Call:
+def call_packed(func: str, *args: object, ty_args: object = None, **kwargs: object) -> Call:
     """Call an external function, which may have effects. Other keywords become attributes."""
     for old in [old for old in KEYWORDS if old in kwargs and KEYWORDS[old][0] == "ty_args"]:
         problem = error("old-spelling", f"`{old}=` is an old spelling").about(kwargs[old])
@@ -127,7 +127,11 @@ def call_packed(func: str, *args: Any, ty_args: Any = None, **kwargs: Any) -> Ca
 
 
 def const(
-    value: Any, dtype: Any = None, *, shape: Sequence[int] | None = None, vdevice: Any = None
+    value: object,
+    dtype: object = None,
+    *,
+    shape: Sequence[int] | None = None,
+    vdevice: object = None,
 ) -> Constant:
     """A tensor constant, from a number, nested lists of numbers or a NumPy array.
 
@@ -148,7 +152,7 @@ def shape_expr(values: Sequence[Any]) -> Expr:
     return shape(values)
 
 
-def tuple_of(*fields: Any) -> Tuple:
+def tuple_of(*fields: object) -> Tuple:
     """A tuple of these values."""
     return make_tuple(tuple(map(narrow_operand, fields)))
 
@@ -160,7 +164,7 @@ def string(value: str) -> StringImm:
     return StringImm(value)
 
 
-def dtype(value: Any) -> Constant:
+def dtype(value: object) -> Constant:
     """A dtype, as a run-time value."""
     return Constant(as_dtype("" if value is None else value), ANY)
 
@@ -182,7 +186,7 @@ def extern_func(global_symbol: str, ty: Any = None) -> Any:
     return typed_extern(string(global_symbol).value, stated)
 
 
-def to_vdevice(data: Expr, dst_vdevice: Any) -> Call:
+def to_vdevice(data: Expr, dst_vdevice: object) -> Call:
     """Copy a tensor to a virtual device of the module, such as "cuda:0"."""
     return structural.to_vdevice(data, find_vdevice(dst_vdevice))
 

@@ -38,7 +38,7 @@ class _AmongTensors(Crossing):
         return lent(super().call(dialect, callee, args, kwargs), self.exchange)
 
 
-def emit_te(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Call:
+def emit_te(func: Callable[..., Any], *args: object, **kwargs: object) -> Call:
     """Add the kernel that `func` computes from `te` tensors to the module, and call it.
 
     `primfunc_name_hint=` names the kernel, and `primfunc_attrs=` gives it attributes. A name that

@@ -21,7 +21,7 @@ __all__ = ["R", "S", "opaque", "reduce", "remap", "scan", "spatial"]
 _KINDS = {"S": "spatial", "R": "reduce"}
 
 
-def _domain(dom: Any) -> tuple[Expr, Expr]:
+def _domain(dom: object) -> tuple[Expr, Expr]:
     if isinstance(dom, (tuple, list)):
         if len(dom) != 2:
             raise error("bad-argument", "a domain is an extent, or a pair `(start, stop)`").about(
@@ -36,7 +36,7 @@ def _domain(dom: Any) -> tuple[Expr, Expr]:
     return IntImm(0, extent.ty), extent
 
 
-def _add(block: Block, kind: str, start: Expr, extent: Expr, binding: Expr, dtype: Any) -> Var:
+def _add(block: Block, kind: str, start: Expr, extent: Expr, binding: Expr, dtype: object) -> Var:
     ty = extent.ty
     if not (dtype == "int32" and start.ty is ty and (ty is INT32 or ty is INT64)):
         ty = max(ty, start.ty, prim_type(dtype), key=lambda each: each.bits)
@@ -49,27 +49,27 @@ def _add(block: Block, kind: str, start: Expr, extent: Expr, binding: Expr, dtyp
     return variable
 
 
-def _axis(kind: str, dom: Any, binding: Any, dtype: Any) -> Var:
+def _axis(kind: str, dom: object, binding: object, dtype: object) -> Var:
     block = innermost_block("`T.axis`")
     return _add(block, kind, *_domain(dom), as_integer(binding, "an axis's value"), dtype)
 
 
-def spatial(dom: Any, binding: Any, dtype: Any = "int32") -> Var:
+def spatial(dom: object, binding: object, dtype: object = "int32") -> Var:
     """An axis whose values are independent. `dom` is an extent, or a pair `(start, stop)`."""
     return _axis("spatial", dom, binding, dtype)
 
 
-def reduce(dom: Any, binding: Any, dtype: Any = "int32") -> Var:
+def reduce(dom: object, binding: object, dtype: object = "int32") -> Var:
     """An axis whose values are combined, in any order."""
     return _axis("reduce", dom, binding, dtype)
 
 
-def scan(dom: Any, binding: Any, dtype: Any = "int32") -> Var:
+def scan(dom: object, binding: object, dtype: object = "int32") -> Var:
     """An axis whose values depend on the ones before."""
     return _axis("scan", dom, binding, dtype)
 
 
-def opaque(dom: Any, binding: Any, dtype: Any = "int32") -> Var:
+def opaque(dom: object, binding: object, dtype: object = "int32") -> Var:
     """An axis about which nothing is promised."""
     return _axis("opaque", dom, binding, dtype)
 
@@ -78,7 +78,7 @@ S = spatial
 R = reduce
 
 
-def remap(kinds: str, bindings: Any, dtype: Any = "int32") -> Any:
+def remap(kinds: str, bindings: object, dtype: object = "int32") -> Any:
     """An axis for each loop variable, over that loop's range: "S" is spatial and "R" reduce.
 
     As in TVM, the axes take the loops' types whatever `dtype` says.

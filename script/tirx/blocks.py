@@ -183,12 +183,12 @@ def _state_regions(field: str, what: str, parts: Any) -> None:
     block.regions[field] = tuple(map(as_region, parts))
 
 
-def reads(*buffer_slices: Any) -> None:
+def reads(*buffer_slices: object) -> None:
     """What the block reads. Left out, it is inferred."""
     _state_regions("reads", "`T.reads`", buffer_slices)
 
 
-def writes(*buffer_slices: Any) -> None:
+def writes(*buffer_slices: object) -> None:
     """What the block writes. Left out, it is inferred."""
     _state_regions("writes", "`T.writes`", buffer_slices)
 

@@ -32,7 +32,7 @@ _ANY_KIND = ("int", "uint", "bool", "float")
 _BITS = ("int", "uint", "bool")
 
 
-def _same_type(what: str, a: Any, b: Any) -> tuple[Expr, Expr]:
+def _same_type(what: str, a: object, b: object) -> tuple[Expr, Expr]:
     left, right = as_prim(a), as_prim(b)
     if left.ty is not right.ty:
         message = f"`T.{what}` needs operands of one type, not {left.ty} and {right.ty}"
@@ -40,7 +40,7 @@ def _same_type(what: str, a: Any, b: Any) -> tuple[Expr, Expr]:
     return left, right
 
 
-def _of_kind(what: str, value: Any, kinds: tuple[str, ...]) -> Expr:
+def _of_kind(what: str, value: object, kinds: tuple[str, ...]) -> Expr:
     operand = as_prim(value)
     if operand.ty.kind not in kinds:
         raise error("bad-operand", f"`T.{what}` does not take {operand.ty}").about(value)
@@ -50,7 +50,7 @@ def _of_kind(what: str, value: Any, kinds: tuple[str, ...]) -> Expr:
 def _binary(cls: type[scalar.Binary], kinds: tuple[str, ...] = _ANY_KIND) -> Callable[..., Expr]:
     name = cls.__name__
 
-    def construct(a: Any, b: Any) -> Expr:
+    def construct(a: object, b: object) -> Expr:
         left, right = _same_type(name, a, b)
         ty = _of_kind(name, left, kinds).ty
         return cls(
@@ -66,7 +66,7 @@ def _short_circuit(cls: type[scalar.Binary]) -> Callable[[Any, Any], Expr]:
     build = _binary(cls, ("bool",))
 
     @wraps(build)
-    def join(a: Any, b: Any) -> Expr:
+    def join(a: object, b: object) -> Expr:
         listener().on_conditional(b)
         joined = build(a, b)
         listener().on_computed(joined)
@@ -87,24 +87,24 @@ BitwiseXor = _binary(scalar.BitwiseXor, _BITS)
 LShift, RShift = _binary(scalar.LShift, _BITS), _binary(scalar.RShift, _BITS)
 
 
-def Not(a: Any) -> Expr:
+def Not(a: object) -> Expr:
     operand = _of_kind("Not", a, ("bool",))
     return scalar.Not(operand, operand.ty)
 
 
-def BitwiseNot(a: Any) -> Expr:
+def BitwiseNot(a: object) -> Expr:
     operand = _of_kind("BitwiseNot", a, _BITS)
     return scalar.BitwiseNot(operand, operand.ty)
 
 
-def Cast(dtype: Any, value: Any) -> Expr:
+def Cast(dtype: object, value: object) -> Expr:
     ty, operand = prim_type(dtype), as_prim(value)
     if ty.lanes != operand.ty.lanes:
         raise error("lane-mismatch", f"cannot cast {operand.ty} to {ty}").about(value)
     return scalar.Cast(operand, ty)
 
 
-def Select(condition: Any, true_value: Any, false_value: Any) -> Expr:
+def Select(condition: object, true_value: object, false_value: object) -> Expr:
     """Choose between two values, both of which may be evaluated; `T.if_then_else` evaluates one."""
     test = _of_kind("Select", condition, ("bool",))
     a, b = _same_type("Select", true_value, false_value)
@@ -113,7 +113,7 @@ def Select(condition: Any, true_value: Any, false_value: Any) -> Expr:
     return scalar.Select(test, a, b, a.ty)
 
 
-def _literal(what: str, dtype: Any, value: Any, kinds: tuple[str, ...]) -> Expr:
+def _literal(what: str, dtype: object, value: object, kinds: tuple[str, ...]) -> Expr:
     ty = prim_type(dtype)
     if ty.kind not in kinds or ty.lanes != 1:
         raise error("bad-operand", f"`T.{what}` cannot have the type {ty}").about(dtype)
@@ -123,31 +123,31 @@ def _literal(what: str, dtype: Any, value: Any, kinds: tuple[str, ...]) -> Expr:
     return const(number, ty)
 
 
-def IntImm(dtype: Any, value: int) -> Expr:
+def IntImm(dtype: object, value: int) -> Expr:
     return _literal("IntImm", dtype, value, _BITS)
 
 
-def FloatImm(dtype: Any, value: float) -> Expr:
+def FloatImm(dtype: object, value: float) -> Expr:
     return _literal("FloatImm", dtype, value, ("float",))
 
 
-def Ramp(base: Any, stride: Any, lanes: Any) -> Expr:
+def Ramp(base: object, stride: object, lanes: object) -> Expr:
     """The vector `base, base + stride, ...`."""
     return ramp(base, stride, lanes)
 
 
-def Broadcast(value: Any, lanes: Any) -> Expr:
+def Broadcast(value: object, lanes: object) -> Expr:
     """A vector with `value` in every lane."""
     return broadcast(value, lanes)
 
 
-def _sequence(values: Any, role: str) -> Any:
+def _sequence(values: object, role: str) -> Any:
     if not isinstance(values, tuple | list) or not values:
         raise error("bad-argument", f"{role} must be a list that is not empty").about(values)
     return values
 
 
-def Shuffle(vectors: Any, indices: Any) -> Expr:
+def Shuffle(vectors: object, indices: object) -> Expr:
     """Pick lanes from the concatenation of `vectors`."""
     parts = tuple(map(as_prim, _sequence(vectors, "the vectors")))
     picks = tuple(map(as_integer, _sequence(indices, "the indices")))
@@ -160,7 +160,7 @@ def Shuffle(vectors: Any, indices: Any) -> Expr:
     return scalar.Shuffle(parts, picks, parts[0].ty.with_lanes(len(picks)))
 
 
-def Let(expr: Any, where: dict[Any, Any]) -> Expr:
+def Let(expr: object, where: dict[Any, Any]) -> Expr:
     """`expr`, in which the one variable in `where` has the value given for it."""
     if not isinstance(where, dict) or [type(key) for key in where] != [_Var]:
         raise error("bad-argument", "`where` must map one variable to its value").about(where)
@@ -172,7 +172,7 @@ def Let(expr: Any, where: dict[Any, Any]) -> Expr:
 _Var = expr.Var
 
 
-def _type(given: Any) -> Any:
+def _type(given: object) -> Any:
     return given if isinstance(given, Type) else value_type(given)
 
 
@@ -180,17 +180,17 @@ def Var(name: str = "", ty: Any = "int32") -> Expr:
     return new_variable(as_text(name, "a name"), _type(ty))
 
 
-def BufferLoad(buffer: Any, indices: Any) -> Expr:
+def BufferLoad(buffer: object, indices: object) -> Expr:
     source: Any = as_buffer(buffer)
     return buffers.load(source, indices)
 
 
-def Call(op: Any, args: Any, attrs: Any = None, *, ret_ty: Any = None) -> Expr:
+def Call(op: object, args: object, attrs: object = None, *, ret_ty: object = None) -> Expr:
     """A call of the operator with this name, such as "tirx.exp"."""
     operands = args if isinstance(args, tuple | list) else _sequence(args, "the operands")
     return call_intrin(VOID if ret_ty is None else ret_ty, op, *operands, attrs=attrs)
 
 
-def Tuple(*fields: Any) -> TupleType:
+def Tuple(*fields: object) -> TupleType:
     """The type of a tuple, for `T.let[...]` or a return annotation."""
     return TupleType(tuple(map(as_type, fields)))

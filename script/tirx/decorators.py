@@ -27,7 +27,7 @@ def prim_func(
     persistent: bool = False,
 ) -> Callable[[Callable[..., Any]], PrimFunc]: ...
 def prim_func(
-    func: Any = None,
+    func: object = None,
     private: bool = False,
     check_well_formed: bool = True,
     s_tir: bool = False,
@@ -48,7 +48,7 @@ def prim_func(
 def macro(func: _Function, /) -> _Function: ...
 @overload
 def macro(*, hygienic: bool = True) -> Callable[[_Function], _Function]: ...
-def macro(func: Any = None, /, *, hygienic: bool = True) -> Any:
+def macro(func: object = None, /, *, hygienic: bool = True) -> Any:
     """Like `inline`. If it is not `hygienic`, its free names are looked up where it is called."""
     return partial(Inline, hygienic=hygienic) if func is None else Inline(func, hygienic)
 
@@ -57,7 +57,7 @@ def macro(func: Any = None, /, *, hygienic: bool = True) -> Any:
 def inline(func: _Function, /) -> _Function: ...
 @overload
 def inline() -> Callable[[_Function], _Function]: ...
-def inline(func: Any = None, /) -> Any:
+def inline(func: object = None, /) -> Any:
     """Parse the body at each call, with the arguments substituted. It may return a value."""
     return Inline if func is None else Inline(func)
 
@@ -67,7 +67,7 @@ class Specializable(Template):
 
     dialect = Tirx
 
-    def __init__(self, function: object, /, **options: Any) -> None:
+    def __init__(self, function: object, /, **options: object) -> None:
         super().__init__(function, specialized=True, **options)
         heads = self.annotation_heads.items()
         self._constants = [name for name, head in heads if head is constexpr]
@@ -86,7 +86,7 @@ class Specializable(Template):
     def is_generic(self) -> bool:
         return bool(self._constants or self._optional)
 
-    def bound(self, /, *args: Any, **values: Any) -> Mapping[str, Any]:
+    def bound(self, /, *args: object, **values: object) -> Mapping[str, Any]:
         """Only constants are given, by name. An optional parameter fixed to None is dropped."""
         if args:
             raise self.refusal("`specialize` takes its values by name")
@@ -113,7 +113,7 @@ def jit(
     persistent: bool = False,
 ) -> Callable[[Callable[..., Any]], Specializable]: ...
 def jit(
-    func: Any = None,
+    func: object = None,
     private: bool = False,
     check_well_formed: bool = True,
     is_stir: bool = False,

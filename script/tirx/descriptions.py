@@ -26,7 +26,7 @@ _ITER_TYPES = {
 }
 
 
-def target(target_config: Any, host: Any = None) -> Target:
+def target(target_config: object, host: object = None) -> Target:
     """A machine to compile for: a kind such as "llvm", or a dict with a "kind"."""
     return make_target(target_config, host)
 
@@ -36,7 +36,7 @@ class Range:
 
     exposed = ("from_min_extent",)
 
-    def __new__(cls, begin: Any, end: Any = None) -> Any:
+    def __new__(cls, begin: object, end: object = None) -> Any:
         first = as_integer(begin, "a bound")
         if end is None:
             return expr.Range(IntImm(0, first.ty), first)
@@ -45,11 +45,11 @@ class Range:
         return expr.Range(first, last if from_zero else subtract(last, first))
 
     @staticmethod
-    def from_min_extent(min_value: Any, extent: Any) -> expr.Range:
+    def from_min_extent(min_value: object, extent: object) -> expr.Range:
         return expr.Range(as_integer(min_value, "a bound"), as_integer(extent, "an extent"))
 
 
-def iter_var(v: Any, dom: Any, iter_type: str, thread_tag: str) -> IterVar:
+def iter_var(v: object, dom: object, iter_type: str, thread_tag: str) -> IterVar:
     """An axis as a value. `iter_type` is TVM's name for its kind, such as "ThreadIndex"."""
     if as_text(iter_type, "the kind") not in _ITER_TYPES:
         problem = error("bad-argument", f"`{iter_type}` is not a kind of axis").about(iter_type)
@@ -78,11 +78,11 @@ def _parameter_names(function: Any) -> list[str]:
     return [parameter.name for parameter in parameters]
 
 
-def _results(value: Any) -> tuple[Any, ...]:
+def _results(value: object) -> tuple[Any, ...]:
     return tuple(map(as_prim, value if isinstance(value, tuple | list) else [value]))
 
 
-def comm_reducer(combiner: Callable[..., Any], identity: Any) -> CommReducer:
+def comm_reducer(combiner: Callable[..., Any], identity: object) -> CommReducer:
     """A reduction: `combiner` takes the left values and then the right ones."""
     starts, names = _results(identity), _parameter_names(combiner)
     count = len(starts)
@@ -102,7 +102,7 @@ def index_map(
     mapping: Callable[..., Any],
     *,
     inverse_index_map: Callable[..., Any] | None = None,
-    index_dtype: Any = "int64",
+    index_dtype: object = "int64",
 ) -> IndexMap:
     """A function from old indices to new ones, such as `lambda i, j: (j, i)`."""
     ty = prim_type(index_dtype)

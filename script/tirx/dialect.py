@@ -64,7 +64,7 @@ class Tirx(Variables):
 
     # The function
 
-    def parameter(self, name: str, annotation: Any) -> Var:
+    def parameter(self, name: str, annotation: object) -> Var:
         if type(annotation) is BufferType:
             return Buffer(name, annotation)
         if type(annotation) is Buffer:
@@ -104,7 +104,7 @@ class Tirx(Variables):
         whole = with_root_block(self, from_text)
         return PrimFunc(tuple(self.params), self.ret_type, Attrs(attrs), whole, self.name)
 
-    def _parsed(self, body: Body, *values: Any) -> Stmt:
+    def _parsed(self, body: Body, *values: object) -> Stmt:
         self.begin()
         body(*values)
         return self.end()
@@ -127,7 +127,7 @@ class Tirx(Variables):
 
     # Statements
 
-    def discard(self, value: Any) -> None:
+    def discard(self, value: object) -> None:
         if isinstance(value, Frame):
             self.open(value)
         elif isinstance(value, Stmt):
@@ -161,7 +161,7 @@ class Tirx(Variables):
             rest = self.end()
             self.emit(nodes.IfThenElse(test, then, rest if has_else else None, at=place))
 
-    def _condition(self, value: Any) -> Expr:
+    def _condition(self, value: object) -> Expr:
         """A bad condition is reported without leaving `if_`, whose blocks are still open."""
         try:
             return statements.as_condition(value)
@@ -169,7 +169,7 @@ class Tirx(Variables):
             self.report(problem)
             return IntImm(1, BOOL)
 
-    def range(self, *args: Any, **kwargs: Any) -> Loop:
+    def range(self, *args: object, **kwargs: object) -> Loop:
         if not 1 <= len(args) <= 3:
             raise error("bad-call", "`range` takes one to three arguments")
         return python_range(*args, **kwargs)
@@ -188,14 +188,14 @@ class Tirx(Variables):
         finally:
             self._unrolled_at = outer
 
-    def _repeated(self, turns: float, body: Body, *variables: Any) -> Stmt:
+    def _repeated(self, turns: float, body: Body, *variables: object) -> Stmt:
         self.turns.append(turns)
         try:
             return self._parsed(body, *variables)
         finally:
             self.turns.pop()
 
-    def _unroll(self, iterable: Any, body: Body) -> None:
+    def _unroll(self, iterable: object, body: Body) -> None:
         if isinstance(iterable, Node) or not isinstance(iterable, Iterable):
             problem = error("bad-loop", f"cannot loop over {describe(iterable)}").about(iterable)
             raise problem.help("loop over indices, with `range`, `T.grid` or `T.serial`")
@@ -227,7 +227,7 @@ class Tirx(Variables):
         else:
             raise error("bad-operand", f"`with` cannot take {describe(context)}").about(context)
 
-    def assert_(self, condition: Any, message: Any) -> None:
+    def assert_(self, condition: object, message: object) -> None:
         kind = "RuntimeError"
         if isinstance(message, tuple) and len(message) == 2:
             kind, message = message
@@ -246,7 +246,7 @@ class Tirx(Variables):
             raise self.unsupported(f"a run-time `{keyword}` in a loop over a Python sequence")
         self.emit(nodes.Evaluate((ops.BREAK_LOOP if keyword == "break" else ops.CONTINUE_LOOP)()))
 
-    def return_(self, value: Any) -> None:
+    def return_(self, value: object) -> None:
         if value is None and self.ret_type is not None:
             raise error("bad-return", f"the function must return {self.ret_type}")
         statements.Return(0 if value is None else value)
@@ -263,7 +263,7 @@ class Tirx(Variables):
 
     # Expressions
 
-    def capture(self, name: str, value: Any) -> Any:
+    def capture(self, name: str, value: object) -> Any:
         return value.value if type(value) is MetaVar else super().capture(name, value)
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -287,7 +287,7 @@ class Tirx(Variables):
             self.substitute(each for each in members if is_scalar_load(each))
         return result
 
-    def is_python_number(self, value: Any) -> bool:
+    def is_python_number(self, value: object) -> bool:
         return self.is_literal_scalar(value)
 
     def _call_in_module(self, callee: GlobalVar, args: Sequence[Any], kwargs: Any) -> Call:
@@ -312,7 +312,7 @@ class Tirx(Variables):
         self.on_computed(call)
         return call
 
-    def operator(self, symbol: str, left: Any, right: Any = NOTHING) -> Any:
+    def operator(self, symbol: str, left: object, right: object = NOTHING) -> Any:
         if isinstance(left, Expr) and right is not NOTHING and symbol not in ("==", "!="):
             try:
                 return left.ty.operators[symbol](left, right)
@@ -324,7 +324,7 @@ class Tirx(Variables):
             return arith.compared_as_written(_COMPARISONS[symbol], left, right)
         return super().operator(symbol, left, right)
 
-    def logical(self, keyword: str, left: Any, right: Callable[[], Any]) -> Expr:
+    def logical(self, keyword: str, left: object, right: Callable[[], Any]) -> Expr:
         a = as_prim(left)
         b = as_prim(self.without_statements(right, f"the right side of `{keyword}`"))
         if a.ty is BOOL and b.ty is BOOL:
@@ -335,7 +335,9 @@ class Tirx(Variables):
             return (arith.bitwise_and if keyword == "and" else arith.bitwise_or)(a, b)
         return arith.if_then_else(a, *((b, a) if keyword == "and" else (a, b)))
 
-    def choose(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    def choose(
+        self, condition: object, then: Callable[[], Any], otherwise: Callable[[], Any]
+    ) -> Any:
         where = "a branch of a conditional expression"
         values = self.without_statements(then, where), self.without_statements(otherwise, where)
         if isinstance(condition, IntImm) and not all(

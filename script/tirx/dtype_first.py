@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
 
 from ...ir.expr import Expr
 
@@ -13,7 +12,7 @@ def dtype_first(function: Callable[..., Expr]) -> Callable[..., Expr]:
     """Let the first parameter, `dtype`, also be given by keyword after the others."""
 
     @wraps(function)
-    def reordered(*arguments: Any, **keywords: Any) -> Expr:
+    def reordered(*arguments: object, **keywords: object) -> Expr:
         if "dtype" in keywords:
             return function(keywords.pop("dtype"), *arguments, **keywords)
         return function(*arguments, **keywords)

@@ -37,7 +37,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _dtype(expr: Any = None) -> Any:
+def _dtype(expr: object = None) -> Any:
     """A constant, a cast or, with no argument, a new variable."""
 
 

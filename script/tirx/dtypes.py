@@ -45,7 +45,7 @@ class Scalar:
         plain = ty.is_integer and ty.lanes == 1
         cls._largest_plain = (1 << ty.bits - 1) - 1 if plain else -1
 
-    def __new__(cls, expr: Any = None) -> Any:
+    def __new__(cls, expr: object = None) -> Any:
         if type(expr) is int and 0 <= expr <= cls._largest_plain:
             return IntImm.unchecked(expr, cls.ty)
         if expr is None:
@@ -58,7 +58,7 @@ class Scalar:
                 raise problem.help('the special values are "inf", "-inf" and "nan"') from None
         return to_type(expr, cls.ty)
 
-    def __class_getitem__(cls, shape: Any) -> Any:
+    def __class_getitem__(cls, shape: object) -> Any:
         return LocalArray(cls.ty, shape)
 
 
@@ -117,7 +117,7 @@ def rare_dtype(name: str) -> type[Scalar] | None:
     return _made.get(name) or _made.setdefault(name, type(name, (Scalar,), {}))
 
 
-def _pointer(dtype: Any = None, storage_scope: str = "global") -> Any:
+def _pointer(dtype: object = None, storage_scope: str = "global") -> Any:
     """A pointer: untyped as the annotation `T.handle`, typed as `T.handle("float32")`."""
     if dtype in ("TensorMap", "tensormap", "CUtensorMap", "cuTensorMap"):
         return TensorMap()
@@ -148,13 +148,13 @@ def TensorMap() -> Var:
     return Var("", PointerType(TENSOR_MAP))
 
 
-def var(dtype: Any, name: str = "") -> Var:
+def var(dtype: object, name: str = "") -> Var:
     """A new variable. `T.int32()` is the usual spelling."""
     is_handle = isinstance(dtype, str) and dtype == "handle"
     return new_variable(as_text(name, "a name"), HANDLE if is_handle else prim_type(dtype))
 
 
-def as_type(annotation: Any) -> Any:
+def as_type(annotation: object) -> Any:
     """The type that an annotation stands for."""
     if isinstance(annotation, Type):
         return annotation

@@ -32,7 +32,7 @@ __all__ = [
 _UINT32 = prim_type("uint32")
 
 
-def _name(value: Any, what: str) -> str:
+def _name(value: object, what: str) -> str:
     name = value.value if isinstance(value, StringImm) else value
     if not isinstance(name, str):
         raise error("bad-operand", f"expected {what}, found {describe(value)}").about(value)
@@ -40,19 +40,19 @@ def _name(value: Any, what: str) -> str:
 
 
 @dtype_first
-def call_extern(dtype: Any, func_name: Any, *args: Any) -> Expr:
+def call_extern(dtype: object, func_name: object, *args: object) -> Expr:
     """Call a C function that returns `dtype`."""
     return ops.CALL_EXTERN(func_name, *args, ty=value_type(dtype))
 
 
 @dtype_first
-def call_pure_extern(dtype: Any, func_name: Any, *args: Any) -> Expr:
+def call_pure_extern(dtype: object, func_name: object, *args: object) -> Expr:
     """Call a C function that has no side effects."""
     return ops.CALL_PURE_EXTERN(func_name, *args, ty=value_type(dtype))
 
 
 @dtype_first
-def call_intrin(dtype: Any, func_name: Any, *args: Any, attrs: Any = None) -> Expr:
+def call_intrin(dtype: object, func_name: object, *args: object, attrs: object = None) -> Expr:
     """Call the intrinsic with a name such as "tirx.exp", and fold or convert nothing."""
     name = func_name.name if isinstance(func_name, Op) else _name(func_name, "an intrinsic's name")
     if name not in OPS:
@@ -74,13 +74,13 @@ def call_intrin(dtype: Any, func_name: Any, *args: Any, attrs: Any = None) -> Ex
     return call
 
 
-def _call_attrs(attrs: Any) -> Attrs:
+def _call_attrs(attrs: object) -> Attrs:
     if not isinstance(attrs, dict):
         raise error("bad-attribute", f"expected a dict, found {describe(attrs)}").about(attrs)
     return Attrs({_name(key, "a string"): _call_attr(value) for key, value in attrs.items()})
 
 
-def _call_attr(value: Any) -> Any:
+def _call_attr(value: object) -> Any:
     items = tuple(value) if isinstance(value, (list, tuple)) else (value,)
     for item in items:
         if not isinstance(item, (str, int, float, Expr)):
@@ -88,7 +88,7 @@ def _call_attr(value: Any) -> Any:
     return items if isinstance(value, (list, tuple)) else value
 
 
-def llvm_lookup_intrinsic_id(name: Any) -> Expr:
+def llvm_lookup_intrinsic_id(name: object) -> Expr:
     """Stands for LLVM's number for an intrinsic such as "llvm.ctpop"."""
     if not _name(name, "the name of an LLVM intrinsic").startswith("llvm."):
         raise error("unknown-intrinsic", 'the name of an LLVM intrinsic starts with "llvm."').about(
@@ -97,25 +97,25 @@ def llvm_lookup_intrinsic_id(name: Any) -> Expr:
     return ops.LLVM_INTRINSIC_ID(name)
 
 
-def _llvm_id(name: Any) -> Expr:
+def _llvm_id(name: object) -> Expr:
     if isinstance(name, (str, StringImm)):
         return llvm_lookup_intrinsic_id(name)
     return cast(as_integer(name, "the id of an intrinsic"), _UINT32)
 
 
 @dtype_first
-def call_llvm_intrin(dtype: Any, name: Any, *args: Any) -> Expr:
+def call_llvm_intrin(dtype: object, name: object, *args: object) -> Expr:
     """Call an intrinsic of LLVM, by name or number."""
     return ops.CALL_LLVM_INTRIN(_llvm_id(name), *args, ty=value_type(dtype))
 
 
 @dtype_first
-def call_llvm_pure_intrin(dtype: Any, name: Any, *args: Any) -> Expr:
+def call_llvm_pure_intrin(dtype: object, name: object, *args: object) -> Expr:
     """Call an intrinsic of LLVM that has no side effects."""
     return ops.CALL_LLVM_PURE_INTRIN(_llvm_id(name), *args, ty=value_type(dtype))
 
 
-def _packed(value: Any) -> Any:
+def _packed(value: object) -> Any:
     """A packed function takes a buffer as a `DLTensor`."""
     if not isinstance(value, Buffer):
         return value
@@ -127,28 +127,28 @@ def _packed(value: Any) -> Any:
     )
 
 
-def call_packed(*args: Any, dtype: object = None) -> Expr:
+def call_packed(*args: object, dtype: object = None) -> Expr:
     """Call the registered function that the first argument names."""
     return ops.CALL_PACKED(*map(_packed, args))
 
 
-def call_cpacked(*args: Any, dtype: object = None) -> Expr:
+def call_cpacked(*args: object, dtype: object = None) -> Expr:
     """Call a C function that has the packed calling convention."""
     return ops.CALL_CPACKED(*map(_packed, args))
 
 
-def call_packed_lowered(*args: Any, dtype: object = None) -> Expr:
+def call_packed_lowered(*args: object, dtype: object = None) -> Expr:
     """`call_packed` with its arguments already on a stack."""
     return ops.CALL_PACKED_LOWERED(*map(_packed, args))
 
 
-def call_cpacked_lowered(*args: Any, dtype: object = None) -> Expr:
+def call_cpacked_lowered(*args: object, dtype: object = None) -> Expr:
     """`call_cpacked` with its arguments already on a stack."""
     return ops.CALL_CPACKED_LOWERED(*map(_packed, args))
 
 
 def call_ffi_kernel(
-    *args: Any, launch_params: Any, ret_ty: Any = "int32", dtype: object = None
+    *args: object, launch_params: object, ret_ty: object = "int32", dtype: object = None
 ) -> Expr:
     """Launch a device kernel. `launch_params` names what the last arguments are."""
     if not isinstance(launch_params, (list, tuple)):
@@ -160,14 +160,14 @@ def call_ffi_kernel(
 
 
 def tensormap_encode_tiled(
-    *args: Any,
-    descriptor_dtype: Any,
-    rank: Any,
-    interleave: Any = 0,
-    swizzle: Any = 0,
-    l2_promotion: Any = 0,
-    oob_fill: Any = 0,
-    force_cu_dtype: Any = -1,
+    *args: object,
+    descriptor_dtype: object,
+    rank: object,
+    interleave: object = 0,
+    swizzle: object = 0,
+    l2_promotion: object = 0,
+    oob_fill: object = 0,
+    force_cu_dtype: object = -1,
     dtype: object = None,
 ) -> Expr:
     """Fill in a CUDA tensor map."""
@@ -187,7 +187,12 @@ def tensormap_encode_tiled(
 
 
 def print_buffer(
-    buffer_var: Any, dtype: Any, is_string: Any, is_scalar: Any, dim_num: Any, *shape: Any
+    buffer_var: object,
+    dtype: object,
+    is_string: object,
+    is_scalar: object,
+    dim_num: object,
+    *shape: object,
 ) -> Expr:
     """Print the contents of a buffer at run time."""
     ty, rank = prim_type(dtype), cast(as_integer(dim_num, "a rank"), _UINT32)
@@ -200,23 +205,23 @@ def tvm_throw_last_error(*, dtype: object = None) -> Expr:
     return ops.THROW_LAST_ERROR()
 
 
-def tvm_stack_alloca(dtype_str: Any, num: Any, *, dtype: object = None) -> Expr:
+def tvm_stack_alloca(dtype_str: object, num: object, *, dtype: object = None) -> Expr:
     """Room on the stack for `num` items of a kind such as "shape"."""
     return ops.STACK_ALLOCA(dtype_str, num)
 
 
-def tvm_stack_make_shape(*args: Any, dtype: object = None) -> Expr:
+def tvm_stack_make_shape(*args: object, dtype: object = None) -> Expr:
     """An array of int64 on the stack."""
     return ops.STACK_MAKE_SHAPE(*args)
 
 
 def tvm_stack_make_array(
-    data: Any,
-    shape: Any,
-    strides: Any,
-    ndim: Any,
-    arr_dtype: Any,
-    elem_offset: Any,
+    data: object,
+    shape: object,
+    strides: object,
+    ndim: object,
+    arr_dtype: object,
+    elem_offset: object,
     *,
     dtype: object = None,
 ) -> Expr:
@@ -227,32 +232,34 @@ def tvm_stack_make_array(
     return ops.STACK_MAKE_ARRAY(data, shape, strides, ndim, element, elem_offset)
 
 
-def tvm_struct_get(arr: Any, index: Any, field: Any, dtype: Any) -> Expr:
+def tvm_struct_get(arr: object, index: object, field: object, dtype: object) -> Expr:
     """Read a numbered field of `arr[index]`."""
     return ops.STRUCT_GET(arr, index, field, ty=value_type(dtype))
 
 
-def tvm_struct_set(arr: Any, index: Any, field: Any, value: Any, *, dtype: object = None) -> Expr:
+def tvm_struct_set(
+    arr: object, index: object, field: object, value: object, *, dtype: object = None
+) -> Expr:
     """Write a numbered field of `arr[index]`."""
     return ops.STRUCT_SET(arr, index, field, value)
 
 
-def tvm_tuple(*value: Any, dtype: object = None) -> Expr:
+def tvm_tuple(*value: object, dtype: object = None) -> Expr:
     """Several values as one, for an attribute."""
     return ops.TUPLE(*value)
 
 
-def lookup_param(param_name: Any, *, dtype: object = None) -> Expr:
+def lookup_param(param_name: object, *, dtype: object = None) -> Expr:
     """A pointer to a parameter that is linked into the module."""
     return ops.LOOKUP_PARAM(param_name)
 
 
 def TVMBackendAllocWorkspace(
-    device_type: Any,
-    device_id: Any,
-    nbytes: Any,
-    dtype_code_hint: Any,
-    dtype_bits_hint: Any,
+    device_type: object,
+    device_id: object,
+    nbytes: object,
+    dtype_code_hint: object,
+    dtype_bits_hint: object,
     *,
     dtype: object = None,
 ) -> Expr:
@@ -261,31 +268,31 @@ def TVMBackendAllocWorkspace(
 
 
 def TVMBackendFreeWorkspace(
-    device_type: Any, device_id: Any, ptr: Any, *, dtype: object = None
+    device_type: object, device_id: object, ptr: object, *, dtype: object = None
 ) -> Expr:
     """Free what `TVMBackendAllocWorkspace` gave."""
     return ops.FREE_WORKSPACE(device_type, device_id, ptr)
 
 
-def anylist_getitem(list_handle: Any, index: Any, *, dtype: object = None) -> Expr:
+def anylist_getitem(list_handle: object, index: object, *, dtype: object = None) -> Expr:
     """An item of a list of run-time values."""
     return ops.ANYLIST_GETITEM(list_handle, index)
 
 
-def anylist_resetitem(list_handle: Any, index: Any, *, dtype: object = None) -> Expr:
+def anylist_resetitem(list_handle: object, index: object, *, dtype: object = None) -> Expr:
     """Release an item of a list of run-time values."""
     return ops.ANYLIST_RESETITEM(list_handle, index)
 
 
 def anylist_setitem_call_packed(
-    list_handle: Any, index: Any, func_name: Any, *args: Any, dtype: object = None
+    list_handle: object, index: object, func_name: object, *args: object, dtype: object = None
 ) -> Expr:
     """Set an item to the result of `call_packed`."""
     return ops.ANYLIST_CALL_PACKED(list_handle, index, func_name, *args)
 
 
 def anylist_setitem_call_cpacked(
-    list_handle: Any, index: Any, func_name: Any, *args: Any, dtype: object = None
+    list_handle: object, index: object, func_name: object, *args: object, dtype: object = None
 ) -> Expr:
     """Set an item to the result of `call_cpacked`."""
     return ops.ANYLIST_CALL_CPACKED(list_handle, index, func_name, *args)

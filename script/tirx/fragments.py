@@ -41,7 +41,7 @@ def _rows_over(axis: str, inner: str, rows: int, columns: int) -> TileLayout:
     return _layout((rows, 1, axis), (2, rows, axis), (columns // 2, 1, inner))
 
 
-def wg_local_layout(cols: Any, rows: Any = _THREADS) -> TileLayout:
+def wg_local_layout(cols: object, rows: object = _THREADS) -> TileLayout:
     """Each thread of a warpgroup holds one row."""
     return _layout((rows, 1, "tid_in_wg"), (cols, 1, "m"))
 
@@ -57,7 +57,7 @@ def tmem_datapath_layout(datapath: str, rows: int, cols: int, sub_slab: int = 0)
     return _rows_over("TLane", "TCol", rows, cols)
 
 
-def tcgen05_atom_layout(instr_shape: str, tensor_shape: Any, dtype: Any) -> TileLayout:
+def tcgen05_atom_layout(instr_shape: str, tensor_shape: Any, dtype: object) -> TileLayout:
     """Which registers a `tcgen05.ld` or `tcgen05.st` of this shape fills with a tile."""
     rows, columns = (constant_count(size, "tensor_shape") for size in tensor_shape)
     bits = prim_type(dtype).bits
@@ -83,17 +83,17 @@ def _fragment(shape: Any, dtype: Any, layout: Any) -> Buffer:
     return view
 
 
-def wg_reg_tile(elem_per_thread: int, dtype: Any = "float32") -> Buffer:
+def wg_reg_tile(elem_per_thread: int, dtype: object = "float32") -> Buffer:
     """A tile of 128 rows in registers, one row for each thread of a warpgroup."""
     return alloc_local((_THREADS, elem_per_thread), dtype, layout=wg_local_layout(elem_per_thread))
 
 
-def alloc_tcgen05_ldst_frag(instr_shape: str, tensor_shape: Any, dtype: Any) -> Buffer:
+def alloc_tcgen05_ldst_frag(instr_shape: str, tensor_shape: object, dtype: object) -> Buffer:
     """Registers for a tile that `tcgen05.ld` or `tcgen05.st` moves."""
     return _fragment(tensor_shape, dtype, tcgen05_atom_layout(instr_shape, tensor_shape, dtype))
 
 
-def alloc_cast_frag(src: Any, dtype: Any) -> Buffer:
+def alloc_cast_frag(src: object, dtype: object) -> Buffer:
     """Registers of another dtype, in which each thread holds the same elements as in `src`."""
     if not isinstance(src, Buffer):
         raise not_a_buffer(src)

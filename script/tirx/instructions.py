@@ -37,7 +37,7 @@ class Mnemonic(Namespace):
             raise AttributeError(name)
         return Mnemonic(self._family, (*self._modifiers, _ptx_name(name)))
 
-    def __call__(self, *operands: Any, pred: Any = None, preserve_dst: bool = False) -> Expr:
+    def __call__(self, *operands: object, pred: object = None, preserve_dst: bool = False) -> Expr:
         """With `pred`, it runs only where that holds; `preserve_dst` keeps results elsewhere."""
         if not self._modifiers and operands and isinstance(operands[-1], str) and pred is None:
             return forms.build(self._as_tvm_prints(operands))
@@ -59,13 +59,13 @@ class Ptx(Namespace):
     __slots__ = ()
     SINK = forms.SINK
 
-    def addr(self, base: Any, byte_offset: Any) -> Address:
+    def addr(self, base: object, byte_offset: object) -> Address:
         """An address with a constant offset, for an instruction to take."""
         if isinstance(base, Address):
             raise error("bad-operand", "this address already has an offset").about(base)
         return Address(base, byte_offset)
 
-    def pred(self, value: Any) -> Predicate:
+    def pred(self, value: object) -> Predicate:
         """An integer as a predicate, which holds unless it is zero."""
         return Predicate(value)
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...ir.display.diagnostics import error
 from ...ir.expr import Call, Expr, IntImm, Var, describe
 from ...ir.listener import listener
@@ -26,13 +24,13 @@ __all__ = [
 ]  # fmt: skip
 
 
-def cast(value: Any, dtype: Any) -> Expr:
+def cast(value: object, dtype: object) -> Expr:
     """`value` converted to `dtype`. Unlike `T.Cast`, it folds constants and broadcasts."""
     return arith.to_type(value, prim_type(dtype))
 
 
 @dtype_first
-def reinterpret(dtype: Any, value: Any) -> Expr:
+def reinterpret(dtype: object, value: object) -> Expr:
     """The bits of `value` as another type of the same width."""
     ty, operand = value_type(dtype), ops.as_operand(value)
     if not isinstance(operand.ty, PointerType):
@@ -45,19 +43,19 @@ def reinterpret(dtype: Any, value: Any) -> Expr:
     return ops.REINTERPRET(operand, ty=ty)
 
 
-def if_then_else(cond: Any, t: Any, f: Any, *, dtype: object = None) -> Expr:
+def if_then_else(cond: object, t: object, f: object, *, dtype: object = None) -> Expr:
     """`t` if `cond` holds, or else `f`. Only the chosen one is evaluated."""
     listener().on_conditional((t, f))
     return arith.if_then_else(cond, t, f)
 
 
-def likely(cond: Any, *, dtype: object = None) -> Expr:
+def likely(cond: object, *, dtype: object = None) -> Expr:
     """`cond`, with a hint that it usually holds."""
     value = as_prim(cond)
     return value if isinstance(value, IntImm) else ops.LIKELY(value)
 
 
-def assume(cond: Any, *, dtype: object = None) -> Expr:
+def assume(cond: object, *, dtype: object = None) -> Expr:
     """Promise a compiler that `cond` holds."""
     return ops.ASSUME(as_prim(cond))
 
@@ -67,12 +65,12 @@ def undef(*, dtype: object = None) -> Expr:
     return ops.UNDEF()
 
 
-def ignore_loop_partition(predicate: Any, *, dtype: object = None) -> Expr:
+def ignore_loop_partition(predicate: object, *, dtype: object = None) -> Expr:
     """`predicate`, which is no reason to split a loop."""
     return ops.IGNORE_LOOP_PARTITION(predicate)
 
 
-def type_annotation(dtype: Any) -> Expr:
+def type_annotation(dtype: object) -> Expr:
     """An operand that carries a type and no value."""
     return ops.TYPE_ANNOTATION(ty=value_type(dtype))
 
@@ -87,34 +85,34 @@ def continue_loop(*, dtype: object = None) -> Expr:
     return ops.CONTINUE_LOOP()
 
 
-def start_profile_intrinsic(id: Any, *, dtype: object = None) -> Expr:
+def start_profile_intrinsic(id: object, *, dtype: object = None) -> Expr:
     """Start the timer `id`."""
     return ops.START_PROFILE(id)
 
 
-def end_profile_intrinsic(id: Any, *, dtype: object = None) -> Expr:
+def end_profile_intrinsic(id: object, *, dtype: object = None) -> Expr:
     """Stop the timer `id`."""
     return ops.END_PROFILE(id)
 
 
-def dp4a(vec1: Any, vec2: Any, acc: Any = 0, *, dtype: object = None) -> Expr:
+def dp4a(vec1: object, vec2: object, acc: object = 0, *, dtype: object = None) -> Expr:
     """`acc` plus the dot product of two groups of four bytes."""
     return ops.DP4A(vec1, vec2, acc)
 
 
-def q_multiply_shift(x: Any, y: Any, q: Any, s: Any, *, dtype: object = None) -> Expr:
+def q_multiply_shift(x: object, y: object, q: object, s: object, *, dtype: object = None) -> Expr:
     """`round(x * y * 2 ** (s - q))`, for `y` with `q` fractional bits."""
     return ops.Q_MULTIPLY_SHIFT(x, y, q, s)
 
 
 def q_multiply_shift_per_axis(
-    x: Any,
-    y: Any,
-    ls: Any,
-    rs: Any,
-    q: Any,
-    is_lshift_required: Any,
-    is_rshift_required: Any,
+    x: object,
+    y: object,
+    ls: object,
+    rs: object,
+    q: object,
+    is_lshift_required: object,
+    is_rshift_required: object,
     *,
     dtype: object = None,
 ) -> Expr:
@@ -127,7 +125,7 @@ def vscale(*, dtype: object = None) -> Expr:
     return Call(VSCALE, (), INT32)
 
 
-def _lanes(lanes: Any) -> int:
+def _lanes(lanes: object) -> int:
     """The lanes as a type counts them: negative for a multiple of `vscale`."""
     count = as_integer(lanes, "the number of lanes")
     if isinstance(count, IntImm) and count.value > 1:
@@ -141,61 +139,63 @@ def _lanes(lanes: Any) -> int:
     raise error("lane-mismatch", message).about(lanes)
 
 
-def _scalar(value: Any) -> Expr:
+def _scalar(value: object) -> Expr:
     result = as_prim(value)
     if result.ty.lanes != 1:
         raise error("lane-mismatch", f"expected a scalar, found {result.ty}").about(value)
     return result
 
 
-def ramp(base: Any, stride: Any, lanes: Any) -> Expr:
+def ramp(base: object, stride: object, lanes: object) -> Expr:
     """The vector `base, base + stride, ...`."""
     first, count = _scalar(base), _lanes(lanes)
     step = convert.cast(_scalar(stride), first.ty)
     return Ramp(first, step, convert.lane_count(count), first.ty.with_lanes(count))
 
 
-def broadcast(value: Any, lanes: Any) -> Expr:
+def broadcast(value: object, lanes: object) -> Expr:
     """A vector with `value` in every lane."""
     return convert.broadcast(_scalar(value), _lanes(lanes))
 
 
 @dtype_first
-def vectorlow(dtype: Any, vec: Any) -> Expr:
+def vectorlow(dtype: object, vec: object) -> Expr:
     """The first half of the lanes."""
     return ops.VECTOR_LOW(vec, ty=value_type(dtype))
 
 
 @dtype_first
-def vectorhigh(dtype: Any, vec: Any) -> Expr:
+def vectorhigh(dtype: object, vec: object) -> Expr:
     """The second half of the lanes."""
     return ops.VECTOR_HIGH(vec, ty=value_type(dtype))
 
 
 @dtype_first
-def vectorcombine(dtype: Any, vec1: Any, vec2: Any) -> Expr:
+def vectorcombine(dtype: object, vec1: object, vec2: object) -> Expr:
     """The lanes of `vec1` and then those of `vec2`."""
     return ops.VECTOR_COMBINE(vec1, vec2, ty=value_type(dtype))
 
 
 @dtype_first
-def get_active_lane_mask(dtype: Any, base: Any, limit: Any) -> Expr:
+def get_active_lane_mask(dtype: object, base: object, limit: object) -> Expr:
     """The vector of `base + lane < limit`."""
     return ops.ACTIVE_LANE_MASK(base, limit, ty=value_type(dtype))
 
 
 @dtype_first
-def masked_load(dtype: Any, buffer: Any, *indices_and_mask: Any) -> Expr:
+def masked_load(dtype: object, buffer: object, *indices_and_mask: object) -> Expr:
     """Load the lanes that the last argument selects."""
     return ops.MASKED_LOAD(ops.as_buffer(buffer), *indices_and_mask, ty=prim_type(dtype))
 
 
-def masked_store(buffer: Any, value: Any, *indices_and_mask: Any, dtype: object = None) -> Expr:
+def masked_store(
+    buffer: object, value: object, *indices_and_mask: object, dtype: object = None
+) -> Expr:
     """Store the lanes that the last argument selects."""
     return ops.MASKED_STORE(ops.as_buffer(buffer), value, *indices_and_mask)
 
 
-def address_of(obj: Any, *, dtype: object = None) -> Expr:
+def address_of(obj: object, *, dtype: object = None) -> Expr:
     """A pointer to an element, to the first element of a buffer, or to a variable."""
     if isinstance(obj, Buffer):
         obj = TensorLoad(obj, tuple(IntImm(0, INT32) for _ in obj.shape), obj.ty.dtype)
@@ -205,27 +205,33 @@ def address_of(obj: Any, *, dtype: object = None) -> Expr:
     return ops.ADDRESS_OF(obj)
 
 
-def isnullptr(x: Any, *, dtype: object = None) -> Expr:
+def isnullptr(x: object, *, dtype: object = None) -> Expr:
     """Whether a pointer is null."""
     return ops.ISNULLPTR(x)
 
 
-def _typed(dtype: Any) -> Expr:
+def _typed(dtype: object) -> Expr:
     return dtype if isinstance(dtype, Expr) else type_annotation(dtype)
 
 
 def tvm_access_ptr(
-    ptype: Any, data: Any, offset: Any, extent: Any, rw_mask: Any, *, dtype: object = None
+    ptype: object,
+    data: object,
+    offset: object,
+    extent: object,
+    rw_mask: object,
+    *,
+    dtype: object = None,
 ) -> Expr:
     """A pointer to `extent` elements, to read (`rw_mask` 1), write (2) or both (3)."""
     return ops.ACCESS_PTR(_typed(ptype), data, offset, extent, rw_mask)
 
 
-def handle_add_byte_offset(handle: Any, offset: Any, *, dtype: object = None) -> Expr:
+def handle_add_byte_offset(handle: object, offset: object, *, dtype: object = None) -> Expr:
     """An untyped pointer, `offset` bytes further on."""
     return ops.HANDLE_ADD_BYTE_OFFSET(handle, offset)
 
 
-def ptr_byte_offset(data: Any, byte_offset: Any, dtype: Any) -> Expr:
+def ptr_byte_offset(data: object, byte_offset: object, dtype: object) -> Expr:
     """A pointer to `dtype`, `byte_offset` bytes further on."""
     return ops.PTR_BYTE_OFFSET(data, byte_offset, _typed(dtype))

@@ -17,7 +17,7 @@ from ...parser import Namespace, missing_name
 __all__ = ["Axis", "ComposeLayout", "Iter", "Layout", "R", "S", "TileLayout"]
 
 
-def _step(extent: Any, stride: Any) -> steps.Iter:
+def _step(extent: Any, stride: object) -> steps.Iter:
     """A stride is a number, a number along an axis, or the name of an axis for a stride of 1."""
     terms = (1 @ as_axis(stride) if isinstance(stride, str) else as_distance(stride)).terms
     if len(terms) != 1:
@@ -34,7 +34,7 @@ class _Maker:
     def __init__(self, part: str) -> None:
         self._part = part
 
-    def __getitem__(self, key: Any) -> Spec:
+    def __getitem__(self, key: object) -> Spec:
         extents = layout.sizes(adopt(key.start if isinstance(key, slice) else key, fully=True))
         if not isinstance(key, slice):
             return Spec({self._part: steps.row_major(extents)}, Distance({}))
@@ -66,7 +66,7 @@ class _Axes(Namespace):
 Axis = _Axes()
 
 
-def Iter(extent: Any, stride: Any, axis: Any) -> steps.Iter:
+def Iter(extent: object, stride: object, axis: object) -> steps.Iter:
     """One step of a layout, for `T.TileLayout.from_iters`."""
     return steps.Iter(
         as_integer(extent, "an extent"), as_integer(stride, "a stride"), as_axis(axis)
@@ -79,7 +79,7 @@ class _TileLayouts(Namespace):
     __slots__ = ()
     trainium = staticmethod(layout.trainium)
 
-    def __call__(self, spec: Any) -> layout.TileLayout:
+    def __call__(self, spec: object) -> layout.TileLayout:
         if not isinstance(spec, Spec):
             message = f"expected `T.S[extents:strides]`, found {describe(spec)}"
             raise error("bad-argument", message).about(spec)
@@ -111,7 +111,11 @@ TileLayout = _TileLayouts()
 
 
 def ComposeLayout(
-    per_element: int, swizzle_len: int, atom_len: int, tile_layout: Any, swizzle_inner: bool = True
+    per_element: int,
+    swizzle_len: int,
+    atom_len: int,
+    tile_layout: object,
+    swizzle_inner: bool = True,
 ) -> layout.ComposeLayout:
     """A swizzled `T.TileLayout`. The three numbers count bits of an element's offset."""
     for bits in (per_element, swizzle_len, atom_len):

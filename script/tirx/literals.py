@@ -25,7 +25,7 @@ ARITHMETIC = (
 )
 
 
-def typed_operands(value: Any) -> Sequence[Expr]:
+def typed_operands(value: object) -> Sequence[Expr]:
     """The operands from which `value` takes its type. There are none if it has one of its own."""
     if isinstance(value, ARITHMETIC):
         return value.a, value.b

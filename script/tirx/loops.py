@@ -103,7 +103,7 @@ class Loop(Frame):
         def __iter__(self) -> Iterator[Any]: ...
 
 
-def _bound(value: Any) -> Expr:
+def _bound(value: object) -> Expr:
     bound = as_integer(value, "a loop's bound")
     if bound.ty.lanes != 1:
         raise error("lane-mismatch", "a loop's bound cannot be a vector").about(value)
@@ -112,11 +112,11 @@ def _bound(value: Any) -> Expr:
 
 def _loop(
     kind: str,
-    start: Any,
-    stop: Any,
-    annotations: Any,
-    step: Any = None,
-    dtype: Any = None,
+    start: object,
+    stop: object,
+    annotations: object,
+    step: object = None,
+    dtype: object = None,
     thread: str | None = None,
 ) -> Loop:
     if stop is None:
@@ -139,7 +139,7 @@ def _loop(
     return Loop([(first, extent)], kind, stride, attrs, thread)
 
 
-def _counter_type(dtype: Any) -> PrimType:
+def _counter_type(dtype: object) -> PrimType:
     ty = prim_type(dtype)
     if not ty.is_integer or ty.lanes != 1:
         raise error("not-an-integer", f"a loop cannot count in {ty}").about(dtype)
@@ -160,13 +160,13 @@ def _widened(bound: Any) -> Any:
 
 
 def serial(
-    start: Any,
-    stop: Any = None,
+    start: object,
+    stop: object = None,
     *,
     annotations: dict[str, Any] | None = None,
-    step: Any = None,
+    step: object = None,
     unroll: bool | int | None = None,
-    dtype: Any = None,
+    dtype: object = None,
 ) -> Loop:
     """A loop that runs in order. `unroll` is a hint: yes, no, or how many turns."""
     if unroll is not None:
@@ -179,44 +179,44 @@ def serial(
 
 
 def parallel(
-    start: Any,
-    stop: Any = None,
+    start: object,
+    stop: object = None,
     *,
     annotations: dict[str, Any] | None = None,
-    step: Any = None,
-    dtype: Any = None,
+    step: object = None,
+    dtype: object = None,
 ) -> Loop:
     """A loop whose turns are independent, and may run on several threads."""
     return _loop("parallel", start, stop, annotations, step, dtype)
 
 
 def vectorized(
-    start: Any,
-    stop: Any = None,
+    start: object,
+    stop: object = None,
     *,
     annotations: dict[str, Any] | None = None,
-    step: Any = None,
-    dtype: Any = None,
+    step: object = None,
+    dtype: object = None,
 ) -> Loop:
     """A loop whose turns are independent, and become the lanes of vectors."""
     return _loop("vectorized", start, stop, annotations, step, dtype)
 
 
 def unroll(
-    start: Any,
-    stop: Any = None,
+    start: object,
+    stop: object = None,
     *,
     annotations: dict[str, Any] | None = None,
-    step: Any = None,
-    dtype: Any = None,
+    step: object = None,
+    dtype: object = None,
 ) -> Loop:
     """A loop that the compiler writes out in full."""
     return _loop("unroll", start, stop, annotations, step, dtype)
 
 
 def thread_binding(
-    start: Any,
-    stop: Any = None,
+    start: object,
+    stop: object = None,
     thread: str | None = None,
     *,
     annotations: dict[str, Any] | None = None,
@@ -227,7 +227,7 @@ def thread_binding(
     return _loop("thread_binding", start, stop, annotations, thread=as_text(thread, "the thread"))
 
 
-def grid(*extents: Any, dtype: Any = None) -> Loop:
+def grid(*extents: object, dtype: object = None) -> Loop:
     """Nested loops. Each argument is an extent, or a pair `(start, extent)`."""
     if not extents:
         raise error("bad-argument", "`T.grid` needs at least one extent")

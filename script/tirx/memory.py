@@ -31,7 +31,7 @@ __all__ = [
 _MOST_DIMENSIONS = 64
 
 
-def _extent(builder: Builder, given: Any) -> Expr:
+def _extent(builder: Builder, given: object) -> Expr:
     value = given if type(given) is int else builder.dimension(given)
     extent = as_integer(value, "an extent")
     if type(extent) is IntImm and extent.value < 0:
@@ -39,7 +39,7 @@ def _extent(builder: Builder, given: Any) -> Expr:
     return extent
 
 
-def _shape(builder: Builder, shape: Any) -> tuple[Expr, ...]:
+def _shape(builder: Builder, shape: object) -> tuple[Expr, ...]:
     if not isinstance(shape, (tuple, list)):
         return (_extent(builder, shape),)
     if len(shape) > _MOST_DIMENSIONS:
@@ -47,7 +47,7 @@ def _shape(builder: Builder, shape: Any) -> tuple[Expr, ...]:
     return tuple([n if type(n) is IntImm and n.value >= 0 else _extent(builder, n) for n in shape])
 
 
-def _strides(builder: Builder, strides: Any, ty: PrimType) -> tuple[Expr, ...]:
+def _strides(builder: Builder, strides: object, ty: PrimType) -> tuple[Expr, ...]:
     if not isinstance(strides, (tuple, list)):
         raise error("bad-argument", f"strides are a list, not {describe(strides)}").about(strides)
     # TVM prints unrelated strides under one quoted name, so each is a variable of its own.
@@ -59,14 +59,14 @@ def _strides(builder: Builder, strides: Any, ty: PrimType) -> tuple[Expr, ...]:
     )
 
 
-def constant_count(value: Any, role: str) -> int:
+def constant_count(value: object, role: str) -> int:
     number = value.value if isinstance(value, IntImm) else python_number(value)
     if not isinstance(number, int):
         raise error("not-an-integer", f"`{role}` must be a constant integer").about(value)
     return number
 
 
-def _layout(builder: Builder, layout: Any, scope: str, shape: tuple[Expr, ...]) -> Any:
+def _layout(builder: Builder, layout: object, scope: str, shape: tuple[Expr, ...]) -> Any:
     if layout is None:
         return layout
     if isinstance(layout, str) and layout == "default":
@@ -80,16 +80,16 @@ def _layout(builder: Builder, layout: Any, scope: str, shape: tuple[Expr, ...]) 
 
 def buffer_type(
     builder: Builder,
-    shape: Any,
-    dtype: Any,
-    strides: Any = None,
-    elem_offset: Any = None,
-    byte_offset: Any = None,
+    shape: object,
+    dtype: object,
+    strides: object = None,
+    elem_offset: object = None,
+    byte_offset: object = None,
     scope: Any = "global",
-    align: Any = 0,
-    offset_factor: Any = 0,
+    align: object = 0,
+    offset_factor: object = 0,
     layout: Any = "default",
-    allocated_addr: Any = None,
+    allocated_addr: object = None,
     stride_type: PrimType = INT32,
 ) -> BufferType:
     """The type for the arguments that all the ways to make a buffer share."""
@@ -117,7 +117,7 @@ def buffer_type(
     )
 
 
-def _refuse_data(data: Any, what: str) -> None:
+def _refuse_data(data: object, what: str) -> None:
     """TVM takes the argument and drops it, which would leave an alias as separate memory."""
     if data is not None:
         problem = error("old-spelling", f"{what} ignores `data` in TVM 0.27").about(data)
@@ -130,23 +130,23 @@ class _NoFunction:
     s_tir = False
 
     @staticmethod
-    def dimension(value: Any) -> Any:
+    def dimension(value: object) -> Any:
         return active("a quoted dimension") if isinstance(value, str) else value
 
 
 @deferred
 def buffer(
-    shape: Any,
-    dtype: Any = "float32",
-    data: Any = None,
-    strides: Any = None,
-    elem_offset: Any = None,
-    byte_offset: Any = None,
+    shape: object,
+    dtype: object = "float32",
+    data: object = None,
+    strides: object = None,
+    elem_offset: object = None,
+    byte_offset: object = None,
     scope: str = "global",
     align: int = 0,
     offset_factor: int = 0,
-    layout: Any = "default",
-    allocated_addr: Any = None,
+    layout: object = "default",
+    allocated_addr: object = None,
 ) -> Any:
     """The type of a buffer parameter. A quoted extent such as "n" declares an int32 dimension."""
     _refuse_data(data, "`T.Buffer`")
@@ -164,26 +164,26 @@ else:
 
         __wrapped__ = buffer
 
-        def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        def __new__(cls, *args: object, **kwargs: object) -> Any:
             return buffer(*args, **kwargs)
 
-        def __class_getitem__(cls, key: Any) -> Any:
+        def __class_getitem__(cls, key: object) -> Any:
             """The older `T.Buffer[shape, dtype]`."""
             has_dtype = isinstance(key, tuple) and len(key) >= 2 and isinstance(key[1], str)
             return buffer(*key) if has_dtype else buffer(key)
 
 
 def match_buffer(
-    param: Any,
-    shape: Any = None,
-    dtype: Any = "float32",
-    data: Any = None,
-    strides: Any = None,
-    elem_offset: Any = None,
+    param: object,
+    shape: object = None,
+    dtype: object = "float32",
+    data: object = None,
+    strides: object = None,
+    elem_offset: object = None,
     scope: str = "global",
     align: int = -1,
     offset_factor: int = 0,
-    layout: Any = "default",
+    layout: object = "default",
 ) -> nodes.Buffer:
     """Give a `T.handle` parameter its buffer or, in a block, name a region of another buffer."""
     builder = active("`T.match_buffer`")
@@ -240,17 +240,17 @@ def _check_match(source: TensorRegion, ty: BufferType) -> None:
 
 
 def alloc_buffer(
-    shape: Any,
-    dtype: Any = "float32",
-    data: Any = None,
-    strides: Any = None,
-    elem_offset: Any = None,
-    byte_offset: Any = None,
+    shape: object,
+    dtype: object = "float32",
+    data: object = None,
+    strides: object = None,
+    elem_offset: object = None,
+    byte_offset: object = None,
     scope: str = "global",
     align: int = -1,
     offset_factor: int = 0,
-    layout: Any = "default",
-    allocated_addr: Any = None,
+    layout: object = "default",
+    allocated_addr: object = None,
     annotations: dict[str, Any] | None = None,
 ) -> nodes.Buffer:
     """Allocate a buffer that lasts to the end of the enclosing block of statements."""
@@ -309,16 +309,16 @@ def tmem(
 
 
 def sblock_alloc_buffer(
-    shape: Any,
-    dtype: Any = "float32",
-    data: Any = None,
-    strides: Any = None,
-    elem_offset: Any = None,
+    shape: object,
+    dtype: object = "float32",
+    data: object = None,
+    strides: object = None,
+    elem_offset: object = None,
     scope: str = "global",
     align: int = -1,
     offset_factor: int = 0,
-    layout: Any = "default",
-    allocated_addr: Any = None,
+    layout: object = "default",
+    allocated_addr: object = None,
 ) -> nodes.Buffer:
     """Allocate a buffer that the enclosing `T.sblock`, or else the function, owns."""
     builder = active("`T.sblock_alloc_buffer`")
@@ -334,17 +334,17 @@ def sblock_alloc_buffer(
 
 
 def decl_buffer(
-    shape: Any,
-    dtype: Any = "float32",
-    data: Any = None,
-    strides: Any = None,
-    elem_offset: Any = None,
-    byte_offset: Any = None,
+    shape: object,
+    dtype: object = "float32",
+    data: object = None,
+    strides: object = None,
+    elem_offset: object = None,
+    byte_offset: object = None,
     scope: str = "global",
     align: int = 0,
     offset_factor: int = 0,
-    layout: Any = "default",
-    allocated_addr: Any = None,
+    layout: object = "default",
+    allocated_addr: object = None,
 ) -> nodes.Buffer:
     """View the memory at `data` as a buffer in that pointer's scope. Without `data`, allocate."""
     builder = active("`T.decl_buffer`")
@@ -352,7 +352,7 @@ def decl_buffer(
     return _declare(builder, buffer_type(builder, shape, dtype, *rest), data)
 
 
-def _declare(builder: Builder, ty: BufferType, data: Any) -> nodes.Buffer:
+def _declare(builder: Builder, ty: BufferType, data: object) -> nodes.Buffer:
     data = fixed_pointer(ty) if data is None else data
     if data is None:
         declared = nodes.Buffer("", ty)
@@ -388,24 +388,24 @@ def _standing_for(builder: Builder, cell: nodes.Buffer) -> TensorLoad:
     return load
 
 
-def alloc_scalar(dtype: Any = "float32", scope: str = "global") -> Any:
+def alloc_scalar(dtype: object = "float32", scope: str = "global") -> Any:
     """A mutable scalar, which assignment updates."""
     builder = active("a scalar")
     return _standing_for(builder, new_scalar(builder, prim_type(dtype), as_text(scope, "a scope")))
 
 
-def local_scalar(dtype: Any = "float32") -> Any:
+def local_scalar(dtype: object = "float32") -> Any:
     """A mutable scalar in the "local" scope, as plain assignment makes."""
     return alloc_scalar(dtype, "local")
 
 
-def shared_scalar(dtype: Any = "float32") -> Any:
+def shared_scalar(dtype: object = "float32") -> Any:
     """A mutable scalar in the "shared" scope."""
     return alloc_scalar(dtype, "shared")
 
 
 def decl_scalar(
-    dtype: Any, data: Any, scope: str, elem_offset: Any = None, byte_offset: Any = None
+    dtype: object, data: object, scope: str, elem_offset: object = None, byte_offset: object = None
 ) -> Any:
     """View the memory at `data` as a mutable scalar."""
     builder = active("`T.decl_scalar`")
@@ -413,14 +413,14 @@ def decl_scalar(
     return _standing_for(builder, _declare(builder, ty.replace(layout=DEFAULT_LAYOUT), data))
 
 
-def buffer_store(buffer: Any, value: Any, indices: Any) -> None:
+def buffer_store(buffer: object, value: object, indices: object) -> None:
     """`buffer[indices] = value`, for plain Python helpers."""
     if not isinstance(buffer, nodes.Buffer):
         raise not_a_buffer(buffer)
     active("`T.buffer_store`").emit(store(buffer, indices, value))
 
 
-def not_a_buffer(target: Any) -> Exception:
+def not_a_buffer(target: object) -> Exception:
     if isinstance(target, TensorRegion) and (mistake := too_few_indices(target)):
         return mistake
     problem = error("bad-operand", f"{describe(target)} is not a buffer, so it cannot be stored to")

@@ -98,7 +98,7 @@ def _constant(value: Any, at: ast.AST) -> ast.expr:
     return ast.copy_location(ast.Constant(value), at)
 
 
-def print_values(builtin: Callable[..., None], *args: Any, **options: Any) -> None:
+def print_values(builtin: Callable[..., None], *args: object, **options: object) -> None:
     """`print`: while parsing if all the values are known by then, and otherwise at run time."""
     if not _is_run_time(args):
         return builtin(*args, **options)
@@ -113,7 +113,7 @@ def print_values(builtin: Callable[..., None], *args: Any, **options: Any) -> No
     return active("`print`").emit(nodes.Evaluate(call))
 
 
-def assert_with_values(condition: Any, message: Message, kind: Any) -> None:
+def assert_with_values(condition: object, message: Message, kind: object) -> None:
     for value in message.values:
         if isinstance(value, nodes.Buffer):
             raise error("bad-operand", "an assertion cannot show a whole buffer")

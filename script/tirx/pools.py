@@ -32,7 +32,7 @@ _DATA_PATHS = {
 """By an instruction's `M`, `cta_group` and `ws`."""
 
 
-def _extents(shape: Any) -> list[int]:
+def _extents(shape: object) -> list[int]:
     return [constant_count(size, "shape") for size in ir_layout.sizes(shape)]
 
 
@@ -66,12 +66,12 @@ class SMEMPool:
 
     def alloc(
         self,
-        shape: Any,
-        dtype: Any = "float32",
-        strides: Any = None,
+        shape: object,
+        dtype: object = "float32",
+        strides: object = None,
         scope: str = "shared.dyn",
         align: int = 0,
-        layout: Any = "default",
+        layout: object = "default",
     ) -> nodes.Buffer:
         """The next buffer, at a multiple of `align` bytes."""
         element, boundary = prim_type(dtype), max(constant_count(align, "align"), 1)
@@ -88,7 +88,11 @@ class SMEMPool:
         return made
 
     def alloc_tcgen05_mma_AB(
-        self, shape: Any, dtype: Any = "float16", swizzle_mode: Any = "auto", align: int = 1024
+        self,
+        shape: object,
+        dtype: object = "float16",
+        swizzle_mode: object = "auto",
+        align: int = 1024,
     ) -> nodes.Buffer:
         """The next buffer, swizzled as an operand of `tcgen05.mma`."""
         swizzle = _SWIZZLES.get(str(getattr(swizzle_mode, "name", swizzle_mode)))
@@ -116,7 +120,7 @@ class SMEMPool:
         active("`commit`").emit(note)
 
 
-def _lacking(*args: Any, **kwargs: Any) -> NoReturn:
+def _lacking(*args: object, **kwargs: object) -> NoReturn:
     problem = error("not-implemented", "irloom does not work out the layout of this operand")
     raise problem.help("pass the layout to `alloc`")
 
@@ -183,7 +187,7 @@ class TMEMPool:
     def alloc_tcgen05_mma_A(
         self,
         shape: Any,
-        dtype: Any = "bfloat16",
+        dtype: object = "bfloat16",
         *,
         M: int,
         cta_group: int,
@@ -206,7 +210,7 @@ class TMEMPool:
         cta_group: int,
         ws: bool = False,
         sparse: bool = False,
-        group: Any = None,
+        group: object = None,
         cols: int | None = None,
     ) -> nodes.Buffer:
         """The next buffer, as the sums of a `tcgen05.mma` of `M` rows."""

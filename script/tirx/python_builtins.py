@@ -23,12 +23,12 @@ def _is_run_time(value: object) -> bool:
     return isinstance(value, Expr) and not isinstance(value, IntImm | FloatImm)
 
 
-def _extreme(combine: arith.Rule, builtin: Builtin, *args: Any, **kwargs: Any) -> Any:
+def _extreme(combine: arith.Rule, builtin: Builtin, *args: Any, **kwargs: object) -> Any:
     items = list(args[0]) if len(args) == 1 else args
     if kwargs or not any(isinstance(item, Expr) for item in items):
         return builtin(items, **kwargs)
 
-    def pick(first: Any, second: Any) -> Expr:
+    def pick(first: object, second: object) -> Expr:
         a, b = as_prim(first), as_prim(second)
         # Given a NaN, Python keeps its first operand and the node its second.
         return combine(b, a) if a.ty.is_float or b.ty.is_float else combine(a, b)
@@ -48,7 +48,7 @@ def _quantifier(node: type[scalar.Binary], builtin: Builtin, values: Any) -> Any
     return joined
 
 
-def _length(builtin: Builtin, value: Any) -> Any:
+def _length(builtin: Builtin, value: object) -> Any:
     if isinstance(value, Buffer) and value.shape:
         extent = value.shape[0]
         return extent.value if isinstance(extent, IntImm) else extent
@@ -60,7 +60,9 @@ def _integer(value: Expr) -> Expr:
     return value if value.ty.is_integer and value.ty.bits >= 64 else cast(value, INT64)
 
 
-def _conversion(convert: Callable[[Expr], Any], builtin: Builtin, *args: Any, **kwargs: Any) -> Any:
+def _conversion(
+    convert: Callable[[Expr], Any], builtin: Builtin, *args: object, **kwargs: object
+) -> Any:
     if len(args) == 1 and not kwargs and _is_run_time(args[0]):
         return convert(as_prim(args[0]))
     return builtin(*args, **kwargs)

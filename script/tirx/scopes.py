@@ -32,7 +32,7 @@ def device_entry() -> None:
     active("`T.device_entry`").open(attr({DEVICE_ENTRY: True}))
 
 
-def _extents(given: Any) -> tuple[Expr, ...] | None:
+def _extents(given: object) -> tuple[Expr, ...] | None:
     if given is None:
         return None
     if not isinstance(given, tuple | list) or not given:
@@ -42,7 +42,7 @@ def _extents(given: Any) -> tuple[Expr, ...] | None:
     return tuple(as_integer(extent, "an extent") for extent in given)
 
 
-def _define(parent: str, cur: str, extents: Any, dtype: Any, preferred: Any = None) -> Any:
+def _define(parent: str, cur: str, extents: object, dtype: object, preferred: object = None) -> Any:
     if (parent, cur) not in SCOPE_IDS:
         problem = error("bad-argument", f"no id counts each {cur[:40]!r} of a {parent[:40]!r}")
         raise problem.help("the pairs are " + ", ".join(map("/".join, SCOPE_IDS)))
@@ -60,60 +60,60 @@ def _define(parent: str, cur: str, extents: Any, dtype: Any, preferred: Any = No
     return ids[0] if len(ids) == 1 else ids
 
 
-def scope_id(extents: Extents, parent: str, cur: str, dtype: Any = "int32") -> Any:
+def scope_id(extents: Extents, parent: str, cur: str, dtype: object = "int32") -> Any:
     """The index of each `cur` within its `parent`, such as "thread" within "warp"."""
     if cur == "cta_pair" and not (isinstance(extents, tuple | list) and [*extents] == [2]):
         raise error("bad-argument", "the extents of a pair are `[2]`").about(extents)
     return _define(as_text(parent, "a scope"), as_text(cur, "a scope"), extents, dtype)
 
 
-def cluster_id(extents: Extents = None, dtype: Any = "int32") -> Any:
+def cluster_id(extents: Extents = None, dtype: object = "int32") -> Any:
     """The cluster's index in the kernel."""
     return _define("kernel", "cluster", extents, dtype)
 
 
-def cta_id(extents: Extents = None, preferred: Extents = None, dtype: Any = "int32") -> Any:
+def cta_id(extents: Extents = None, preferred: Extents = None, dtype: object = "int32") -> Any:
     """The thread block's index in the kernel."""
     return _define("kernel", "cta", extents, dtype, preferred)
 
 
 def cta_id_in_cluster(
-    extents: Extents = None, preferred: Extents = None, dtype: Any = "int32"
+    extents: Extents = None, preferred: Extents = None, dtype: object = "int32"
 ) -> Any:
     """The thread block's index in its cluster."""
     return _define("cluster", "cta", extents, dtype, preferred)
 
 
-def cta_id_in_pair(dtype: Any = "int32") -> Any:
+def cta_id_in_pair(dtype: object = "int32") -> Any:
     """Which of two neighbours in a cluster the thread block is."""
     return _define("cluster", "cta_pair", [2], dtype)
 
 
-def warpgroup_id(extents: Extents = None, dtype: Any = "int32") -> Any:
+def warpgroup_id(extents: Extents = None, dtype: object = "int32") -> Any:
     """The warpgroup's index in its thread block."""
     return _define("cta", "warpgroup", extents, dtype)
 
 
-def warp_id(extents: Extents = None, dtype: Any = "int32") -> Any:
+def warp_id(extents: Extents = None, dtype: object = "int32") -> Any:
     """The warp's index in its thread block."""
     return _define("cta", "warp", extents, dtype)
 
 
-def warp_id_in_wg(extents: Extents = None, dtype: Any = "int32") -> Any:
+def warp_id_in_wg(extents: Extents = None, dtype: object = "int32") -> Any:
     """The warp's index in its warpgroup."""
     return _define("warpgroup", "warp", extents, dtype)
 
 
-def lane_id(extents: Extents = None, dtype: Any = "int32") -> Any:
+def lane_id(extents: Extents = None, dtype: object = "int32") -> Any:
     """The thread's index in its warp."""
     return _define("warp", "thread", extents, dtype)
 
 
-def thread_id(extents: Extents = None, dtype: Any = "int32") -> Any:
+def thread_id(extents: Extents = None, dtype: object = "int32") -> Any:
     """The thread's index in its block."""
     return _define("cta", "thread", extents, dtype)
 
 
-def thread_id_in_wg(extents: Extents = None, dtype: Any = "int32") -> Any:
+def thread_id_in_wg(extents: Extents = None, dtype: object = "int32") -> Any:
     """The thread's index in its warpgroup."""
     return _define("warpgroup", "thread", extents, dtype)

@@ -39,7 +39,7 @@ def func_attr(attrs: dict[str, Any]) -> None:
         builder.attrs[key] = value
 
 
-def evaluate(value: Any) -> None:
+def evaluate(value: object) -> None:
     """Evaluate `value` for its effect. `T.evaluate(0)` does nothing."""
     builder = active("`T.evaluate`")
     operand = as_operand(value)
@@ -70,7 +70,7 @@ class _Attributes(Frame):
         return body
 
 
-def attr(node_or_dict: Any, attr_key: str | None = None, value: Any = None) -> Frame:
+def attr(node_or_dict: object, attr_key: str | None = None, value: object = None) -> Frame:
     """Say something about a node, for a `with` body or for the rest of the block."""
     if isinstance(node_or_dict, dict) and attr_key is None:
         return _Attributes([(0, k, as_operand(v)) for k, v in as_attrs(node_or_dict).items()])
@@ -78,13 +78,13 @@ def attr(node_or_dict: Any, attr_key: str | None = None, value: Any = None) -> F
     return _Attributes([(as_attribute(node_or_dict), key, as_operand(value))])
 
 
-def hint(message: str = "", **attrs: Any) -> Frame:
+def hint(message: str = "", **attrs: object) -> Frame:
     """A remark for tools, on a `with` body or on the rest of the block."""
     entries = {"message": message} if as_text(message, "a hint") else {}
     return _Attributes([(Attrs(entries | as_attrs(attrs)), "tirx_hint", IntImm(1, INT32))])
 
 
-def env_thread(thread_tag: str, dtype: Any = "int32") -> Var:
+def env_thread(thread_tag: str, dtype: object = "int32") -> Var:
     """The index of a GPU thread, which `launch_thread` then gives an extent."""
     builder = active("`T.env_thread`")
     variable = Var("", prim_type(dtype))
@@ -92,7 +92,7 @@ def env_thread(thread_tag: str, dtype: Any = "int32") -> Var:
     return variable
 
 
-def launch_thread(thread: Any, extent: Any) -> Any:
+def launch_thread(thread: object, extent: object) -> Any:
     """Run a `with` body, or the rest of the block, on `extent` threads, and give the index."""
     builder = active("`T.launch_thread`")
     count = as_integer(extent, "a number of threads")
@@ -108,14 +108,14 @@ def launch_thread(thread: Any, extent: Any) -> Any:
     return _Attributes([(subject, key, count)], (variable,))
 
 
-def as_value(value: Any) -> Expr:
+def as_value(value: object) -> Expr:
     """Anything that an immutable variable can hold."""
     if isinstance(value, tuple | list):
         return make_tuple(tuple(map(as_value, value)))
     return as_operand(value)
 
 
-def bind_value(builder: Builder, value: Any, ty: Any, name: str = "") -> Var:
+def bind_value(builder: Builder, value: object, ty: Any, name: str = "") -> Var:
     operand = _of_type(value, ty)
     variable = Var(name, operand.ty)
     builder.emit(nodes.Bind(operand, variable))
@@ -123,7 +123,7 @@ def bind_value(builder: Builder, value: Any, ty: Any, name: str = "") -> Var:
     return variable
 
 
-def _of_type(value: Any, ty: Any) -> Expr:
+def _of_type(value: object, ty: Any) -> Expr:
     if type(ty) is PrimType and isinstance(value, (int, float) if ty.is_float else int):
         return to_type(value, ty)
     operand = as_value(value)
@@ -135,7 +135,7 @@ def _of_type(value: Any, ty: Any) -> Expr:
     raise problem.about(value).help("convert it with `T.cast`, or leave the type out")
 
 
-def bind(value: Any, type_annotation: Any = None, *, var: Var | None = None) -> Var:
+def bind(value: object, type_annotation: object = None, *, var: Var | None = None) -> Var:
     """Give a value to an immutable variable: a new one, or the declared `var`."""
     builder = active("`T.bind`")
     if var is None:
@@ -161,13 +161,13 @@ else:
 
         __slots__ = ("annotation",)
 
-        def __init__(self, annotation: Any = None, *old_arguments: Any) -> None:
+        def __init__(self, annotation: Any = None, *old_arguments: object) -> None:
             if old_arguments:
                 problem = error("old-spelling", "`T.let(...)` is an old spelling")
                 raise problem.help("write `x: T.let = value`, or `T.Let(body, where={x: value})`")
             self.annotation = annotation
 
-        def __class_getitem__(cls, annotation: Any) -> Any:
+        def __class_getitem__(cls, annotation: object) -> Any:
             return cls(annotation)
 
 
@@ -181,7 +181,7 @@ class _Nothing(Frame):
         return None if isinstance(body, Evaluate) and isinstance(body.value, IntImm) else body
 
 
-def Assert(condition: Any, message: Any, error_kind: str = "RuntimeError") -> Frame:
+def Assert(condition: object, message: object, error_kind: str = "RuntimeError") -> Frame:
     """What `assert condition, (error_kind, [message])` builds."""
     parts = message if isinstance(message, tuple | list) else [message]
     texts = tuple(StringImm(_message_part(part)) for part in parts)
@@ -190,13 +190,13 @@ def Assert(condition: Any, message: Any, error_kind: str = "RuntimeError") -> Fr
     return _Nothing()
 
 
-def _message_part(part: Any) -> str:
+def _message_part(part: object) -> str:
     if isinstance(part, StringImm | IntImm | int | float):
         return str(getattr(part, "value", part))
     return as_text(part, "an assertion's message")
 
 
-def as_condition(value: Any) -> Expr:
+def as_condition(value: object) -> Expr:
     condition = as_prim(value)
     if condition.ty.lanes != 1 or condition.ty.kind == "void":
         problem = error("bad-operand", f"a condition must be a scalar, not {condition.ty}")
@@ -204,7 +204,7 @@ def as_condition(value: Any) -> Expr:
     return condition
 
 
-def Return(value: Any) -> None:
+def Return(value: object) -> None:
     """`return value`, also from inside an inline function."""
     active("`T.Return`").emit(nodes.Return(as_operand(value)))
 
@@ -219,7 +219,7 @@ def Continue() -> None:
     active("`T.Continue`").jump("continue")
 
 
-def static_assert(x: Any, message: str = "") -> None:
+def static_assert(x: object, message: str = "") -> None:
     """Fail while parsing unless `x` is true."""
     if not x:
         reason = f": {as_text(message, 'the message')}" if message else ""

@@ -20,14 +20,14 @@ from ..meta import as_attribute, as_attrs, as_text
 from .builder import active
 
 
-def _tile(value: Any) -> TensorRegion:
+def _tile(value: object) -> TensorRegion:
     if isinstance(value, Buffer | TensorRegion):
         return as_region(value)
     problem = error("bad-operand", f"expected a buffer or a region, found {describe(value)}")
     raise problem.about(value).help("a region has a slice, as in `A[i, 0:4]` or `A[i : i + 1]`")
 
 
-def _operand(value: Any) -> Any:
+def _operand(value: object) -> Any:
     """As in TVM, a float becomes a constant while other Python values stay as they are."""
     if isinstance(value, Buffer):
         return as_region(value)
@@ -35,7 +35,7 @@ def _operand(value: Any) -> Any:
     return as_prim(held) if type(held) is float else held
 
 
-def _axes(given: Any) -> tuple[Any, ...]:
+def _axes(given: object) -> tuple[Any, ...]:
     return tuple(given) if isinstance(given, tuple | list) else (given,)
 
 
@@ -67,7 +67,9 @@ def _same_shape(dst: TensorRegion, src: TensorRegion) -> None:
         raise problem.help("give one of them the other's shape, with `view`")
 
 
-def _emit(scope: Scope, name: str, args: tuple[Any, ...], /, *how: Any, **config: Any) -> None:
+def _emit(
+    scope: Scope, name: str, args: tuple[Any, ...], /, *how: object, **config: object
+) -> None:
     builder = active(f"`Tx.{name}`")
     keywords = ("workspace", "dispatch")[: len(how)]
     if len(how) > 2 or any(keyword in config for keyword in keywords):
@@ -94,7 +96,7 @@ def _named(name: str, function: Any) -> None:
 
 
 def _moving(name: str) -> Callable[..., None]:
-    def move(self: Scope, dst: Any, src: Any, *how: Any, **config: Any) -> None:
+    def move(self: Scope, dst: object, src: object, *how: object, **config: object) -> None:
         """Set `dst` from the matching elements of `src`."""
         tiles = _tile(dst), _tile(src)
         if name.startswith("copy"):
@@ -106,7 +108,7 @@ def _moving(name: str) -> Callable[..., None]:
 
 
 def _filling(name: str) -> Callable[..., None]:
-    def fill(self: Scope, dst: Any, value: Any, *how: Any, **config: Any) -> None:
+    def fill(self: Scope, dst: object, value: object, *how: object, **config: object) -> None:
         """Set every element of `dst`."""
         _emit(self, name, (_tile(dst), value), *how, **config)
 
@@ -115,7 +117,7 @@ def _filling(name: str) -> Callable[..., None]:
 
 
 def _unary(name: str) -> Callable[..., None]:
-    def apply(self: Scope, dst: Any, src: Any = None, *how: Any, **config: Any) -> None:
+    def apply(self: Scope, dst: object, src: object = None, *how: object, **config: object) -> None:
         """Without `src`, this works in place."""
         _emit(self, name, (_tile(dst), _tile(dst if src is None else src)), *how, **config)
 
@@ -126,12 +128,12 @@ def _unary(name: str) -> Callable[..., None]:
 def _scaled(name: str) -> Callable[..., None]:
     def apply(
         self: Scope,
-        dst: Any,
-        src: Any = None,
-        bias: Any = None,
-        scale: Any = None,
-        *how: Any,
-        **config: Any,
+        dst: object,
+        src: object = None,
+        bias: object = None,
+        scale: object = None,
+        *how: object,
+        **config: object,
     ) -> None:
         """Apply the function to `src * scale + bias`. Without `src`, this works in place."""
         source = _tile(dst if src is None else src)
@@ -142,7 +144,9 @@ def _scaled(name: str) -> Callable[..., None]:
 
 
 def _binary(name: str) -> Callable[..., None]:
-    def combine(self: Scope, dst: Any, src1: Any, src2: Any, *how: Any, **config: Any) -> None:
+    def combine(
+        self: Scope, dst: object, src1: object, src2: object, *how: object, **config: object
+    ) -> None:
         """Combine two tiles, or a tile and a number."""
         first = _tile(src1) if name == "fdiv" else src1
         _emit(self, name, (_tile(dst), first, src2), *how, **config)
@@ -154,12 +158,12 @@ def _binary(name: str) -> Callable[..., None]:
 def _reducing(name: str) -> Callable[..., None]:
     def reduce(
         self: Scope,
-        dst: Any,
-        src: Any,
-        axes: Any = -1,
-        accum: Any = False,
-        *how: Any,
-        **config: Any,
+        dst: object,
+        src: object,
+        axes: object = -1,
+        accum: object = False,
+        *how: object,
+        **config: object,
     ) -> None:
         """Reduce `src` along `axes`. With `accum`, what `dst` holds is included."""
         _emit(self, name, (_tile(dst), _tile(src), _axes(axes), accum), *how, **config)
@@ -185,26 +189,28 @@ class Scope(Namespace):
     maximum, minimum = map(_binary, ("maximum", "minimum"))
     sum, max, min = map(_reducing, ("sum", "max", "min"))
 
-    def fma(self, dst: Any, src: Any, scale: Any, bias: Any, *how: Any, **config: Any) -> None:
+    def fma(
+        self, dst: object, src: object, scale: object, bias: object, *how: object, **config: object
+    ) -> None:
         """`dst = src * scale + bias`."""
         _emit(self, "fma", (_tile(dst), _tile(src), scale, bias), *how, **config)
 
-    def select(self, dst: Any, true_value: Any, false_value: Any, pred: Any) -> None:
+    def select(self, dst: object, true_value: object, false_value: object, pred: object) -> None:
         """Choose each element by `pred`, a function of its indices."""
         _emit(self, "select", (_tile(dst), true_value, false_value, _predicate(pred)))
 
     def gemm(
         self,
-        D: Any,
-        A: Any,
-        B: Any,
-        C: Any,
-        transpose_A: Any = False,
-        transpose_B: Any = False,
-        alpha: Any = 1.0,
-        beta: Any = 0.0,
-        *how: Any,
-        **config: Any,
+        D: object,
+        A: object,
+        B: object,
+        C: object,
+        transpose_A: object = False,
+        transpose_B: object = False,
+        alpha: object = 1.0,
+        beta: object = 0.0,
+        *how: object,
+        **config: object,
     ) -> None:
         """`D = alpha * A @ B + beta * C`."""
         args = *map(_tile, (D, A, B, C)), transpose_A, transpose_B, alpha, beta
@@ -212,16 +218,16 @@ class Scope(Namespace):
 
     def gemm_async(
         self,
-        C: Any,
-        A: Any,
-        B: Any,
-        SFA: Any = None,
-        SFB: Any = None,
-        transA: Any = False,
-        transB: Any = False,
-        accum: Any = False,
-        *how: Any,
-        **config: Any,
+        C: object,
+        A: object,
+        B: object,
+        SFA: object = None,
+        SFB: object = None,
+        transA: object = False,
+        transB: object = False,
+        accum: object = False,
+        *how: object,
+        **config: object,
     ) -> None:
         """Start `C = A @ B`, perhaps with scale factors for blocks of each."""
         if (SFA is None) != (SFB is None):
@@ -231,15 +237,15 @@ class Scope(Namespace):
 
     def binary_chain(
         self,
-        output: Any,
-        data: Any,
-        operand0: Any,
-        operand1: Any,
-        op0: Any,
-        op1: Any,
-        reverse1: Any = False,
-        *how: Any,
-        **config: Any,
+        output: object,
+        data: object,
+        operand0: object,
+        operand1: object,
+        op0: object,
+        op1: object,
+        reverse1: object = False,
+        *how: object,
+        **config: object,
     ) -> None:
         """`output = op1(op0(data, operand0), operand1)`; `reverse1` swaps the operands of `op1`."""
         args = _tile(output), _tile(data), operand0, operand1, _step(op0), _step(op1), reverse1
@@ -247,15 +253,15 @@ class Scope(Namespace):
 
     def binary_reduce(
         self,
-        binary_output: Any,
-        reduce_output: Any,
-        binary_input1: Any,
-        binary_input2: Any,
-        binary_op: Any,
-        reduce_op: Any,
-        reduce_axes: Any = -1,
-        *how: Any,
-        **config: Any,
+        binary_output: object,
+        reduce_output: object,
+        binary_input1: object,
+        binary_input2: object,
+        binary_op: object,
+        reduce_op: object,
+        reduce_axes: object = -1,
+        *how: object,
+        **config: object,
     ) -> None:
         """Combine two operands, and also reduce the result."""
         operands = _tile(binary_output), _tile(reduce_output), binary_input1, binary_input2
@@ -264,16 +270,16 @@ class Scope(Namespace):
 
     def unary_reduce(
         self,
-        unary_output: Any,
-        reduce_output: Any,
-        unary_input: Any,
-        unary_op: Any,
-        reduce_op: Any,
-        bias: Any = None,
-        scale: Any = None,
-        reduce_axes: Any = -1,
-        *how: Any,
-        **config: Any,
+        unary_output: object,
+        reduce_output: object,
+        unary_input: object,
+        unary_op: object,
+        reduce_op: object,
+        bias: object = None,
+        scale: object = None,
+        reduce_axes: object = -1,
+        *how: object,
+        **config: object,
     ) -> None:
         """Apply a function, and also reduce the result."""
         tiles = map(_tile, (unary_output, reduce_output, unary_input))
@@ -282,13 +288,13 @@ class Scope(Namespace):
 
     def reduce_negate(
         self,
-        output: Any,
-        input: Any,
-        reduce_op: Any,
-        reduce_axes: Any = -1,
-        accum: Any = False,
-        *how: Any,
-        **config: Any,
+        output: object,
+        input: object,
+        reduce_op: object,
+        reduce_axes: object = -1,
+        accum: object = False,
+        *how: object,
+        **config: object,
     ) -> None:
         """Reduce, and negate the result."""
         args = _tile(output), _tile(input), _axes(reduce_axes), accum, _step(reduce_op)

@@ -36,7 +36,7 @@ class Timeline(Builder):
     def on_skipped(self, value: Node) -> None:
         self.substitute(walk(value))
 
-    def on_conditional(self, operands: Any) -> None:
+    def on_conditional(self, operands: object) -> None:
         fresh = {id(value) for value in self.made_by_this_statement() if has_effect(value)}
         self._conditional.update(fresh and fresh.intersection(map(id, walk(operands))))
 

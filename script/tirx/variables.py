@@ -23,13 +23,13 @@ from .statements import bind_value, let
 from .widths import Widths
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: object) -> bool:
     if isinstance(value, Expr):
         return type(value.ty) is PrimType
     return python_number(value) is not None
 
 
-def _as_cell(buffer: Any) -> Buffer | None:
+def _as_cell(buffer: object) -> Buffer | None:
     """As in TVM, any buffer of one element can be a scalar."""
     if isinstance(buffer, Buffer) and len(buffer.shape) == 1:
         extent = buffer.shape[0]
@@ -37,7 +37,7 @@ def _as_cell(buffer: Any) -> Buffer | None:
     return None
 
 
-def is_scalar_load(value: Any) -> bool:
+def is_scalar_load(value: object) -> bool:
     return type(value) is TensorLoad and _as_cell(value.source) is not None
 
 
@@ -83,7 +83,7 @@ class Variables(Widths):
             return self.new_guess(name, value)
         return self._bind_other(name, value)
 
-    def _is_new_scalar(self, value: Any) -> bool:
+    def _is_new_scalar(self, value: object) -> bool:
         """Whether `value` comes straight from `T.local_scalar` or the like."""
         if type(value) is not TensorLoad or value.source.name or not self.statements:
             return False
@@ -92,7 +92,7 @@ class Variables(Widths):
             getattr(statement, "buffer", None) is value.source for statement in recent
         )
 
-    def _declared(self, name: str, variable: Any, previous: Any) -> Any:
+    def _declared(self, name: str, variable: Any, previous: object) -> Any:
         """`n = T.int32()` after a signature that quoted "n" means that dimension."""
         symbol = self.symbols.get(name)
         if symbol is not None and (
@@ -124,13 +124,13 @@ class Variables(Widths):
             raise problem.help("use `@T.inline`, or put both functions in a module")
         return value
 
-    def _member(self, name: str, item: Any) -> Any:
+    def _member(self, name: str, item: object) -> Any:
         """TVM gives each number in a list a scalar, and then uses the expression in its place."""
         self.charge(5)
         bound = self.bind(name, item, None)
         return item if type(bound) is Binding else bound
 
-    def bind_annotated(self, name: str, annotation: Any, value: Any) -> Any:
+    def bind_annotated(self, name: str, annotation: Any, value: object) -> Any:
         if annotation is let or type(annotation) is let:
             if value is NOTHING:
                 raise error("bad-annotation", "a `T.let` variable needs its value")
@@ -149,7 +149,7 @@ class Variables(Widths):
             self.emit(store(cell, 0, value))
         return self.scalar_binding(cell)
 
-    def hold(self, value: Any) -> Any:
+    def hold(self, value: object) -> Any:
         self.values_escape = True
         if is_number(value) and any(id(part) in self.substituted for part in walk(value)):
             return bind_value(self, value, None, "held")
@@ -171,7 +171,7 @@ class Variables(Widths):
             return self.new_guess(name, value)
         return value
 
-    def store(self, target: Any, index: Any, value: Any) -> None:
+    def store(self, target: object, index: object, value: object) -> None:
         if type(target) is not Buffer:
             raise not_a_buffer(target)
         self.statements.append(store(target, index, value))

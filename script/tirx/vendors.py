@@ -43,7 +43,7 @@ def _signature(parameters: str) -> Signature:
     return Signature(found)
 
 
-def _operand(name: str, value: Any) -> Any:
+def _operand(name: str, value: object) -> Any:
     if name in CHOICES and as_text(value, f"`{name}`") not in CHOICES[name]:
         message = f"`{name}` must be one of {', '.join(map(repr, CHOICES[name]))}"
         raise error("bad-argument", message).about(value)
@@ -58,7 +58,7 @@ def _function(path: str) -> Function:
     states_type = op.result is None
     signature = _signature("dtype " * states_type + parameters)
 
-    def intrinsic(*args: Any, **kwargs: Any) -> Expr:
+    def intrinsic(*args: object, **kwargs: object) -> Expr:
         if not states_type:
             kwargs.pop("dtype", None)  # Older scripts state the type of every call.
         try:
@@ -84,17 +84,21 @@ def _function(path: str) -> Function:
 
 
 def _reductions(kind: str) -> dict[str, Function]:
-    def across_warp(value: Any, width: Any = 32) -> Expr:
+    def across_warp(value: object, width: object = 32) -> Expr:
         return _function("cuda.warp_reduce")(value, kind, width)
 
-    def across_block(value: Any, num_warps: Any, scratch: Any) -> Expr:
+    def across_block(value: object, num_warps: object, scratch: object) -> Expr:
         return _function("cuda.cta_reduce")(value, kind, num_warps, scratch)
 
     return {f"cuda.warp_{kind}": across_warp, f"cuda.cta_{kind}": across_block}
 
 
 def func_call(
-    func_name: Any, *args: Any, source_code: Any, return_type: Any = "void", lazy_args: Any = ()
+    func_name: object,
+    *args: object,
+    source_code: object,
+    return_type: object = "void",
+    lazy_args: object = (),
 ) -> Expr:
     """Call a function that `source_code` defines in CUDA C++."""
     if lazy_args:
@@ -102,7 +106,7 @@ def func_call(
     return calls.FUNC_CALL(func_name, *args, source_code, ty=value_type(return_type))
 
 
-def ldg(addr: Any, dtype: Any, *, dst: Any = None, vec: Any = "") -> Expr:
+def ldg(addr: object, dtype: object, *, dst: object = None, vec: object = "") -> Expr:
     """Load through the read-only cache: one value, or a vector into the pointers `dst`."""
     name = str(value_type(dtype).dtype)
     if dst is None and not vec:
@@ -114,13 +118,13 @@ def ldg(addr: Any, dtype: Any, *, dst: Any = None, vec: Any = "") -> Expr:
 
 
 def wait_until(
-    dst: Any,
-    ptr: Any,
-    predicate: Any,
+    dst: object,
+    ptr: object,
+    predicate: object,
     scope: Any = "gpu",
-    space: Any = "global",
-    ptx_type: Any = None,
-    backoff_ns: Any = None,
+    space: object = "global",
+    ptx_type: object = None,
+    backoff_ns: object = None,
 ) -> Expr:
     """Load `dst` from `ptr` until `predicate`, a condition or a function of `dst`, holds."""
     if as_text(space, "`space`") != "global":
@@ -130,26 +134,26 @@ def wait_until(
     return calls.WAIT_UNTIL(dst, ptr, test, scope, space, ptx_type or "", pause)
 
 
-def leader_address(ptr: Any) -> Expr:
+def leader_address(ptr: object) -> Expr:
     """The same address in the shared memory of the first block of the pair."""
     address: Expr = calls.TO_SHARED(ptr) & const(0xFFFFFFFF ^ _PEER_BIT, calls.UINT32)
     return address
 
 
 @dtype_first
-def cp_async_raw(dtype: Any, *args: Any) -> Expr:
+def cp_async_raw(dtype: object, *args: object) -> Expr:
     """An asynchronous copy, as TVM's passes write it."""
     return calls.CP_ASYNC_RAW(*args, ty=value_type(dtype))
 
 
-def ldmatrix(*args: Any, dtype: Any = "int8") -> Expr:
+def ldmatrix(*args: object, dtype: object = "int8") -> Expr:
     """Load matrices from shared memory. The type of the elements may come first."""
     if len(args) == len(calls.LDMATRIX.signature) + 1:
         dtype, args = args[0], args[1:]
     return calls.LDMATRIX(*args, ty=value_type(dtype))
 
 
-def mma(*args: Any, operator: Any = None, dtype: Any = None) -> Expr:
+def mma(*args: object, operator: object = None, dtype: object = None) -> Expr:
     """Multiply fragments and accumulate. A type may come first, and is ignored."""
     if len(args) > 13 and dtype is None and not as_text(args[0], "a shape").startswith("m"):
         args = args[1:]
@@ -201,7 +205,7 @@ class Vendor(Namespace):
         path = f"{self._path}.{name}"
         return Vendor(path) if _members(path) else _OTHERS.get(path) or _function(path)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Expr:
+    def __call__(self, *args: object, **kwargs: object) -> Expr:
         """A few groups are functions too, such as `T.nvshmem.getmem_nbi`."""
         if self._path not in ROWS:
             problem = error("bad-call", f"`T.{self._path}` is a group of functions")

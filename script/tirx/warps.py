@@ -18,7 +18,7 @@ __all__ = [
 
 
 def tvm_storage_sync(
-    storage_scope: Any, is_load: Any = False, num_blocks: Any = -1, *, dtype: object = None
+    storage_scope: object, is_load: object = False, num_blocks: object = -1, *, dtype: object = None
 ) -> Expr:
     """Wait for all threads that share this kind of memory."""
     return ops.STORAGE_SYNC(storage_scope, is_load, num_blocks)
@@ -34,12 +34,12 @@ def tvm_kernel_replace_point(*, dtype: object = None) -> Expr:
     return ops.KERNEL_REPLACE_POINT()
 
 
-def tvm_thread_allreduce(*freduce_args: Any, dtype: object = None) -> Expr:
+def tvm_thread_allreduce(*freduce_args: object, dtype: object = None) -> Expr:
     """Reduce across threads: a count, the values, a condition, the results and the threads."""
     return ops.THREAD_ALLREDUCE(*freduce_args)
 
 
-def tvm_thread_invariant(cond: Any, *, dtype: object = None) -> Expr:
+def tvm_thread_invariant(cond: object, *, dtype: object = None) -> Expr:
     """`cond`, which is the same in every thread."""
     return ops.THREAD_INVARIANT(cond)
 
@@ -49,12 +49,12 @@ def thread_return(*, dtype: object = None) -> Expr:
     return ops.THREAD_RETURN()
 
 
-def filter(var: Any, pred: Any, *, dtype: object = None) -> Expr:
+def filter(var: Any, pred: object, *, dtype: object = None) -> Expr:
     """`pred`, as a choice among the threads that `var` counts."""
     return ops.FILTER(var, pred)
 
 
-def selector(var: Any, pred: Any, *, dtype: object = None) -> Expr:
+def selector(var: Any, pred: object, *, dtype: object = None) -> Expr:
     """The one value of `var` for which `pred` holds."""
     return ops.SELECTOR(var, pred)
 
@@ -65,49 +65,80 @@ def tvm_warp_activemask(*, dtype: object = None) -> Expr:
 
 
 def tvm_warp_shuffle(
-    mask: Any, value: Any, warp_id: Any, width: Any, warp_size: Any, *, dtype: object = None
+    mask: object,
+    value: object,
+    warp_id: object,
+    width: object,
+    warp_size: object,
+    *,
+    dtype: object = None,
 ) -> Expr:
     """`value` as the thread `warp_id` has it."""
     return ops.WARP_SHUFFLE(mask, value, warp_id, width, warp_size)
 
 
 def tvm_warp_shuffle_up(
-    mask: Any, value: Any, offset: Any, width: Any, warp_size: Any, *, dtype: object = None
+    mask: object,
+    value: object,
+    offset: object,
+    width: object,
+    warp_size: object,
+    *,
+    dtype: object = None,
 ) -> Expr:
     """`value` as the thread `offset` lanes earlier has it."""
     return ops.WARP_SHUFFLE_UP(mask, value, offset, width, warp_size)
 
 
 def tvm_warp_shuffle_down(
-    mask: Any, value: Any, offset: Any, width: Any, warp_size: Any, *, dtype: object = None
+    mask: object,
+    value: object,
+    offset: object,
+    width: object,
+    warp_size: object,
+    *,
+    dtype: object = None,
 ) -> Expr:
     """`value` as the thread `offset` lanes later has it."""
     return ops.WARP_SHUFFLE_DOWN(mask, value, offset, width, warp_size)
 
 
 def tvm_warp_shuffle_xor(
-    mask: Any, value: Any, lane_mask: Any, width: Any, warp_size: Any, *, dtype: object = None
+    mask: object,
+    value: object,
+    lane_mask: object,
+    width: object,
+    warp_size: object,
+    *,
+    dtype: object = None,
 ) -> Expr:
     """`value` as the thread in lane `lane ^ lane_mask` has it."""
     return ops.WARP_SHUFFLE_XOR(mask, value, lane_mask, width, warp_size)
 
 
 def tvm_fill_fragment(
-    fragment: Any, m: Any, n: Any, k: Any, index: Any, value: Any, *, dtype: object = None
+    fragment: object,
+    m: object,
+    n: object,
+    k: object,
+    index: object,
+    value: object,
+    *,
+    dtype: object = None,
 ) -> Expr:
     """Set every element of a matrix fragment."""
     return ops.FILL_FRAGMENT(fragment, m, n, k, index, value)
 
 
 def tvm_load_matrix_sync(
-    fragment: Any,
-    m: Any,
-    n: Any,
-    k: Any,
-    index: Any,
-    buffer_ptr: Any,
-    stride: Any,
-    layout: Any,
+    fragment: object,
+    m: object,
+    n: object,
+    k: object,
+    index: object,
+    buffer_ptr: object,
+    stride: object,
+    layout: object,
     *,
     dtype: object = None,
 ) -> Expr:
@@ -116,14 +147,14 @@ def tvm_load_matrix_sync(
 
 
 def tvm_store_matrix_sync(
-    fragment: Any,
-    m: Any,
-    n: Any,
-    k: Any,
-    index: Any,
-    buffer_ptr: Any,
-    stride: Any,
-    layout: Any,
+    fragment: object,
+    m: object,
+    n: object,
+    k: object,
+    index: object,
+    buffer_ptr: object,
+    stride: object,
+    layout: object,
     *,
     dtype: object = None,
 ) -> Expr:
@@ -132,14 +163,14 @@ def tvm_store_matrix_sync(
 
 
 def tvm_mma_sync(
-    fragment_d: Any,
-    index_d: Any,
-    fragment_a: Any,
-    index_a: Any,
-    fragment_b: Any,
-    index_b: Any,
-    fragment_c: Any,
-    index_c: Any,
+    fragment_d: object,
+    index_d: object,
+    fragment_a: object,
+    index_a: object,
+    fragment_b: object,
+    index_b: object,
+    fragment_c: object,
+    index_c: object,
     *,
     dtype: object = None,
 ) -> Expr:
@@ -150,14 +181,14 @@ def tvm_mma_sync(
 
 
 def tvm_bmma_sync(
-    fragment_d: Any,
-    index_d: Any,
-    fragment_a: Any,
-    index_a: Any,
-    fragment_b: Any,
-    index_b: Any,
-    fragment_c: Any,
-    index_c: Any,
+    fragment_d: object,
+    index_d: object,
+    fragment_a: object,
+    index_a: object,
+    fragment_b: object,
+    index_b: object,
+    fragment_c: object,
+    index_c: object,
     *,
     dtype: object = None,
 ) -> Expr:
@@ -168,24 +199,24 @@ def tvm_bmma_sync(
 
 
 def cooperative_tensor_fill(
-    d: Any, index: Any, value: Any, rows: Any, cols: Any, *, dtype: object = None
+    d: object, index: object, value: object, rows: object, cols: object, *, dtype: object = None
 ) -> Expr:
     """Set every element of a cooperative tensor."""
     return ops.COOPERATIVE_FILL(d, index, value, rows, cols)
 
 
 def cooperative_tensor_load(
-    d: Any,
-    index: Any,
-    ptr: Any,
-    stride: Any,
-    rows: Any,
-    cols: Any,
-    transpose_matrix: Any = False,
-    mma_M: Any = 0,
-    mma_N: Any = 0,
-    mma_K: Any = 0,
-    operand_role: Any = 0,
+    d: object,
+    index: object,
+    ptr: object,
+    stride: object,
+    rows: object,
+    cols: object,
+    transpose_matrix: object = False,
+    mma_M: object = 0,
+    mma_N: object = 0,
+    mma_K: object = 0,
+    operand_role: object = 0,
     *,
     dtype: object = None,
 ) -> Expr:
@@ -196,17 +227,17 @@ def cooperative_tensor_load(
 
 
 def cooperative_tensor_store(
-    d: Any,
-    index: Any,
-    ptr: Any,
-    stride: Any,
-    rows: Any,
-    cols: Any,
-    transpose_matrix: Any = False,
-    mma_M: Any = 0,
-    mma_N: Any = 0,
-    mma_K: Any = 0,
-    operand_role: Any = 0,
+    d: object,
+    index: object,
+    ptr: object,
+    stride: object,
+    rows: object,
+    cols: object,
+    transpose_matrix: object = False,
+    mma_M: object = 0,
+    mma_N: object = 0,
+    mma_K: object = 0,
+    operand_role: object = 0,
     *,
     dtype: object = None,
 ) -> Expr:
@@ -217,19 +248,19 @@ def cooperative_tensor_store(
 
 
 def cooperative_tensor_multiply_accumulate(
-    d: Any,
-    index_d: Any,
-    a: Any,
-    index_a: Any,
-    b: Any,
-    index_b: Any,
-    c: Any,
-    index_c: Any,
-    M: Any,
-    N: Any,
-    K: Any,
-    transpose_a: Any = False,
-    transpose_b: Any = False,
+    d: object,
+    index_d: object,
+    a: object,
+    index_a: object,
+    b: object,
+    index_b: object,
+    c: object,
+    index_c: object,
+    M: object,
+    N: object,
+    K: object,
+    transpose_a: object = False,
+    transpose_b: object = False,
     *,
     dtype: object = None,
 ) -> Expr:

@@ -95,11 +95,11 @@ class Widths(Timeline):
     def on_literal(self, constant: Node, exact: float) -> None:
         self._literals[id(constant)] = constant, exact
 
-    def exact_value(self, constant: Any) -> float | None:
+    def exact_value(self, constant: object) -> float | None:
         known = self._literals.get(id(constant))
         return known and known[1]
 
-    def may_be_negative(self, variable: Any) -> bool:
+    def may_be_negative(self, variable: object) -> bool:
         if (domain := self.loop_domains.get(id(variable))) is not None:
             return not (type(domain[0]) is IntImm and domain[0].value >= 0)
         return id(variable) in self.let_values or any(variable is each for each in self.params)
@@ -129,7 +129,7 @@ class Widths(Timeline):
         self.on_computed(load)
         return load
 
-    def new_guess(self, name: str, value: Any) -> Binding:
+    def new_guess(self, name: str, value: object) -> Binding:
         initial = as_prim(value)
         if initial.ty.kind == "void":
             raise error("bad-operand", "this call returns nothing to assign").about(value)
@@ -142,12 +142,12 @@ class Widths(Timeline):
             self.emit(store(cell, 0, initial))
         return guess.binding
 
-    def is_literal_scalar(self, value: Any) -> bool:
+    def is_literal_scalar(self, value: object) -> bool:
         """Whether `value` reads a scalar that, in Python, would hold a plain number."""
         guess = self._guesses.get(id(getattr(value, "source", None)))
         return guess is not None and (guess.is_literal or guess.cell.ty.dtype.kind == "bool")
 
-    def update(self, cell: Buffer, value: Any) -> None:
+    def update(self, cell: Buffer, value: object) -> None:
         guess = self._guesses.get(id(cell))
         given = as_prim(value)
         if guess is None or given.ty.lanes != 1 or cell.ty.dtype.lanes != 1:
@@ -159,7 +159,7 @@ class Widths(Timeline):
             self._widen(guess, self._needed(guess, given, facts))
             self._store(guess, value, facts)
 
-    def _store(self, guess: Guess, value: Any, facts: _Facts) -> None:
+    def _store(self, guess: Guess, value: object, facts: _Facts) -> None:
         if facts.stated:
             guess.is_literal = False
         if guess.is_literal and guess.cell.ty.dtype.bits == 32:
@@ -206,7 +206,7 @@ class Widths(Timeline):
         guess.lossy |= lossy or guess.bound > LARGEST_INT32
         return guess.lossy and UNKNOWN_TURNS not in self.turns and type(value) is not IntImm
 
-    def _guess_read_by(self, value: Any) -> Guess | None:
+    def _guess_read_by(self, value: object) -> Guess | None:
         return self._guesses.get(id(value.source)) if type(value) is TensorLoad else None
 
     def _needed(self, guess: Guess, given: Expr, facts: _Facts) -> PrimType:
@@ -273,7 +273,7 @@ class Widths(Timeline):
 
     # Expressions
 
-    def _facts(self, value: Expr, written: Any = None) -> _Facts:
+    def _facts(self, value: Expr, written: object = None) -> _Facts:
         """`written` is the value before it became a node, if that is known."""
         facts = _Facts()
         if type(value) is IntImm and written is value:  # Such as `T.int32(0)`.

@@ -120,7 +120,7 @@ class Member(Declared):
         return FunctionType
 
 
-def _decorate(dialect: type[Dialect], function: object, **options: Any) -> Any:
+def _decorate(dialect: type[Dialect], function: object, **options: object) -> Any:
     if not callable(function):
         raise TypeError(f"expected a function, found {type(function).__name__}")
     closure = Closure.of(function)
@@ -131,7 +131,7 @@ def _decorate(dialect: type[Dialect], function: object, **options: Any) -> Any:
 
 @way_in("tirx")
 def prim_func(
-    func: Any = None,
+    func: object = None,
     private: bool = False,
     check_well_formed: bool = True,
     s_tir: bool = False,
@@ -144,7 +144,7 @@ def prim_func(
 
 @way_in("relax")
 def function(
-    f: Any = None, pure: bool = True, private: bool = False, check_well_formed: bool = True
+    f: object = None, pure: bool = True, private: bool = False, check_well_formed: bool = True
 ) -> Any:
     """Parse a function into a `tvm.relax.Function`."""
     return _decorate(
@@ -167,7 +167,7 @@ class _Specializable(Specializable):
 
 @way_in("tirx")
 def jit(
-    func: Any = None,
+    func: object = None,
     private: bool = False,
     check_well_formed: bool = True,
     is_stir: bool = False,
@@ -219,7 +219,7 @@ def _is_pyfunc(member: object) -> bool:
     return type(member) is FunctionType and getattr(member, "dispatch_token", None) == "pyfunc"
 
 
-def rewriter(rewriter_mod: Any) -> Any:
+def rewriter(rewriter_mod: object) -> Any:
     """A rewriter of Relax, from a class or a module with a `pattern` and a `replacement`."""
     module = ir_module(rewriter_mod) if isinstance(rewriter_mod, type) else rewriter_mod
     return tvm.relax.dpl.PatternMatchingRewriter.from_module(module)
@@ -227,7 +227,7 @@ def rewriter(rewriter_mod: Any) -> Any:
 
 @way_in()
 def parse(
-    program: Any,
+    program: object,
     extra_vars: Mapping[str, Any] | None = None,
     check_well_formed: bool = True,
     s_tir: bool = False,

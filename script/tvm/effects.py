@@ -39,12 +39,12 @@ class Watcher(Crossing):
         self._ran: Place | None = None
         self.outer_builder = native.open_builder()
 
-    def name(self, value: Any) -> Any:
+    def name(self, value: object) -> Any:
         if isinstance(value, Iterator):
             self._before_effect()
         return super().name(value)
 
-    def attribute(self, dialect: Dialect, owner: Any, name: str) -> Any:
+    def attribute(self, dialect: Dialect, owner: object, name: str) -> Any:
         if not isinstance(owner, Node):
             if _is_users(type(owner)) and _is_computed(owner, name):
                 self._before_effect()
@@ -57,13 +57,15 @@ class Watcher(Crossing):
                 raise
             return foreign.adopt(getattr(theirs, name))
 
-    def operator(self, dialect: Dialect, policy: Policy, symbol: str, left: Any, right: Any) -> Any:
+    def operator(
+        self, dialect: Dialect, policy: Policy, symbol: str, left: object, right: object
+    ) -> Any:
         if _is_users(type(left)) or _is_users(type(right)):
             self._before_effect()
         return super().operator(dialect, policy, symbol, left, right)
 
     def call(
-        self, dialect: Dialect, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+        self, dialect: Dialect, callee: object, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
         if self._ran is None and not _is_pure(callee):
             self._before_effect()

@@ -89,7 +89,7 @@ def _for_helpers(language: Language, name: str) -> Any:
         return ours  # Types and the settings of a module look at the frame of their caller.
 
     @wraps(ours)
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: object, **kwargs: object) -> Any:
         if not is_parsing():  # A module that a helper imported has kept this function.
             return language.their_member(language.theirs, name)(*args, **kwargs)
         return ours(*adopt(args, fully=True), **adopt(kwargs, fully=True))
@@ -108,7 +108,7 @@ class SignatureType:
         is_ours = is_parsing() or is_in_signature(sys._getframe(1))
         return (self.ours if is_ours else self._theirs)(*args, **kwargs)
 
-    def __getitem__(self, arguments: Any) -> Any:
+    def __getitem__(self, arguments: object) -> Any:
         is_ours = is_parsing() or is_in_signature(sys._getframe(1))
         return (self.ours if is_ours else self._theirs)[arguments]  # type: ignore[index]
 

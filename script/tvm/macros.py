@@ -26,7 +26,7 @@ class Macro(Inline):
     def _theirs(self) -> Any:
         return self._for_tvm()
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         if not is_parsing() and native.open_builder() is not None:
             return self._theirs(*args, **kwargs)
         named = {name: adopt(value) for name, value in kwargs.items()}
@@ -38,18 +38,18 @@ _RELAX_MACRO = native.relax_entry.macro
 
 
 @way_in("tir.inline")
-def inline(func: Any = None) -> Any:
+def inline(func: object = None) -> Any:
     """Parse the body at each call, with the arguments substituted."""
     return Macro(func, _INLINE, True)
 
 
 @way_in("tir.macro")
-def kernel_macro(func: Any = None, *, hygienic: bool = True) -> Any:
+def kernel_macro(func: object = None, *, hygienic: bool = True) -> Any:
     """Like `inline`. If it is not `hygienic`, its free names are looked up where it is called."""
     return Macro(func, _KERNEL_MACRO(hygienic=hygienic), hygienic)
 
 
 @way_in("relax.macro")
-def relax_macro(func: Any = None, *, hygienic: bool = True) -> Any:
+def relax_macro(func: object = None, *, hygienic: bool = True) -> Any:
     """A function whose body is parsed at each call, and whose `return` gives the call's value."""
     return Macro(func, _RELAX_MACRO(hygienic=hygienic), hygienic)

@@ -134,7 +134,7 @@ class Entry:
         return list(map(Move(segments, unit.segments).fact, facts))
 
 
-def _member(module: Any, name: str) -> Any:
+def _member(module: object, name: str) -> Any:
     return module.functions.get(name) if isinstance(module, IRModule) else None
 
 

@@ -88,7 +88,7 @@ class Recorder:
                     span = evaluator.origin.span(statement.items[0].context_expr)
                     self._facts.append(Fact(span, _block_text(made)))
 
-    def at_value(self, check: Check, evaluator: Evaluator, syntax: ast.expr, value: Any) -> None:
+    def at_value(self, check: Check, evaluator: Evaluator, syntax: ast.expr, value: object) -> None:
         if isinstance(value, Expr):
             name = syntax.id if isinstance(syntax, ast.Name) else None
             span = evaluator.origin.span(syntax)
@@ -133,7 +133,7 @@ class Recorder:
         return str(ty) if type(ty) is PrimType else type_text(ty)
 
 
-def _variable(entry: Any) -> Var | None:
+def _variable(entry: object) -> Var | None:
     """The variable that a name stands for, if it is one."""
     held = entry.target if type(entry) is Binding else entry
     return held if isinstance(held, Var) else None

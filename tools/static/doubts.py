@@ -68,12 +68,12 @@ class Doubts:
         self.is_doubtful = True
         self.names.update(self.being_bound)
 
-    def escape(self, value: Any) -> None:
+    def escape(self, value: object) -> None:
         """Code that is not run gets `value`, and so may change the containers in it."""
         changeable = (part for part in parts_of(value) if isinstance(part, list | dict | set))
         self._escaped.update((id(part), part) for part in changeable)
 
-    def has_escaped(self, value: Any) -> bool:
+    def has_escaped(self, value: object) -> bool:
         return bool(self._escaped) and any(id(part) in self._escaped for part in parts_of(value))
 
     def holds(self, parser: Parser, diagnostic: Diagnostic) -> bool:

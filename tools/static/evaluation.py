@@ -37,7 +37,7 @@ def _needs_running() -> str:
     return f"`{written[:60]}` is known only when the file runs"
 
 
-def uncertain(value: Any) -> Binding:
+def uncertain(value: object) -> Binding:
     """An outer name whose value is opaque, or has opaque parts."""
 
     def read() -> Any:
@@ -95,7 +95,7 @@ class Careful(Restricted):
     def permit(self, action: str) -> None:
         give_up(_needs_running())
 
-    def attribute(self, owner: Any, name: str) -> Any:
+    def attribute(self, owner: object, name: str) -> Any:
         if owner is OPAQUE or isinstance(owner, ClassBody | Closure):
             give_up(_needs_running())
         try:
@@ -106,7 +106,7 @@ class Careful(Restricted):
             raise
         return give_up(_needs_running()) if member is OPAQUE else member
 
-    def operator(self, symbol: str, *operands: Any) -> Any:
+    def operator(self, symbol: str, *operands: object) -> Any:
         if _check() and holds_opaque(operands):
             keeps_members = symbol in ("[]", "+", "*") and isinstance(operands[0], tuple | list)
             is_lookup = symbol == "[]" and isinstance(operands[0], dict)
@@ -117,12 +117,12 @@ class Careful(Restricted):
     def iterate(self, iterable: Any) -> Any:
         return super().iterate(iter(iterable))  # An opaque one fails now, not at its first item.
 
-    def format(self, value: Any, conversion: Callable[[Any], str] | None, spec: str) -> str:
+    def format(self, value: object, conversion: Callable[[Any], str] | None, spec: str) -> str:
         if holds_opaque((value, spec)):
             raise Poisoned
         return super().format(value, conversion, spec)
 
-    def held(self, value: Any) -> Any:
+    def held(self, value: object) -> Any:
         entry, check = super().held(value), _check()
         if not check or not any(isinstance(part, list | dict | set) for part in parts_of(value)):
             return entry

@@ -42,7 +42,7 @@ _GUARDED = (
 _ABOUT_SPELLING = ("unknown-dtype", "unknown-intrinsic")
 
 
-def _known(value: Any) -> Any:
+def _known(value: object) -> Any:
     if holds_opaque(value):
         raise Poisoned
     return value
@@ -59,11 +59,11 @@ def _is_decorating() -> bool:
     return cursor.syntax in getattr(cursor.statement, "decorator_list", ())
 
 
-def _with_values(hook: Hook, *values: Any) -> Any:
+def _with_values(hook: Hook, *values: object) -> Any:
     return hook(*_known(values))
 
 
-def _with_callables(hook: Hook, *values: Any) -> Any:
+def _with_callables(hook: Hook, *values: object) -> Any:
     later = (value for value in values if type(value) is partial or hasattr(value, "__code__"))
     guarded = {id(each): partial(lambda give: _known(give()), each) for each in later}
     return hook(*(guarded.get(id(value), value) for value in _known(values)))
@@ -96,7 +96,7 @@ class Guards:
 
     # The function
 
-    def parameter(self, dialect: Dialect, hook: Hook, name: str, annotation: Any) -> Any:
+    def parameter(self, dialect: Dialect, hook: Hook, name: str, annotation: object) -> Any:
         doubts, evaluator = self.doubts, _cursor()
         if doubts.is_doubtful:
             doubts.names.add(name)
@@ -109,13 +109,13 @@ class Guards:
         doubts.is_doubtful = False
         return value
 
-    def declare(self, dialect: Dialect, hook: Hook, parameters: Any, returns: Any) -> Any:
+    def declare(self, dialect: Dialect, hook: Hook, parameters: object, returns: object) -> Any:
         self.doubts.is_doubtful = self.doubts.first is not None
         signature = hook(parameters, NOTHING if holds_opaque(returns) else returns)
         self.doubts.is_doubtful = False  # The signature of the module's next function follows.
         return signature
 
-    def define(self, dialect: Dialect, hook: Hook, body: Any) -> Any:
+    def define(self, dialect: Dialect, hook: Hook, body: object) -> Any:
         doubts, self.has_started = self.doubts, True
         around = doubts.is_context_lost, doubts.is_in_statement, doubts.being_bound
         doubts.is_context_lost &= dialect.is_nested
@@ -145,12 +145,14 @@ class Guards:
 
     # Statements
 
-    def bind(self, dialect: Dialect, hook: Hook, name: str, value: Any, previous: Any) -> Any:
+    def bind(self, dialect: Dialect, hook: Hook, name: str, value: object, previous: object) -> Any:
         if value is OPAQUE:
             raise Poisoned
         return value if holds_opaque(value) else hook(name, value, previous)
 
-    def store(self, dialect: Dialect, hook: Hook, target: Any, index: Any, value: Any) -> None:
+    def store(
+        self, dialect: Dialect, hook: Hook, target: object, index: object, value: object
+    ) -> None:
         guesses = self.buffers.guesses(target) or ()
         if type(target) is Buffer and index is not OPAQUE:
             is_unknown = "dtype" in guesses or holds_opaque((index, value))
@@ -159,7 +161,7 @@ class Guards:
             self.doubts.escape((target, value))
             hook(*_known((target, index, value)))
 
-    def for_(self, dialect: Dialect, hook: Hook, iterable: Any, body: Body) -> Any:
+    def for_(self, dialect: Dialect, hook: Hook, iterable: object, body: Body) -> Any:
         evaluator = _cursor()
         loop, failures = evaluator.loops[-1], evaluator.failures
         if iterable is OPAQUE:  # If it is written out, each turn sees the names of the last.
@@ -172,7 +174,7 @@ class Guards:
 
     # Expressions
 
-    def attribute(self, dialect: Dialect, hook: Hook, owner: Any, name: str) -> Any:
+    def attribute(self, dialect: Dialect, hook: Hook, owner: object, name: str) -> Any:
         doubts = self.doubts
         if owner is OPAQUE:
             return OPAQUE
@@ -201,7 +203,7 @@ class Guards:
         return self.doubts.is_doubtful and (not is_plain or self.doubtful_calls > 0)
 
     def operator(
-        self, dialect: Dialect, hook: Hook, symbol: str, left: Any, right: Any = NOTHING
+        self, dialect: Dialect, hook: Hook, symbol: str, left: object, right: object = NOTHING
     ) -> Any:
         if not holds_opaque((left, right)):
             result = hook(symbol, left, right)
@@ -217,7 +219,7 @@ class Guards:
         self,
         dialect: Dialect,
         hook: Hook,
-        callee: Any,
+        callee: object,
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
     ) -> Any:
@@ -254,7 +256,7 @@ class Guards:
             if doubts.first is not None:
                 doubts.doubt()
 
-    def _call_lambdas(self, arguments: Any) -> None:
+    def _call_lambdas(self, arguments: object) -> None:
         for part in parts_of(arguments):
             if type(part) is Closure and isinstance(part.tree, ast.Lambda):
                 count = len(part.tree.args.posonlyargs + part.tree.args.args)
@@ -263,7 +265,7 @@ class Guards:
                         self._expand(partial(part, *[OPAQUE] * count))
 
     def _doubtful_call(
-        self, hook: Hook, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+        self, hook: Hook, callee: object, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
         """Make the call for its errors. Its result counts only if no stand-in decides its kind."""
         evaluator, operands = _cursor(), (args, kwargs, getattr(callee, "__self__", None))
@@ -285,7 +287,7 @@ class Guards:
         return result if is_ours and rehearsal.declares(result) else OPAQUE
 
     def _attempt(
-        self, evaluator: Evaluator, call: Hook, callee: Any, args: Any, kwargs: Any
+        self, evaluator: Evaluator, call: Hook, callee: object, args: object, kwargs: object
     ) -> Any:
         syntax = evaluator.syntax
         try:
@@ -317,7 +319,9 @@ class Guards:
         return OPAQUE
 
 
-def _mismatch(evaluator: Evaluator, syntax: ast.AST, callee: Any, args: Any, kwargs: Any) -> Any:
+def _mismatch(
+    evaluator: Evaluator, syntax: ast.AST, callee: object, args: object, kwargs: object
+) -> Any:
     """The error for arguments that do not fit the callee's signature, if they do not."""
     evaluator.syntax = syntax
     if isinstance(syntax, ast.Call) and not isinstance(callee, Node):

@@ -74,7 +74,7 @@ class Module(Namespace):
         return _module(dotted, self._roots) if is_there else OPAQUE
 
 
-def _is_of_a_language(value: Any) -> bool:
+def _is_of_a_language(value: object) -> bool:
     if isinstance(value, type) and issubclass(value, Template):
         return True
     if type(value) is partial:

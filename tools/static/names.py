@@ -162,7 +162,7 @@ class StaticScope:
             return self, binders
         return True
 
-    def look_up(self, name: str, position: int | None, default: Any) -> Any:
+    def look_up(self, name: str, position: int | None, default: object) -> Any:
         """The value, or a `Binding` if it is unknown in whole or in part."""
         found = self.trace(name, position)
         if isinstance(found, bool):
@@ -229,7 +229,7 @@ class View:
     def trace(self, name: str) -> tuple[StaticScope, list[Placed]] | bool:
         return self.scope.trace(name, self._position)
 
-    def get(self, name: str, default: Any) -> Any:
+    def get(self, name: str, default: object) -> Any:
         scope = self.scope
         if self._runs_later and len(scope.binders.get(name, ())) > 1:
             return UNKNOWN if scope.is_class else scope.look_up(name, None, default)
@@ -248,7 +248,7 @@ def is_decorated(statement: ast.stmt) -> bool:
     return bool(getattr(statement, "decorator_list", ()))
 
 
-def _is_constant(value: Any) -> bool:
+def _is_constant(value: object) -> bool:
     """Whether `value` stays as it is, whatever else the file does. A list might be appended to."""
     if isinstance(value, tuple):
         return all(map(_is_constant, value))

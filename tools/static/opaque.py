@@ -24,7 +24,7 @@ class Opaque:
 OPAQUE: Any = Opaque()
 
 
-def parts_of(value: Any) -> Iterator[Any]:
+def parts_of(value: object) -> Iterator[Any]:
     """`value`, and what it holds in Python's containers at any depth."""
     pending, seen = [value], set()
     while pending:
@@ -39,5 +39,5 @@ def parts_of(value: Any) -> Iterator[Any]:
             pending.append(item.value)
 
 
-def holds_opaque(value: Any) -> bool:
+def holds_opaque(value: object) -> bool:
     return any(part is OPAQUE for part in parts_of(value))

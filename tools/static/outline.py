@@ -92,11 +92,11 @@ def _without_last_caller(span: Span) -> Span:
     return shorter
 
 
-def _is_template(decorator: Any) -> bool:
+def _is_template(decorator: object) -> bool:
     return isinstance(decorator, type) and issubclass(decorator, Template)
 
 
-def _is_result(value: Any) -> bool:
+def _is_result(value: object) -> bool:
     return is_program(value) or hasattr(value, "node_fields")
 
 

@@ -28,7 +28,7 @@ class Observer(Protocol):
     def after_statement(self, check: Check, evaluator: Evaluator, statement: ast.stmt) -> None:
         """`statement` has run without failing."""
 
-    def at_value(self, check: Check, evaluator: Evaluator, syntax: ast.expr, value: Any) -> None:
+    def at_value(self, check: Check, evaluator: Evaluator, syntax: ast.expr, value: object) -> None:
         """An expression has given `value`. Names among arguments are not reported."""
 
 

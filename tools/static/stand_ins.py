@@ -42,7 +42,7 @@ def with_integers(value: Any, ty: PrimType) -> Any:
     return value
 
 
-def lacks_rank(value: Any) -> bool:
+def lacks_rank(value: object) -> bool:
     """Whether this is a Relax value or type about which too little is known to find fault."""
     ty = value.ty if isinstance(value, Expr) else value
     return ty is ANY or (type(ty) is TensorType and ty.ndim < 0)
@@ -82,7 +82,7 @@ class Rehearsal:
             name: self._stand_in(named.get(name), value, name) for name, value in kwargs.items()
         }
 
-    def _stand_in(self, parameter: inspect.Parameter | None, value: Any, name: str = "") -> Any:
+    def _stand_in(self, parameter: inspect.Parameter | None, value: object, name: str = "") -> Any:
         if value is OPAQUE:
             if parameter and parameter.default is not parameter.empty:
                 return parameter.default
@@ -90,7 +90,7 @@ class Rehearsal:
                 return _ANY_DTYPE
         return with_integers(value, self._ty)
 
-    def declares(self, result: Any) -> bool:
+    def declares(self, result: object) -> bool:
         """Whether `result` is of the same kind and rank whatever the opaque arguments are."""
         if id(self._callee) in _MAKE_AXES:
             return all(self.given.get(name) is not OPAQUE for name in ("kinds", "bindings"))
@@ -120,11 +120,11 @@ class GuessedBuffers:
         ty = made.ty if isinstance(made, Buffer) else made
         self._by_type[id(ty)] = ty, guessed
 
-    def guesses(self, value: Any) -> set[str] | None:
+    def guesses(self, value: object) -> set[str] | None:
         """What is guessed of a buffer, its type, or one of its elements or regions."""
         buffer = getattr(value, "source", value) if hasattr(value, "node_fields") else None
         found = self._by_type.get(id(buffer.ty if isinstance(buffer, Buffer) else buffer))
         return found and found[1]
 
-    def are_in(self, value: Any) -> bool:
+    def are_in(self, value: object) -> bool:
         return any(self.guesses(part) is not None for part in parts_of(value))

@@ -16,7 +16,7 @@ from .evaluation import UNKNOWN, Careful
 from .opaque import OPAQUE
 
 
-def instantiated(template: Any) -> Any:
+def instantiated(template: object) -> Any:
     """The function of a template. Any other value is kept."""
     if not isinstance(template, Template):
         return template

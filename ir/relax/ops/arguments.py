@@ -28,7 +28,7 @@ def bad_argument(name: str, wanted: str, value: object) -> DiagnosticError:
     return error("bad-argument", f"`{name}` must be {wanted}, not {found}").about(value)
 
 
-def integer(value: Any, name: str, least: int = -_LIMIT) -> int:
+def integer(value: object, name: str, least: int = -_LIMIT) -> int:
     """A constant integer that fits in 64 bits."""
     number = value
     if type(number) is not int:
@@ -41,22 +41,22 @@ def integer(value: Any, name: str, least: int = -_LIMIT) -> int:
     return number
 
 
-def optional_integer(value: Any, name: str) -> int | None:
+def optional_integer(value: object, name: str) -> int | None:
     return None if value is None else integer(value, name)
 
 
-def integers(value: Any, name: str, least: int = -_LIMIT) -> tuple[int, ...]:
+def integers(value: object, name: str, least: int = -_LIMIT) -> tuple[int, ...]:
     """One constant integer or a list of them, as a tuple."""
     if type(value) is list or isinstance(value, tuple):
         return tuple([integer(item, name, least) for item in value])
     return (integer(value, name, least),)
 
 
-def optional_integers(value: Any, name: str) -> tuple[int, ...] | None:
+def optional_integers(value: object, name: str) -> tuple[int, ...] | None:
     return None if value is None else integers(value, name)
 
 
-def per_axis(value: Any, name: str, rank: int, least: int = 1) -> tuple[int, ...]:
+def per_axis(value: object, name: str, rank: int, least: int = 1) -> tuple[int, ...]:
     """An integer for each of `rank` axes. A single one stands for all."""
     values = integers(value, name, least)
     if len(values) == rank:
@@ -66,7 +66,7 @@ def per_axis(value: Any, name: str, rank: int, least: int = 1) -> tuple[int, ...
     raise wrong_count(name, {1, rank}, value)
 
 
-def per_side(value: Any, rank: int) -> tuple[int, ...]:
+def per_side(value: object, rank: int) -> tuple[int, ...]:
     """The padding before each of `rank` axes and then after each. Shorter forms are symmetric."""
     values = integers(value, "padding")
     if len(values) not in (1, rank, 2 * rank):
@@ -79,7 +79,7 @@ def wrong_count(name: str, counts: set[int], value: Any) -> DiagnosticError:
     return error("bad-argument", f"`{name}` has {len(value)} values, not {wanted}").about(value)
 
 
-def real(value: Any, name: str) -> float:
+def real(value: object, name: str) -> float:
     """A constant number."""
     if type(value) is float:
         return value
@@ -89,7 +89,7 @@ def real(value: Any, name: str) -> float:
     return number if isinstance(number, float) else float(integer(number, name))
 
 
-def reals(value: Any, name: str, count: int) -> tuple[float, ...]:
+def reals(value: object, name: str, count: int) -> tuple[float, ...]:
     if not isinstance(value, list | tuple):
         raise bad_argument(name, f"a list of {count} numbers", value)
     if len(value) != count:
@@ -97,7 +97,7 @@ def reals(value: Any, name: str, count: int) -> tuple[float, ...]:
     return tuple([real(item, name) for item in value])
 
 
-def flag(value: Any, name: str) -> bool:
+def flag(value: object, name: str) -> bool:
     if type(value) is bool:
         return value
     number = value.value if isinstance(value, IntImm) else python_number(value)
@@ -106,13 +106,13 @@ def flag(value: Any, name: str) -> bool:
     return bool(number)
 
 
-def string(value: Any, name: str) -> str:
+def string(value: object, name: str) -> str:
     if not isinstance(value, str):
         raise bad_argument(name, "a string", value)
     return str(value)
 
 
-def choice(value: Any, name: str, choices: Collection[str]) -> str:
+def choice(value: object, name: str, choices: Collection[str]) -> str:
     word = string(value, name)
     if word in choices:
         return word
@@ -120,7 +120,7 @@ def choice(value: Any, name: str, choices: Collection[str]) -> str:
     raise error("bad-argument", message).about(value).suggest(word, choices)
 
 
-def option(value: Any, name: str, options: Words) -> str:
+def option(value: object, name: str, options: Words) -> str:
     """Like `choice`, where TVM reads any word: an unknown one is refused only when it is run."""
     word, choices = string(value, name), options[name]
     if word not in choices:
@@ -133,14 +133,14 @@ def unknown_word(word: str, name: str, choices: Collection[str]) -> str:
     return f'`{name}` must be one of {listed}, not "{word[:60]}"'
 
 
-def required_dtype(value: Any, name: str = "dtype") -> PrimType:
+def required_dtype(value: object, name: str = "dtype") -> PrimType:
     dtype = as_dtype(value)
     if dtype is None:
         raise bad_argument(name, 'a dtype such as "float32"', value)
     return dtype
 
 
-def scalar(value: Any, name: str) -> Expr:
+def scalar(value: object, name: str) -> Expr:
     """A scalar operand. Python's numbers become bool, int64 or float64."""
     operand = IntImm(int(value), BOOL) if type(value) is bool else as_expr(value)
     if type(operand.ty) is not PrimType:
@@ -148,13 +148,13 @@ def scalar(value: Any, name: str) -> Expr:
     return operand
 
 
-def integer_scalar(value: Any, name: str) -> Expr:
+def integer_scalar(value: object, name: str) -> Expr:
     operand = scalar(value, name)
     if not operand.ty.is_integer:
         raise bad_argument(name, "an integer", value)
     return operand
 
 
-def tensor_or_scalar(value: Any) -> Any:
+def tensor_or_scalar(value: object) -> Any:
     """Where TVM takes either, it makes Python's numbers int32 or float32."""
     return as_prim(value) if isinstance(value, int | float) else value

@@ -76,7 +76,7 @@ class NumPyMeaning:
             if attrs[name] is not None and attrs[name] not in choices
         ]
 
-    def _checked(self, attrs: Attrs, *values: Any) -> Any:
+    def _checked(self, attrs: Attrs, *values: object) -> Any:
         if self.words and (problems := self._unknown_words(attrs)):
             raise ValueError(problems[0])
         return self.function(*(map(widened, values) if self.widens else values), **attrs)
@@ -109,13 +109,13 @@ def is_float(array: Array) -> bool:
     return "float" in array.dtype.type.__name__
 
 
-def widened(value: Any) -> Any:
+def widened(value: object) -> Any:
     if isinstance(value, np.ndarray) and value.itemsize < 4 and is_float(value):
         return value.astype(np.float32)
     return value
 
 
-def converted(array: Array, dtype: Any) -> Array:
+def converted(array: Array, dtype: object) -> Array:
     """`array` in the dtype in which a result of `dtype` is accumulated."""
     return widened(array if dtype in _NO_DTYPE else array.astype(numpy_dtype(dtype), copy=False))
 
@@ -139,7 +139,7 @@ def lowest(array: Array) -> Any:
     return np.iinfo(array.dtype).min if kind in "iu" else False if kind == "b" else -np.inf
 
 
-def checked_indices(indices: Any, size: int, axis: int, negative: bool = True) -> Array:
+def checked_indices(indices: object, size: int, axis: int, negative: bool = True) -> Array:
     """`indices` as int64 positions on an axis of this size; `negative` ones count from the end."""
     indices = np.asarray(indices)
     if indices.dtype.kind not in "iu":
@@ -159,7 +159,7 @@ def along(vector: Array, axis: int, ndim: int) -> Array:
     return np.reshape(vector, shape)
 
 
-def padded(array: Array, widths: Sequence[tuple[int, int]], value: Any = 0) -> Array:
+def padded(array: Array, widths: Sequence[tuple[int, int]], value: object = 0) -> Array:
     """`array` with `value` before and after each of its last axes. A negative width crops."""
     if not any(before or after for before, after in widths):
         return array

@@ -67,7 +67,7 @@ def _attend(query: Array, key: Array, value: Array, bias: Array = None, **attrs:
     return _by_head(probabilities(scores, -1), value.transpose(0, 2, 1, 3)).transpose(0, 2, 1, 3)
 
 
-def _attend_each(query: Array, key: Array, value: Array, *starts: Array, **attrs: Any) -> Array:
+def _attend_each(query: Array, key: Array, value: Array, *starts: Array, **attrs: object) -> Array:
     result = np.zeros((*query.shape[:3], value.shape[3]), query.dtype)
     sequences = (
         pairwise(checked_indices(edges, x.shape[1] + 1, 1, negative=False))
@@ -90,7 +90,7 @@ _BIASED = computing("nn.attention_bias", _attention_type, _attend, _WORDS)
 _VAR_LEN = computing("nn.attention_var_len", _attention_type, _attend_each, _WORDS, _spell_var_len)
 
 
-def _attrs(scale: Any, causal_mask: str | None, window_size: Any) -> dict[str, Any]:
+def _attrs(scale: object, causal_mask: str | None, window_size: object) -> dict[str, Any]:
     """The two numbers are held as constants, because TVM keeps their dtypes."""
     if scale is not None and type(scale) is not FloatImm:
         scale = FloatImm(real(scale, "scale"), FLOAT32)

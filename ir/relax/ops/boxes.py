@@ -28,7 +28,7 @@ from .rules import (
 from .search import order
 
 
-def _result(like: TensorType, dims: Sequence[Any], dtype: Any) -> TensorType:
+def _result(like: TensorType, dims: Sequence[Any], dtype: object) -> TensorType:
     """A result on the device of `like`. Of its extents, those that are unknown are None."""
     known = all(dim is not None for dim in dims)
     return described(map(as_dim, dims) if known else None, len(dims), dtype, like.vdevice)
@@ -38,7 +38,7 @@ def _dims(ty: TensorType, name: str, rank: int) -> Sequence[Any]:
     return extents(of_rank(ty, name, rank)) or (None,) * rank
 
 
-def _check_columns(width: Any, attrs: Attrs) -> None:
+def _check_columns(width: object, attrs: Attrs) -> None:
     if type(width := plain(width)) is int:
         for name, least, used in (
             ("score_index", 0, 1),
@@ -265,7 +265,7 @@ def _decode_type(args: Args, attrs: Attrs) -> TupleType:
     return TupleType(tuple(_result(logits, shape, logits.dtype) for shape in shapes))
 
 
-def _decode(logits: Array, offsets: Array, anchors: Array, **attrs: Any) -> Any:
+def _decode(logits: Array, offsets: Array, anchors: Array, **attrs: object) -> Any:
     scores = probabilities(logits, 1) if attrs["apply_softmax"] else logits
     scores = np.where(scores >= attrs["threshold"], scores, 0)
     if not attrs["keep_background"]:

@@ -27,7 +27,7 @@ def _layouts(attrs: dict[str, Any]) -> tuple[Layout, Layout, Layout]:
     )
 
 
-def _check_groups(channels: Any, groups: int, what: str) -> None:
+def _check_groups(channels: object, groups: int, what: str) -> None:
     if type(channels) is int and channels % groups:
         message = f"the {channels} {what} channels of the weight do not make {groups} equal groups"
         raise error("shape-mismatch", message)

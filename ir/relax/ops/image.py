@@ -126,7 +126,7 @@ _RESIZE = {
 }
 
 
-def _as_size(size: Any, rank: int) -> Expr:
+def _as_size(size: object, rank: int) -> Expr:
     """A shape, for which a single extent stands on every axis."""
     if isinstance(size, list | tuple):
         return as_shape(size * rank if len(size) == 1 else size)

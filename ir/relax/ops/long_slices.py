@@ -19,7 +19,7 @@ _MOST_FOLDED = 1 << 30
 """Constants are folded only while they are too small for the result to overflow."""
 
 
-def is_long(size: Any) -> bool:
+def is_long(size: object) -> bool:
     """Whether the extent, written out, has too many nodes to simplify at each slice."""
     pending = [size]
     for _ in range(_LONGEST_SHORT):
@@ -35,7 +35,7 @@ def is_long(size: Any) -> bool:
     return True
 
 
-def folded_length(size: Expr, begin: Any, end: Any, stride: Any) -> Expr | None:
+def folded_length(size: Expr, begin: object, end: object, stride: object) -> Expr | None:
     """The length of `begin:end:stride`, or None if it does not have this form."""
     if not type(begin) is type(end) is type(stride) is int:
         return None

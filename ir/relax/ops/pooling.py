@@ -19,7 +19,7 @@ from .rules import extent, plain, with_dims, with_rank
 Options = dict[str, Any]
 
 
-def _positions(size: Any, axis: int, attrs: Options) -> Any:
+def _positions(size: object, axis: int, attrs: Options) -> Any:
     """How many windows there are along a spatial axis."""
     before, after = attrs["padding"][axis :: len(attrs["strides"])]
     stride, span = attrs["strides"][axis], reach(attrs["pool_size"][axis], attrs["dilation"][axis])
@@ -45,7 +45,7 @@ def _pool_type(args: Args, attrs: Attrs) -> TensorType:
     return with_dims(ty, out_layout.laid_out(dims))
 
 
-def _windows(x: Array, fill: Any, attrs: Options) -> Array:
+def _windows(x: Array, fill: object, attrs: Options) -> Array:
     widths = []
     for axis, (before, _) in enumerate(sides(attrs["padding"])):
         size, span = x.shape[axis + 2], reach(attrs["pool_size"][axis], attrs["dilation"][axis])

@@ -46,7 +46,7 @@ def with_dtype(ty: TensorType, dtype: PrimType | None) -> TensorType:
     return ty if ty.dtype is dtype else TensorType(ty.shape, dtype, ty.ndim, ty.vdevice)
 
 
-def with_shape(shape: Expr, dtype: PrimType | None, vdevice: Any = None) -> TensorType:
+def with_shape(shape: Expr, dtype: PrimType | None, vdevice: object = None) -> TensorType:
     """The type of a tensor whose shape is an operand."""
     ndim = len(shape.values) if type(shape) is ShapeExpr else shape.ty.ndim
     return TensorType(shape, dtype, ndim, vdevice)
@@ -181,12 +181,12 @@ def agreed_device(types: Iterable[TensorType]) -> Any:
     return found
 
 
-def plain(dim: Any) -> Any:
+def plain(dim: object) -> Any:
     """A constant extent as a Python integer, so that one formula serves it and symbolic ones."""
     return dim.value if type(dim) is IntImm else dim
 
 
-def extent(value: Any, nonnegative: Iterable[Any] = ()) -> Expr:
+def extent(value: object, nonnegative: Iterable[Any] = ()) -> Expr:
     """The result of such a formula, simplified. The variables in `nonnegative` are sizes."""
     if type(value) is not int:
         value = plain(_simplified(as_dim(value), tuple(nonnegative)))
@@ -223,7 +223,7 @@ def is_one(dim: Expr) -> bool:
     return type(dim) is IntImm and dim.value == 1
 
 
-def same(a: Any, b: Any) -> bool:
+def same(a: object, b: object) -> bool:
     """Whether two extents are surely equal."""
     if type(a) is IntImm and type(b) is IntImm:
         return a.value == b.value
@@ -234,7 +234,7 @@ def same_dims(a: Sequence[Any], b: Sequence[Any]) -> bool:
     return a is b or (len(a) == len(b) and all(map(same, a, b)))
 
 
-def agree(a: Any, b: Any, what: str, surely: bool = False) -> bool:
+def agree(a: object, b: object, what: str, surely: bool = False) -> bool:
     """Whether two extents are surely equal. A sure difference, or with `surely` any, is refused."""
     if a is b or same(a, b):
         return True

@@ -71,7 +71,7 @@ def argsort(data: Expr, axis: int = -1, descending: bool = False, dtype: DType =
     return _ARGSORT.call((data,), {**_sort_attrs(axis, descending), "dtype": as_dtype(dtype)})
 
 
-def _selected(values: Any, indices: Any, ret_type: str) -> Any:
+def _selected(values: object, indices: object, ret_type: str) -> Any:
     return (values, indices) if ret_type == "both" else values if ret_type == "values" else indices
 
 

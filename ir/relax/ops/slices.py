@@ -62,7 +62,7 @@ def _clamped(index: Any, size: Any, backwards: bool) -> Any:
     return minimum(maximum(as_dim(index), low), high)
 
 
-def _distance(size: Any, begin: Any, end: Any, backwards: bool) -> Expr:
+def _distance(size: object, begin: object, end: object, backwards: bool) -> Expr:
     """How far a slice goes. One that covers the last few elements has a short form."""
     if not backwards and end is size and type(begin) is int and begin < 0:
         return minimum(as_dim(-begin), size)

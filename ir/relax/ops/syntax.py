@@ -13,7 +13,7 @@ from ..types import TensorType
 from . import binary, linear, unary
 
 
-def _like(value: Any, tensor: Any) -> Any:
+def _like(value: object, tensor: Any) -> Any:
     """A Python number as a constant with the dtype of the other operand."""
     number = None if isinstance(value, Expr) else python_number(value)
     if number is None:

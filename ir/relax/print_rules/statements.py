@@ -57,7 +57,7 @@ def _assignment(p: Printer, parts: tuple[Var, Any, Any], show: Show) -> str:
     return f"{show(p, variable)}: {show(p, ty)} = {show(p, written)}"
 
 
-def _assign(p: Printer, variable: Var, written: Any, annotated: bool) -> None:
+def _assign(p: Printer, variable: Var, written: object, annotated: bool) -> None:
     ty: Any = variable.ty if annotated else None
     if ty is not None and type(ty) is not TensorType:
         ty = type_doc(ty) if can_write(ty) else None

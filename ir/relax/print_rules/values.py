@@ -74,7 +74,7 @@ def _constant(p: Printer, node: Constant) -> Doc:
     return _tensor_constant(contents, vdevice=unless(vdevice and placed(p, vdevice), None))
 
 
-def _tensor_constant(contents: TensorData, **more: Any) -> Doc:
+def _tensor_constant(contents: TensorData, **more: object) -> Doc:
     if not contents.raw:
         shape = None if contents.shape == (0,) else contents.shape
         return call("R.const", [], contents.dtype, shape=unless(shape, None), **more)
@@ -128,7 +128,7 @@ def operand(p: Printer, value: Any, plain_tuple: bool = False) -> Any:
     return explicit(value) if isinstance(value, dict) else value
 
 
-def _types(given: Any) -> Any:
+def _types(given: object) -> Any:
     return list(map(type_doc, given)) if isinstance(given, list) else type_doc(given)
 
 

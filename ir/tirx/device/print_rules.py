@@ -56,7 +56,7 @@ def _region(region: TensorRegion) -> Any:
     return subscript(region.source, slices).standing_for(region)
 
 
-def _argument(value: Any) -> Any:
+def _argument(value: object) -> Any:
     if isinstance(value, TileOp):
         return value.written
     return _region(value) if isinstance(value, TensorRegion) else explicit(value)

@@ -149,7 +149,7 @@ def _dtypes(name: str) -> list[PrimType]:
     return [prim_type({"s": "int", "f": "float"}.get(plain, "uint") + str(bits))]
 
 
-def _register(wanted: _Operand, given: Any) -> Expr:
+def _register(wanted: _Operand, given: object) -> Expr:
     dtypes = _dtypes(wanted.type)
     if wanted.written and not isinstance(given, TensorLoad):
         problem = error("bad-operand", f"an instruction cannot write to {describe(given)}")
@@ -170,7 +170,7 @@ def _register(wanted: _Operand, given: Any) -> Expr:
     return value
 
 
-def _truth(given: Any) -> Expr:
+def _truth(given: object) -> Expr:
     value = given.value if isinstance(given, Predicate) else given
     if isinstance(value, int) and (value is not given or isinstance(value, bool)):
         return const(int(value), UINT32)
@@ -181,7 +181,7 @@ def _truth(given: Any) -> Expr:
     raise problem.about(given).help("for a 32-bit integer, write `T.ptx.pred(x)`")
 
 
-def _immediate(given: Any, digits: str = "") -> Expr:
+def _immediate(given: object, digits: str = "") -> Expr:
     value = as_integer(given, "an immediate operand")
     if digits and not (isinstance(value, IntImm) and str(value.value) in set(digits)):
         raise error("bad-operand", f"expected one of {', '.join(digits)}").about(given)
@@ -212,7 +212,7 @@ def _address(space: str, given: Any) -> Expr:
     return given if shared else REINTERPRET(given, ty=HANDLE)
 
 
-def _converted(wanted: _Operand, given: Any) -> Expr:
+def _converted(wanted: _Operand, given: object) -> Expr:
     if wanted.kind == "&":
         if isinstance(given, Expr) and isinstance(given.ty, PointerType):
             return given

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from ...expr import Var
 from ...printer import Doc, Printer, call, code, expression, lambda_, statement, unless
@@ -72,7 +71,7 @@ def _iter_var(p: Printer, node: IterVar) -> Doc:
     return call("T.iter_var", node.var, node.dom, _ITER_TYPES[node.iter_type], node.thread_tag)
 
 
-def _function(p: Printer, parameters: tuple[Var, ...], result: Any) -> Doc:
+def _function(p: Printer, parameters: tuple[Var, ...], result: object) -> Doc:
     return lambda_([p.define(parameter) for parameter in parameters], result)
 
 

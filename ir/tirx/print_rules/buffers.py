@@ -57,10 +57,10 @@ def buffer_call(
     p: Printer,
     function: str,
     ty: BufferType,
-    *before: Any,
+    *before: object,
     size: Callable[[Expr], Any] | None = None,
     implied_offset: bool = False,
-    **more: Any,
+    **more: object,
 ) -> Doc:
     """A call that declares a buffer of this type. `size` spells each extent."""
     s_tir = uses(p).s_tir

@@ -69,7 +69,7 @@ class Facts:
     def mark(self) -> int:
         return len(self._trail)
 
-    def set(self, table: dict[Any, Any], key: Any, value: Any) -> None:
+    def set(self, table: dict[Any, Any], key: object, value: object) -> None:
         """Change a table until `undo`."""
         self._trail.append((table, key, table.get(key, _MISSING)))
         table[key] = value

@@ -64,7 +64,7 @@ class _Link(NamedTuple):
     attrs: tuple[tuple[str, Any], ...]
 
 
-def _number(operand: Any, dtype: Any) -> str | None:
+def _number(operand: Any, dtype: object) -> str | None:
     if type(operand) in (FloatImm, IntImm):
         return float(operand.value).hex()
     is_tensor = type(operand) is Constant and is_float_tensor(operand.ty, dtype)

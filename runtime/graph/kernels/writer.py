@@ -30,7 +30,7 @@ class Recipe(NamedTuple):
     details: tuple[Any, ...]
 
 
-def is_float_tensor(ty: Any, dtype: Any) -> bool:
+def is_float_tensor(ty: Any, dtype: object) -> bool:
     """Whether `ty` has extents and holds `dtype`, which kernels can compute in."""
     holds_floats = type(ty) is TensorType and ty.dtype is dtype and dtype in (FLOAT32, FLOAT64)
     return holds_floats and extents(ty) is not None
