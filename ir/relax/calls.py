@@ -9,6 +9,7 @@ from ..data import NO_ATTRS, Attrs
 from ..display.diagnostics import error, plural
 from ..expr import Call, Expr, GlobalVar, StringImm, Tuple, TupleType, describe, make_tuple
 from ..numbers.convert import as_prim
+from ..site import current
 from .nodes import ExternFunc
 from .op import Args, RelaxOp, Spelling, as_expr, as_type, with_operands
 from .relations import Fit, fit, restrict
@@ -148,6 +149,8 @@ def _inplace(indices: object, operands: Args, outputs: Args) -> Attrs:
     if len(chosen) != len(outputs):
         message = f"{plural(len(outputs), 'output')} cannot have {len(chosen)} `inplace_indices`"
         raise error("bad-argument", message).about(indices)
+    if not getattr(getattr(current(), "builder", None), "is_verified", True):
+        return Attrs(inplace_indices=chosen)  # As in TVM, this is a part of being well formed.
     for index, ty in zip(chosen, outputs, strict=True):
         if index >= 0 and fit(ty, operands[index].ty) is Fit.NEVER:
             message = f"an output of {type_text(ty)} cannot reuse argument {index + 1}"

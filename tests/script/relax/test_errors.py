@@ -146,3 +146,13 @@ def test_a_view_that_leaves_its_tensor_for_every_size_is_refused(arguments):
     parse(f"{head}    return R.memory.view(x, R.shape([n - 1]), relative_byte_offset=2)")
     with pytest.raises(DiagnosticError, match="does not lie within"):
         parse(f"{head}    return R.memory.view(x, {arguments})")
+
+
+def test_an_in_place_output_must_fit_unless_checks_are_off():
+    text = (
+        '@R.function\ndef f(x: R.Tensor((2,), "int8")):\n'
+        '    return R.call_inplace_packed("g", x, inplace_indices=0, ty_args=R.Tensor((3,)))\n'
+    )
+    with pytest.raises(DiagnosticError, match="cannot reuse"):
+        parse(text)
+    assert parse(text, check_well_formed=False).ret_ty.shape[0].value == 3
