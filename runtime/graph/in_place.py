@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.expr import Call, Tuple
+from ...ir.expr import Call, Tuple, TupleGetItem
 from ...ir.relax import calls
-from ...ir.relax.nodes import Function
+from ...ir.relax.nodes import Function, If, MatchCast, VarBinding
 from ...ir.site import Place
 from ...ir.traversal import walk
 from ..arguments import Array
@@ -18,6 +18,8 @@ from .values import contiguous, owned
 
 INPUTS = 0
 """The key of a call's `Inputs` in each of its scopes. No variable has this `id`."""
+Member = tuple[int, ...]
+"""The `id` of a variable, and then the indices that lead to a member if it is a tuple."""
 
 
 class Inputs:
@@ -34,6 +36,9 @@ class Inputs:
         if type(given) is np.ndarray and given.flags.c_contiguous:
             self._arrays.append(given)
             return given
+        for other, copy in self._copies:  # One view that is passed twice stays one tensor.
+            if np.may_share_memory(given, other) and _is_same_view(given, other):
+                return copy
         array: Array = contiguous(given)
         if array is not given:
             array.flags.writeable &= given.flags.writeable
@@ -52,8 +57,25 @@ class Inputs:
                 " pass a writable array"
             )
             raise located(ValueError, message, at)
+        if self._copies and self._has_stale_twin(array):
+            message = (
+                "this updates an argument in place that overlaps another, and one of them is"
+                " strided; pass contiguous arrays, or arrays that do not overlap"
+            )
+            raise located(ValueError, message, at)
         result: Array = owned(array)
         return result
+
+    def _has_stale_twin(self, array: Array) -> bool:
+        """Whether a copy would keep a write to `array` from another argument that should see it."""
+        sources = {id(copy): given for given, copy in self._copies}
+        written = [x for x in self._arrays if np.may_share_memory(x, array)]
+        return any(
+            np.shares_memory(sources.get(id(x), x), sources.get(id(other), other))
+            for x in written
+            for other in self._arrays
+            if other is not x and (id(x) in sources or id(other) in sources)
+        )
 
     def write_back(self) -> None:
         for given, copy in self._copies:
@@ -70,6 +92,10 @@ class Inputs:
         return array if type(array) is np.ndarray and array.flags.carray else owned(array)
 
 
+def _is_same_view(a: Array, b: Array) -> bool:
+    return a.dtype == b.dtype and a.__array_interface__ == b.__array_interface__
+
+
 def updated_operands(call: Call) -> Iterator[Any]:
     """The operands that `call` writes to."""
     if call.op is calls.CALL_TIR_INPLACE:
@@ -79,7 +105,24 @@ def updated_operands(call: Call) -> Iterator[Any]:
     return (x for k, x in enumerate(operands) if k in call.attrs["inplace_indices"])
 
 
-def updated_parameters(function: Function) -> set[int]:
-    """The positions of those that the function itself hands to an operator to be written."""
-    found = {id(x) for part in walk(function) if type(part) is Call for x in updated_operands(part)}
-    return {position for position, param in enumerate(function.params) if id(param) in found}
+def updated_tensors(function: Function) -> set[Member]:
+    """What the function itself hands to an operator to be written, under any name."""
+    parts = list(walk(function))
+    values = {id(x.var): x.value for x in parts if isinstance(x, VarBinding | MatchCast)}
+    operands = [x for part in parts if type(part) is Call for x in updated_operands(part)]
+    pending: list[tuple[Any, tuple[int, ...]]] = [(operand, ()) for operand in operands]
+    found: set[Member] = set()
+    while pending:
+        value, path = pending.pop()
+        if (member := (id(value), *path)) in found:
+            continue
+        found.add(member)
+        if id(value) in values:
+            pending.append((values[id(value)], path))
+        elif type(value) is TupleGetItem:
+            pending.append((value.tuple_value, (value.index, *path)))
+        elif type(value) is Tuple and path:
+            pending.append((value.fields[path[0]], path[1:]))
+        elif type(value) is If:
+            pending += (value.true_branch.body, path), (value.false_branch.body, path)
+    return found

@@ -15,11 +15,13 @@ from ...ir.relax.nodes import Function
 from ...ir.relax.ops.arrays import is_float
 from ...ir.relax.types import TensorType
 from ..arguments import Array, as_array
-from .in_place import updated_parameters
+from .in_place import Member, updated_tensors
 from .interpreter import Closure
 from .values import Matcher, Scalars, Scope, contiguous, converted, dtype_of, exact_form
 
 _DEEPEST = 100
+_MOST_REPEATS = 100_000
+"""Entries of shared containers that are followed again. Sharing may not multiply the work."""
 _CONTAINERS = (Mapping, list, tuple)
 
 
@@ -28,17 +30,20 @@ def _flattened(weights: Mapping[Any, Any], prefix: str) -> dict[str, dict[str, A
     prefix += "." if prefix[-1:].isalnum() else ""
     found: dict[str, dict[str, Any]] = {}
     stack: list[tuple[tuple[str, ...], Any]] = [((), weights)]
-    seen: set[tuple[int, int]] = set()
+    seen: set[int] = set()
+    repeats = 0
     while stack:
         path, value = stack.pop()
         dotted = ".".join(path)
         if dotted.startswith(prefix):
             found.setdefault(re.sub(r"\W", "_", dotted.removeprefix(prefix)), {})[dotted] = value
-        if isinstance(value, _CONTAINERS) and len(path) < _DEEPEST:
-            members = list(value.items() if isinstance(value, Mapping) else enumerate(value))
-            if (id(value), len(path)) in seen:  # A shared container may not multiply the work.
-                members = [(key, x) for key, x in members if not isinstance(x, _CONTAINERS)]
-            seen.add((id(value), len(path)))
+        is_wanted = dotted.startswith(prefix) or prefix.startswith(dotted)
+        if is_wanted and isinstance(value, _CONTAINERS) and len(path) < _DEEPEST:
+            repeats += len(value) * (id(value) in seen)
+            if id(value) in seen and repeats > _MOST_REPEATS:
+                continue
+            seen.add(id(value))
+            members = value.items() if isinstance(value, Mapping) else enumerate(value)
             stack += [((*path, str(key)), member) for key, member in members]
     return found
 
@@ -47,9 +52,19 @@ def _cast(array: Array, dtype: np.dtype[Any], key: str) -> Array:
     """Floats may be rounded. No other change of a value is allowed."""
     if array.dtype == dtype or not (is_float(array) or array.dtype.kind in "biu"):
         return array
+    import ml_dtypes
+
     with np.errstate(all="ignore"):
         result = array.astype(dtype, order="C")
-        is_kept = np.isfinite(result) == np.isfinite(array) if is_float(result) else result == array
+        if is_float(array) and is_float(result) and array.itemsize < dtype.itemsize >= 4:
+            return result
+        before, after = array.astype(np.float64), result.astype(np.float64)
+        if is_float(array) and is_float(result):
+            # Some narrow types saturate, or have no infinity.
+            fits = (np.abs(before) <= float(ml_dtypes.finfo(dtype).max)) & np.isfinite(after)
+            is_kept = fits | (before == after) | (np.isnan(before) & np.isnan(after))
+        else:
+            is_kept = (before == after) & (result.astype(array.dtype) == array)
     if not is_kept.all():
         raise ValueError(f"`{key}` holds {array[~is_kept][0]}, which {dtype} cannot hold")
     return result
@@ -58,7 +73,10 @@ def _cast(array: Array, dtype: np.dtype[Any], key: str) -> Array:
 class _Selection:
     """Takes checked weights from a checkpoint, and collects what is wrong with them."""
 
-    def __init__(self, function: Function, weights: Mapping[Any, Any], prefix: str) -> None:
+    def __init__(
+        self, function: Function, weights: Mapping[Any, Any], prefix: str, cast: bool
+    ) -> None:
+        self.cast, self.updated = cast, updated_tensors(function)
         self.function = function
         self.weights = weights
         self.table = _flattened(weights, prefix)
@@ -74,7 +92,7 @@ class _Selection:
         fields = enumerate(ty.fields if type(ty) is TupleType else ())
         return bool(self.offers(name)) or any(self.has(f"{name}.{k}", x) for k, x in fields)
 
-    def take(self, name: str, ty: Any, param: Var, cast: bool) -> Any:
+    def take(self, name: str, ty: Any, param: Var, member: Member) -> Any:
         """The value of a parameter, or of a member such as "params.0". None after a problem."""
         offer = self.offers(name)
         if len(offer) > 1:
@@ -90,10 +108,17 @@ class _Selection:
             or (isinstance(value, list | tuple) and len(value) == len(ty.fields))
         ):
             fields = enumerate(ty.fields)
-            return tuple([self.take(f"{name}.{k}", x, param, cast) for k, x in fields])
+            return tuple([self.take(f"{name}.{k}", x, param, (*member, k)) for k, x in fields])
+        # The caller would never see updates to a converted copy.
+        cast = self.cast and member not in self.updated
         matcher = Matcher(self.scalars, self.scope)
         try:
-            if cast and type(ty) is TensorType and ty.dtype and not isinstance(value, int | float):
+            if (
+                cast
+                and type(ty) is TensorType
+                and ty.dtype
+                and type(value) not in (bool, int, float)
+            ):
                 value = _cast(as_array(value, key, param), dtype_of(ty.dtype, param), key)
             value = matcher.match(value, ty, key, param)
             matcher.finish(partial=True)
@@ -143,12 +168,11 @@ def select_weights(
         raise TypeError(f"`prefix` must be a string, not {describe(prefix)}")
     if inputs is None:
         inputs = int(function.attrs.get("num_input", 1))
-    selection, updated = _Selection(function, weights, prefix), updated_parameters(function)
+    selection = _Selection(function, weights, prefix, cast)
     chosen: dict[int, Any] = {}
     for position, param in enumerate(function.params):
         if position >= inputs or selection.has(param.name, param.ty):
-            # The caller would never see updates to a converted copy.
-            value = selection.take(param.name, param.ty, param, cast and position not in updated)
+            value = selection.take(param.name, param.ty, param, (id(param),))
             chosen[position] = value
             if value is not None:
                 selection.scope[id(param)] = value
@@ -161,7 +185,7 @@ def with_weights(whole: Closure, weights: Mapping[int, Any]) -> Closure:
     """The function of the other parameters, given what `select_weights` returned."""
     closure = Closure(whole.graphs, whole.function, dict(whole.scope))
     closure.params = [entry for k, entry in enumerate(whole.params) if k not in weights]
-    updated = updated_parameters(whole.function)
+    updated = updated_tensors(whole.function)
 
     def frozen(array: object) -> Any:
         view = contiguous(array).view()
@@ -169,10 +193,16 @@ def with_weights(whole: Closure, weights: Mapping[int, Any]) -> Closure:
         closure.weights.append(view)
         return view
 
+    def protected(value: Any, member: Member) -> Any:
+        if type(value) is tuple:
+            return tuple([protected(item, (*member, k)) for k, item in enumerate(value)])
+        return value if member in updated else converted(value, frozen)
+
+    written = {member[0] for member in updated}
     for position, weight in weights.items():
         key, _, param = entry = whole.params[position]
-        value = weight if position in updated else converted(weight, frozen)
-        if position not in updated and _is_exact(param.ty):
+        value = protected(weight, (key,))
+        if key not in written and _is_exact(param.ty):
             closure.scope[key] = value
         else:  # It has dimensions to share with the inputs, or it may need writing back.
             closure.params.append(entry)

@@ -1,6 +1,7 @@
 """Running Relax functions, and binding weights to them."""
 
 import pickle
+import re
 import tracemalloc
 
 import numpy as np
@@ -345,3 +346,52 @@ def test_a_tuple_parameter_is_filled_member_by_member(weights):
 def test_a_bad_member_of_a_tuple_is_named(weights, message):
     with pytest.raises(DiagnosticError, match=message):
         function(PACKED, "return x").bind(weights)
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [(100.0, "float4_e2m1fn"), (-np.inf, "float8_e4m3fn"), (2049, "float16"), (-1, "uint64")],
+)
+def test_a_cast_neither_saturates_nor_rounds_an_integer(value, dtype):
+    main = function(f'w: R.Tensor((), "{dtype}")', "return w")
+    with pytest.raises(DiagnosticError, match="cannot hold"):
+        main.bind({"w": np.array(value)}, cast=True)
+    assert main.bind({"w": np.float64(2)}, cast=True)() == 2
+
+
+def test_shared_and_cyclic_containers_of_weights_are_followed(layer):
+    shared = {"fc": {"weight": WEIGHT, "bias": BIAS}}
+    cyclic = {"x": 0} | dict.fromkeys(range(1000))
+    cyclic["self"] = cyclic
+    for prefix in ("model", "ema", "tied.0", "tied.1"):
+        weights = {"model": shared, "ema": shared, "tied": [shared] * 2, "other": cyclic}
+        assert layer.bind(weights, prefix=prefix)(floats(1, 2))[0].tolist() == [1, 13, 24]
+    assert layer.bind(shared | {"other": cyclic})(floats(1, 2))[0].tolist() == [1, 13, 24]
+
+
+def incrementing(params, *lines):
+    """`INCREMENT(x)` adds 1 to `x` in place."""
+    call = rf'R.call_inplace_packed("increment", \1, inplace_indices=0, ty_args={VECTOR})'
+    lines = [re.sub(r"INCREMENT\((.*)\)", call, line) for line in lines]
+    return function(params, *lines, externs={"increment": lambda x: np.add(x, 1, out=x)})
+
+
+def test_strided_arguments_that_overlap_lose_no_update():
+    params = f"a: {VECTOR}, b: {VECTOR}"
+    main = incrementing(params, "c = INCREMENT(a)", "d = INCREMENT(b)", "return d")
+    whole = np.zeros(4, "float32")
+    main(whole[::2], whole[::2])
+    main(whole[::2], whole[1::2])
+    assert whole.tolist() == [3, 1, 3, 1]
+    with pytest.raises(ValueError, match="overlaps another"):
+        main(whole[::2], whole[:2])
+
+
+def test_a_bound_cache_is_updated_through_a_tuple_and_another_name():
+    params = f"w: R.Tuple({VECTOR}, {VECTOR})"
+    main = incrementing(params, "t = w", "c = t[1]", "d = INCREMENT(c)", "return w[0]")
+    weight, cache = np.ones(2), floats(0, 0)
+    main.bind({"w": [weight, cache]}, cast=True)()
+    assert cache.tolist() == [1, 1]
+    main.bind({"w": [cache, floats(0, 0)]})()[:] = 9
+    assert cache.tolist() == [1, 1]
