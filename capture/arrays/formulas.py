@@ -261,7 +261,7 @@ def as_kind(b: Builder, operand: Shaped, kind: type) -> Shaped:
     if operand.kind is kind:
         return operand
     source, ty = STORED[operand.kind], STORED[kind]
-    if operand.kind in COMPLEX_PARTS and kind not in COMPLEX_PARTS:
+    if operand.kind in COMPLEX_PARTS and kind not in (*COMPLEX_PARTS, np.bool_):
         raise refusal("discarding the imaginary part")
     if source.is_float and ty.is_integer:  # Out of range, the result depends on NumPy's build.
         operand = b.solid(operand)
@@ -275,6 +275,8 @@ def as_kind(b: Builder, operand: Shaped, kind: type) -> Shaped:
 
 def _converted(kind: type, b: Builder, value: Element) -> Element:
     ty = STORED[kind]
+    if isinstance(value, Complex) and ty is BOOL:
+        return op("or", cast(value.real, ty), cast(value.imag, ty))
     if isinstance(value, Complex):
         return Complex(b.let(cast(value.real, ty)), b.let(cast(value.imag, ty)), kind)
     result = cast(value, ty, exact=value.ty.is_float and ty.is_integer)
