@@ -20,7 +20,7 @@ from ..core.builders import ONE, ZERO, binary, cast, choose, constant
 from ..core.markers import BLOCK_WIDE, WARP, WARPGROUP, Barrier, Launch, Sharing
 from ..core.nodes import Expr, Local, Memory
 from ..errors import cannot_run, failure
-from . import buffers
+from . import buffers, numbers
 from .arithmetic import by_lane, combine, convert
 from .context import Context, Rule, Tensor, element_type, strictly
 from .launches import running_launch
@@ -78,7 +78,11 @@ def _fold(context: Context, node: Call, op: str, value: Expr, width: Expr | None
 
     def step(totals: list[Expr]) -> list[Expr]:
         begun, total = totals
-        return [builders.TRUE, choose(begun, combine(context, op, ty, node, total, value), value)]
+        # The first thread has nothing to combine, and zero keeps a check of its sum quiet.
+        total = context.keep(choose(begun, total, constant(0, total.ty)))
+        combined = context.keep(combine(context, op, ty, node, total, value))
+        numbers.check(context, node, op, combined, (total, value))
+        return [builders.TRUE, choose(begun, combined, value)]
 
     group = BLOCK_WIDE if width is None else launch.groups_of(width)
     return _reduce(context, node, group, step, [builders.FALSE, value])[1]

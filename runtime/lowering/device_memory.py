@@ -19,7 +19,7 @@ from ..core.builders import ONE, ZERO, binary, cast, choose, constant
 from ..core.markers import WARP
 from ..core.nodes import Block, Const, Expr, Local
 from ..errors import cannot_run
-from . import buffers
+from . import buffers, numbers
 from .arithmetic import combine, convert
 from .collectives import barrier
 from .context import BYTE, Context, Pointer, Rule, Tensor, carrier, item_size, strictly
@@ -93,7 +93,13 @@ def _check_type(pointer: object, node: Call) -> None:
 def _atomic_add(context: Context, node: Call, pointer: object, value: Expr) -> Expr:
     _check_type(pointer, node)
     value = context.keep(convert(value, node.ty))
-    return _atomic(context, node, pointer, partial(combine, context, "add", node.ty, node, value))
+
+    def add(old: Expr) -> Expr:
+        total = context.keep(combine(context, "add", node.ty, node, old, value))
+        numbers.check(context, node, "add", total, (old, value))
+        return total
+
+    return _atomic(context, node, pointer, add)
 
 
 def _compare_and_swap(context: Context, node: Call, pointer: object, *values: Expr) -> Expr:

@@ -20,14 +20,17 @@ from ..core.nodes import Expr
 from ..sanitizer.options import NON_FINITE, OVERFLOW
 from .context import Context, Rule
 
-_WRAPPING = {scalar.Add: "add", scalar.Sub: "sub", scalar.Mul: "mul"}
-_DIVIDING = (scalar.Div, scalar.Mod, scalar.FloorDiv, scalar.FloorMod)
+_OPS = {
+    kind: op
+    for kind, op in builders.OPERATORS.items()
+    if op in (*builders.RING_OPS, *builders.DIVISIONS)
+}
 
 
 def checked_rules(rules: Mapping[type, Rule], checks: frozenset[str]) -> Mapping[type, Rule]:
     if checks.isdisjoint((NON_FINITE, OVERFLOW)):
         return rules
-    kinds = (*_WRAPPING, *_DIVIDING, scalar.Cast, Call)
+    kinds = (*_OPS, scalar.Cast, Call)
     return {**rules, **{kind: partial(_checked, rules[kind]) for kind in kinds}}
 
 
@@ -52,15 +55,20 @@ def _checked(rule: Rule, context: Context, node: Any) -> Task[Any]:
         return result
     result = context.keep_value(result)
     for made, *given in _lanes([result, *values]):
-        if made.ty.is_float and NON_FINITE in context.watch.sanitize:
-            finite = reduce(partial(binary, "and"), map(_is_finite, given))
-            holds = choose(finite, _is_finite(made), builders.TRUE)
-            fail = partial(_non_finite, node)
-            context.guard(holds, "the result is finite", fail, (made, *given), node)
-        elif made.ty.is_integer and OVERFLOW in context.watch.sanitize:
-            fail = partial(_overflow, node)
-            context.guard(_fits(node, made, given), "it fits", fail, (made, *given), node)
+        check(context, node, _OPS.get(type(node)), made, given)
     return result
+
+
+def check(context: Context, node: Any, op: str | None, made: Expr, given: Sequence[Expr]) -> None:
+    """Guard the result that the operator `op` has `made`, if the sanitizer was asked to."""
+    if made.ty.is_float and NON_FINITE in context.watch.sanitize:
+        finite = reduce(partial(binary, "and"), map(_is_finite, given))
+        holds = choose(finite, _is_finite(made), builders.TRUE)
+        fail = partial(_non_finite, node)
+        context.guard(holds, "the result is finite", fail, (made, *given), node)
+    elif made.ty.is_integer and OVERFLOW in context.watch.sanitize:
+        fail = partial(_overflow, node)
+        context.guard(_fits(op, made, given), "it fits", fail, (made, *given), node)
 
 
 def _lanes(values: list[Any]) -> Iterator[tuple[Expr, ...]]:
@@ -76,11 +84,11 @@ def _is_finite(term: Expr) -> Expr:
     return binary("lt", core.apply("fabs", term.ty, term), constant(math.inf, term.ty))
 
 
-def _fits(node: Any, made: Expr, given: list[Expr]) -> Expr:
+def _fits(op: str | None, made: Expr, given: Sequence[Expr]) -> Expr:
     """What a cast or a shift drops is taken to be meant."""
-    if type(node) in _WRAPPING:
-        return core.apply(f"{_WRAPPING[type(node)]}_fits", BOOL, *given)
-    if type(node) in (scalar.Div, scalar.FloorDiv) and made.ty.kind == "int":
+    if op in builders.RING_OPS:
+        return core.apply(f"{op}_fits", BOOL, *given)
+    if op in ("div", "floordiv") and made.ty.kind == "int":
         signs = [binary("lt", term, constant(0, made.ty)) for term in (made, *given)]
         return builders.negation(cast(reduce(partial(binary, "and"), signs), BOOL))
     return builders.TRUE

@@ -130,6 +130,7 @@ def _taker(
     if isinstance(value, str):
         return lambda stream: value
     if isinstance(value, Tensor):
+        _read_all(context, value, at)
         unpack = pass_array(context, value, passed, at, only_reads=True)
         return lambda stream: unpack(stream, [])
     if not isinstance(value, Expr | tuple):
@@ -139,6 +140,16 @@ def _taker(
     if isinstance(value, tuple):
         return lambda stream: np.array([next(stream) for _ in value], dtype)
     return lambda stream: dtype.type(next(stream))
+
+
+def _read_all(context: Context, tensor: Tensor, at: Call) -> None:
+    """Loads whose values are dropped, so that barriers and the sanitizer know what is read."""
+    outer, indices = context.block, [core.Local("", INT64) for _ in tensor.shape]
+    for index, extent in zip(indices, tensor.shape, strict=True):
+        context.emit(loop := core.Loop(at, index, builders.ZERO, extent, []))
+        context.block = loop.body
+    buffers.load(context, tensor, indices, at)
+    context.block = outer
 
 
 def _write(context: Context, at: Call, render: _Render, passed: Any) -> Expr:

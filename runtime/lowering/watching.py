@@ -149,10 +149,11 @@ def _check_regions(
     watch, memory = context.watch, tensor.whole
     views = {id(view): own for view, own in _views(tensor, indices)}
     for block in reversed(watch.blocks[watch.homes.get(memory, 0) :]):
-        # When TVM makes a block of a `T.init`, it lists none of its reads.
-        was_init = not writes and block.name_hint.endswith("_init")
-        if not block.reads and (was_init or not block.writes):
+        if not (block.reads or block.writes):
             return
+        # When TVM makes a block of a `T.init`, it lists none of its reads.
+        if not (writes or block.reads) and block.name_hint.endswith("_init"):
+            continue
         # What a block has first written itself, as by its `T.init`, is listed only in its writes.
         reduces = block.init is not None or block is not watch.blocks[-1]
         tests: list[Expr] = [builders.FALSE]

@@ -231,8 +231,9 @@ class Tirx(Variables):
         kind = "RuntimeError"
         if isinstance(message, tuple) and len(message) == 2:
             kind, message = message
-        if isinstance(message, Message):
-            assert_with_values(condition, message, kind)
+        parts = message if isinstance(message, tuple | list) else [message]
+        if any(isinstance(part, Message) for part in parts):
+            assert_with_values(condition, parts, kind)
         else:
             statements.Assert(condition, "assertion failed" if message is None else message, kind)
 

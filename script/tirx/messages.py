@@ -113,7 +113,8 @@ def print_values(builtin: Callable[..., None], *args: object, **options: object)
     return active("`print`").emit(nodes.Evaluate(call))
 
 
-def assert_with_values(condition: object, message: Message, kind: object) -> None:
+def assert_with_values(condition: object, parts: Iterable[object], kind: object) -> None:
+    message = _joined(map(_shown, parts))
     for value in message.values:
         if isinstance(value, nodes.Buffer):
             raise error("bad-operand", "an assertion cannot show a whole buffer")

@@ -222,6 +222,18 @@ def test_arithmetic_is_checked_on_request(fault, line, dtype, code, text):
     assert (found and found.code, found and found.span.text) == (code, text)
 
 
+@pytest.mark.parametrize("call", ["atomic_add(A.ptr_to([0]), {})", "warp_sum({})"])
+def test_sums_across_threads_are_checked_too(fault, call):
+    body = on_threads(f"T.cuda.{call}")
+    assert fault(body.format("t + (1 << 30)"), "overflow").code == "overflow"
+    assert fault(body.format("t"), "overflow") is None
+
+
+def test_printing_a_buffer_reads_it(fault):
+    lines = "if t < 3: S[t] = t", "T.cuda.cta_sync()", "if t == 0: print(S)"
+    assert "`S[3]` before it is written" in fault(on_threads(*lines)).message
+
+
 def test_an_unknown_check_is_refused(make):
     with pytest.raises(ValueError, match="non-finite"):
         make("def f():\n    pass", sanitize=["nan"])

@@ -33,7 +33,7 @@ def test_print_and_assert_show_run_time_values(make, capsys):
 def test_a_message_is_evaluated_only_if_its_assertion_fails(make):
     kernel = make("""
     def f(A: T.Buffer((2,)), k: T.int32):
-        assert k != 1, f"{k} gives {A[k]}"
+        assert k != 1, ("RuntimeError", [f"{k}", " gives ", f"{A[k]}"])
     """)
     kernel(VALUES, 5)
     with pytest.raises(RuntimeError, match=r"1 gives 2\.5"):

@@ -204,6 +204,8 @@ def verdict(kernel, name, **options):
         check(kernel, name, sanitize=True, **options)
     except DiagnosticError as problem:
         return problem.diagnostics[0].code
+    except AssertionError:
+        return "only a wrong result"
     return None
 
 

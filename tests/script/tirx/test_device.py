@@ -279,11 +279,9 @@ def test_mistakes_are_refused_at_their_text(body, code, text):
 @pytest.mark.parametrize(
     ("body", "name"),
     [
-        ("T.device_entry()", "T.device_entry"),
         ("T.thread_id([4])", "ScopeIdDefStmt"),
-        ("Tx.zero(A)", "TilePrimitiveCall"),
-        ("T.cuda.cta_sync()", "tirx.cuda.cta_sync"),
-        ("T.ptx.bar.sync(0)", "tirx.ptx.bar_sync"),
+        ("Tx.binary_chain(A, A, 1.0, 2.0, 'add', 'mul')", "Tx.binary_chain"),
+        ("T.cuda.cluster_sync()", "tirx.cuda.cluster_sync"),
     ],
 )
 def test_device_code_is_refused_by_name_when_built(body, name):
