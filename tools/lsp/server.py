@@ -53,7 +53,8 @@ class Server(LanguageServer):
 
     def _text(self, uri: str) -> TextDocument | None:
         """An open document. pygls keeps it under its URI without the %-escapes."""
-        return self.workspace.text_documents.get(unquote(uri))
+        documents: dict[str, TextDocument] = self.workspace.text_documents
+        return documents.get(unquote(uri))
 
     def _cells_of(self, uri: str) -> tuple[str, list[str], bool]:
         """The file or notebook that `uri` is or is in, the URIs of its code, and which it is."""
