@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from ..ir.data import Attrs, Data
 from ..ir.display.diagnostics import error
 from ..ir.expr import NamedInt, describe
-from ..ir.foreign import adopt
+from ..ir.foreign import adopt, system_of
 from ..ir.node import Node
 from ..ir.numbers.convert import as_prim, python_number
 from ..ir.types import PrimType
@@ -64,6 +64,9 @@ def as_attribute(value: object) -> Any:
         return str.__str__(value)
     if (number := python_number(value)) is not None:
         return number
+    if system_of(type(value).__module__):
+        message = f"irloom does not support {describe(value)} as an attribute's value"
+        raise error("not-implemented", message).about(value)
     problem = error("bad-argument", f"{describe(value)} cannot be an attribute's value")
     raise problem.about(value).help("use numbers, strings, expressions, and lists or dicts of them")
 

@@ -155,3 +155,14 @@ def test_a_dtype_that_only_tvm_has_is_a_gap(switch):
     assert switch.from_source(text.format("float8")).ret_ty.dtype.dtype == "float8"
     with pytest.raises(switch.DiagnosticError, match="is not a dtype"):
         switch.from_source(text.format("flaot32"))
+
+
+def test_a_tensor_as_an_attribute_is_a_gap(tvm, switch, T):
+    weight = tvm.runtime.empty((2,), "float32")
+
+    @T.prim_func
+    def holder():
+        T.func_attr({"params": [weight]})
+
+    assert holder.attrs["params"][0].same_as(weight)
+    assert [each.name for each in switch.fallbacks()] == ["holder"]
