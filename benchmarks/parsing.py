@@ -6,6 +6,8 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+import tracemalloc
 from functools import partial
 from statistics import geometric_mean
 
@@ -42,12 +44,26 @@ def import_seconds(package, bytecode):
     return float(subprocess.check_output(command, env=environment))
 
 
+def kept_bytes(text):
+    gc.collect()
+    tracemalloc.start()
+    module = parse(text)
+    gc.collect()
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    del module
+    return kept
+
+
 def main():
     texts = by_kind()
     gc.freeze()  # Otherwise each parser pays for collections that scan TVM's own modules.
     times = {
         kind: [
-            best_times({name: partial(parser, text) for name, parser in PARSERS.items()})
+            best_times(
+                {name: partial(parser, text) for name, parser in PARSERS.items()},
+                clock=time.process_time,
+            )
             for text in group
         ]
         for kind, group in texts.items()
@@ -55,6 +71,11 @@ def main():
     times["all"] = [each for group in times.values() for each in group]
     header = "Programs", "Count", "TVM / irloom", "TVM / with export", "irloom / ast.parse"
     print_table(header, [summary(kind, group) for kind, group in times.items()])
+
+    text = max((text for group in texts.values() for text in group), key=len)
+    print_table(
+        ("Largest text (KB)", "Its IR keeps (KB)"), [(len(text) / 1e3, kept_bytes(text) / 1e3)]
+    )
 
     with tempfile.TemporaryDirectory() as cache:
         rounds = [[import_seconds(name, cache) for name in ("irloom", "tvm")] for _ in range(7)]

@@ -1,7 +1,8 @@
-"""What ten times the program costs, in time and in peak memory, as a multiple of the small one."""
+"""What ten times the program costs, in CPU time and in peak memory, as a multiple of the small one."""
 
 import gc
 import tempfile
+import time
 import tracemalloc
 from functools import partial
 from pathlib import Path
@@ -9,8 +10,9 @@ from pathlib import Path
 from timing import best_times, print_table
 
 from irloom.ir import save, structural_equal
-from irloom.runtime import build
+from irloom.runtime import build, to_tvm
 from irloom.script import parse
+from irloom.tools import check
 
 SMALL = 1000
 KERNEL = '@T.prim_func\ndef main(A: T.Buffer((4,), "int32")):\n'
@@ -38,12 +40,17 @@ def bindings(count):
 
 def operations(text, folder):
     program, twin = parse(text), parse(text)
+    file = folder / f"{len(text)}.tvmscript"
+    file.write_text(text, encoding="utf-8")
     return {
         "parse": partial(parse, text),
         "print": program.script,
         "equality": partial(structural_equal, program, twin),
         "save": partial(save, program, folder / "program.irloom"),
         "build": partial(build, program, backend="python"),
+        "sanitize": partial(build, program, backend="python", sanitize=True),
+        "check": partial(check, file),
+        "export": partial(to_tvm, program),
     }
 
 
@@ -57,7 +64,7 @@ def peak_bytes(operation):
 
 
 def growth(small, large):
-    times = best_times({"small": small, "large": large}, rounds=7)
+    times = best_times({"small": small, "large": large}, rounds=3, clock=time.process_time)
     return f"{times['large'] / times['small']:.1f} / {peak_bytes(large) / peak_bytes(small):.1f}"
 
 

@@ -6,17 +6,20 @@ from collections.abc import Callable, Mapping, Sequence
 
 
 def best_times(
-    contenders: Mapping[str, Callable[[], object]], rounds: int = 5, calls: int = 1
+    contenders: Mapping[str, Callable[[], object]],
+    rounds: int = 5,
+    calls: int = 1,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> dict[str, float]:
     """Each contender's best seconds per call. Rounds interleave, so noise slows all alike."""
     best = dict.fromkeys(contenders, float("inf"))
     for _ in range(rounds):
         for name, contender in contenders.items():
             gc.collect()
-            start = time.perf_counter()
+            start = clock()
             for _ in range(calls):
                 result = contender()
-            best[name] = min(best[name], (time.perf_counter() - start) / calls)
+            best[name] = min(best[name], (clock() - start) / calls)
             del result
     return best
 

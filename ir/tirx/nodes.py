@@ -183,7 +183,7 @@ class Buffer(Var):
 
     if TYPE_CHECKING:  # The parser gives a store its meaning.
 
-        def __setitem__(self, indices: Any, value: Any) -> None: ...
+        def __setitem__(self, index: object, value: Any) -> None: ...
 
     with_dtype = _unsupported("with_dtype")
     with_allocated_addr = _unsupported("with_allocated_addr")
