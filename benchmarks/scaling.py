@@ -1,4 +1,4 @@
-"""What ten times the program costs, in CPU time and in peak memory, as a multiple of the small one."""
+"""What ten times the program costs, in CPU time and peak memory, as a multiple of the small one."""
 
 import gc
 import tempfile
