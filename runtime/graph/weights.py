@@ -61,7 +61,8 @@ def _cast(array: Array, dtype: np.dtype[Any], key: str) -> Array:
         before, after = array.astype(np.float64), result.astype(np.float64)
         if is_float(array) and is_float(result):
             # Some narrow types saturate, or have no infinity.
-            fits = (np.abs(before) <= float(ml_dtypes.finfo(dtype).max)) & np.isfinite(after)
+            largest = float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call]
+            fits = (np.abs(before) <= largest) & np.isfinite(after)
             is_kept = fits | (before == after) | (np.isnan(before) & np.isnan(after))
         else:
             is_kept = (before == after) & (result.astype(array.dtype) == array)
