@@ -14,6 +14,7 @@ from types import BuiltinMethodType, CellType, FunctionType, MethodType, ModuleT
 from typing import Any
 
 from ..ir.data import Data
+from ..ir.foreign import system_of
 from ..ir.node import Node
 from ..ir.site import is_own_module
 from .helper_code import outer_names
@@ -59,6 +60,8 @@ def _same(a: object, b: object) -> bool:
 
 def _has_no_state(kind: type) -> bool:
     if issubclass(kind, _PLAIN) or hasattr(kind, "is_parse_time_state"):
+        return True
+    if system_of(kind.__module__):  # TVM's own helpers are written for a body that is parsed once.
         return True
     return is_own_module(kind.__module__) and not issubclass(kind, tuple)
 

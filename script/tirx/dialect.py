@@ -294,6 +294,9 @@ class Tirx(Variables):
     def _call_in_module(self, callee: GlobalVar, args: Sequence[Any], kwargs: Any) -> Call:
         name = callee.name_hint
         declared = self.module.declaration(name) if self.module else None
+        if declared is None and hasattr(callee, "twin"):
+            message = f"a call of `{name}`, a global variable of TVM's that is not in this module"
+            raise error("not-implemented", f"{message}, is not implemented")
         if not isinstance(declared, Tirx | PrimFunc):
             raise error("bad-call", f"`{name}` is not a `prim_func`, so a kernel cannot call it")
         parameters = declared.signature if isinstance(declared, Tirx) else declared.params
