@@ -293,7 +293,8 @@ class Tirx(Variables):
 
     def _call_in_module(self, callee: GlobalVar, args: Sequence[Any], kwargs: Any) -> Call:
         name = callee.name_hint
-        declared = self.module.declaration(name) if self.module else None
+        module = self.module
+        declared = module.declaration(name) if module and name in module.functions else None
         if declared is None and hasattr(callee, "twin"):
             message = f"a call of `{name}`, a global variable of TVM's that is not in this module"
             raise error("not-implemented", f"{message}, is not implemented")
