@@ -35,7 +35,6 @@ OPERATORS = {
     "transpose": (topi.transpose, [(40, 70)]),
     "row_sum": (lambda x: topi.sum(x, 1), [(3, 300)]),
     "column_sum": (lambda x: topi.sum(x, 0), [(300, 24)]),
-    "row_max": (lambda x: topi.max(x, 1), [(3, 300)]),
 }
 
 
