@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import Any
 
 import llvmlite.binding
@@ -155,21 +155,18 @@ def main() -> None:
     print_table([*header, "Text to first result (ms)", "Times sooner than TVM"], rows)
     small, fresh = small_call_times(), fresh_process_times()
     summary = [
-        ("Run time ÷ TVM's, geometric mean", geometric_mean(to_tvm), "at most 1.0"),
-        ("Run time ÷ TVM's, worst", max(to_tvm), "at most 1.5"),
-        ("Run time ÷ Numba's, geometric mean", geometric_mean(to_numba), ""),
-        ("Run time ÷ unchecked, worst with affine indices", max(affine or [1.0]), "at most 1.03"),
-        (
-            "First result, times sooner than TVM, geometric mean",
-            geometric_mean(soonest),
-            "2 or more",
-        ),
-        ("First result, times sooner than TVM, worst", min(soonest), ""),
-        ("The same from a new process, imports included", fresh["tvm"] / fresh["irloom"], ""),
-        ("Call with three small arrays (ns)", small["irloom"] * 1e9, ""),
-        ("That call ÷ Numba's", small["irloom"] / small["numba"], "at most 1.0"),
+        ("Run time ÷ TVM's, geometric mean", geometric_mean(to_tvm)),
+        ("Run time ÷ TVM's, median", median(to_tvm)),
+        ("Run time ÷ TVM's, worst", max(to_tvm)),
+        ("Run time ÷ Numba's, geometric mean", geometric_mean(to_numba)),
+        ("Run time ÷ unchecked, worst with affine indices", max(affine or [1.0])),
+        ("First result, times sooner than TVM, geometric mean", geometric_mean(soonest)),
+        ("First result, times sooner than TVM, worst", min(soonest)),
+        ("The same from a new process, imports included", fresh["tvm"] / fresh["irloom"]),
+        ("Call with three small arrays (ns)", small["irloom"] * 1e9),
+        ("That call ÷ Numba's", small["irloom"] / small["numba"]),
     ]
-    print_table(["Measure", "Result", "Target"], summary)
+    print_table(["Measure", "Result"], summary)
 
 
 if __name__ == "__main__":
