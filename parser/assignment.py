@@ -172,9 +172,7 @@ def refuse_lost_update(
             "lost-update", f"this makes a new `{name}`, which ends with the loop's turn"
         )
         problem.note("the next turn would read the old value here", Mark(read, evaluator.origin))
-        raise problem.help(
-            f"to update it in a loop, make it a variable first: `{name} = ...`, with a number"
-        )
+        raise problem.help(f"to update it in a loop, give `{name}` a number before the loop")
 
 
 def _store(

@@ -233,5 +233,5 @@ def _require(registry: Mapping[str, Any], name: str, what: str) -> None:
 
 def _import_dialect(name: str) -> None:
     package = importlib.import_module(f"..{name}", __package__)
-    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+    for module in pkgutil.iter_modules(getattr(package, "__path__", ()), f"{package.__name__}."):
         importlib.import_module(module.name)

@@ -137,23 +137,22 @@ def note_importers(*modules: str) -> None:
 
 def _process_start() -> int:
     """In nanoseconds. Where the system does not say, the present stands in for it."""
-    now = time.time_ns()
     if sys.platform == "linux":
         with suppress(OSError, ValueError, IndexError), io.FileIO("/proc/self/stat") as file:
             # Rounded up, since a program is often written just before it is started.
             ticks = int(file.readall().rpartition(b")")[2].split()[19]) + 2
             age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
-            return now - int(age * 1e9)
-    return now
+            return time.time_ns() - int(age * 1e9)
+    return time.time_ns()
 
 
 _STARTED_AT = _process_start()
 
 
-def doubt_about_file(site: Site, path: str) -> Doubt:
+def doubt_about_file(site: Site, path: str, is_run_as_file: bool = False) -> Doubt:
     """For a file that is read after the top level of the site's text has finished."""
     namespace = site.globals
-    own = namespace.get("__file__")
+    own = path if is_run_as_file else namespace.get("__file__")
     # An editor compiles an unsaved cell under the file's name, but does not run it as that file.
     if not isinstance(own, str) or os.path.basename(own) != os.path.basename(path):
         return Doubt.STRONG

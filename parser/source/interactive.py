@@ -79,6 +79,17 @@ def runners_strings(site: Site) -> Iterator[Source]:
     return _among(site, (each for frame in _runners(site, 2) for each in _values(frame)))
 
 
+def runners_blocks(site: Site) -> Iterator[str]:
+    """The strings held by whatever is running more of the site's file, as a gallery does."""
+    is_above = False
+    for frame in calling_frames():
+        if is_above and frame.f_globals is not site.globals:
+            for held in chain.from_iterable(map(_with_items, read_locals(frame).values())):
+                parts = held[:_MAX_ITEMS] if isinstance(held, tuple) else (held,)
+                yield from (part for part in parts if type(part) is str)
+        is_above |= frame.f_globals is site.globals and frame.f_code.co_name == "<module>"
+
+
 def callers_strings(site: Site) -> Iterator[Source]:
     return _among(site, (each for frame in calling_frames() for each in _values(frame)))
 

@@ -174,7 +174,8 @@ def _doubt_about_registered(site: Site, text: Text) -> Doubt:
 
 def _doubt_about_file(site: Site, text: Text) -> Doubt:
     if not site.is_loading:
-        return doubt_about_file(site, text.source.name)
+        is_block = "__file__" not in site.globals and _is_held_by_runner(site, text)
+        return doubt_about_file(site, text.source.name, is_run_as_file=is_block)
     if load_of(site.globals) is None and uncompiled(text.tree):
         # An editor may be running a buffer that it has not saved.
         for source in interactive.runners_strings(site):
@@ -182,6 +183,17 @@ def _doubt_about_file(site: Site, text: Text) -> Doubt:
                 if source.text != text.source.text and _is_rival(parsed(source), text, site):
                     return Doubt.STRONG
     return Doubt.NONE
+
+
+def _is_held_by_runner(site: Site, text: Text) -> bool:
+    """Whether the host that runs the file in blocks holds this definition as the file has it."""
+    path = text.find(site.code)
+    if not path or not isinstance(path[0], ast.stmt):
+        return False
+    lines = [text.source.line(n) for n in range(path[0].lineno, (path[0].end_lineno or 0) + 1)]
+    written = "\n".join(lines)
+    versions = [block for block in interactive.runners_blocks(site) if lines[0] in block]
+    return bool(versions) and all(written in block for block in versions)
 
 
 def _is_rival(other: Text, text: Text, site: Site) -> bool:

@@ -161,6 +161,9 @@ class TMEMPool:
         self._group = f"cta_group::{constant_count(cta_group, 'cta_group')}.sync.aligned"
         self._warps = alloc_warp, alloc_warp if dealloc_warp is None else dealloc_warp
         self._syncs = sync_after_alloc
+        if tmem_addr is None and not hasattr(pool, "alloc"):
+            message = "`T.TMEMPool` needs a `T.SMEMPool` to keep its address in, or `tmem_addr=`"
+            raise error("bad-argument", message).about(pool)
         held = pool.alloc([1], "uint32", align=4) if tmem_addr is None else tmem_addr
         self.addr = held[0] if isinstance(held, nodes.Buffer) else held
         self.offset = self.max_offset = 0

@@ -345,6 +345,8 @@ def test_autoreload(host, needs):
 def test_a_sphinx_gallery(host, needs):
     needs("sphinx_gallery")
     blocks = "".join(f"# %%\n# Text.\n\n{kernel(value)}" for value in (1, 2))
+    factory = "def make():\n    @show\n    def g(): x: int = 3\n"
+    blocks += f"# %%\n# Text.\n\n{factory}# %%\n# Text.\n\nmake()\n"
     host.write("examples/plot_it.py", f'"""\nTitle\n=====\n"""\n{IMPORT}{blocks}')
     host.write("examples/GALLERY_HEADER.rst", "Gallery\n=======\n")
     host.write("docs/index.rst", ".. toctree::\n\n   auto_examples/index\n")
@@ -356,7 +358,7 @@ def test_a_sphinx_gallery(host, needs):
         """,
     )
     shown = host.python("-m", "sphinx", "-q", "-b", "dummy", "docs", "built")
-    assert shown == ["11: return 1", "17: return 2"]
+    assert shown == ["11: return 1", "17: return 2", "23: x: int = 3"]
 
 
 def test_marimo_and_its_private_names(host, needs):

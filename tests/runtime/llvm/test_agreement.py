@@ -60,7 +60,9 @@ class Author:
             return [f"if {self.test()}:", f"    {choose(['break', 'continue'])}"]
         if kind == "scratch":
             self.buffers[name] = ty
-            return [f'{name} = T.alloc_buffer(({choose([SIZE, "n + 20"])},), "{ty}")']
+            size = choose([SIZE, "n + 20"])
+            fill = [f"for z in range({size}):", f"    {name}[z] = 0"]
+            return [f'{name} = T.alloc_buffer(({size},), "{ty}")', *fill]
         if kind != "store":
             if kind == "update" and self.scalars:
                 name, ty = choose(list(self.scalars.items()))

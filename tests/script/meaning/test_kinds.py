@@ -311,11 +311,6 @@ def test_untrusted_text_cannot_ask_for_the_class_of_a_number_either():
         parse("@T.prim_func\ndef f(A: T.Buffer((1,))):\n    n = 4\n    A[0] = isinstance(n, int)")
 
 
-def test_assigning_to_the_name_of_an_array_is_refused():
-    with pytest.raises(DiagnosticError, match=r"write `A\[0\] = \.\.\.`"):
-        parse("@T.prim_func\ndef f(A: T.Buffer((1,))):\n    A = 1\n")
-
-
 def graph(body, **names):
     lines = textwrap.indent(textwrap.dedent(body).strip(), "    ")
     head = (

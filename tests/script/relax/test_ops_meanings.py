@@ -59,7 +59,11 @@ VALUES = reals([1, 3, 8]).reshape(1, 3, 1, 1)
 BOXES = reals([[[0, 0, 2, 2], [0, 0, 2, 1.9], [5, 5, 6, 6]]])
 
 EXAMPLES = [
-    ("(x / y, x // y)", [A, B], (ints([3, -3, -3, 3], "int8"), ints([3, -4, -4, 3], "int8"))),
+    (
+        "(R.divide(x, y), x // y)",
+        [A, B],
+        (ints([3, -3, -3, 3], "int8"), ints([3, -4, -4, 3], "int8")),
+    ),
     ("x % y", [A, B], ints([1, -1, 1, -1], "int8")),
     ("R.floor_mod(x, y)", [A, B], ints([1, 1, -1, -1], "int8")),
     ("x * 20", [A], ints([-116, 116, -116, 116], "int8")),
@@ -156,7 +160,7 @@ def test_an_index_out_of_range_raises(call, problem):
         run(call, M, ints([0, 3]))
 
 
-@pytest.mark.parametrize("call", ["x / y", "x // y", "x % y", "R.floor_mod(x, y)"])
+@pytest.mark.parametrize("call", ["R.divide(x, y)", "x // y", "x % y", "R.floor_mod(x, y)"])
 def test_integer_division_by_zero_raises(call):
     with pytest.raises(ZeroDivisionError):
         run(call, A, A * 0)

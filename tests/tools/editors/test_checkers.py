@@ -26,7 +26,9 @@ def project(tmp_path_factory):
     packages = tmp_path_factory.mktemp("packages")
     (packages / "irloom").symlink_to(ROOT, target_is_directory=True)
     folder = tmp_path_factory.mktemp("project")
-    settings = re.search(r"```toml\n(.*?)```", (ROOT / "docs/editors.md").read_text(), re.S)[1]
+    settings = re.search(
+        r"```toml\n([^`]*\[tool\.[^`]*)```", (ROOT / "docs/editors.md").read_text(), re.S
+    )[1]
     (folder / "pyproject.toml").write_text(settings)
     for name, text in SCRIPTS.items():
         (folder / name).write_text(text)
