@@ -42,17 +42,18 @@ class _OnFirstUse:
     def __get__(self, instance: object, owner: object = None) -> Any:
         made = self.make(self.cls)
         # irloom's own classes are pickled by name, and a plain function is the fastest to call.
-        is_own = is_own_module(self.cls.__module__)
-        setattr(self.cls, self.name, made if is_own else _Made(made, self))
+        held = made
+        if not is_own_module(self.cls.__module__):
+            held = _Made(made)
+            held.lazy = self
+        setattr(self.cls, self.name, held)
         return made
 
 
 class _Made(staticmethod):  # type: ignore[type-arg]
     """cloudpickle copies a class of `__main__`. The copy makes its constructors anew."""
 
-    def __init__(self, made: Any, lazy: _OnFirstUse) -> None:
-        super().__init__(made)
-        self.lazy = lazy
+    lazy: _OnFirstUse
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _OnFirstUse, (self.lazy.make,), vars(self.lazy)
