@@ -59,6 +59,8 @@ def tmem_datapath_layout(datapath: str, rows: int, cols: int, sub_slab: int = 0)
 
 def tcgen05_atom_layout(instr_shape: str, tensor_shape: Any, dtype: object) -> TileLayout:
     """Which registers a `tcgen05.ld` or `tcgen05.st` of this shape fills with a tile."""
+    if not isinstance(tensor_shape, tuple | list) or len(tensor_shape) != 2:
+        raise error("bad-argument", "`tensor_shape` is rows and columns").about(tensor_shape)
     rows, columns = (constant_count(size, "tensor_shape") for size in tensor_shape)
     bits = prim_type(dtype).bits
     if instr_shape == "32x32b" and (bits == 32 or (bits, rows) == (16, _THREADS)):

@@ -231,5 +231,7 @@ def meta_class(cls: _Class) -> _Class:
 
     They may change under a run-time branch, and an attribute that is given a scalar stands for it.
     """
+    if not isinstance(cls, type):
+        raise error("bad-argument", "`T.meta_class` takes a class").about(cls)
     cls.is_parse_time_state = True  # type: ignore[attr-defined]
     return cls

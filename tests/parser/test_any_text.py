@@ -88,6 +88,13 @@ def test_what_fuzzing_once_found(value):
     outcome_is_sound(f"@R.function(pure=False)\ndef f(x: R.Tensor()):\n    return {value}\n")
 
 
+@pytest.mark.parametrize(
+    "call", ["TMEMPool(None)", "meta_class(None)", "alloc_tcgen05_ldst_frag(None, (), 1)"]
+)
+def test_what_fuzzing_once_found_in_kernels(call):
+    outcome_is_sound(f"@T.prim_func\ndef f():\n    T.{call}\n")
+
+
 @settings(max_examples=400)
 @given(
     st.lists(
