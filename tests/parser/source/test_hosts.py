@@ -361,6 +361,19 @@ def test_a_sphinx_gallery(host, needs):
     assert shown == ["11: return 1", "17: return 2", "23: x: int = 3"]
 
 
+@pytest.mark.parametrize(("held", "outcome"), [("int", "4: x: int = 3"), ("str", "refused")])
+def test_a_factory_from_an_earlier_block_must_be_as_the_file_has_it(host, held, outcome):
+    first = IMPORT + "def make():\n    @show\n    def g(): x: {} = 3\n"
+    host.write("cells.py", first.format("int") + "make()\n")
+    (shown,) = host.run(f"""\
+        def run(blocks, names):
+            for block in blocks:
+                exec(compile(block, "cells.py", "exec"), names)
+        run([{first.format(held)!r}, "\\n" * 4 + "make()"], {{}})
+    """)
+    assert shown.startswith(outcome)
+
+
 def test_marimo_and_its_private_names(host, needs):
     needs("marimo")
     shown = host.run("""\
