@@ -70,6 +70,9 @@ def is_npz(entries: list[zipfile.ZipInfo]) -> bool:
 
 
 def read_npz(file: File, entries: list[zipfile.ZipInfo]) -> dict[str, Array]:
+    # A damaged length in the directory makes `zipfile` take the later entries for a comment.
+    if any(b"PK\x01\x02" in entry.comment + entry.extra for entry in entries):
+        raise CheckpointError("the zip is corrupt: its directory hides some of its arrays")
     archive, arrays = zipfile.ZipFile(file.stream), {}
     for entry in entries:
         name = entry.filename.removesuffix(".npy")

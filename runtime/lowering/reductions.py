@@ -4,9 +4,42 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ...ir.numbers.scalar import Div, FloorDiv, FloorMod, Mod
+from ...ir.tirx import nodes
+from ...ir.traversal import children, walk
 from ..core import builders
 from ..core import nodes as core
 from ..core.nodes import Block, Expr, Load, Local, Memory
+
+_FOLDS = {
+    FloorDiv: "quotient",
+    Div: "quotient",
+    FloorMod: "rest",
+    Mod: "rest",
+    nodes.TensorLoad: "load",
+}
+
+
+def updates_a_shared_element(loop: nodes.For) -> bool:
+    """Whether an update's index has the loop's variable only in `//`, only in `%` or only in loads.
+
+    Several turns can then reach one element, as in `S[f % 8] += ...` or a histogram.
+    """
+    inside = list(walk(loop.body))
+    own = {id(node.buffer) for node in inside if type(node) is nodes.AllocBuffer}
+    for store in inside:
+        if type(store) is not nodes.BufferStore or id(store.buffer) in own:
+            continue
+        if any(type(n) is nodes.TensorLoad and n.source is store.buffer for n in walk(store.value)):
+            uses = {
+                _FOLDS.get(type(user), "whole")
+                for user in walk(store.indices)
+                if any(part is loop.loop_var for part in children(user))
+            }
+            is_whole = "whole" in uses or any(index is loop.loop_var for index in store.indices)
+            if len(uses) == 1 and not is_whole:
+                return True
+    return False
 
 
 def is_reduction(counter: Local, body: Block, reduce_axes: Iterable[Expr]) -> bool:

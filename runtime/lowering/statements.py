@@ -21,7 +21,7 @@ from . import buffers, watching
 from .arithmetic import convert
 from .context import Context, OpenLoop, Pointer, Rule, Tensor, carrier
 from .launches import launch_threads
-from .reductions import is_reduction
+from .reductions import is_reduction, updates_a_shared_element
 from .tiles import tile_primitive
 
 
@@ -105,6 +105,7 @@ def _for(context: Context, node: nodes.For) -> Task[None]:
             not loop.independent
             or id(node) in context.plan.sharing
             or is_reduction(counter, body, loop.reduce_axes)
+            or updates_a_shared_element(node)
         )
     ):
         kind = "serial"

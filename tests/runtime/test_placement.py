@@ -217,6 +217,19 @@ def test_random_loops_give_the_same_results_with_and_without_a_plan(monkeypatch)
 
 
 @pytest.mark.parametrize(
+    ("index", "kind"),
+    [
+        ("0, f % 16", "serial"),
+        ("f // 16, 0", "serial"),
+        ("0, A[f // 16, 0] % 16", "serial"),
+        ("f // 16, f % 16", "parallel"),
+    ],
+)
+def test_a_parallel_loop_whose_turns_add_to_one_element_runs_in_order(index, kind):
+    assert shape_of(kernel(f"for f in T.parallel(256):\n    B[{index}] += 1"))[1] == kind
+
+
+@pytest.mark.parametrize(
     ("loops", "axes", "kind"),
     [
         ("for k in T.parallel(16):\n    for j in range(16):", "k, j", "serial"),

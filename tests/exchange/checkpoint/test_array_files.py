@@ -75,6 +75,15 @@ def test_npz(tmp_path, save):
     assert_same(load_checkpoint(tmp_path / "model.npz"), ARRAYS | {"swapped": np.int32([1, 2])})
 
 
+def test_an_npz_whose_directory_hides_an_array_is_refused(tmp_path):
+    np.savez(tmp_path / "model.npz", a=np.ones(2), b=np.ones(2))
+    data = bytearray((tmp_path / "model.npz").read_bytes())
+    data[data.index(b"PK\x01\x02") + 32] = 200  # The length of the first entry's comment.
+    (tmp_path / "model.npz").write_bytes(data)
+    with pytest.raises(CheckpointError, match="corrupt"):
+        load_checkpoint(tmp_path / "model.npz")
+
+
 def test_an_npz_is_never_unpickled_and_is_inflated_within_the_limit(tmp_path):
     np.savez(tmp_path / "objects.npz", w=np.array([{}]))
     with pytest.raises(CheckpointError, match=r"array 'w'.*allow_pickle"):
