@@ -17,7 +17,12 @@ from mypy.plugin import (
     Plugin,
 )
 
-_LANGUAGES = ("irloom.script.tirx.", "irloom.script.relax.", "irloom.ir.relax.")
+_LANGUAGES = (
+    "irloom.script.tirx.",
+    "irloom.script.relax.",
+    "irloom.ir.relax.",
+    "irloom.ir.tirx.math.",
+)
 _MODULE = "irloom.script.ir._Module"
 _ANY = types.AnyType(types.TypeOfAny.special_form)
 
