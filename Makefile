@@ -32,7 +32,7 @@ docs: .venv/group-docs
 	PATH="$(BIN):$$PATH" $(BIN)/sphinx-build -q -W --keep-going docs docs/_build/html
 
 bench: .venv/group-bench
-	for name in $(or $(ONLY),parsing printing decorating scaling limits archive kernels threads graphs jit checkpoint); do \
+	for name in $(or $(ONLY),parsing printing decorating scaling limits archive kernels threads graphs jit checkpoint editing tvm_library); do \
 		$(BIN)/python benchmarks/$$name.py || exit 1; done
 
 clean:

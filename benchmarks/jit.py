@@ -52,7 +52,6 @@ def compare_runs():
     means = [geometric_mean(column) for column in list(zip(*rows, strict=True))[1:]]
     header = "numba, ms", "time / numba's", "with symbolic sizes", "first call, ms", "times as fast"
     print_table(("function", *header), [*rows, ("geometric mean", *means)])
-    print("Targets: at most 1.0 for time, with checks on; at least 3 for the first call.\n")
 
 
 def add(x, y):
@@ -99,7 +98,6 @@ def compare_overhead():
         ours, theirs = (best[name] / 2000 * 1e9 for name in both)
         rows.append((label, round(ours), round(theirs), ours / theirs))
     print_table(("cached call", "irloom, ns", "numba, ns", "ratio"), rows)
-    print("Target: at most 2, with all guards.")
 
 
 def compare_array_programs():

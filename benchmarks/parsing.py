@@ -13,6 +13,7 @@ from statistics import geometric_mean
 
 import tvm
 from programs import by_kind
+from scaling import statements
 from timing import best_times, print_table
 
 from irloom.runtime import to_tvm
@@ -72,10 +73,8 @@ def main():
     header = "Programs", "Count", "TVM / irloom", "TVM / with export", "irloom / ast.parse"
     print_table(header, [summary(kind, group) for kind, group in times.items()])
 
-    text = max((text for group in texts.values() for text in group), key=len)
-    print_table(
-        ("Largest text (KB)", "Its IR keeps (KB)"), [(len(text) / 1e3, kept_bytes(text) / 1e3)]
-    )
+    text = statements(10_000)
+    print_table(("Text (KB)", "Its IR keeps (KB)"), [(len(text) / 1e3, kept_bytes(text) / 1e3)])
 
     with tempfile.TemporaryDirectory() as cache:
         rounds = [[import_seconds(name, cache) for name in ("irloom", "tvm")] for _ in range(7)]

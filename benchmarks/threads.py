@@ -74,7 +74,7 @@ def main() -> None:
     sooner = f"{small['simulator'] / small['plain']:,.0f}"
     print(f"The pool has {thread_count()} threads.\n")
     print_table(
-        ["Measure", "Result", "Target"],
+        ["Measure", "Result"],
         [
             [f"Times as fast as Numba's simulator, n = {SMALL}", sooner, "100 or more"],
             [f"Sanitized ÷ plain, n = {SMALL}", small["sanitized"] / small["plain"], "at most 20"],

@@ -75,7 +75,7 @@ class PyFunc(Node):
         return self.live.function
 
     def is_written_like(self, other: PyFunc) -> bool:
-        """Whether the two `def`s differ at most in comments and layout."""
+        """Whether the two definitions differ at most in comments and layout."""
         mine, theirs = (ast.walk(_definition(member)) for member in (self, other))
         return list(map(_outline, mine)) == list(map(_outline, theirs))
 

@@ -84,7 +84,7 @@ class Dialect(Listener):
         self.enclosing = enclosing
         """The dialect of the function that was being parsed when this one was decorated."""
         self.symbols: dict[str, Var] = {}
-        """The symbolic dimensions that quoted names and `TypeVar`s have declared."""
+        """The symbolic dimensions that a quoted name or a `TypeVar` has declared."""
         self.defaults: Mapping[str, Any] = {}
         """The default values of the parameters."""
         self.is_nested = getattr(current(), "statement", None) is parser.definition

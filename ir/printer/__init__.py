@@ -1,4 +1,4 @@
-"""Printing IR of any dialect as Python text. A dialect adds a rule for each of its nodes:
+"""Printing IR of any dialect as Python text. A dialect adds a rule for each of its nodes::
 
     @expression(Cast)
     def _cast(p: Printer, node: Cast) -> Doc:

@@ -219,7 +219,7 @@ class Printer:
         return Doc([name], node=variable)
 
     def hide_from_dimensions(self, names: Iterable[str]) -> None:
-        """Keep `TypeVar`s from having these names, which a class body is about to bind."""
+        """Keep any `TypeVar` from having these names, which a class body is about to bind."""
         self._not_dimensions.update(names)
 
     def declarations(self, declare: Callable[[Any], Any]) -> None:

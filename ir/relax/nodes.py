@@ -88,7 +88,7 @@ class BindingBlock(Node):
 
 @node("relax.DataflowBlock")
 class DataflowBlock(BindingBlock):
-    """Pure bindings without control flow. Its plain `Var`s are its outputs."""
+    """Pure bindings without control flow. Each plain `Var` in it is an output."""
 
 
 @node("relax.SeqExpr")
