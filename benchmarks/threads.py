@@ -76,10 +76,10 @@ def main() -> None:
     print_table(
         ["Measure", "Result"],
         [
-            [f"Times as fast as Numba's simulator, n = {SMALL}", sooner, "100 or more"],
-            [f"Sanitized ÷ plain, n = {SMALL}", small["sanitized"] / small["plain"], "at most 20"],
-            [f"Sanitized ÷ plain, n = {LARGE}", large["sanitized"] / large["plain"], "at most 20"],
-            [f"Plain run, n = {LARGE} (ms)", large["plain"] * 1e3, ""],
+            [f"Times as fast as Numba's simulator, n = {SMALL}", sooner],
+            [f"Sanitized ÷ plain, n = {SMALL}", small["sanitized"] / small["plain"]],
+            [f"Sanitized ÷ plain, n = {LARGE}", large["sanitized"] / large["plain"]],
+            [f"Plain run, n = {LARGE} (ms)", large["plain"] * 1e3],
         ],
     )
 
