@@ -65,6 +65,13 @@ class Storage:
                 passed += (part for part in walk(node) if isinstance(part, Buffer))
         self._reachable = {id(self._root(getattr(each, "source", each))) for each in passed}
 
+    def rename(self, old: int, new: Buffer) -> None:
+        """The allocated buffer with the `id` `old` is `new` from some statement on."""
+        self._parents[old] = new
+        self._allocated.add(id(new))
+        if old in self._reachable:
+            self._reachable.add(id(new))
+
     def _root(self, buffer: Expr | None) -> Expr | None:
         while buffer is not None and id(buffer) in self._parents:
             buffer = self._parents[id(buffer)]

@@ -91,7 +91,7 @@ class Tirx(Variables):
         return KERNEL
 
     def define(self, body: Body) -> PrimFunc:
-        from_text = self.settled(self.in_order(self._parsed(body)))
+        from_text = self.settled(self._parsed(body))
         if self.matched_handles:
             from_text = self._without_handles(from_text)
         attrs = self.attrs
@@ -157,8 +157,9 @@ class Tirx(Variables):
             tested.append((test, self._parsed(body), place))
             self.begin()  # What the next condition emits belongs to the `else`.
         for test, then, place in reversed(tested):
-            has_else = otherwise or bool(self.statements)
-            rest = self.end()
+            emitted = self.statements
+            rest = self.end()  # This adds a statement for a call that a false `elif` has made.
+            has_else = otherwise or bool(emitted)
             self.emit(nodes.IfThenElse(test, then, rest if has_else else None, at=place))
 
     def _condition(self, value: object) -> Expr:

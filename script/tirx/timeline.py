@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from ...ir.display.diagnostics import error
 from ...ir.expr import Call, Expr, Var
 from ...ir.node import Node
-from ...ir.tirx.nodes import Stmt
+from ...ir.tirx.nodes import Buffer, Stmt
 from ...ir.tirx.storage import Storage
 from ...ir.traversal import walk
 from .builder import Builder
@@ -68,10 +68,13 @@ class Timeline(Builder):
                 self._made_before.setdefault(id(anchor), (anchor, []))[1].append(value)
         return super().end()
 
-    def in_order(self, body: Stmt) -> Stmt:
+    def in_order(self, body: Stmt, widened: Mapping[int, Buffer]) -> Stmt:
+        """`widened` has the final buffer of each scalar that has grown, by its earlier ones."""
         if not self._made_before:
             return body
         storage = Storage(body, self.root_allocations, bool(self.attrs.get("tirx.noalias")))
+        for old, new in widened.items():
+            storage.rename(old, new)
         return put_in_order(body, self._made_before, self.substituted, self._conditional, storage)
 
     def without_statements(

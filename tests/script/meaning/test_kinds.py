@@ -276,6 +276,18 @@ def test_a_parameter_of_one_element_is_a_scalar_or_an_array_but_not_both():
         parse(head + "    B = B[0] + 1\n    A[0] = B\n")
 
 
+def test_a_kept_value_does_not_see_a_later_store_that_widens_its_scalar():
+    assert run("x = 1.0\nkept = lambda v=int(x + x): v\nx = D[0]\nD[1] = kept()")["D"][1] == 2
+
+
+def test_an_elif_that_is_false_while_parsing_still_makes_its_call():
+    def zero():
+        T.call_extern("int32", "count")
+        return 0
+
+    assert run("if A[0] == 12345:\n    pass\nelif zero():\n    A[0] = 1", zero=zero)["calls"] == 1
+
+
 def test_a_helper_that_counts_is_refused_in_a_loop_but_one_that_logs_or_caches_is_not():
     turns, log, cache = 0, [], {}
 
