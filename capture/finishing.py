@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
 
 from ..ir.tasks import Task, run
+from ..ir.traversal import pre_order, reachable
 from ..runtime.core import builders
 from ..runtime.core import nodes as core
 from ..runtime.core.names import Name, names_read, names_set
@@ -15,37 +15,24 @@ from .builder import Block
 _DEFINITIONS = (core.Assign, core.View)
 
 
-def flat(block: Block) -> Iterator[core.Stmt]:
-    """The statements of `block` itself."""
-    stack = block[::-1]
-    while stack:
-        item = stack.pop()
-        if type(item) is list:
-            stack += item[::-1]
-        else:
-            yield item
-
-
 def finish(block: Block) -> core.Block:
     return run(_block(block, _needed(block)))
 
 
+def _parts(item: Block | core.Stmt) -> Sequence[Block | core.Stmt]:
+    return item if isinstance(item, list) else core.blocks_of(item)
+
+
 def _needed(block: Block) -> set[Name]:
     """The names that something other than an unneeded assignment reads."""
-    sources: dict[Name, list[core.Stmt]] = defaultdict(list)
-    pending: list[core.Stmt] = []
-    blocks = [block]
-    while blocks:
-        for statement in flat(blocks.pop()):
-            blocks += core.blocks_of(statement)
-            is_definition = isinstance(statement, _DEFINITIONS)
-            (sources[names_set(statement)[0]] if is_definition else pending).append(statement)
-    needed: set[Name] = set()
-    while pending:
-        for name in names_read(pending.pop()):
-            needed.add(name)
-            pending += sources.pop(name, ())
-    return needed
+    sources: dict[Name, list[Name]] = defaultdict(list)
+    used: list[Name] = []
+    for statement in pre_order(block, _parts):
+        if isinstance(statement, _DEFINITIONS):
+            sources[names_set(statement)[0]] += names_read(statement)
+        elif isinstance(statement, core.Stmt):
+            used += names_read(statement)
+    return set(reachable(used, sources.__getitem__))
 
 
 def _leaves(block: core.Block) -> bool:
@@ -56,8 +43,10 @@ def _leaves(block: core.Block) -> bool:
 
 def _block(block: Block, needed: set[Name]) -> Task[core.Block]:
     result: core.Block = []
-    for statement in flat(block):
-        inner: Any
+    for statement in block:
+        if type(statement) is list:
+            result += yield _block(statement, needed)
+            continue
         for inner in core.blocks_of(statement):
             inner[:] = yield _block(inner, needed)
         if type(statement) is core.If:

@@ -14,6 +14,7 @@ from copy import copy
 from typing import Any, NamedTuple, TypeAlias
 
 from ..ir.tasks import Task, run
+from ..ir.traversal import pre_order
 from .source import PREFIX, SCOPES, mentioned, placed, stored_names
 
 _Names: TypeAlias = frozenset[str]
@@ -28,7 +29,7 @@ MARK = "assert True"
 class Position(NamedTuple):
     """A statement is `block[index]`, and `block` belongs to `parent` unless it is the whole."""
 
-    parent: Any
+    parent: ast.stmt | None
     block: Sequence[ast.stmt]
     index: int  # type: ignore[assignment]
 
@@ -45,7 +46,7 @@ class Flow:
         """The names that may be read from the start of a statement on, before they are assigned."""
         self.live_at_turn: dict[ast.stmt, _Names] = {}
         """The same, from where a loop takes its next item or makes its test."""
-        run(self._survey(None, self.body, frozenset(outputs), (_NONE, _NONE), True))
+        run(_live(None, self.body, frozenset(outputs), (_NONE, _NONE), self))
 
     def _temporary(self) -> str:
         self.temporaries.append(f"{PREFIX}t{next(_serial)}")
@@ -119,55 +120,65 @@ class Flow:
             assign(target, named(whole, ast.Load()))
         return result
 
-    def _survey(
-        self, parent: Any, block: Sequence[Any], live: _Names, jumps: Any, records: bool
-    ) -> Task[_Names]:
-        """What is live before `block`. `jumps` has that for where `break` and `continue` lead."""
-        for index, statement in reversed(list(enumerate(block))):
-            own = [statement]
-            if isinstance(statement, ast.If):
-                own = [statement.test]
-                then = yield self._survey(statement, statement.body, live, jumps, records)
-                live = then | (
-                    yield self._survey(statement, statement.orelse, live, jumps, records)
-                )
-            elif isinstance(statement, ast.For | ast.While):
-                is_for, after = isinstance(statement, ast.For), live
-                own = [statement.iter, statement.target] if is_for else [statement.test]  # type: ignore[union-attr]
-                inner = yield self._survey(statement, statement.body, _NONE, (_NONE, _NONE), False)
-                live |= inner - stored_names(own[-1]) | mentioned(own[-1:])
-                if records:
-                    self.live_at_turn[statement] = live
-                    yield self._survey(statement, statement.body, live, (after, live), True)
-            elif isinstance(statement, ast.Break | ast.Continue):
-                live = jumps[isinstance(statement, ast.Continue)]
-            elif isinstance(statement, ast.Return | ast.Raise):
-                live = _NONE
-            elif isinstance(statement, ast.Assign):
-                live = live.difference(*map(stored_names, statement.targets))
-            elif isinstance(statement, ast.AnnAssign) and statement.value:
-                live -= stored_names(statement.target)
-            elif set(_BLOCKS) & set(statement._fields):
-                live = live.union(*jumps)
-            live |= mentioned(own)
-            if records:
-                self.live[statement] = live
-                self.positions[statement] = Position(parent, block, index)
-                nodes = (statement, *(node for part in own for node in ast.walk(part)))
-                self.statement_of.update(dict.fromkeys(nodes, statement))
-        return live
+
+def exposed(block: Sequence[ast.stmt]) -> _Names:
+    """The names that `block` may read before it has assigned them."""
+    return run(_live(None, block, _NONE, (_NONE, _NONE), None))
+
+
+def _live(
+    parent: ast.stmt | None,
+    block: Sequence[ast.stmt],
+    live: _Names,
+    jumps: tuple[_Names, _Names],
+    flow: Flow | None,
+) -> Task[_Names]:
+    """What is live before `block`, given what is after it and where `break` and `continue` lead.
+
+    What is found of each statement is recorded in `flow`, if there is one.
+    """
+    for index, statement in reversed(list(enumerate(block))):
+        own: list[ast.AST] = [statement]
+        if isinstance(statement, ast.If):
+            own = [statement.test]
+            then = yield _live(statement, statement.body, live, jumps, flow)
+            live = then | (yield _live(statement, statement.orelse, live, jumps, flow))
+        elif isinstance(statement, ast.For | ast.While):
+            is_for, after = isinstance(statement, ast.For), live
+            own = [statement.iter, statement.target] if is_for else [statement.test]  # type: ignore[union-attr]
+            live |= yield _live(statement, statement.orelse, live, jumps, flow)
+            inner = yield _live(statement, statement.body, _NONE, (_NONE, _NONE), None)
+            live |= inner - stored_names(own[-1]) | mentioned(own[-1:])
+            if flow:
+                flow.live_at_turn[statement] = live
+                yield _live(statement, statement.body, live, (after, live), flow)
+        elif isinstance(statement, ast.Break | ast.Continue):
+            live = jumps[isinstance(statement, ast.Continue)]
+        elif isinstance(statement, ast.Return | ast.Raise):
+            live = _NONE
+        elif isinstance(statement, ast.Assign):
+            live = live.difference(*map(stored_names, statement.targets))
+        elif isinstance(statement, ast.AnnAssign) and statement.value:
+            live -= stored_names(statement.target)
+        elif set(_BLOCKS) & set(statement._fields):
+            live = live.union(*jumps)
+        live |= mentioned(own)
+        if flow:
+            flow.live[statement] = live
+            flow.positions[statement] = Position(parent, block, index)
+            nodes = (statement, *(node for part in own for node in ast.walk(part)))
+            flow.statement_of.update(dict.fromkeys(nodes, statement))
+    return live
 
 
 def declarations(body: Sequence[ast.stmt]) -> list[ast.stmt]:
     """The `global` and `nonlocal` statements of a function, wherever in it they are."""
-    found: list[ast.stmt] = []
-    pending: list[ast.AST] = [*body]
-    while pending:
-        if isinstance(node := pending.pop(), ast.Global | ast.Nonlocal):
-            found.append(node)
-        elif not isinstance(node, (*SCOPES, ast.expr)):
-            pending += ast.iter_child_nodes(node)
-    return found
+
+    def inner(node: ast.AST) -> list[ast.AST]:
+        return [] if isinstance(node, (*SCOPES, ast.expr)) else [*ast.iter_child_nodes(node)]
+
+    nodes = (node for statement in body for node in pre_order(statement, inner))
+    return [node for node in nodes if isinstance(node, ast.Global | ast.Nonlocal)]
 
 
 def _checked(statement: ast.Assert) -> list[ast.stmt]:

@@ -18,10 +18,10 @@ from ..runtime.core import nodes as core
 from . import guards
 from .dialect import PlainPython, subject_of
 from .finishing import finish
+from .flow import exposed
 from .frames import Capture
 from .inputs import History, Inputs
 from .results import Exits
-from .source import exposed
 from .worth import gains
 
 

@@ -71,24 +71,3 @@ def placed(text: str, at: Any, wide: bool = False) -> list[Any]:
             vars(node).update(lineno=at.lineno, col_offset=at.col_offset)
             vars(node).update(end_lineno=line, end_col_offset=column)
     return statements
-
-
-def exposed(block: Sequence[ast.stmt]) -> set[str]:
-    """The names that `block` may read before it has assigned them."""
-    found: set[str] = set()
-    pending: list[tuple[Sequence[ast.stmt], set[str]]] = [(block, set())]
-    while pending:
-        statements, assigned = pending.pop()
-        for statement in statements:
-            if isinstance(statement, ast.For):
-                found |= mentioned([statement.iter, statement.target]) - assigned
-                pending.append((statement.body, assigned | stored_names(statement.target)))
-                pending.append((statement.orelse, set(assigned)))
-            elif isinstance(statement, ast.If | ast.While):
-                found |= mentioned([statement.test]) - assigned
-                pending += (statement.body, set(assigned)), (statement.orelse, set(assigned))
-            else:
-                found |= mentioned([statement]) - assigned
-                if isinstance(statement, ast.Assign):
-                    assigned.update(*map(stored_names, statement.targets))
-    return found

@@ -54,6 +54,18 @@ def pre_order(root: _Item, parts: Callable[[Any], Sequence[Any]]) -> Iterator[_I
             stack += parts(item)[::-1]
 
 
+def reachable(roots: Iterable[_Item], parts: Callable[[_Item], Iterable[_Item]]) -> list[_Item]:
+    """The roots and all that `parts` leads to, nearest first. Equal items count as one."""
+    found = list(dict.fromkeys(roots))
+    seen = set(found)
+    for item in found:
+        for part in parts(item):
+            if part not in seen:
+                seen.add(part)
+                found.append(part)
+    return found
+
+
 def post_order(
     root: _Item, parts: Callable[[Any], Iterable[Any]], done: Container[int] = ()
 ) -> Iterator[_Item]:

@@ -10,6 +10,7 @@ from collections import defaultdict
 from typing import TypeAlias
 
 from ...ir.tasks import Task, run
+from ...ir.traversal import reachable
 from ...ir.types import INT64
 from . import nodes as core
 from .names import names_read, names_set
@@ -28,7 +29,7 @@ def plan_lifetimes(function: core.Function) -> None:
         if type(view) is core.View:
             views[view.base].append(view.memory)
     pointers = {
-        statement: _reachable(statement.memory, views)
+        statement: frozenset(reachable([statement.memory], views.__getitem__))
         for statement in statements
         if type(statement) is core.Allocate and statement.owner is None
     }
@@ -47,16 +48,6 @@ def plan_lifetimes(function: core.Function) -> None:
     function.body.insert(0, pool)
 
 
-def _reachable(memory: Memory, views: dict[Memory, list[Memory]]) -> _Live:
-    """The memories that may point into `memory`."""
-    found, pending = set(), [memory]
-    while pending:
-        if (memory := pending.pop()) not in found:
-            found.add(memory)
-            pending += views.get(memory, ())
-    return frozenset(found)
-
-
 def _pooled(
     function: core.Function, statements: list[core.Stmt], pointers: dict[core.Allocate, _Live]
 ) -> list[core.Allocate]:
@@ -68,7 +59,7 @@ def _pooled(
         for name in (*names_read(statement), *names_set(statement)):
             mentions[name].append(k)
     pooled = []
-    for block in (function.body, *(b for s in statements for b in core.blocks_of(s))):
+    for block in core.blocks(function.body):
         for allocation in block:
             if type(allocation) is core.Allocate and allocation in pointers:
                 end = position[block[-1]] + sum(1 for _ in core.statements(block[-1:]))

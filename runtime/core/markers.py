@@ -139,5 +139,5 @@ class Loan(Stmt):
 
 def strip(body: Block) -> None:
     """Remove what only describes the program."""
-    for block in [body, *(b for s in core.statements(body) for b in core.blocks_of(s))]:
+    for block in core.blocks(body):
         block[:] = [s for s in block if not isinstance(s, Birth | Access | Loan)]

@@ -408,6 +408,11 @@ def blocks_of(statement: Stmt) -> Sequence[Block]:
     return (statement.body,) if isinstance(statement, (Loop, While)) else ()
 
 
+def usual_blocks(statement: Stmt) -> Sequence[Block]:
+    """Like `blocks_of`, without the checked copy of a loop whose guards were hoisted."""
+    return (statement.then,) if type(statement) is Versioned else blocks_of(statement)
+
+
 def targets(statement: Stmt) -> Sequence[Local]:
     """The locals that the statement itself assigns."""
     if isinstance(statement, Assign | CallPython | CallC | LastPoll):
@@ -417,11 +422,18 @@ def targets(statement: Stmt) -> Sequence[Local]:
     return (statement.var,) if isinstance(statement, Loop) else ()
 
 
-def statements(block: Block) -> Iterator[Stmt]:
-    """Every statement in `block`, at any depth, in the order written."""
+def statements(
+    block: Block, inner_blocks: Callable[[Stmt], Sequence[Block]] = blocks_of
+) -> Iterator[Stmt]:
+    """Every statement in `block` and in the `inner_blocks` of each, in the order written."""
     stack = block[::-1]
     while stack:
         statement = stack.pop()
         yield statement
-        for inner in blocks_of(statement)[::-1]:
+        for inner in inner_blocks(statement)[::-1]:
             stack += inner[::-1]
+
+
+def blocks(body: Block) -> list[Block]:
+    """`body` and every block in it. A pass may change each in place as it goes through them."""
+    return [body, *(block for statement in statements(body) for block in blocks_of(statement))]

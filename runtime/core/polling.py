@@ -6,6 +6,7 @@ whole, so its inner loops stay exactly as they were. Only other loops count as t
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -108,14 +109,11 @@ class _Planner:
         return _combined("mul", cast(turns, FLOAT64), turn)
 
     def _block_work(self, block: Block, loop: Stmt) -> Task[Work]:
-        fixed, pending = 1, list(block)
+        fixed = 1
         varying: Work = constant(0, FLOAT64)
-        while pending:
-            statement = pending.pop()
+        for statement in core.statements(block, _branches):
             fixed += _own_work(statement)
-            if isinstance(statement, core.If):
-                pending += *statement.then, *statement.otherwise
-            elif isinstance(statement, Loop | While):
+            if isinstance(statement, Loop | While):
                 varying = _combined("add", varying, (yield self._loop_work(statement)))
             elif isinstance(statement, core.Call):
                 varying = None
@@ -174,16 +172,13 @@ def _is_known_before(work: Expr, loop: Loop | While) -> bool:
     return not read or all(read.isdisjoint(core.targets(s)) for s in core.statements([loop]))
 
 
+def _branches(statement: Stmt) -> Sequence[Block]:
+    return core.blocks_of(statement) if isinstance(statement, core.If) else ()
+
+
 def _jumps(body: Block, kind: type[Stmt]) -> bool:
     """Whether a loop's body has a `Break` or a `Continue` of that loop."""
-    pending = list(body)
-    while pending:
-        statement = pending.pop()
-        if isinstance(statement, kind):
-            return True
-        if isinstance(statement, core.If):
-            pending += *statement.then, *statement.otherwise
-    return False
+    return any(isinstance(statement, kind) for statement in core.statements(body, _branches))
 
 
 def runs_once(loop: While) -> bool:

@@ -29,16 +29,12 @@ def try_loops(function: core.Function) -> None:
     """Rewrite `function` in place. The guard pass must have run."""
     variables = set(mutable_names(function.body, function.params))
     logs: dict[tuple[PrimType, int], Memory] = {}
-    pending = [function.body]
-    while pending:
-        block, result = pending.pop(), []
-        for statement in block:
-            tried = type(statement) is Loop and _Trial(statement, variables, logs).block()
-            result += tried or [statement]
-            if not tried:
-                inner = core.blocks_of(statement)
-                pending += inner[:1] if type(statement) is core.Versioned else inner
-        block[:] = result
+    usual = core.statements(function.body, core.usual_blocks)
+    tried: dict[core.Stmt, Block | None] = {
+        loop: _Trial(loop, variables, logs).block() for loop in usual if type(loop) is Loop
+    }
+    for block in core.blocks(function.body):
+        block[:] = [new for statement in block for new in tried.get(statement) or [statement]]
     room = constant(_STRIP)
     function.body[:0] = [
         core.Allocate(function.at, x, room, MemoryError, False) for x in logs.values()

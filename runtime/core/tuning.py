@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 
+from ...ir.traversal import reachable
 from ...ir.types import prim_type
 from . import builders
 from . import nodes as core
@@ -16,13 +16,6 @@ INDEX = "the index is in range"
 _UINT64 = prim_type("uint64")
 _LARGEST_STEP = 16
 _LARGEST_START = 1 << 48
-
-
-def _revise(function: core.Function, revise: Callable[[Block], Block]) -> None:
-    statements = core.statements(function.body)
-    blocks = [function.body, *(block for inner in statements for block in core.blocks_of(inner))]
-    for block in {id(block): block for block in blocks}.values():
-        block[:] = revise(block)
 
 
 def _stepped(term: Expr, *ops: str) -> Expr:
@@ -50,22 +43,22 @@ def trust_counters(function: core.Function) -> None:
             elif type(source) is not Const or not abs(source.value) <= _LARGEST_START:
                 doubted.append(statement.target)
     doubted += readers.keys() - assigned
-    while doubted:
-        assigned.discard(local := doubted.pop())
-        doubted += readers.pop(local, ())
+    counters = assigned.difference(reachable(doubted, readers.__getitem__))
 
     def is_safe(statement: core.Stmt) -> bool:
         if type(statement) is not Guard:
             return False
         counter = _stepped(statement.condition, "add_fits", "sub_fits")
-        return counter is not statement.condition and counter in assigned
+        return counter is not statement.condition and counter in counters
 
-    _revise(function, lambda block: [statement for statement in block if not is_safe(statement)])
+    for block in core.blocks(function.body):
+        block[:] = [statement for statement in block if not is_safe(statement)]
 
 
 def streamline(function: core.Function) -> None:
     """Leave one comparison for each index that is still checked, and mark the rare branches."""
-    _revise(function, lambda block: [*map(_weighted, _with_quick_indices(block))])
+    for block in core.blocks(function.body):
+        block[:] = map(_weighted, _with_quick_indices(block))
 
 
 def _below(index: Expr, extent: Expr) -> Expr:

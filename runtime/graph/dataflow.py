@@ -15,6 +15,7 @@ from ...ir.expr import Call, Expr, Op, Tuple, TupleGetItem, Var
 from ...ir.relax.nodes import If
 from ...ir.relax.op import RelaxOp
 from ...ir.relax.ops.rules import same_dims
+from ...ir.traversal import pre_order
 
 _LONGEST_CHAIN = 32
 
@@ -33,19 +34,19 @@ def is_scalar_call(call: Call) -> bool:
     return isinstance(call.op, Op) and not isinstance(call.op, RelaxOp)
 
 
-def parts_of(value: Expr) -> Iterator[Any]:
+def parts_of(value: Expr) -> Iterator[Expr]:
     """A binding's value and its operands, down to scalars, bodies and functions."""
-    stack: list[Any] = [value]
-    while stack:
-        yield (part := stack.pop())
-        if type(part) is Call and not is_scalar_call(part):
-            stack += [*part.args, *([] if isinstance(part.op, Op) else [part.op])]
-        elif type(part) is Tuple:
-            stack += part.fields
-        elif type(part) is TupleGetItem:
-            stack.append(part.tuple_value)
-        elif type(part) is If:
-            stack += part.cond, part.false_branch, part.true_branch
+    return pre_order(value, _operands)
+
+
+def _operands(part: Expr) -> Sequence[Any]:
+    if type(part) is Call and not is_scalar_call(part):
+        return part.args if isinstance(part.op, Op) else (part.op, *part.args)
+    if type(part) is If:
+        return part.cond, part.true_branch, part.false_branch
+    if type(part) is TupleGetItem:
+        return (part.tuple_value,)
+    return part.fields if type(part) is Tuple else ()
 
 
 def variables_in(value: Expr) -> list[int]:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.expr import Call, Tuple, TupleGetItem
+from ...ir.expr import Call, Expr, Tuple, TupleGetItem
 from ...ir.relax import calls
 from ...ir.relax.nodes import Function, If, MatchCast, VarBinding
 from ...ir.site import Place
-from ...ir.traversal import walk
+from ...ir.traversal import reachable, walk
 from ..arguments import Array
 from ..errors import located
 from .values import contiguous, owned
@@ -96,7 +96,7 @@ def _is_same_view(a: Array, b: Array) -> bool:
     return a.dtype == b.dtype and a.__array_interface__ == b.__array_interface__
 
 
-def updated_operands(call: Call) -> Iterator[Any]:
+def updated_operands(call: Call) -> Iterator[Expr]:
     """The operands that `call` writes to."""
     if call.op is calls.CALL_TIR_INPLACE:
         operands = call.args[1].fields if type(call.args[1]) is Tuple else ()
@@ -107,22 +107,20 @@ def updated_operands(call: Call) -> Iterator[Any]:
 
 def updated_tensors(function: Function) -> set[Member]:
     """What the function itself hands to an operator to be written, under any name."""
-    parts = list(walk(function))
-    values = {id(x.var): x.value for x in parts if isinstance(x, VarBinding | MatchCast)}
-    operands = [x for part in parts if type(part) is Call for x in updated_operands(part)]
-    pending: list[tuple[Any, tuple[int, ...]]] = [(operand, ()) for operand in operands]
-    found: set[Member] = set()
-    while pending:
-        value, path = pending.pop()
-        if (member := (id(value), *path)) in found:
-            continue
-        found.add(member)
+    parts = {id(part): part for part in walk(function)}
+    values = {id(x.var): x.value for x in parts.values() if isinstance(x, VarBinding | MatchCast)}
+
+    def aliases(member: Member) -> Iterator[Member]:
+        value, path = parts[member[0]], member[1:]
         if id(value) in values:
-            pending.append((values[id(value)], path))
+            yield id(values[id(value)]), *path
         elif type(value) is TupleGetItem:
-            pending.append((value.tuple_value, (value.index, *path)))
+            yield id(value.tuple_value), value.index, *path
         elif type(value) is Tuple and path:
-            pending.append((value.fields[path[0]], path[1:]))
+            yield id(value.fields[path[0]]), *path[1:]
         elif type(value) is If:
-            pending += (value.true_branch.body, path), (value.false_branch.body, path)
-    return found
+            yield from ((id(side.body), *path) for side in (value.true_branch, value.false_branch))
+
+    updated = [x for part in parts.values() if type(part) is Call for x in updated_operands(part)]
+    roots: list[Member] = [(id(operand),) for operand in updated]
+    return set(reachable(roots, aliases))

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...ir.display.diagnostics import Diagnostic, DiagnosticError, error
-from ...ir.expr import Call, GlobalVar, StringImm, Tuple, TupleGetItem, TupleType, Var
+from ...ir.expr import Call, Expr, GlobalVar, StringImm, Tuple, TupleGetItem, TupleType, Var
+from ...ir.node import Node
 from ...ir.relax import calls
 from ...ir.relax.nodes import Constant, ExternFunc, Function, If, MatchCast, SeqExpr
 from ...ir.relax.op import RelaxOp
@@ -20,7 +21,7 @@ from ...ir.types import PrimType
 from ..arguments import Array, arrange
 from ..core import array_layout
 from ..errors import cannot_run, excerpt, located, unknown_extern
-from .dataflow import is_scalar_call, parts_of
+from .dataflow import is_scalar_call, parts_of, variables_in
 from .in_place import INPUTS, Inputs
 from .operators import FAILURES, at_call, detached
 from .planning import Plan, Planner
@@ -79,38 +80,28 @@ class Graphs:
         self.planner = Planner(self._leaf, compiles and array_layout.is_known())
         self._plans: dict[int, Plan] = {}
 
-    def prepare(self, functions: Mapping[str, Any], late_externs: bool) -> None:
+    def prepare(self, functions: Mapping[str, Node], late_externs: bool) -> None:
         """Refuse what cannot run. With `late_externs`, a missing extern may be supplied later."""
         problems: list[Diagnostic] = []
-        home: dict[int, SeqExpr] = {}
-        pending = [f for f in functions.values() if isinstance(f, Function)][::-1]
-        bodies: list[SeqExpr] = []
-        binding: Any
-        while pending or bodies:
-            if not bodies:
-                bodies.append(pending.pop().body)
-            body = bodies.pop()
-            for binding in (*(b for block in body.blocks for b in block.bindings), body):
-                value = body.body if binding is body else binding.value
-                if binding is not body:
-                    home[id(binding.var)] = body
+        bodies = [f.body for f in functions.values() if isinstance(f, Function)]
+        for body in bodies:  # The list grows as inner bodies are found.
+            bindings = [binding for block in body.blocks for binding in block.bindings]
+            own = {id(binding.var) for binding in bindings}
+            self.planner.escaping.update(variables_in(body.body))
+            for value in (*(binding.value for binding in bindings), body.body):
                 for part in parts_of(value):
-                    if isinstance(part, Var):
-                        if home.get(id(part)) is not body or binding is body:
-                            self.planner.escaping.add(id(part))
-                    elif isinstance(part, Function):
-                        pending.append(part)
-                    elif isinstance(part, SeqExpr):
-                        bodies.append(part)
-                    else:
-                        try:
-                            self._check(part, functions, late_externs)
-                        except DiagnosticError as problem:
-                            problems += problem.diagnostics
+                    if isinstance(part, Var) and id(part) not in own:
+                        self.planner.escaping.add(id(part))
+                    elif isinstance(part, Function | SeqExpr):
+                        bodies.append(part.body if isinstance(part, Function) else part)
+                    try:
+                        self._check(part, functions, late_externs)
+                    except DiagnosticError as problem:
+                        problems += problem.diagnostics
         if problems:
             raise DiagnosticError(problems)
 
-    def _check(self, part: Any, functions: Mapping[str, Any], late_externs: bool) -> None:
+    def _check(self, part: Expr, functions: Mapping[str, Node], late_externs: bool) -> None:
         name = part.global_symbol if isinstance(part, ExternFunc) else None
         if isinstance(part, GlobalVar):
             self.referenced.add(part.name_hint)

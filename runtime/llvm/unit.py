@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from ...ir.tasks import run
+from ...ir.traversal import reachable
 from ..core import nodes as core
 from ..core.names import Name, mutable_names
 from ..core.nodes import Block, Memory
@@ -61,13 +62,8 @@ def call_graph(block: Block, functions: Mapping[str, core.Function]) -> dict[str
     def called(block: Block) -> list[str]:
         return [call.function for call in core.statements(block) if isinstance(call, core.Call)]
 
-    graph: dict[str, list[str]] = {}
-    waiting = called(block)
-    while waiting:
-        if (name := waiting.pop()) not in graph:
-            graph[name] = called(functions[name].body)
-            waiting += graph[name]
-    return graph
+    names = reachable(called(block), lambda name: called(functions[name].body))
+    return {name: called(functions[name].body) for name in names}
 
 
 def has_cycle(graph: Mapping[str, list[str]]) -> bool:

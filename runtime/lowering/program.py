@@ -10,7 +10,7 @@ from ...ir.expr import Call, GlobalVar
 from ...ir.module import IRModule
 from ...ir.tasks import Task, run
 from ...ir.tirx import nodes, ops
-from ...ir.traversal import walk
+from ...ir.traversal import reachable, walk
 from ...ir.types import VOID, PrimType
 from ..core import nodes as core
 from ..core.markers import strip
@@ -110,7 +110,11 @@ class Lowering:
         for key, (_, calls) in self._lent.items():
             for position, storage in enumerate(borrowed[key]):
                 storage.lenders += [lent[position] for lent in calls]
-        self._mark_written()
+        written = [storage for storage in self.storages if storage.written]
+        for storage in reachable(written, lambda storage: storage.lenders):
+            storage.written = True
+        for param, storage in self._arguments.items():
+            param.written = storage.written
         return self.program
 
     def callee(
@@ -166,16 +170,6 @@ class Lowering:
         yield from self._function(context, self._lent[name, forms][0], kernel, flat)
         self.storages += storages
         return storages
-
-    def _mark_written(self) -> None:
-        stack = [storage for storage in self.storages if storage.written]
-        while stack:
-            for lender in stack.pop().lenders:
-                if not lender.written:
-                    lender.written = True
-                    stack.append(lender)
-        for param, storage in self._arguments.items():
-            param.written = storage.written
 
 
 def _remove_markers(context: Context) -> None:

@@ -21,7 +21,7 @@ from ...ir.tirx import buffers as access
 from ...ir.tirx import math, nodes
 from ...ir.tirx.device.nodes import TilePrimitiveCall
 from ...ir.tirx.nodes import TensorRegion
-from ...ir.traversal import transform
+from ...ir.traversal import replaced
 from ...ir.types import INT64
 from ..core.builders import ONE, ZERO, binary, constant
 from ..core.markers import WARP, WARPGROUP
@@ -118,7 +118,7 @@ class _Writer:
         if name == "select":
             pairs = zip(args[2].vars, self.indices, strict=False)
             given = {id(variable): cast(as_prim(index), variable.ty) for variable, index in pairs}
-            test = transform(args[2].pred, lambda old, new: None, given)
+            test = replaced(args[2].pred, given)
             sides = (cast(as_prim(self.read(side)), self.ty) for side in args[:2])
             return [self.write(arith.if_then_else(test, *sides))]
         if name in _REDUCING:

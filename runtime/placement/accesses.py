@@ -13,7 +13,7 @@ from ...ir.numbers.polynomial import Poly
 from ...ir.tasks import Task, run
 from ...ir.tirx import nodes
 from ...ir.tirx.ops import JUMPS
-from ...ir.traversal import walk
+from ...ir.traversal import children, nodes_in, pre_order, walk
 from .indices import Indices, is_index
 
 
@@ -178,33 +178,18 @@ class Survey:
         self.scratch[id(buffer)] = scratch
         self._views[id(buffer)] = scratch, [{}] * len(shape)
 
-    def _read(self, root: Any, site: Site) -> None:
+    def _read(self, root: object, site: Site) -> None:
         """Note the loads in `root`. A buffer that is used in any other way may change anywhere."""
-        seen: set[int] = set()
-        pending = [root]
-        while pending:
-            part = pending.pop()
-            if isinstance(part, tuple | list):
-                pending += part
-            elif isinstance(part, Node) and id(part) not in seen:
-                seen.add(id(part))
-                if type(part) is nodes.TensorLoad:
-                    self._access(part.source, part.indices, site, writes=False)
-                    pending += part.indices
-                elif id(part) in self._views:
-                    scratch, _ = self._views[id(part)]
-                    scratch.movable = False
-                    anywhere = [poly.unknown(self.indices.fresh(self.indices.level))]
-                    scratch.accesses.append(Access(site, anywhere * len(scratch.shape), True))
-                elif not isinstance(part, Var):
-                    pending += type(part).children_reversed(part)
-                if (
-                    type(part) is Call
-                    and isinstance(part.op, Op)
-                    and part.op in JUMPS
-                    and site.loops
-                ):
-                    site.loops[-1].regular = False
+        for part in pre_order(root, _operands):
+            if type(part) is nodes.TensorLoad:
+                self._access(part.source, part.indices, site, writes=False)
+            elif id(part) in self._views:
+                scratch, _ = self._views[id(part)]
+                scratch.movable = False
+                anywhere = [poly.unknown(self.indices.fresh(self.indices.level))]
+                scratch.accesses.append(Access(site, anywhere * len(scratch.shape), True))
+            elif type(part) is Call and isinstance(part.op, Op) and part.op in JUMPS and site.loops:
+                site.loops[-1].regular = False
 
     def _element(self, buffer: Var, given: Sequence[Any]) -> list[Poly]:
         """The indices in the scratch buffer itself. A match may lack its leading dimensions."""
@@ -216,3 +201,12 @@ class Survey:
         if id(buffer) in self._views:
             scratch, _ = self._views[id(buffer)]
             scratch.accesses.append(Access(site, self._element(buffer, given), writes))
+
+
+def _operands(part: object) -> Sequence[Node]:
+    """What is evaluated for `part`. That leaves out a load's buffer and a variable's type."""
+    if type(part) is nodes.TensorLoad:
+        return part.indices
+    if isinstance(part, Var):
+        return ()
+    return [*(children(part) if isinstance(part, Node) else nodes_in(part))]

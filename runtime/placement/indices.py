@@ -6,7 +6,7 @@ one more for a value that is computed in its body.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -16,6 +16,7 @@ from ...ir.numbers import scalar
 from ...ir.numbers.convert import integer_range
 from ...ir.numbers.polynomial import Poly
 from ...ir.tirx.ops import LIKELY
+from ...ir.traversal import pre_order, reachable
 from ...ir.types import INT32, INT64, PrimType
 from ..core.builders import OPERATORS
 from ..core.guards.facts import Unknown, level_of
@@ -101,7 +102,7 @@ class Indices(Values):
 
     def applied(self, op: str, a: Poly, b: Poly) -> Poly:
         """The result of one of the operators that are not polynomial."""
-        nesting = 1 + max((self._nesting.get(n, 0) for n in (*names(a), *names(b))), default=0)
+        nesting = 1 + max((self._nesting.get(n, 0) for n in names(a, b)), default=0)
         divides = op.startswith("floor")
         if nesting > 6 or (divides and (poly.as_number(b) or 0) <= 0):
             level = level_of(max(poly.leading(a), poly.leading(b)))
@@ -114,15 +115,13 @@ class Indices(Values):
     def conditions(self, node: Any) -> tuple[list[Poly], list[Poly]]:
         """`node` as two lists of polynomials: those that are >= 0, and those that are zero."""
         facts: list[Poly] = []
-        equalities, pending = [], [node]
-        while pending:
-            part = pending.pop()
+        equalities: list[Poly] = []
+        parts = [part for part in pre_order(node, _conjuncts) if not _conjuncts(part)]
+        if len(parts) > _DEEPEST:
+            parts[_DEEPEST:] = [node]  # One opaque fact stands for all the rest.
+        for part in parts:
             symbol = part.symbol if isinstance(part, scalar.Comparison) else ""
-            if type(part) is scalar.And and len(facts) + len(pending) < _DEEPEST:
-                pending += part.b, part.a
-            elif type(part) is Call and part.op is LIKELY:
-                pending.append(part.args[0])
-            elif symbol in (*_GAPS, "==") and is_index(part.a):
+            if symbol in (*_GAPS, "==") and is_index(part.a):
                 gap = poly.add(self.polynomial(part.a), self.polynomial(part.b), -1)
                 for sign, shift in [_GAPS[symbol]] if symbol in _GAPS else [(1, 0), (-1, 0)]:
                     facts.append(poly.plus(poly.scale(gap, sign), shift))
@@ -147,16 +146,9 @@ class Indices(Values):
     def recipe(self, name: int) -> tuple[Any, ...] | None:
         return self.facts.unknowns[name].recipe
 
-    def reach(self, p: Poly) -> set[int]:
+    def reach(self, p: Poly) -> list[int]:
         """The unknowns in `p`, and those that they are computed from."""
-        found: set[int] = set()
-        pending = list(names(p))
-        while pending:
-            if (name := pending.pop()) not in found:
-                found.add(name)
-                for operand in (self.recipe(name) or ())[1:]:
-                    pending += names(operand)
-        return found
+        return reachable(names(p), lambda name: names(*(self.recipe(name) or ())[1:]))
 
     def substituted(self, p: Poly, values: Mapping[int, Poly]) -> Poly:
         def value_of(name: int) -> Poly:
@@ -219,8 +211,14 @@ class Indices(Values):
         return total
 
 
-def names(p: Poly) -> Iterator[int]:
-    return (name for monomial in p for name in monomial)
+def names(*polynomials: Poly) -> Iterator[int]:
+    return (name for p in polynomials for monomial in p for name in monomial)
+
+
+def _conjuncts(condition: Expr) -> Sequence[Expr]:
+    if type(condition) is scalar.And:
+        return condition.a, condition.b
+    return condition.args[:1] if type(condition) is Call and condition.op is LIKELY else ()
 
 
 def is_index(node: Any) -> bool:

@@ -17,7 +17,7 @@ from ...ir.numbers.convert import cast
 from ...ir.site import placed_at
 from ...ir.tirx import nodes
 from ...ir.tirx.device.nodes import ScopeIdDefStmt
-from ...ir.traversal import transform, walk
+from ...ir.traversal import pre_order, replaced, transform, walk
 from ...ir.types import INT32
 from ..core.markers import WARP, WARPGROUP
 from ..errors import cannot_run
@@ -30,19 +30,20 @@ _SIZES = {"thread": 1, "warp": WARP, "warpgroup": WARPGROUP}
 
 
 def with_regular_launches(kernel: nodes.PrimFunc) -> nodes.PrimFunc:
-    done: dict[int, Any] = {}
-    pending: list[Any] = [kernel.body]
-    while pending:
-        statement = pending.pop()
-        if _thread_loop(statement) or _is_entry(statement):
-            with placed_at(statement):
-                done[id(statement)] = _Launch(statement).regular()
-        else:
-            pending += _inner_statements(statement)
-    return transform(kernel, lambda old, new: None, done) if done else kernel
+    regular: dict[int, nodes.Stmt] = {}
+    for statement in filter(_launches, pre_order(kernel.body, _statements_outside_launches)):
+        with placed_at(statement):
+            regular[id(statement)] = _Launch(statement).regular()
+    return replaced(kernel, regular) if regular else kernel
 
 
-def _inner_statements(statement: Any) -> Sequence[Any]:
+def _launches(statement: nodes.Stmt) -> bool:
+    return _is_entry(statement) or _thread_loop(statement) is not None
+
+
+def _statements_outside_launches(statement: nodes.Stmt) -> Sequence[nodes.Stmt]:
+    if _launches(statement):
+        return ()
     if type(statement) is nodes.SeqStmt:
         return statement.seq
     fields = ("body", "then_case", "else_case", "block", "init")
@@ -117,12 +118,12 @@ class _Launch:
             loop = _thread_loop(node)
             if loop and loop[0] in _VIRTUAL and not any(map(_allocates_shared, walk(node))):
                 yield node
-            node = node.body if loop or _is_entry(node) else _only_work(node)
+            node = node.body if _launches(node) else _only_work(node)
 
     def _outside(self, extent: Expr) -> Expr:
         """The same value, without the names that are bound inside the launch."""
         while any(id(part) in self.lets for part in walk(extent)):
-            extent = transform(extent, lambda old, new: None, dict(self.lets))
+            extent = replaced(extent, self.lets)
         return extent
 
     def _need(self, tag: str, extent: Expr, at: Any) -> None:

@@ -32,7 +32,7 @@ class _Jumps(NamedTuple):
 
 def expand_launches(body: Block) -> None:
     """Replace each `Launch` with plain loops."""
-    for block in [body, *(b for s in core.statements(body) for b in core.blocks_of(s))]:
+    for block in core.blocks(body):
         block[:] = [_Splitter(s).loop() if isinstance(s, Launch) else s for s in block]
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...ir.tasks import Task, run
+from ...ir.traversal import reachable
 from ...ir.types import INT64, PrimType
 from ..core import builders
 from ..core import nodes as core
@@ -89,14 +90,10 @@ class ThreadValues:
     def computing(self, *terms: Expr) -> Block:
         return self._repeating(self._needed(names_in(terms)))
 
-    def _needed(self, names: Iterable[Name]) -> dict[Name, None]:
-        found: dict[Name, None] = {}
-        pending = list(names)
-        while pending:
-            if (name := pending.pop()) not in found:
-                found[name] = None
-                pending += names_read(self._recipes[name][1]) if name in self._recipes else ()
-        return found
+    def _needed(self, names: Iterable[Name]) -> list[Name]:
+        """`names`, and those that computing them again reads."""
+        recipes = self._recipes
+        return reachable(names, lambda x: names_read(recipes[x][1]) if x in recipes else ())
 
     def _repeating(self, names: Iterable[Name]) -> Block:
         recipes = sorted(self._recipes[name] for name in names if name in self._recipes)
@@ -146,10 +143,10 @@ class ThreadValues:
         for phase, names in zip(phases, inputs, strict=True):
             self._fill(phase, self._needed(names), kept)
 
-    def _fill(self, phase: Phase, needed: dict[Name, None], kept: dict[Local, Memory]) -> None:
+    def _fill(self, phase: Phase, needed: list[Name], kept: dict[Local, Memory]) -> None:
         at, rank, (_, *inner) = phase.loop.at, self.launch.rank, self.launch.threads
         assigned = {x: None for s in core.statements(phase.body) for x in core.targets(s)}
-        loaded = [x for x in needed | assigned if x in kept]
+        loaded = [x for x in dict.fromkeys([*needed, *assigned]) if x in kept]
         body: Block = [
             *(core.Assign(at, x, core.load(kept[x], rank)) for x in loaded if type(x) is Local),
             *self._repeating(name for name in needed if name is not rank),

@@ -7,11 +7,12 @@ before the same error.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ....ir.numbers import polynomial as poly
 from ....ir.tasks import Task, run
+from ....ir.traversal import reachable
 from .. import builders
 from .. import nodes as core
 from ..nodes import LARGEST_EXTENT, Block, Const, Expr, Function, Guard, Local, Program
@@ -33,38 +34,34 @@ def optimize(program: Program) -> None:
         function.body = run(optimizer.block(function.body))
 
 
-def _decisive_locals(statements: list[core.Stmt]) -> set[Local]:
-    """The locals that an address, a bound or a condition depends on."""
-    sources: dict[Local, list[Expr]] = defaultdict(list)
-    pending: list[Expr] = []
-    for statement in statements:
+def _decisive_terms(body: Block) -> set[Expr]:
+    """The locals and other terms that an address, a bound or a condition depends on."""
+    values: dict[Expr, list[Expr]] = defaultdict(list)
+    roots: list[Expr] = []
+    for statement in core.statements(body):
         if isinstance(statement, core.Guard | core.If):
-            pending.append(statement.condition)
+            roots.append(statement.condition)
         elif isinstance(statement, core.Loop):
-            pending += statement.start, statement.stop
+            roots += statement.start, statement.stop
         elif isinstance(statement, core.Assign | core.Store):
-            if isinstance(statement, core.Assign):
-                sources[statement.target].append(statement.value)
+            if isinstance(statement, core.Store):
+                roots.append(statement.index)
             else:
-                pending.append(statement.index)
-            parts = builders.parts(statement.value)
-            pending += [part.index for part in parts if type(part) is core.Load]
-    found: set[Local] = set()
-    while pending:
-        term = pending.pop()
-        if type(term) is core.Apply and not term.ty.is_float:
-            pending += term.args
-        elif type(term) is Local and term not in found and not term.ty.is_float:
-            found.add(term)
-            pending += sources[term]
-    return found
+                values[statement.target].append(statement.value)
+            roots += [x.index for x in builders.parts(statement.value) if type(x) is core.Load]
+
+    def sources(term: Expr) -> Sequence[Expr]:
+        if term.ty.is_float:
+            return ()
+        return term.args if type(term) is core.Apply else values.get(term, ())
+
+    return {term for term in reachable(roots, sources) if not term.ty.is_float}
 
 
 class _Optimizer(Values):
     def __init__(self, function: Function) -> None:
         super().__init__()
-        statements = list(core.statements(function.body))
-        self.decisive = _decisive_locals(statements)
+        self.decisive = _decisive_terms(function.body)
         self.assigned = _assigned_in_loops(function.body)
         self.hoisting = True
         self.extents: set[Local] = set()

@@ -24,9 +24,7 @@ def explain(function: core.Function, made: int) -> str:
     """A summary, and a line for each guard that is left or hoisted. `made` is the first count."""
     lines = []
     hoisted = kept = 0
-    stack = function.body[::-1]
-    while stack:
-        statement = stack.pop()
+    for statement in core.statements(function.body, core.usual_blocks):
         if isinstance(statement, core.Guard):
             kept += 1
             why = statement.reason or "guards are not optimised"
@@ -35,10 +33,6 @@ def explain(function: core.Function, made: int) -> str:
             hoisted += len(statement.hoisted)
             where = f"tested once, before the loop at line {span_of(statement.at).line}"
             lines += [f"  hoisted  {_quote(g.at)}: {g.claim} ({where})" for g in statement.hoisted]
-            stack += statement.then[::-1]
-        else:
-            for block in core.blocks_of(statement)[::-1]:
-                stack += block[::-1]
     name, called, _ = function.name.partition(".")
     title = f"{name}{' (called by a kernel)' if called else ''}: {plural(made, 'guard')}"
     counts = f"{made - hoisted - kept} removed, {hoisted} hoisted, {kept} kept"

@@ -35,8 +35,7 @@ def skip_zeroing(function: core.Function, extents: set[Local]) -> None:
         if type(statement) is not core.Allocate:
             for memory in _uses(statement):
                 first_use.setdefault(memory, k)
-    blocks = [function.body, *(b for s in statements for b in core.blocks_of(s))]
-    for block in blocks:
+    for block in core.blocks(function.body):
         starts = [position[id(statement)] for statement in block]
         for allocation in block:
             if type(allocation) is core.Allocate and allocation.memory in first_use:
