@@ -14,8 +14,8 @@ from copy import copy
 from typing import Any, NamedTuple, TypeAlias
 
 from ..ir.tasks import Task, run
-from ..ir.traversal import pre_order
-from .source import PREFIX, SCOPES, mentioned, placed, stored_names
+from ..parser.capturing import SCOPES, statements_in
+from .source import PREFIX, mentioned, placed, stored_names
 
 _Names: TypeAlias = frozenset[str]
 _NONE: _Names = frozenset()
@@ -173,12 +173,7 @@ def _live(
 
 def declarations(body: Sequence[ast.stmt]) -> list[ast.stmt]:
     """The `global` and `nonlocal` statements of a function, wherever in it they are."""
-
-    def inner(node: ast.AST) -> list[ast.AST]:
-        return [] if isinstance(node, (*SCOPES, ast.expr)) else [*ast.iter_child_nodes(node)]
-
-    nodes = (node for statement in body for node in pre_order(statement, inner))
-    return [node for node in nodes if isinstance(node, ast.Global | ast.Nonlocal)]
+    return [each for each in statements_in(body) if isinstance(each, ast.Global | ast.Nonlocal)]
 
 
 def _checked(statement: ast.Assert) -> list[ast.stmt]:

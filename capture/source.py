@@ -10,10 +10,9 @@ from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, CO_VARARGS, 
 from types import CodeType, FunctionType
 from typing import Any
 
-from ..parser.capturing import bound_names
+from ..parser.capturing import bound_names, reads_in
 
 SUSPENDS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
-SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 PREFIX = "_irloom_"
 """Starts each name that is added to a copy of the user's function."""
 SEES_THE_FRAME = frozenset(
@@ -37,7 +36,7 @@ def parameters(code: CodeType) -> tuple[str, ...]:
 
 def local_names(code: CodeType, body: Sequence[ast.stmt]) -> list[str]:
     """From Python 3.12 the code also lists a comprehension's names, which may be global outside."""
-    bound = {*parameters(code), *(name for part in body for name in bound_names(part))}
+    bound = {*parameters(code), *bound_names(*body)}
     # pytest adds locals that no program could name.
     names = dict.fromkeys(filter(str.isidentifier, code.co_varnames + code.co_cellvars))
     outer = {*code.co_names, *code.co_freevars}
@@ -46,13 +45,7 @@ def local_names(code: CodeType, body: Sequence[ast.stmt]) -> list[str]:
 
 def mentioned(parts: Iterable[ast.AST]) -> set[str]:
     """The names that are read or deleted anywhere in `parts`."""
-    names = set()
-    for node in (node for part in parts for node in ast.walk(part)):
-        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
-            names.add(node.id)
-        elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
-            names.add(node.target.id)
-    return names
+    return {name.id for name in reads_in(parts)}
 
 
 def stored_names(target: ast.AST) -> set[str]:

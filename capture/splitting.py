@@ -12,12 +12,12 @@ from copy import copy
 from types import FunctionType
 from typing import Any
 
-from ..parser.capturing import Written, bound_names
+from ..parser.capturing import SCOPES, Written, bound_names
 from .cache import IN_PYTHON
 from .flow import exposed
 from .recursion import named, reaches
 from .region import Region
-from .source import PREFIX, SCOPES, local_names, mentioned, placed
+from .source import PREFIX, local_names, mentioned, placed
 from .values import Unset
 
 _TRIED = (ast.For, ast.While, ast.Assign, ast.AugAssign, ast.Expr, ast.Return)

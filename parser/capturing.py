@@ -13,7 +13,7 @@ from ..ir.site import TextOrigin
 from ..ir.span import Source, Span
 from .closure import Closure
 from .evaluator import Evaluator
-from .free_names import bound_names
+from .free_names import bound_names, reads_in
 from .policy import OPERATORS, Policy
 from .scope import POISON, Scope
 from .source.bytecode import family
@@ -21,11 +21,13 @@ from .source.identity import IdentityMap
 from .source.names import carry_out_import
 from .source.search import find_source
 from .source.site import Site
+from .walking import SCOPES, statements_in
 
 __all__ = [
     "KNOWN",
     "OPERATORS",
     "POISON",
+    "SCOPES",
     "Closure",
     "Policy",
     "Written",
@@ -33,6 +35,8 @@ __all__ = [
     "carry_out_import",
     "global_names",
     "parser_for",
+    "reads_in",
+    "statements_in",
     "written",
 ]
 

@@ -15,12 +15,14 @@ from .closure import Closure
 from .deferring import resolved
 from .dialect import Dialect
 from .evaluator import Evaluator
+from .free_names import bound_names
 from .function import Declared
 from .module_scope import VERIFYING
 from .mutation import unwatched
 from .quoted import quoted_tree
 from .reporting import narrow
 from .scope import POISON, Binding, Poisoned, Scope
+from .walking import DEFINITIONS, FUNCTIONS, statements_in
 
 _DialectClass = type[Dialect]
 
@@ -150,25 +152,19 @@ class ClassDefinition:
 
 def _is_method(member: Member) -> bool:
     is_function = isinstance(member._value, FunctionType | Closure | Declared)
-    return is_function or isinstance(member._tree, ast.FunctionDef | ast.AsyncFunctionDef)
+    return is_function or isinstance(member._tree, FUNCTIONS)
 
 
 def _written_members(body: ClassBody) -> Iterator[tuple[str, ast.AST]]:
     """Each name that the class body binds, with the last statement that binds it."""
     written: dict[str, ast.AST] = {}
-    pending: list[ast.AST] = list(body.tree.body[::-1])
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            written[node.name] = node
-        elif isinstance(node, ast.AnnAssign | ast.Assign):
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            for part in (part for target in targets for part in ast.walk(target)):
-                is_name = isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
-                if is_name and (body.statements_run is None or id(node) in body.statements_run):
-                    written[part.id] = node  # type: ignore[attr-defined]
-        elif isinstance(node, ast.stmt):
-            pending += list(ast.iter_child_nodes(node))[::-1]
+    for statement in statements_in(body.tree.body):
+        has_run = body.statements_run is None or id(statement) in body.statements_run
+        if isinstance(statement, DEFINITIONS):
+            written[statement.name] = statement
+        elif has_run and isinstance(statement, ast.AnnAssign | ast.Assign):
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            written |= dict.fromkeys(bound_names(*targets), statement)
     return ((n, tree) for n, tree in written.items() if n in body.members or n in body.annotations)
 
 

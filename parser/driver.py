@@ -28,9 +28,21 @@ from .source import note_importers
 from .source.bytecode import STARRED, Targets, assignment_targets
 from .source.site import being_defined, unwrap
 from .text import decoding, parse_tree, read_source
+from .walking import (
+    COMPREHENSIONS,
+    DEFINITIONS,
+    FUNCTIONS,
+    first_line,
+    split_attributes,
+    statements_in,
+    walk_syntax,
+)
 
 __all__ = [
+    "COMPREHENSIONS",
     "CROSSING",
+    "DEFINITIONS",
+    "FUNCTIONS",
     "POISON",
     "RULES",
     "STARRED",
@@ -61,6 +73,7 @@ __all__ = [
     "definitions_in",
     "diagnose",
     "distinct",
+    "first_line",
     "home_of",
     "host_evaluator",
     "is_in_signature",
@@ -77,6 +90,9 @@ __all__ = [
     "parse_tree",
     "public_member",
     "read_source",
+    "split_attributes",
+    "statements_in",
     "unsupported",
     "unwrap",
+    "walk_syntax",
 ]

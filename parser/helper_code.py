@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
+
+from .source.bytecode import family
 
 _ADDING = frozenset({"add", "append", "extend", "insert", "update"})
 _STORING_A_KEY = ("BUILD_MAP", "MAP_ADD", "STORE_SUBSCR")
@@ -19,18 +21,11 @@ def _instructions(code: CodeType) -> list[Any]:
     return [each for each in dis.get_instructions(code) if each.opname not in ignored]
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    pending = [code]
-    while pending:
-        yield (inner := pending.pop())
-        pending += (each for each in inner.co_consts if isinstance(each, CodeType))
-
-
 @lru_cache(maxsize=1024)
 def outer_names(code: CodeType) -> Mapping[str, tuple[bool, bool]]:
     """For each global and free name: whether it is read, other than to add to it, and assigned."""
     found: dict[str, tuple[bool, bool]] = {}
-    for inner in _nested(code):
+    for inner in family(code):
         listed = _instructions(inner)
         for this, following in zip(listed, listed[1:], strict=False):  # noqa: RUF007
             action, _, scope = this.opname.partition("_")
@@ -69,8 +64,8 @@ class Inspections(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def inspections(code: CodeType) -> Inspections:
-    listed = [each for inner in _nested(code) for each in _instructions(inner)]
-    names = frozenset(name for inner in _nested(code) for name in inner.co_names)
+    listed = [each for inner in family(code) for each in _instructions(inner)]
+    names = frozenset(name for inner in family(code) for name in inner.co_names)
     return Inspections(
         names,
         tuple(each.argval for each in listed if each.opname == "IMPORT_NAME"),

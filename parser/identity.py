@@ -12,6 +12,7 @@ from ..ir.expr import Expr, FloatImm, IntImm, Var, describe
 from ..ir.listener import RUNNING_HELPERS
 from ..ir.node import Node
 from ..ir.site import is_own_module
+from ..ir.traversal import pre_order
 from ..ir.types import PrimType
 from .helper_code import is_storing_a_key, tested_parameters
 
@@ -28,14 +29,10 @@ def is_run_time_number(value: object) -> bool:
 
 def holds_node(value: object) -> bool:
     """Whether `value` is a node, or a tuple or a list with one in it."""
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, Node):
-            return True
-        if isinstance(item, tuple | list):
-            pending += item
-    return False
+    if not isinstance(value, tuple | list):
+        return isinstance(value, Node)
+    parts = pre_order(value, lambda item: item if isinstance(item, tuple | list) else ())
+    return any(isinstance(part, Node) for part in parts)
 
 
 def _numbers_in(value: object) -> list[Any]:

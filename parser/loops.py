@@ -4,8 +4,14 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Mapping
+from functools import partial
+from operator import attrgetter
+from typing import Any
 
+from ..ir.traversal import reachable
+from .free_names import reads_in
 from .scope import Scope
+from .walking import walk_syntax
 
 
 class OpenLoop:
@@ -26,31 +32,21 @@ class OpenLoop:
         if self._first_reads is None:
             loop = self.syntax
             parts = [loop.test, *loop.body] if isinstance(loop, ast.While) else loop.body
-            reads = []
-            for node in (node for part in parts for node in ast.walk(part)):
-                if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
-                    reads.append(node.target)
-                elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-                    reads.append(node)
-            reads.sort(key=lambda node: (node.lineno, node.col_offset), reverse=True)
+            reads = sorted(reads_in(parts), key=attrgetter("lineno", "col_offset"), reverse=True)
+            through = partial(_read_by_call, scope)
             self._first_reads = {
-                each: node for node in reads for each in _read_through(node.id, scope)
+                each: node for node in reads for each in reachable([node.id], through)
             }
         return self._first_reads.get(name)
 
 
-def _read_through(name: str, scope: Scope) -> set[str]:
-    """`name` and, if it is a function that sees `scope`, the outer names that a call reads."""
-    found, pending = {name}, [name]
-    while pending:
-        entry = scope.find(pending.pop())
-        if not getattr(type(entry), "is_interpreted", False):
-            continue
-        closure = getattr(entry, "closure", entry)
-        if hasattr(closure, "tree") and scope in closure.scope.chain():
-            parts = list(ast.walk(closure.tree))
-            own = {part.arg for part in parts if isinstance(part, ast.arg)}
-            fresh = {part.id for part in parts if isinstance(part, ast.Name)} - own - found
-            found |= fresh
-            pending += fresh
-    return found
+def _read_by_call(scope: Scope, name: str) -> set[str]:
+    """If `name` is a function that sees `scope`, the outer names that a call of it reads."""
+    entry = scope.find(name)
+    is_interpreted = getattr(type(entry), "is_interpreted", False)
+    closure: Any = getattr(entry, "closure", entry) if is_interpreted else None
+    if not (hasattr(closure, "tree") and scope in closure.scope.chain()):
+        return set()
+    parts = list(walk_syntax([closure.tree]))
+    own = {part.arg for part in parts if isinstance(part, ast.arg)}
+    return {part.id for part in parts if isinstance(part, ast.Name)} - own

@@ -7,7 +7,9 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from ..ir.traversal import reachable
 from .free_names import bound_names, free_in
+from .walking import walk_syntax
 
 _MAKE_CONTAINERS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
 _GIVE_CONTAINERS = frozenset({"copy", "dict", "list", "set", "sorted", "split"})
@@ -45,12 +47,12 @@ def definitions_in(
     # A `*` import or an `exec` is passed over only if the text has no name yet for it to rebind.
     first_own = next((k for k, each in enumerate(statements) if _binds_own_name(each)), 0)
     unseen = [index for index in affecting.pop("*", ()) if index > first_own]
-    kept, pending = set(), [*definitions, *unseen]
-    while pending:
-        if (index := pending.pop()) not in kept:
-            kept.add(index)
-            for name in _names_used(statements[index]):
-                pending += affecting.pop(name, ())
+
+    def needs(index: int) -> Iterator[int]:
+        for name in _names_used(statements[index]):
+            yield from affecting.pop(name, ())
+
+    kept = reachable([*definitions, *unseen], needs)
     return ast.Module([statements[index] for index in sorted(kept)], [])
 
 
@@ -81,17 +83,16 @@ def _reached_by(statement: ast.stmt, functions: dict[str, ast.stmt]) -> tuple[se
     """The outer names that `statement` and its callees use, and the names they rebind or delete."""
     used: set[str] = set()
     rebound: set[str] = set()
-    pending = [statement]
-    while pending:
-        part = pending.pop()
-        fresh = free_in(_without_prints(part)) - used
-        used |= fresh
-        pending += (functions[name] for name in fresh & functions.keys())
-        for node in ast.walk(part):
-            if isinstance(node, ast.Global):
-                rebound.update(node.names)
-            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del):
-                rebound.add(node.id)
+
+    def callees(part: ast.stmt) -> Iterator[ast.stmt]:
+        used.update(names := free_in(_without_prints(part)))
+        return (functions[name] for name in names & functions.keys())
+
+    for node in walk_syntax(reachable([statement], callees)):
+        if isinstance(node, ast.Global):
+            rebound.update(node.names)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del):
+            rebound.add(node.id)
     return used, rebound
 
 

@@ -20,6 +20,7 @@ from ..ir.printer import shared_rules
 from ..ir.printer.rules import EXPRESSIONS, STATEMENTS
 from ..ir.python_values import as_data
 from ..ir.site import here
+from ..ir.traversal import pre_order
 from ..ir.types import BOOL, Type
 from .body import Body, Syntax
 from .decorating import decorate
@@ -186,12 +187,9 @@ def _print_enum(written: str, p: printer.Printer, member: Enum) -> printer.Doc:
 
 
 def _enums_of(classes: Iterable[type[Node]]) -> Iterator[type[Enum]]:
-    pending = [hint_of(cls, field.name) for cls in classes for field in cls.node_fields]
-    while pending:
-        hint = pending.pop()
-        pending += get_args(hint)
-        if isinstance(hint, EnumType):
-            yield cast(type[Enum], hint)
+    hints = (hint_of(cls, field.name) for cls in classes for field in cls.node_fields)
+    parts = (part for hint in hints for part in pre_order(hint, get_args))
+    return (cast(type[Enum], part) for part in parts if isinstance(part, EnumType))
 
 
 def register_language(name: str, base: object = None, /, **members: Any) -> Any:

@@ -56,7 +56,7 @@ def names_bound_by_magic(command: str) -> list[str]:
     if syntax_error(code := code.strip()):  # It has options, or is another magic.
         return [*names, *re.findall(r"\w+|\*", code)]
     with warnings.catch_warnings(action="ignore"):
-        return [*names, *(name for each in ast.parse(code).body for name in bound_names(each))]
+        return [*names, *bound_names(ast.parse(code))]
 
 
 class MaskedCell:

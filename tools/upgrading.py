@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ..ir.display.diagnostics import DiagnosticError
 from ..ir.display.terminal import escaped
+from ..ir.traversal import reachable
 from .cells import split_lines
 from .codemod import upgrade_cells, upgrade_text
 from .codemod.context import Imports
@@ -166,7 +167,6 @@ def _groups(plans: dict[object, Plan]) -> Iterator[list[Plan]]:
                 linked[other].append(key)
     left = dict(plans)
     for first in plans:
-        group = [left.pop(first)] if first in left else []
-        for plan in group:
-            group += [left.pop(key) for key in linked[plan.identity] if key in left]
-        yield sorted(group, key=lambda plan: -len(plan.follows))
+        if first in left:
+            group = map(left.pop, reachable([first], linked.__getitem__))
+            yield sorted(group, key=lambda plan: -len(plan.follows))

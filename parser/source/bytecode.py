@@ -8,6 +8,7 @@ import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
 from itertools import islice, pairwise
+from operator import attrgetter
 from types import CodeType, FrameType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -96,6 +97,8 @@ def interactive_lines(code: CodeType) -> list[str]:
 
 Position = tuple[int, int, int, int]
 """Line, column, end line and end column, as in `ast`. Unknown columns are -1."""
+
+position_of = attrgetter("lineno", "col_offset", "end_lineno", "end_col_offset")
 
 
 class Fact(NamedTuple):

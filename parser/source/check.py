@@ -14,16 +14,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import CodeType, FunctionType
 from typing import Any
 
+from ..free_names import parameters_of
 from ..text import compile_quietly
+from ..walking import split_attributes
 from .bytecode import (
     POSTPONED_ANNOTATIONS,
     Fact,
-    Position,
     annotator,
     facts,
     facts_by_line,
     has_borrowed_annotations,
     has_columns,
+    position_of,
     written_name,
 )
 from .freshness import load_of
@@ -31,6 +33,7 @@ from .rewriting import is_rewritten, keeps_what_is_written, stays_in_place
 from .site import Site
 from .texts import UNREADABLE, Scope, Text, runs_inside
 
+_Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _MOVABLE = ("attribute", "call")
 
 
@@ -77,17 +80,14 @@ def unverifiable(node: Scope | ast.Module, site: Site) -> list[ast.AST]:
 
 def gives(syntax: ast.expr, value: object, namespace: Mapping[str, Any]) -> bool:
     """Whether the syntax is a literal or a dotted name that is seen to stand for the value."""
-    attributes = []
-    while isinstance(syntax, ast.Attribute):
-        attributes.append(syntax.attr)
-        syntax = syntax.value
-    if not isinstance(syntax, ast.Name):
+    root, attributes = split_attributes(syntax)
+    if not isinstance(root, ast.Name):
         try:
             return not attributes and repr(ast.literal_eval(syntax)) == repr(value)
         except (TypeError, ValueError):
             return False
-    found = namespace.get(syntax.id, getattr(builtins, syntax.id, syntax))
-    for name in reversed(attributes):
+    found = namespace.get(root.id, getattr(builtins, root.id, syntax))
+    for name in attributes:
         found = getattr(found, "__dict__", {}).get(name, syntax)
     return found is value
 
@@ -171,21 +171,17 @@ def _annotation_code(site: Site) -> list[CodeType]:
     return [annotate.__code__] if annotate and own else []
 
 
-def _annotations(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> dict[str, ast.expr]:
-    given = node.args
-    every = *given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg
-    found = {each.arg: each.annotation for each in every if each and each.annotation}
+def _annotations(node: _Function) -> dict[str, ast.expr]:
+    found = {each.arg: each.annotation for each in parameters_of(node) if each.annotation}
     returns = getattr(node, "returns", None)
     return {**found, "return": returns} if returns else found
 
 
-def _defaults(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> list[ast.expr]:
+def _defaults(node: _Function) -> list[ast.expr]:
     return [*node.args.defaults, *filter(None, node.args.kw_defaults)]
 
 
-def _strings_agree(
-    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, function: FunctionType
-) -> bool:
+def _strings_agree(node: _Function, function: FunctionType) -> bool:
     """The function itself knows which annotations it has, and the text of those not evaluated."""
     postponed = function.__code__.co_flags & POSTPONED_ANNOTATIONS
     if has_borrowed_annotations(function) or (not postponed and annotator(function)):
@@ -214,9 +210,7 @@ def _reads_as(string: str, annotation: ast.expr) -> bool:
         return False
 
 
-def _defaults_agree(
-    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, function: FunctionType
-) -> bool:
+def _defaults_agree(node: _Function, function: FunctionType) -> bool:
     """Literal defaults are folded into one tuple, which has no position of its own."""
     written = _defaults(node)
     values = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
@@ -239,7 +233,7 @@ def _facts_in(codes: Iterable[CodeType], parts: list[ast.expr], margin: int) -> 
     for code in codes:
         by_line = facts_by_line(code)
         for part in parts:
-            place = _place(part)
+            place = position_of(part)
             for line in range(place[0], place[2] + 1):
                 found += [
                     fact
@@ -251,10 +245,6 @@ def _facts_in(codes: Iterable[CodeType], parts: list[ast.expr], margin: int) -> 
 
 
 # Comparing facts
-
-
-def _place(node: Any) -> Position:
-    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
 
 
 def _key(fact: Fact) -> tuple[object, ...]:

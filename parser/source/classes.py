@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from ..free_names import mangled
 from .bytecode import OPTIMIZED, family
 from .check import gives
 from .freshness import Doubt, doubt_about_file, load_of, noted
@@ -106,7 +107,7 @@ def _verdicts(cls: type, node: ast.ClassDef, namespace: dict[str, Any]) -> Itera
     is_plain = not (node.decorator_list or node.bases or node.keywords)  # Nothing changes members.
     for statement in node.body:
         if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
-            name, written = _mangled(statement.target.id, node), statement.annotation
+            name, written = mangled(statement.target.id, node.name), statement.annotation
             annotated.append(name)
             kept = annotations.get(name)
             yield kept == ast.unparse(written) or gives(written, kept, namespace) or None
@@ -116,10 +117,10 @@ def _verdicts(cls: type, node: ast.ClassDef, namespace: dict[str, Any]) -> Itera
         else:
             is_inert = isinstance(statement, ast.Pass | ast.FunctionDef | ast.AsyncFunctionDef)
             yield is_inert or isinstance(getattr(statement, "value", None), ast.Constant) or None
-            bound.add(_mangled(getattr(statement, "name", ""), node))
+            bound.add(mangled(getattr(statement, "name", ""), node.name))
             continue
         for target in targets:
-            name = _mangled(getattr(target, "id", ""), node)
+            name = mangled(getattr(target, "id", ""), node.name)
             bound.add(name)
             if statement.value is None:
                 continue
@@ -137,8 +138,3 @@ def _verdicts(cls: type, node: ast.ClassDef, namespace: dict[str, Any]) -> Itera
     bases = [base for base in cls.__bases__ if base is not object or node.bases]
     pairs = zip(node.bases, bases, strict=False)
     yield (len(bases) == len(node.bases) and all(gives(*each, namespace) for each in pairs)) or None
-
-
-def _mangled(name: str, node: ast.ClassDef) -> str:
-    is_private = name.startswith("__") and not name.endswith("__") and node.name.strip("_")
-    return f"_{node.name.lstrip('_')}{name}" if is_private else name

@@ -7,8 +7,9 @@ from contextlib import suppress
 from types import CodeType
 
 from ...ir.span import Source
+from ..walking import first_line
 from .freshness import from_lines, read_file
-from .texts import UNREADABLE, first_line, parsed
+from .texts import UNREADABLE, parsed
 
 
 def cells(path: str, code: CodeType) -> Iterator[Source]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from types import CodeType
 
-from .bytecode import Fact, facts
+from .bytecode import Fact, facts, position_of
 from .texts import Scope, Text
 
 _VARIABLES = ("load", "store", "delete")
@@ -26,7 +26,7 @@ def is_rewritten(text: Text, node: Scope, code: CodeType) -> bool:
 
 def keeps_what_is_written(written: list[Fact], running: list[Fact], node: Scope) -> bool:
     """Whether the running code has every name and every literal of the text, wherever they are."""
-    literals = {_place(each) for each in ast.walk(node) if isinstance(each, ast.Constant)}
+    literals = {position_of(each) for each in ast.walk(node) if isinstance(each, ast.Constant)}
     kept = {fact.value for fact in running}
     return all(
         fact.value in kept
@@ -37,7 +37,7 @@ def keeps_what_is_written(written: list[Fact], running: list[Fact], node: Scope)
 
 def stays_in_place(written: list[Fact], running: list[Fact], node: Scope) -> bool:
     """Whether each literal and operator is where the text has it, and nothing is anywhere else."""
-    places = {_place(each) for each in ast.walk(node) if hasattr(each, "end_col_offset")}
+    places = {position_of(each) for each in ast.walk(node) if hasattr(each, "end_col_offset")}
     ends = {place[2:] for place in places} | {fact.position[2:] for fact in written}
     present = set(running)
     return all(
@@ -45,7 +45,3 @@ def stays_in_place(written: list[Fact], running: list[Fact], node: Scope) -> boo
         for fact in written
         if fact.kind in ("constant", "operator") and fact.position in places
     ) and all(at[2:] in ends for _, _, at in running if at[3] > 0)
-
-
-def _place(node: ast.AST) -> tuple[int, ...]:
-    return tuple(getattr(node, f) for f in ("lineno", "col_offset", "end_lineno", "end_col_offset"))

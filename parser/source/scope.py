@@ -9,9 +9,11 @@ from collections.abc import Iterable, Set
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
+from ..free_names import body_of, bound_names, mangled, parameters_of
+from ..walking import FUNCTIONS, SCOPES, first_line, walk_syntax
 from .bytecode import OPTIMIZED, annotator, family, read_locals, written_name
 from .site import Site, unwrap
-from .texts import NAMED_SCOPES, Path, Scope, Text, first_line
+from .texts import Path, Scope, Text
 
 _SEPARATORS = bytes(byte if chr(byte).isalnum() or byte == 95 else 32 for byte in range(256))
 # Only what is surely a comment, and not the tail of a string.
@@ -93,7 +95,7 @@ def _mentioned(text: Text, node: Scope) -> frozenset[str]:
 
 def _header(text: Text, node: Scope) -> str:
     """The text of a definition up to its body."""
-    first = node.body[0] if isinstance(node.body, list) else node.body
+    first = body_of(node)[0]
     before, newline, last = text.segment(node.lineno, first.lineno).rpartition("\n")
     return before + newline + last[: text.source.column(first.lineno, first.col_offset) - 1]
 
@@ -118,11 +120,7 @@ def _spellings(text: Text, words: Set[str], path: Path, site: Site) -> dict[str,
     if not private:
         return {}
     owner = _innermost_class(path)
-    spellings = {
-        word: f"_{owner}{word}"
-        for word in private
-        if owner and word.startswith("__") and not word.endswith("__")
-    }
+    spellings = {word: spelt for word in private if (spelt := mangled(word, owner)) != word}
     if "marimo" in sys.modules:
         for code in family(site.root):
             for name in (*code.co_names, *code.co_freevars, *code.co_varnames):
@@ -182,7 +180,7 @@ def _as_variables(text: Text, node: Scope, words: Set[str]) -> Set[str]:
     if not whole.isascii():
         return words
     header, parameters = "", set[str]()
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+    if isinstance(node, FUNCTIONS):
         header = _header(text, node)
         parameters = {each.arg for each in node.args.args}
 
@@ -293,29 +291,16 @@ def _bindings(text: Text, scope: Scope) -> _Bindings:
     known: _Bindings | None = text.memo.get(("bindings", scope))
     if known is not None:
         return known
-    bound: set[str] = set()
-    declared: dict[type, set[str]] = {ast.Global: set(), ast.Nonlocal: set()}
+    local = set(bound_names(*body_of(scope)))
     if not isinstance(scope, ast.ClassDef):
-        bound.update(each.arg for each in ast.iter_child_nodes(scope.args) if type(each) is ast.arg)
-    pending: list[ast.AST] = [*scope.body] if isinstance(scope.body, list) else [scope.body]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Name):
-            if not isinstance(node.ctx, ast.Load):
-                bound.add(node.id)
-        elif isinstance(node, ast.Global | ast.Nonlocal):
+        local.update(each.arg for each in parameters_of(scope))
+    declared: dict[type, set[str]] = {ast.Global: set(), ast.Nonlocal: set()}
+    for node in walk_syntax(body_of(scope), without=(ast.expr,), closed=SCOPES):
+        if isinstance(node, ast.Global | ast.Nonlocal):
             declared[type(node)].update(node.names)
-        elif isinstance(node, ast.alias):
-            bound.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(node, NAMED_SCOPES):
-            bound.add(node.name)
-        elif isinstance(node, ast.comprehension):
-            pending += [node.iter, *node.ifs]
-        elif not isinstance(node, ast.Lambda):
-            if isinstance(node, ast.ExceptHandler | ast.MatchAs | ast.MatchStar | ast.MatchMapping):
-                bound.add(getattr(node, "name", None) or getattr(node, "rest", None) or "")
-            pending += ast.iter_child_nodes(node)
-    local = bound - declared[ast.Global] - declared[ast.Nonlocal]
+        elif isinstance(node, ast.Delete):  # That too makes a name local.
+            local.update(each.id for each in node.targets if isinstance(each, ast.Name))
+    local -= declared[ast.Global] | declared[ast.Nonlocal]
     known = text.memo["bindings", scope] = _Bindings(
         frozenset(local), frozenset(declared[ast.Global])
     )

@@ -14,13 +14,13 @@ from typing import Any
 
 from ...ir.span import Source
 from ..text import compile_quietly
+from ..walking import DEFINITIONS, first_line
 from .bytecode import POSTPONED_ANNOTATIONS, family, written_name
 
 Scope = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda
 Path = tuple[Scope, ...]
 """A definition, last, after those that enclose it."""
 
-NAMED_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 # A tree takes about a hundred times the memory of its text, and slows every full collection.
@@ -112,7 +112,7 @@ class Text:
         path: Path = ()
         statement = _statement_at(self.tree.body, line)
         while statement is not None:
-            if isinstance(statement, NAMED_SCOPES):
+            if isinstance(statement, DEFINITIONS):
                 path += (statement,)
                 # A decorator that an import hook puts on top has the line of the definition.
                 if line in (first_line(statement), statement.lineno):
@@ -165,12 +165,6 @@ def runs_inside(code: CodeType, node: Any) -> bool:
     # In 3.12 a lambda that returns a constant has no columns.
     is_constant = isinstance(node.body, ast.Constant) and len(code.co_code) == 4
     return is_constant and repr(node.body.value) == repr(code.co_consts[-1])
-
-
-def first_line(node: Scope) -> int:
-    """The line that code objects record: that of the first decorator, if there is one."""
-    decorators = [] if isinstance(node, ast.Lambda) else node.decorator_list
-    return decorators[0].lineno if decorators else node.lineno
 
 
 def _statement_at(block: list[ast.stmt], line: int) -> ast.stmt | None:

@@ -17,10 +17,11 @@ from typing import Any
 
 from ...ir.span import Source
 from ..text import compile_quietly
+from ..walking import DEFINITIONS, first_line, statements_in
 from .bytecode import written_name
 from .freshness import from_lines, load_of, note_importers, noted
 from .site import Site
-from .texts import NAMED_SCOPES, UNREADABLE, first_line
+from .texts import UNREADABLE
 
 _received: dict[tuple[str, str], Source] = {}
 
@@ -75,10 +76,8 @@ def _definitions_using(module: str, text: str) -> str:
     kept = [""] * len(lines)
     with suppress(*UNREADABLE):
         for statement in compile_quietly(text, ast.PyCF_ONLY_AST).body:
-            if any(isinstance(each, NAMED_SCOPES) for each in ast.walk(statement)):
-                is_named = isinstance(statement, NAMED_SCOPES)
-                start = first_line(statement) if is_named else statement.lineno
-                own = slice(start - 1, statement.end_lineno)
+            if any(isinstance(each, DEFINITIONS) for each in statements_in([statement])):
+                own = slice(first_line(statement) - 1, statement.end_lineno)
                 if not members.isdisjoint(re.findall(r"\.(\w+)", "\n".join(lines[own]))):
                     kept[own] = lines[own]
     return "\n".join(kept).rstrip()

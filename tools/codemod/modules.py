@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...parser.driver import DEFINITIONS, split_attributes, statements_in
 from .facts import MAKES_SCRIPT, member_of
 from .tables import comes_with_star
 
@@ -31,19 +32,20 @@ class _Exports:
     names: dict[str, str | None] = field(default_factory=dict)
     stars: list[str] = field(default_factory=list)
 
-    def read(self, statements: Iterable[ast.AST], is_fallback: bool = False) -> None:
-        for node in statements:
+    def read(self, statements: Iterable[ast.stmt]) -> None:
+        fallbacks: set[ast.stmt] = set()
+        for node in statements_in(statements):
+            is_fallback = node in fallbacks
             if isinstance(node, ast.Import | ast.ImportFrom):
                 for alias in node.names:
                     self._import(node, alias, is_fallback)
             elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
                 for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                     self._assign(target, node.value, is_fallback)
-            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            elif isinstance(node, DEFINITIONS):
                 self._bind(node.name, None, is_fallback)
-            elif not isinstance(node, ast.expr):
-                is_handler = isinstance(node, ast.ExceptHandler)
-                self.read(ast.iter_child_nodes(node), is_fallback or is_handler)
+            for handler in getattr(node, "handlers", ()):
+                fallbacks.update(statements_in(handler.body))
 
     def _import(
         self, node: ast.Import | ast.ImportFrom, alias: ast.alias, is_fallback: bool
@@ -71,14 +73,10 @@ class _Exports:
             self.names[name] = path
 
     def path(self, value: ast.expr) -> str | None:
-        suffix = ""
-        if isinstance(value, ast.Call):  # It may be a decorator with its arguments.
-            value, suffix = value.func, "()"
-        while isinstance(value, ast.Attribute):
-            suffix = f".{value.attr}{suffix}"
-            value = value.value
-        start = self.names.get(value.id) if isinstance(value, ast.Name) else None
-        return start and start + suffix
+        is_call = isinstance(value, ast.Call)  # It may be a decorator with its arguments.
+        root, attributes = split_attributes(value.func if isinstance(value, ast.Call) else value)
+        start = self.names.get(root.id) if isinstance(root, ast.Name) else None
+        return start and ".".join([start, *attributes]) + "()" * is_call
 
 
 class Modules:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import libcst as cst
 
+from ...ir.traversal import reachable
 from . import syntax
 from .context import Context
 from .facts import Facts, Kind
@@ -18,15 +19,15 @@ _TAKE_REGIONS = frozenset({"reads", "writes", "match_buffer", "realize", "attr",
 
 def note_loads(facts: Facts, node: cst.CSTNode) -> None:
     """Record the slices that this expression or statement of a script uses as values."""
-    pending = list(_values(facts, node))
-    is_stored = _is_store(node)
-    while pending:
-        value = facts.follow(pending.pop())
+
+    def alternatives(value: cst.BaseExpression) -> list[cst.BaseExpression]:
+        value = facts.follow(value)
         if isinstance(value, cst.List | cst.Tuple):
-            pending += [item.value for item in value.elements]
-        elif isinstance(value, cst.IfExp):
-            pending += [value.body, value.orelse]
-        elif isinstance(value, cst.Subscript) and _slices_buffer(facts, value, is_stored):
+            return [item.value for item in value.elements]
+        return [value.body, value.orelse] if isinstance(value, cst.IfExp) else []
+
+    for value in map(facts.follow, reachable(_values(facts, node), alternatives)):
+        if isinstance(value, cst.Subscript) and _slices_buffer(facts, value, _is_store(node)):
             facts.vector_loads.add(value)
             facts.kinds[value] = Kind.SCALAR
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from ...ir.traversal import reachable
 from ...script.old_spellings import new_dtype
 from . import targets
 from .context import Context
@@ -80,29 +81,23 @@ class Strings:
 
 
 def _keys(facts: Facts, attributes: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
-    """The keys of an expression that builds a dictionary, or the expression if it is one key."""
-    pending, seen = [attributes], set()
-    while pending:
-        node = facts.follow(pending.pop())
-        if node in seen:
-            continue
-        seen.add(node)
-        match node:
-            case cst.Dict():
-                pending += [
-                    item.key if isinstance(item, cst.DictElement) else item.value
-                    for item in node.elements
-                ]
-            case cst.BinaryOperation(operator=cst.BitOr()):
-                pending += [node.left, node.right]
-            case cst.IfExp():
-                pending += [node.body, node.orelse]
-            case cst.Call():
-                helper = facts.uses.get(node.func)
-                pending += helper.results if helper else []
-                pending += [item.value for item in node.args if not item.keyword]
-            case _:
-                yield node
+    """An expression that builds a dictionary or is one key, and those that give it its keys."""
+    found = reachable([attributes], lambda node: _merged_from(facts, facts.follow(node)))
+    return map(facts.follow, found)
+
+
+def _merged_from(facts: Facts, node: cst.BaseExpression) -> list[cst.BaseExpression]:
+    match node:
+        case cst.Dict():
+            return [x.key if isinstance(x, cst.DictElement) else x.value for x in node.elements]
+        case cst.BinaryOperation(operator=cst.BitOr()):
+            return [node.left, node.right]
+        case cst.IfExp():
+            return [node.body, node.orelse]
+        case cst.Call():
+            results = helper.results if (helper := facts.uses.get(node.func)) else []
+            return [*results, *(item.value for item in node.args if not item.keyword)]
+    return []
 
 
 def _first_text(node: cst.BaseExpression) -> cst.CSTNode:

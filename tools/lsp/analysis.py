@@ -14,12 +14,13 @@ from ...ir.module import IRModule
 from ...ir.site import TextOrigin
 from ...ir.span import Source, Span
 from ...ir.tirx.nodes import PrimFunc
-from ...parser.driver import Restricted, Scope, distinct, parse_text
+from ...ir.traversal import reachable
+from ...parser.driver import FUNCTIONS, Restricted, Scope, distinct, parse_text
 from ...script.environment import PACKAGES, PREDEFINED
 from ...script.ir import ir_module
 from ..checking import is_python
 from ..static.evaluation import Careful, Outcome, evaluate
-from ..static.names import FUNCTIONS, is_decorated
+from ..static.names import is_decorated
 from ..static.outline import Definition, Outline, mentions_language
 from ..static.uncalled import instantiated
 from .facts import Fact, Recorder
@@ -62,11 +63,7 @@ class Entry:
 
     def _needed(self, names: Iterable[str]) -> list[str]:
         """These members and all that they need, in the order of the text."""
-        found, pending = set(), [*names, *self._in_frame]
-        while pending:
-            if (name := pending.pop()) not in found:
-                found.add(name)
-                pending += self._uses[name]
+        found = reachable([*names, *self._in_frame], self._uses.__getitem__)
         return sorted(found, key=lambda name: self.members[name].lineno)
 
     def check(self, results: Results) -> None:

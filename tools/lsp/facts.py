@@ -14,12 +14,10 @@ from ...ir.tirx.nodes import Buffer, SBlockRealize, TensorRegion
 from ...ir.traversal import walk
 from ...ir.types import PrimType
 from ...parser import Binding
-from ...parser.driver import Evaluator, ModuleReference
+from ...parser.driver import COMPREHENSIONS, Evaluator, ModuleReference, walk_syntax
 from ...script.relax.dialect import RelaxDialect
 from ..static.recovery import Check
 from ..static.stand_ins import UNKNOWN_NAME
-
-_OWN_SCOPES = (ast.stmt, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 class Fact(NamedTuple):
@@ -41,12 +39,7 @@ class _Sighting(NamedTuple):
 
 
 def _parts(syntax: ast.AST) -> Iterator[ast.AST]:
-    pending = [syntax]
-    while pending:
-        yield (node := pending.pop())
-        pending += (
-            part for part in ast.iter_child_nodes(node) if not isinstance(part, _OWN_SCOPES)
-        )
+    return walk_syntax([syntax], without=(ast.stmt, ast.Lambda, *COMPREHENSIONS))
 
 
 def _is_target(node: ast.AST) -> bool:

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from ...ir.display.diagnostics import Diagnostic, Fix, Note
 from ...ir.site import TextOrigin
 from ...ir.span import Source, Span
-from ..static.names import Placed, StaticScope, first_line, is_decorated, text_of
+from ...parser.driver import first_line
+from ..static.names import Placed, StaticScope, is_decorated, text_of
 from .facts import Fact
 
 

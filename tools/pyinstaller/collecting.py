@@ -6,9 +6,10 @@ import ast
 import builtins
 import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from ...ir.traversal import reachable
 
 _PACKAGE = Path(__file__).parents[2]
 _FOLDERS = ("capture", "exchange", "ir", "parser", "runtime", "script")
@@ -38,26 +39,19 @@ def _is_ours(module: Any) -> bool:
     return str(module.identifier).partition(".")[0] == "irloom"
 
 
-def _modules_with_definitions(graph: Any) -> Iterator[Any]:
+def _modules_with_definitions(graph: Any) -> list[Any]:
     """The modules that import irloom directly, or indirectly and use a decorator.
 
     The rest of an application's source stays out of the bundle.
     """
-    pending = [module for module in graph.iter_graph() if _is_ours(module)]
-    seen = {module.identifier for module in pending}
-    chosen = {}
-    while pending:
-        imported = pending.pop()
-        for module in graph.incoming(imported):
-            if module is None or _is_ours(module) or not _has_source(module):
-                continue
-            is_new = module.identifier not in seen
-            if _is_ours(imported) or (is_new and _has_decorator(module.filename)):
-                chosen[module.identifier] = module
-            if is_new:
-                seen.add(module.identifier)
-                pending.append(module)
-    return iter(chosen.values())
+
+    def importers(imported: Any) -> list[Any]:
+        found = filter(None, graph.incoming(imported))
+        return [module for module in found if not _is_ours(module) and _has_source(module)]
+
+    direct = {each for ours in filter(_is_ours, graph.iter_graph()) for each in importers(ours)}
+    indirect = (each for each in reachable(direct, importers) if each not in direct)
+    return [*direct, *(each for each in indirect if _has_decorator(each.filename))]
 
 
 def _has_source(module: Any) -> bool:

@@ -27,6 +27,7 @@ from ...parser.driver import (
     Poisoned,
     call_error,
     parameters_of,
+    split_attributes,
 )
 from .doubts import ABOUT_NAMES, Doubts, give_up
 from .opaque import OPAQUE, holds_opaque, parts_of
@@ -196,9 +197,7 @@ class Guards:
 
     def _may_be_guessed(self) -> bool:
         """Whether a stand-in may have gone into the owner of the attribute being evaluated."""
-        root = _cursor().syntax
-        while isinstance(root, ast.Attribute):
-            root = root.value
+        root, _ = split_attributes(_cursor().syntax)
         is_plain = isinstance(root, ast.Name) and root.id not in self.doubts.names
         return self.doubts.is_doubtful and (not is_plain or self.doubtful_calls > 0)
 

@@ -16,9 +16,16 @@ from typing import Any
 from ...ir.display.diagnostics import DiagnosticError
 from ...ir.site import TextOrigin, is_own_module
 from ...parser import Namespace, Template, decorate
-from ...parser.driver import bound_names, languages_in, parse_tree, public_member, read_source
+from ...parser.driver import (
+    DEFINITIONS,
+    bound_names,
+    languages_in,
+    parse_tree,
+    public_member,
+    read_source,
+)
 from ...script.environment import PACKAGES, Package
-from .names import SCOPES, File, StaticScope
+from .names import File, StaticScope
 from .opaque import OPAQUE
 
 _BEING_READ: set[tuple[str, str]] = set()
@@ -61,7 +68,7 @@ class Module(Namespace):
         statements = [binder.statement for binder in scope.binders[name]]
         if any(map(_registers_language, statements)):
             return NotInstalled()
-        if any(isinstance(statement, SCOPES) for statement in statements):
+        if any(isinstance(statement, DEFINITIONS) for statement in statements):
             return OPAQUE
         found = scope.look_up(name, len(scope.statements), OPAQUE)
         return found if _is_of_a_language(found) else OPAQUE

@@ -12,14 +12,21 @@ from ...ir.data import Data
 from ...ir.node import Node
 from ...ir.site import TextOrigin
 from ...parser import Binding, Deferred, Inline, Namespace, Template
-from ...parser.driver import Scope, bound_names, host_evaluator
+from ...parser.driver import (
+    FUNCTIONS,
+    Scope,
+    bound_names,
+    first_line,
+    host_evaluator,
+    parameters_of,
+    statements_in,
+    walk_syntax,
+)
 from ...script.meta import MetaVar
 from .evaluation import UNKNOWN, Careful, evaluate, uncertain
 from .opaque import OPAQUE
 
 Block = Sequence[tuple[ast.stmt, TextOrigin]]
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-SCOPES = (*FUNCTIONS, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _MOST_IMPORTS = 20
 """Of one name, that are compared at each of its uses."""
@@ -49,7 +56,7 @@ class File:
         texts = [source.text for source in {origin.source for _, origin in block}]
         self.is_for_tvm = any(re.search(r"^[^#\n]*?\b(from|import) tvm\b", t, re.M) for t in texts)
         if any(map(_MAY_REBIND.search, texts)):
-            for node in (node for placed in _suspects(block) for node in ast.walk(placed)):
+            for node in walk_syntax(_suspects(block)):
                 if isinstance(node, ast.Global | ast.Nonlocal):
                     self.volatile.update(node.names)
                 self.is_open |= _binds_unseen_names(node)
@@ -60,10 +67,6 @@ def _suspects(block: Block) -> Iterator[ast.stmt]:
     for statement, origin in block:
         if _MAY_REBIND.search(text_of(statement, origin)):
             yield statement
-
-
-def first_line(statement: ast.stmt) -> int:
-    return min(part.lineno for part in (statement, *getattr(statement, "decorator_list", ())))
 
 
 def text_of(statement: ast.stmt, origin: TextOrigin) -> str:
@@ -82,41 +85,9 @@ class Placed(NamedTuple):
     """Whether it runs exactly once, being in no branch or loop."""
 
 
-def statements_in(block: Block) -> Iterator[Placed]:
-    """The statements of one scope in text order, nested ones included."""
-    pending = [(statement, origin, True) for statement, origin in reversed(block)]
-    position = 0
-    while pending:
-        statement, origin, is_direct = pending.pop()
-        yield Placed(statement, origin, position, is_direct)
-        position += 1
-        if not isinstance(statement, SCOPES):
-            pending += [(inner, origin, False) for inner in reversed(_inner_statements(statement))]
-
-
-def _inner_statements(statement: ast.AST) -> list[ast.stmt]:
-    found = []
-    for child in ast.iter_child_nodes(statement):
-        if isinstance(child, ast.stmt):
-            found.append(child)
-        elif isinstance(child, ast.ExceptHandler | ast.match_case):
-            found += child.body
-    return found
-
-
-def _names_bound_by(statement: ast.stmt) -> list[str]:
-    """The names that the statement binds itself, and not through the statements in it."""
-    if isinstance(statement, SCOPES) or not _inner_statements(statement):
-        return bound_names(statement)
-    names: list[str] = []
-    for child in ast.iter_child_nodes(statement):
-        if isinstance(child, ast.ExceptHandler | ast.match_case):
-            parts = ast.walk(child.pattern) if isinstance(child, ast.match_case) else [child]
-            held = (getattr(part, "name", None) or getattr(part, "rest", None) for part in parts)
-            names += filter(None, held)
-        elif not isinstance(child, ast.stmt):
-            names += bound_names(child)
-    return names
+def _placed(block: Block) -> list[Placed]:
+    found = ((each, origin, top) for top, origin in block for each in statements_in([top]))
+    return [Placed(each, origin, k, each is top) for k, (each, origin, top) in enumerate(found)]
 
 
 class StaticScope:
@@ -127,20 +98,20 @@ class StaticScope:
         self.predefined: Any = outer.scope.predefined if isinstance(outer, View) else outer
         self.file = file
         self.is_class = isinstance(owner, ast.ClassDef)
-        self.statements = list(statements_in(block))
+        self.statements = _placed(block)
         self.is_open = owner is None and file.is_open
         """Whether code that cannot be read, such as a `*` import, may bind any name."""
         self.binders: dict[str, list[Placed]] = {}
         self._values: dict[tuple[int, str], Any] = {}
         for placed in self.statements:
-            names: Collection[str] = _names_bound_by(placed.statement)
+            names: Collection[str] = bound_names(placed.statement, without=(ast.stmt,))
             if "*" in names and isinstance(placed.statement, ast.ImportFrom):
                 names = file.importer.star_names(placed.statement)
                 self.is_open |= "*" in names
             for name in names:
                 self.binders.setdefault(name, []).append(placed)
-        arguments = ast.walk(owner.args) if isinstance(owner, FUNCTIONS) else ()
-        self._parameters = {node.arg for node in arguments if isinstance(node, ast.arg)}
+        arguments = parameters_of(owner) if isinstance(owner, FUNCTIONS) else ()
+        self._parameters = {each.arg for each in arguments}
         self._parameters |= {each.name for each in getattr(owner, "type_params", ())}
 
     def trace(self, name: str, position: int | None) -> tuple[StaticScope, list[Placed]] | bool:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
+from ...ir.traversal import pre_order
 from ...parser.driver import Poisoned
 from ...script.meta import MetaVar
 
@@ -26,17 +27,15 @@ OPAQUE: Any = Opaque()
 
 def parts_of(value: object) -> Iterator[Any]:
     """`value`, and what it holds in Python's containers at any depth."""
-    pending, seen = [value], set()
-    while pending:
-        item = pending.pop()
-        yield item
-        if isinstance(item, tuple | list | set | frozenset | dict) and id(item) not in seen:
-            seen.add(id(item))
-            pending += item.values() if isinstance(item, dict) else item
-        elif type(item) is slice:
-            pending += item.start, item.stop, item.step
-        elif type(item) is MetaVar:
-            pending.append(item.value)
+    return pre_order(value, _members)
+
+
+def _members(item: object) -> Sequence[object]:
+    if isinstance(item, tuple | list | set | frozenset | dict):
+        return list(item.values() if isinstance(item, dict) else item)
+    if type(item) is slice:
+        return item.start, item.stop, item.step
+    return (item.value,) if type(item) is MetaVar else ()
 
 
 def holds_opaque(value: object) -> bool:

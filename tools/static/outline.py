@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -12,13 +12,21 @@ from ...ir.display.diagnostics import Diagnostic, DiagnosticError, Note
 from ...ir.site import TextOrigin
 from ...ir.span import Source, Span
 from ...parser import Binding, Inline, Template
-from ...parser.driver import ClassBody, Closure, is_program, language_named, parse_tree
+from ...parser.driver import (
+    DEFINITIONS,
+    ClassBody,
+    Closure,
+    is_program,
+    language_named,
+    parse_tree,
+    split_attributes,
+)
 from ...script import tirx
 from ...script.environment import PREDEFINED
 from ..cells import MaskedCell, has_other_language, names_bound_by_magic
 from .evaluation import Careful, Outcome, evaluate
 from .imports import Imports, NotInstalled
-from .names import SCOPES, File, Placed, StaticScope, is_decorated
+from .names import File, Placed, StaticScope, is_decorated
 from .opaque import OPAQUE
 from .recovery import Observer
 from .uncalled import expand, instantiated
@@ -147,22 +155,16 @@ class Outline:
         self._unseen.update(*map(names_bound_by_magic, masked.commands))
         return masked.text
 
-    def _search(self, top: StaticScope) -> None:
-        pending: list[tuple[StaticScope, Iterator[Placed]]] = [(top, iter(top.statements))]
-        while pending:
-            scope, statements = pending[-1]
-            for placed in statements:
-                statement = placed.statement
-                if _OLD_IMPORT in _imported_names(statement):
-                    self.problems += _old_import(scope, placed)
-                if is_decorated(statement) and (found := _definition(scope, placed)):
-                    self.definitions.append(found)
-                elif isinstance(statement, SCOPES) and _has_more_to_find(placed):
-                    inner = scope.inner(placed)
-                    pending.append((inner, iter(inner.statements)))
-                    break
-            else:
-                pending.pop()
+    def _search(self, scope: StaticScope) -> None:
+        """This recurses only on nested definitions, which Python limits to 100 levels."""
+        for placed in scope.statements:
+            statement = placed.statement
+            if _OLD_IMPORT in _imported_names(statement):
+                self.problems += _old_import(scope, placed)
+            if is_decorated(statement) and (found := _definition(scope, placed)):
+                self.definitions.append(found)
+            elif isinstance(statement, DEFINITIONS) and _has_more_to_find(placed):
+                self._search(scope.inner(placed))
 
 
 def _has_more_to_find(placed: Placed) -> bool:
@@ -204,11 +206,8 @@ def _definition(scope: StaticScope, placed: Placed) -> Definition | None:
 
 def _path_of(scope: StaticScope, placed: Placed, decorator: ast.expr) -> list[Any]:
     """The values of `a`, `a.b` and `a.b.c` in `@a.b.c(...)`. None is one that a language lacks."""
-    attributes: list[str] = []
-    root = decorator.func if isinstance(decorator, ast.Call) else decorator
-    while isinstance(root, ast.Attribute):
-        attributes.insert(0, root.attr)
-        root = root.value
+    head = decorator.func if isinstance(decorator, ast.Call) else decorator
+    root, attributes = split_attributes(head)
     if not isinstance(root, ast.Name):
         return [OPAQUE]
     entry = scope.look_up(root.id, placed.position, OPAQUE)

@@ -10,13 +10,23 @@ from typing import Any, Protocol
 
 from ...ir.node import Node
 from ...parser import Binding
-from ...parser.driver import POISON, Evaluator, Parser, Poisoned, Rule, Scope, bound_names, diagnose
+from ...parser.driver import (
+    COMPREHENSIONS,
+    POISON,
+    Evaluator,
+    Parser,
+    Poisoned,
+    Rule,
+    Scope,
+    bound_names,
+    diagnose,
+    walk_syntax,
+)
 from .doubts import Doubts
 from .guards import Guards
 from .opaque import OPAQUE
 
 _BLOCKS = (ast.If, ast.For, ast.While, ast.With)
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 class Observer(Protocol):
@@ -30,15 +40,6 @@ class Observer(Protocol):
 
     def at_value(self, check: Check, evaluator: Evaluator, syntax: ast.expr, value: object) -> None:
         """An expression has given `value`. Names among arguments are not reported."""
-
-
-def header_of(statement: ast.AST) -> Iterator[ast.AST]:
-    """The syntax of a statement, without that of the statements in it."""
-    pending = [statement]
-    while pending:
-        node = pending.pop()
-        yield node
-        pending += (part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.stmt))
 
 
 class Check(Doubts):
@@ -77,7 +78,8 @@ class Check(Doubts):
                 self.undecided.add(parser)
 
     def _statement(self, rule: Rule, evaluator: Evaluator, statement: ast.stmt) -> None:
-        names = [node for node in header_of(statement) if isinstance(node, ast.Name)]
+        header = walk_syntax([statement], without=(ast.stmt,))
+        names = [node for node in header if isinstance(node, ast.Name)]
         around = self.being_bound, self._running
         self._running = statement
         self.being_bound = [name.id for name in names if isinstance(name.ctx, ast.Store)]
@@ -128,8 +130,8 @@ class Check(Doubts):
         if isinstance(syntax, ast.Lambda):
             return OPAQUE
         scope = evaluator.scope
-        if isinstance(syntax, _COMPREHENSIONS):
-            targets = (name for each in syntax.generators for name in bound_names(each.target))
+        if isinstance(syntax, COMPREHENSIONS):
+            targets = bound_names(*(each.target for each in syntax.generators))
             scope = Scope(scope, dict.fromkeys(targets, POISON))
         around = evaluator.swap_scope(scope)
         try:
