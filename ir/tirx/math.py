@@ -15,9 +15,9 @@ from ..expr import Expr, FloatImm, IntImm
 from ..numbers import arith
 from ..numbers.convert import LARGEST_FLOAT, as_prim, cast, const, integer_range, unify
 from ..numbers.ieee import C_FUNCTIONS
-from ..numbers.scalar import And, Mod, Not, Select, Sub
-from ..types import BOOL, FLOAT32, INT32, PrimType, prim_type
-from .ops import Intrinsic, Meaning, Operands, type_of
+from ..numbers.scalar import NE, And, Mod, Not, Select, Sub
+from ..types import BOOL, FLOAT32, FLOAT64, INT32, PrimType, prim_type
+from .ops import Intrinsic, Meaning, Operands, ResultRule, type_of
 
 # fmt: off
 __all__ = [
@@ -37,7 +37,7 @@ OPERATORS: dict[Callable[..., Expr], Intrinsic] = {}
 
 
 def _operator(
-    meaning: Meaning | None, space: str = "tirx", result: Any = None, **more: Any
+    meaning: Meaning, space: str = "tirx", result: PrimType | ResultRule | None = None, **more: Any
 ) -> Callable[[_Function], _Function]:
     """Declare a pure operator with the name and the operands of the function below.
 
@@ -47,7 +47,7 @@ def _operator(
     def declare(function: _Function) -> _Function:
         code, rule = function.__code__, result or type_of(0)
         name, operands = f"{space}.{code.co_name}", " ".join(code.co_varnames[: code.co_argcount])
-        more.setdefault("widens", meaning is not None)
+        more.setdefault("widens", True)
         OPERATORS[function] = Intrinsic(name, operands, rule, "pure", meaning=meaning, **more)
         return function
 
@@ -189,13 +189,19 @@ def sigmoid(x: object, *, dtype: object = None) -> Expr:
     return _call(sigmoid, x)
 
 
-@_operator(None)
+def _integer_itself(ty: PrimType) -> PrimType:
+    if not ty.is_integer:
+        raise error("bad-operand", f"counting bits needs an integer, not {ty}")
+    return ty
+
+
+@_operator("popcount", works_in=_integer_itself, widens=False)
 def popcount(x: object, *, dtype: object = None) -> Expr:
     """The number of bits that are set."""
     return _call(popcount, x)
 
 
-@_operator(None, "prim", INT32)
+@_operator("clz", "prim", INT32, works_in=_integer_itself, widens=False)
 def clz(x: object, *, dtype: object = None) -> Expr:
     """The number of zero bits before the highest one, as an int32."""
     return _call(clz, as_prim(x))
@@ -281,7 +287,8 @@ def fabs(x: object, *, dtype: object = None) -> Expr:
 
 
 @_operator(
-    None,
+    lambda x: NE(x, x, BOOL),
+    widens=False,
     result=lambda args: BOOL.with_lanes(as_prim(args[0]).ty.lanes),
     builds=lambda args: _is_unknown_float(args) and args[0].ty.bits >= 32,
 )
@@ -317,6 +324,11 @@ def isfinite(x: object, *, dtype: object = None) -> Expr:
     return _both(_not(isinf(x)), _not(isnan(x)))
 
 
+# Only TVM's passes make these two. The functions above build what they mean.
+Intrinsic("tirx.isinf", "x", meaning=isinf, written="")
+Intrinsic("tirx.isfinite", "x", meaning=isfinite, written="")
+
+
 @_operator("atan2")
 def atan2(x1: object, x2: object, *, dtype: object = None) -> Expr:
     """The angle of the point `(x2, x1)`."""
@@ -335,13 +347,26 @@ def hypot(x1: object, x2: object, *, dtype: object = None) -> Expr:
     return _call(hypot, x1, x2)
 
 
-@_operator(None, widens=True)
+def _scaled(x: Expr, power: Expr) -> Expr:
+    """In three steps, since `2 ** power` may overflow where the result does not."""
+    power = max(min(power, 2200), -2200)
+    third = trunc(power / 3)
+    return arith.multiply(x * exp2(third) * exp2(third), exp2(power - (third + third)))
+
+
+@_operator(_scaled, works_in=lambda ty: FLOAT64)
 def ldexp(x1: object, x2: object, *, dtype: object = None) -> Expr:
     """`x1 * 2 ** x2`."""
     return _call(ldexp, x1, x2)
 
 
-@_operator(None)
+def _c_float_itself(ty: PrimType) -> PrimType:
+    if ty is not FLOAT32 and ty is not FLOAT64:
+        raise error("cannot-run", f"`tirx.nextafter` runs on float32 and float64, not on {ty}")
+    return ty
+
+
+@_operator("nextafter", works_in=_c_float_itself, widens=False)
 def nextafter(x1: object, x2: object, *, dtype: object = None) -> Expr:
     """The float next to `x1` in the direction of `x2`."""
     return _call(nextafter, x1, x2)
@@ -353,7 +378,8 @@ def fmod(x: object, y: object, *, dtype: object = None) -> Expr:
     return _call(fmod, x, y)
 
 
-@_operator(None, widens=True)
+# float16 goes by float64, since rounding to float32 first could land on a tie.
+@_operator("fma", works_in=lambda ty: FLOAT32 if ty.dtype in ("float32", "bfloat16") else FLOAT64)
 def fma(x: object, y: object, z: object, *, dtype: object = None) -> Expr:
     """`x * y + z`, rounded once."""
     return _call(fma, x, y, z)

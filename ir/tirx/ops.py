@@ -35,8 +35,10 @@ class Intrinsic(Op):
 
     `signature` names the operands, the last of which may be starred.
     `result` is a type, a function of the operands, or None if each call states it.
-    `meaning` makes a function of floats run: the name of one of `ieee.C_FUNCTIONS`, or a formula
-    that builds the result from other operators. Without one it needs a rule in runtime/lowering/.
+    `meaning` makes it run: the name of an operator of the runtime's core, such as a C function,
+    or a formula in other operators. Without one it needs a rule in runtime/lowering/.
+    `works_in` gives, for the first operand's type, the one that the meaning is computed in. By
+    default that is the result's if it is a float, and otherwise float64.
     `widens` is set if operands of the result's type may all be made wider, as those of `+` may.
     `takes_elements` is set if an operand `A[i]` names the element, and not its value.
     `written` is its name after `T.`, or "" if only `T.call_intrin` builds it.
@@ -45,7 +47,7 @@ class Intrinsic(Op):
 
     __slots__ = (
         *("builds", "effect", "meaning", "result", "signature", "takes_elements", "widens"),
-        "written",
+        *("works_in", "written"),
     )
 
     def __init__(
@@ -56,6 +58,7 @@ class Intrinsic(Op):
         effect: str = "opaque",
         *,
         meaning: Meaning | None = None,
+        works_in: Callable[[PrimType], PrimType] | None = None,
         widens: bool = False,
         takes_elements: bool = False,
         written: str | None = None,
@@ -66,6 +69,7 @@ class Intrinsic(Op):
         self.result = result
         self.effect = effect
         self.meaning = meaning
+        self.works_in = works_in
         self.widens = widens
         self.takes_elements = takes_elements
         self.written = name.partition(".")[2] if written is None else written
@@ -308,7 +312,7 @@ for _name in (
     *("atomic_add", "prefetch", "nd_mem_alloc_with_scope", "texture2d_load", "texture2d_store"),
     *("dma_copy", "dma_wait", "dma_start_group", "dma_end_group"),
     *("tvm_call_trace_packed", "tvm_call_trace_packed_lowered", "call_spirv_pure_glsl450"),
-    *("tvm_context_id", "tvm_static_handle", "ctpop", "isfinite", "isinf"),
+    *("tvm_context_id", "tvm_static_handle", "ctpop"),
     *("TVMBackendAnyListSetPackedArg", "TVMBackendAnyListMoveFromPackedReturn"),
 ):
     _tirx(_name, written="")

@@ -174,7 +174,7 @@ def _call(context: Context, node: Call) -> Any:
     if isinstance(op, GlobalVar):
         return call_kernel(context, node, op.name_hint, node.args)
     if isinstance(op, Intrinsic) and op.meaning and op.takes(len(node.args)):
-        return by_meaning(context, node, op.meaning)
+        return by_meaning(context, node, op)
     if op is CALL_PACKED and (task := message_call(context, node)):
         return task
     rule = INTRINSICS.get(op.name) or ON_DEVICE.get(op.name) if isinstance(op, Op) else None

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
 from ...ir.display.diagnostics import error
 from ...ir.expr import Call, Var
+from ...ir.site import placed_at
 from ...ir.tasks import Task, run
 from ...ir.tirx.nodes import TensorLoad
-from ...ir.tirx.ops import BREAK_LOOP, Meaning
-from ...ir.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, PointerType, PrimType, prim_type
+from ...ir.tirx.ops import BREAK_LOOP, Intrinsic
+from ...ir.types import BOOL, FLOAT64, INT32, INT64, PointerType, PrimType, prim_type
 from ..core import builders
 from ..core import nodes as core
 from ..core.builders import ONE, ZERO, binary, cast, choose, constant
@@ -20,7 +20,7 @@ from ..core.nodes import Expr, Local, apply
 from ..errors import cannot_run
 from . import buffers, calls, narrow
 from .arithmetic import by_lane, convert, rounded
-from .context import BFLOAT16, BYTE, Context, Pointer, Rule, Tensor, carrier, element_type, strictly
+from .context import BYTE, Context, Pointer, Rule, Tensor, carrier, element_type, strictly
 
 INTRINSICS: dict[str, Rule] = {}
 
@@ -43,19 +43,22 @@ def _lanewise(name: str, function: Callable[..., Expr]) -> None:
         return by_lane(partial(function, context, element_type(node.ty, node)), values, node)
 
 
-def by_meaning(context: Context, node: Call, meaning: Meaning) -> Task[Any]:
-    """Compute in the result's carrier type, and round once at the end."""
+def by_meaning(context: Context, node: Call, op: Intrinsic) -> Task[Any]:
+    """Convert the operands to the type that `op` works in, and round once at the end."""
     values = yield from context.operands(node.args)
     ty = element_type(node.ty, node)
     wide = carrier(ty) if ty.is_float else FLOAT64
+    if op.works_in is not None:
+        with placed_at(node):
+            wide = carrier(op.works_in(element_type(node.args[0].ty, node)))
 
     def lane(*operands: Expr) -> Expr:
         operands = tuple([context.small(cast(operand, wide)) for operand in operands])
-        if isinstance(meaning, str):
-            result: Expr = _math(meaning, *operands)
+        if callable(op.meaning):
+            result = _by_formula(context, op.meaning, operands)
         else:
-            result = _by_formula(context, meaning, operands)
-        return rounded(result, ty) if ty.is_float else convert(result, ty)
+            result = apply(str(op.meaning), wide, *operands)
+        return rounded(result, ty) if ty.is_float and wide is carrier(ty) else convert(result, ty)
 
     return by_lane(lane, values, node)
 
@@ -74,50 +77,6 @@ def _by_formula(context: Context, formula: Callable[..., Any], operands: Sequenc
 def _written_out(formula: Callable[..., Any], ty: PrimType, count: int) -> tuple[list[Var], Any]:
     variables = [Var("", ty) for _ in range(count)]
     return variables, formula(*variables)
-
-
-def _math(op: str, *values: Expr) -> Expr:
-    return apply(op, values[0].ty, *values)
-
-
-def _fma(context: Context, ty: PrimType, *values: Expr) -> Expr:
-    """float16 goes by float64, since rounding to float32 first could land on a tie."""
-    wide = FLOAT32 if ty is FLOAT32 or ty is BFLOAT16 else FLOAT64
-    result = _math("fma", *[context.small(cast(value, wide)) for value in values])
-    return result if wide is FLOAT32 else convert(result, ty)
-
-
-def _ldexp(context: Context, ty: PrimType, x: Expr, power: Expr) -> Expr:
-    """In three steps, since 2**power may overflow where the result does not."""
-    limit = constant(2200, FLOAT64)
-    power = binary("max", binary("min", cast(power, FLOAT64), limit), constant(-2200, FLOAT64))
-    power = context.keep(power)
-    third = context.keep(_math("trunc", binary("div", power, constant(3, FLOAT64))))
-    result = cast(x, FLOAT64)
-    for step in (third, third, binary("sub", power, binary("add", third, third))):
-        result = binary("mul", result, _math("exp2", step))
-    return convert(result, ty)
-
-
-def _nextafter(context: Context, ty: PrimType, start: Expr, towards: Expr) -> Expr:
-    if ty is not FLOAT32 and ty is not FLOAT64:
-        raise cannot_run(f"`tirx.nextafter` on {ty}", context.at)
-    return _math("nextafter", cast(start, ty), cast(towards, ty))
-
-
-def _is_nan(context: Context, ty: PrimType, x: Expr) -> Expr:
-    x = context.keep(x)
-    return binary("ne", x, x)
-
-
-def _magnitude_is(op: str, context: Context, ty: PrimType, x: Expr) -> Expr:
-    return binary(op, _math("fabs", cast(x, FLOAT64)), constant(math.inf, FLOAT64))
-
-
-def _count_bits(op: str, context: Context, ty: PrimType, x: Expr) -> Expr:
-    if not x.ty.is_integer:
-        raise error("bad-operand", f"`{op}` needs an integer, not {x.ty}", at=context.at)
-    return convert(apply(op, x.ty, x), ty)
 
 
 def _fixed_point(context: Context, x: Expr, y: Expr, left: Expr, right: Expr) -> Expr:
@@ -142,14 +101,6 @@ def _multiply_shift_per_axis(context: Context, ty: PrimType, *values: Expr) -> E
     return convert(_fixed_point(context, x, y, left, right), ty)
 
 
-_lanewise("tirx.fma", _fma)
-_lanewise("tirx.ldexp", _ldexp)
-_lanewise("tirx.nextafter", _nextafter)
-_lanewise("tirx.isnan", _is_nan)
-_lanewise("tirx.isinf", partial(_magnitude_is, "eq"))
-_lanewise("tirx.isfinite", partial(_magnitude_is, "lt"))
-_lanewise("tirx.popcount", partial(_count_bits, "popcount"))
-_lanewise("prim.clz", partial(_count_bits, "clz"))
 _lanewise("tirx.q_multiply_shift", _multiply_shift)
 _lanewise("tirx.q_multiply_shift_per_axis", _multiply_shift_per_axis)
 _strict("prim.likely", "tirx.ignore_loop_partition", "tirx.tvm_thread_invariant")(

@@ -36,9 +36,8 @@ def checked_rules(rules: Mapping[type, Rule], checks: frozenset[str]) -> Mapping
 
 def _operands(node: Any) -> Sequence[Any]:
     if type(node) is Call:
-        name = getattr(node.op, "name", "").rpartition(".")[2]
-        computes = getattr(node.op, "meaning", None) or name in ("fma", "ldexp", "fdividef")
-        return node.args if computes and node.op is not scalar.IF_THEN_ELSE else ()
+        divides = getattr(node.op, "name", "") == "tirx.cuda.fdividef"
+        return node.args if divides or getattr(node.op, "meaning", None) else ()
     return (node.value,) if type(node) is scalar.Cast else (node.a, node.b)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from irloom.ir.tirx.math import OPERATORS
+from irloom.script import DiagnosticError
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -85,3 +86,24 @@ def test_a_formula_is_computed_afresh_in_each_lane(make):
     lanes = "A[T.ramp(0, 1, 4)]"
     make(f'def f(A: T.Buffer((4,), "float16")):\n    {lanes} = T.rsqrt({lanes})')(values)
     assert values.tolist() == [1, 0.5, 0.25, 0.125]
+
+
+@pytest.mark.parametrize("name", ["isinf", "isfinite"])
+def test_the_tests_that_only_tvms_passes_make_run(make, name):
+    values, found = np.array([1, np.inf, -np.inf, np.nan], "float16"), np.empty(4, bool)
+    make(f"""
+        def f(A: T.Buffer((4,), "float16"), B: T.Buffer((4,), "bool")):
+            for i in range(4):
+                B[i] = T.call_intrin("bool", "tirx.{name}", A[i])
+    """)(values, found)
+    assert found.tolist() == getattr(np, name)(values).tolist()
+
+
+@pytest.mark.parametrize(
+    ("call", "code"),
+    [("T.popcount(A[0])", "bad-operand"), ("T.nextafter(A[0], A[1])", "cannot-run")],
+)
+def test_a_type_that_an_operator_cannot_work_in_is_refused_at_the_call(make, call, code):
+    with pytest.raises(DiagnosticError) as caught:
+        make(f'def f(A: T.Buffer((2,), "float16")):\n    A[0] = {call}')
+    assert [(d.code, d.span.text) for d in caught.value.diagnostics] == [(code, call)]
