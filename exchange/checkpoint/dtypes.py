@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...ir.numbers.numpy_dtypes import numpy_dtype
+from .limits import CheckpointError
 
 Array = NDArray[Any]
 
@@ -71,6 +73,15 @@ def stored_dtype(dtype: str) -> np.dtype[Any]:
 def word_size(dtype: str) -> int:
     """The bytes that byte order applies to: the two parts of a complex number are not swapped."""
     return stored_dtype(dtype).itemsize // (2 if "complex" in dtype else 1)
+
+
+def check_characters(array: Array) -> None:
+    """NumPy takes any 32 bits for a character, and fails only when the text is read."""
+    for name in array.dtype.names or ():
+        check_characters(array[name])
+    is_text = array.dtype.kind == "U" and array.nbytes
+    if is_text and np.ravel(array).view(np.uint32).max() > sys.maxunicode:
+        raise CheckpointError("a NumPy array of text has a character out of range")
 
 
 def unpack_bits(packed: Array, bits: int) -> Array:

@@ -84,6 +84,23 @@ def test_an_npz_whose_directory_hides_an_array_is_refused(tmp_path):
         load_checkpoint(tmp_path / "model.npz")
 
 
+@pytest.mark.parametrize("dtype", ["<U1", ">U1", [("name", "U1")]])
+def test_an_npz_of_text_with_no_such_character_is_refused(tmp_path, dtype):
+    good = np.array([["a", "é"]] * 2).astype(dtype).T
+    np.savez(tmp_path / "text.npz", w=good)
+    assert load_checkpoint(tmp_path / "text.npz")["w"].tolist() == good.tolist()
+    np.savez(tmp_path / "text.npz", w=np.frombuffer(b"\x7f" * 8, dtype))
+    with pytest.raises(CheckpointError, match=r"array 'w'.*character out of range"):
+        load_checkpoint(tmp_path / "text.npz")
+
+
+def test_an_npz_whose_damaged_header_leaves_out_data_is_refused(tmp_path):
+    np.savez(path := tmp_path / "model.npz", w=np.ones(90_000))
+    path.write_bytes(path.read_bytes().replace(b"(90000,)", b"(10000,)"))
+    with pytest.raises(CheckpointError, match=r"array 'w'.*more data than its header"):
+        load_checkpoint(path)
+
+
 def test_an_npz_is_never_unpickled_and_is_inflated_within_the_limit(tmp_path):
     np.savez(tmp_path / "objects.npz", w=np.array([{}]))
     with pytest.raises(CheckpointError, match=r"array 'w'.*allow_pickle"):
