@@ -10,6 +10,7 @@ from itertools import accumulate
 from typing import Any
 
 from ..built_in import SCALAR_SPELLING
+from ..display.diagnostics import DiagnosticError, error
 from .direct import LONG_TEXT_AT_ONCE, Show, TooBigError, Writer, as_doc, at_once, listed, writer_of
 from .doc import ANY, LAMBDA, Doc, Part, code, split
 from .lines import Line, Lines, header
@@ -26,6 +27,8 @@ _DEEPEST, _BRACKET_DEPTH = 200, 5
 _NEVER_DEEP = -(1 << 60)
 _CHARACTERS_PER_NODE = 8
 """The steps of a line that is written at once are not counted, but estimated from this."""
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+"""What a rule raises for a node that no parser makes, but a pass or an edited archive can."""
 
 
 @cache
@@ -313,7 +316,13 @@ class Printer:
                     self._lines.statements += [(node, first, len(texts)) for node in nodes]
 
     def _joined(self) -> tuple[str, list[Printed]]:
-        self._write()
+        try:
+            self._write()
+        except _MALFORMED as failure:
+            cause = f"{type(failure).__name__}: {str(failure)[:200]}"
+            at = next((each for each in self._shown if hasattr(each, "node_fields")), None)
+            problem = error("bad-argument", f"this cannot be printed: {cause}", at=at)
+            raise problem.help("a node in it is malformed, or its print rule is wrong") from failure
         body = self._lines.joined()
         top = header(self._dimensions, body) if self._is_program else ""
         return top + body, self._lines.printed(len(top)) if self.tracks else []
@@ -348,7 +357,7 @@ def summary(node: Any) -> str:
     if inherited(STATEMENTS, type(node)) is None:
         printer = _Glimpse(node, track=True)  # So that each step is counted.
         printer._steps_left = 60
-        with suppress(_Enough):
+        with suppress(_Enough, DiagnosticError, *_MALFORMED):
             text = printer.text(node)
             return f"<{words[0]} {text if len(text) <= 80 else text[:77] + '...'}>"
     name = getattr(node, "name", None) or getattr(node, "name_hint", None)

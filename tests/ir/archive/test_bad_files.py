@@ -10,6 +10,8 @@ import pytest
 
 from irloom import parse
 from irloom.ir import ArchiveError, load, save, structural_equal, structural_hash, walk
+from irloom.ir.numbers.scalar import IF_THEN_ELSE
+from irloom.script import DiagnosticError
 
 
 def refusal(path):
@@ -217,3 +219,17 @@ def test_global_infos_may_list_other_things_beside_devices(tmp_path):
     )
     save(placed, tmp_path / "placed.irl")
     assert structural_equal(parse(load(tmp_path / "placed.irl").script()), placed)
+
+
+def test_a_malformed_node_that_loads_is_refused_by_the_printer_at_its_place(opened):
+    text = "@T.prim_func\ndef f(A: T.Buffer((2,))):\n    A[0] = T.pow(A[1], A[0])\n"
+    archive = opened(parse(text))
+    archive.header["kinds"] = [
+        f"op {IF_THEN_ELSE.name}" if kind.startswith("op ") else kind
+        for kind in archive.header["kinds"]
+    ]
+    function = load(archive.write())
+    with pytest.raises(DiagnosticError, match="cannot be printed") as caught:
+        function.script()
+    assert caught.value.diagnostics[0].span.line == 3
+    assert repr(function.body.value).startswith("<Call at ")
