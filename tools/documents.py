@@ -149,7 +149,8 @@ class Document:
         for position, old, new in zip(self._positions, self.texts, texts, strict=True):
             if new != old:
                 start, end = places[position]
-                pieces += [self.whole[done:start], _as_json(new, self.whole[start:end])]
+                is_compact = self.whole[start - 1] == ":"
+                pieces += [self.whole[done:start], _as_json(new, self.whole[start:end], is_compact)]
                 done = end
         return "".join([*pieces, self.whole[done:]])
 
@@ -191,7 +192,7 @@ def write_output(text: str, encoding: str, exact: bool) -> None:
         sys.stdout.buffer.write(text.encode(encoding, "backslashreplace"))
 
 
-def _as_json(text: str, like: str) -> str:
+def _as_json(text: str, like: str, is_compact: bool) -> str:
     """A cell's source, written in the manner of the old one."""
     in_ascii = like.isascii()
     if not like.startswith("["):
@@ -199,4 +200,5 @@ def _as_json(text: str, like: str) -> str:
     inside = like[1:-1]
     before, after = inside[: len(inside) - len(inside.lstrip())], inside[len(inside.rstrip()) :]
     lines = (json.dumps(line, ensure_ascii=in_ascii) for line in split_lines(text))
-    return f"[{before}{(',' + (before or ' ')).join(lines)}{after}]"
+    comma = "," + (before or ("" if is_compact else " "))
+    return f"[{before}{comma.join(lines)}{after}]"

@@ -99,6 +99,17 @@ def test_fixing_a_notebook_changes_only_its_cell(irloom, write):
     assert path.read_bytes() == write("right.ipynb", [HEAD, f"%time 1\n{RENAMED}"]).read_bytes()
 
 
+@pytest.mark.parametrize("layout", [{"separators": (",", ":")}, {}, {"indent": "\t"}])
+def test_fixing_a_notebook_keeps_the_spacing_of_its_json(irloom, tmp_path, layout):
+    def saved(code):
+        cell = {"cell_type": "code", "source": (HEAD + code).splitlines(keepends=True)}
+        return json.dumps({"cells": [cell]}, **layout)
+
+    (path := tmp_path / "book.ipynb").write_text(saved(OUTDATED))
+    irloom("check", "--fix", path)
+    assert path.read_text() == saved(RENAMED)
+
+
 def test_fixing_standard_input_writes_the_text_to_standard_output(irloom):
     indented = "".join(f"  {line}" for line in OUTDATED.splitlines(keepends=True))
     fixed = indented.replace("e5m2_float8", "float8_e5m2")
