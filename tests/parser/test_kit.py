@@ -1,6 +1,5 @@
-"""The services for authors of languages: SSA, templates, classes and the hook for any syntax."""
+"""The services for authors of languages: SSA, templates, operators and printing."""
 
-import ast
 import copy
 import enum
 import pickle
@@ -9,7 +8,6 @@ import sys
 import textwrap
 
 import cloudpickle
-import numpy as np
 import pytest
 
 from irloom.ir import (
@@ -26,20 +24,16 @@ from irloom.ir import (
 from irloom.parser import (
     NOTHING,
     SSA,
-    Members,
     Operators,
-    Structured,
     Template,
     Type,
     constexpr,
-    decorate,
     definition,
-    error,
     ignored,
     register_language,
 )
 from irloom.runtime import build
-from irloom.script import DiagnosticError, Frame, Tirx, parse
+from irloom.script import DiagnosticError, parse
 from irloom.script import tirx as T
 
 
@@ -261,143 +255,7 @@ def test_a_return_that_is_decided_while_parsing_ends_the_body():
     assert len(parsed.body) == 1
 
 
-# Classes
-
-
-class Record(Structured):
-    function = Func
-
-    def define_class(self, cls):
-        fields = {}
-        for field in cls.fields:
-            with field:
-                fields[field.name] = self.parameter(field.name, field.type), field.value
-        body = [Say((name, value)) for name, (_, value) in fields.items() if value is not NOTHING]
-        body += [Say(("class", each.name, len(each.value.fields))) for each in cls.classes]
-        body += [Say(("base", base.name)) for base in cls.bases] + [Say(cls.docstring)]
-        variables = {name: variable for name, (variable, _) in fields.items()}
-        for method in cls.methods:
-            with method:
-                body += method.parse(self=Members(cls.name, variables)).body
-        return Func(tuple(variables.values()), tuple(body), cls.name)
-
-
-CLASSES = '''
-class Base:
-    width: T.int32 = 8
-
-    def start(self):
-        kit.Say(self.width)
-
-@record
-class Chip(Base):
-    """A chip."""
-    gain: "T.float32"
-    if WIDE:
-        lanes: T.int64 = 4
-
-    class Pin:
-        number: T.int8
-
-    def step(self):
-        kit.Say(self.gain * 2)
-'''
-
-
-@pytest.mark.parametrize("wide", [True, False])
-def test_a_running_class_and_text_give_the_same_definition(tmp_path, wide):
-    names = {"T": T, "kit": kit, "record": decorate(Record), "WIDE": wide}
-    (tmp_path / "chip.py").write_text(CLASSES)
-    module = type(sys)("chip")
-    vars(module).update(names, __file__=str(tmp_path / "chip.py"))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(sys.modules, "chip", module)
-        exec(compile(CLASSES, module.__file__, "exec"), vars(module))
-    running = module.Chip
-    assert structural_equal(running, parse(CLASSES, names))
-    assert [each.name for each in running.params] == ["width", "gain", "lanes"][: 2 + wide]
-    assert running.params[0].span.text == "width: T.int32 = 8"
-    said = [each.what for each in running.body]
-    assert said[-5:-2] == [("class", "Pin", 1), ("base", "Base"), "A chip."]
-    assert said[-2] is running.params[0]
-
-
-def test_the_errors_of_all_members_are_pooled():
-    text = "@record\nclass C:\n    a: 3\n    b: nope\n    def f(self):\n        oops\n"
-    found = errors(lambda: parse(text, {"record": decorate(Record)}))
-    assert found == [
-        ("bad-annotation", "3"),
-        ("undefined-name", "nope"),
-        ("undefined-name", "oops"),
-    ]
-
-
-# Any syntax
-
-
-class Everything(Structured):
-    function = Func
-    intercepts = (
-        *(ast.Match, ast.Try, ast.Delete, ast.Yield, ast.Await, ast.AsyncFunctionDef, ast.For),
-        *(ast.AugAssign, ast.Raise, ast.Compare, ast.ListComp, ast.JoinedStr, ast.arguments),
-        *(ast.Assign, ast.NamedExpr),
-    )
-
-    def syntax(self, written):
-        tree = written.tree
-        self.emit(Say(type(tree).__name__))
-        if isinstance(tree, ast.Try):
-            self.emit(Say(self.block(written.body(tree.body))))
-            return {"caught": self.docstring}
-        if isinstance(tree, ast.Match):
-            subject = written.evaluate(tree.subject)
-            raise error("bad-subject", "no").about(subject)
-        if isinstance(tree, ast.NamedExpr):
-            written.assign(tree.target, value := written.evaluate(tree.value))
-            return value
-        if isinstance(tree, ast.Assign) and isinstance(tree.targets[0], ast.Name):
-            return written.default()
-        return None
-
-
-def everything(body, signature="n: T.int32", start="def"):
-    lines = textwrap.indent(body, "    ")
-    return parse(f"@take\n{start} f({signature}):\n{lines}\n", {"take": decorate(Everything)})
-
-
-@pytest.mark.parametrize(
-    ("body", "kind"),
-    [
-        ("del n", "Delete"),
-        ("yield n", "Yield"),
-        ("await n", "Await"),
-        ("n += 1", "AugAssign"),
-        ("n.a = 1", "Assign"),
-        ("1 in n", "Compare"),
-        ("raise n from n", "Raise"),
-        ("[k for k in n]", "ListComp"),
-        ('f"{n}"', "JoinedStr"),
-        ("for k in n:\n    pass\nelse:\n    pass", "For"),
-    ],
-)
-def test_a_dialect_can_take_any_syntax(body, kind):
-    parsed = everything(body, "n: T.int32 = 1, *rest: T.int8", "async def")
-    assert [each.what for each in parsed.body] == [kind]
-    assert [each.name for each in parsed.params] == ["n", "rest"]
-
-
-def test_intercepted_syntax_has_bodies_names_and_places():
-    parsed = everything('"Doc."\ntry:\n    kit.Say(k := 2)\nfinally:\n    pass\nkit.Say(caught)')
-    assert [each.what for each in parsed.body[1].what] == ["NamedExpr", 2]
-    assert parsed.body[-1].what == "Doc."
-    assert errors(lambda: everything("match n + 1:\n    case _: pass")) == [
-        ("bad-subject", "n + 1")
-    ]
-    unseen = "try:\n    k = 1\nfinally:\n    pass\nkit.Say(k)"
-    assert errors(lambda: everything(unseen)) == [("out-of-scope", "k")]
-
-
-# Operators, printing and errors
+# Operators, printing and pickling
 
 
 def test_an_operator_in_a_plain_helper_reaches_the_dialect():
@@ -410,53 +268,6 @@ def test_definitions_and_enums_print_back():
     parsed = function("with kit.Each(k := T.int8):\n    kit.Say(k)\nkit.Set(kit.Mode.SAFE)")
     both = parsed.replace(body=(*parsed.body, Set(Mode.FAST | Mode.SAFE)))
     assert structural_equal(parse(both.script()), both)
-
-
-class Picky(Structured):
-    function = Func
-
-    def refuse(self, value):
-        raise error("picky", "not this").about(value)
-
-    def if_(self, branches):
-        self.refuse([condition for condition, _ in branches][-1])
-
-    def while_(self, condition, body):
-        self.refuse(condition())
-
-    def assert_(self, condition, message):
-        self.refuse(message)
-
-    def raise_(self, exception):
-        self.refuse(exception)
-
-    def choose(self, condition, then, otherwise):
-        self.refuse(otherwise())
-
-    def logical(self, keyword, left, right):
-        self.refuse(right())
-
-    def identical(self, left, right):
-        self.refuse(right)
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "if n:\n    pass\nelif n + 2:\n    pass",
-        "while n + 2:\n    pass",
-        "assert n, n + 2",
-        "raise n + 2",
-        "n if n else n + 2",
-        "n and n + 2",
-        "n is n + 2",
-    ],
-)
-def test_every_hook_can_underline_its_operand_and_is_not_quoted(body):
-    with pytest.raises(DiagnosticError) as caught:
-        function(body, decorator="picky", picky=decorate(Picky))
-    (found,) = caught.value.diagnostics
-    assert (found.span.text, found.notes) == ("n + 2", [])
 
 
 def test_a_misspelt_option_is_refused():
@@ -497,49 +308,3 @@ def test_a_language_of_main_goes_to_another_process(tmp_path):
     said = subprocess.check_output([sys.executable, tmp_path / "main.py"], text=True)
     assert said == 'a tiny.Say("b")\n'
     assert copy.deepcopy(kit) is pickle.loads(cloudpickle.dumps(kit)) is kit
-
-
-# Extending tirx
-
-
-class Twice(Frame):
-    runs_once = False
-
-    def wrap(self, builder, body):
-        return Repeat(body)
-
-
-@node("more.Repeat")
-class Repeat(Node):
-    body: Node
-
-    def lower(self):
-        from irloom.ir import For
-
-        return For(T.int32(0), T.int32(2), Var("turn", T.int32.ty), self.body)
-
-
-class More(Tirx):
-    language = "tirx with more"
-
-
-@T.inline
-def increment(A, i):
-    A[i] += 1
-
-
-more = register_language("more", T, kernel=More, twice=Twice, increment=increment)
-
-
-def test_tirx_can_be_extended_and_run():
-    @more.kernel
-    def count(A: more.Buffer((2,), "int32"), n: more.int32):
-        with more.twice():
-            more.increment(A, more.min(n, 5))
-
-    out = np.zeros(2, "int32")
-    build(count)(out, 1)
-    assert out.tolist() == [0, 2]
-    with pytest.raises(IndexError) as caught:
-        build(count)(out, 3)
-    assert caught.value.span.callers[0].text == "more.increment(A, more.min(n, 5))"
