@@ -3,6 +3,7 @@
 Run with no arguments. The peer is Apache TVM, if it is installed.
 """
 
+import argparse
 import ast
 import gc
 import importlib.util
@@ -83,6 +84,12 @@ def main(folder: Path) -> None:
     times = best_times(contenders, ROUNDS)
     rows = [[name, time * 1e3, time / times["irloom"]] for name, time in times.items()]
     print_table(["200 definitions", "ms", "times irloom's"], rows)
+
+    text = Path(argparse.__file__).read_text(encoding="utf-8") + program("irloom", "functions", 1)
+    contenders = {"compile": lambda: compile(text, "", "exec"), "import": importer(folder, text)}
+    times = best_times(contenders, ROUNDS)
+    rows = [[name, time * 1e3, time / times["compile"]] for name, time in times.items()]
+    print_table(["One definition after all of argparse.py", "ms", "times compile's"], rows)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from .texts import Scope
 class Definition:
     """A function or class as it was written, checked against the code that is running.
 
-    `tree` is a node of the whole text's syntax tree, which is shared: do not change it.
+    `tree` is a node of a syntax tree that is shared: do not change it.
     `names` holds the outer names that the definition mentions, as they were when it was located
     and without builtins. `signature_names` has the names of an enclosing class body on top.
     `lost` are names of enclosing scopes whose values cannot be known; no global stands in for them.

@@ -54,7 +54,7 @@ def find_source(site: Site, annotated: bool = True) -> tuple[Text, Path]:
     """
     origin = _origins.get(site.code)
     if origin is not None and origin.checked:
-        text = parsed(origin.source)
+        text = parsed(origin.source, site.code)
         if path := text.find(site.code):
             return text, path
     refusal = None
@@ -97,10 +97,11 @@ def _remembered(origin: _Origin) -> Provider:
 def _matches(site: Site, provider: Provider) -> Iterator[_Match]:
     for source in provider.sources(site):
         try:
-            text = parsed(source)
+            text = parsed(source, site.code)
+            path = text.find(site.code)
         except UNREADABLE:
             continue
-        if path := text.find(site.code):
+        if path:
             exact = bool(site.frames) and _compiles_to_root(text, site)
             if exact or agrees(text, path[-1], site):
                 yield _Match(text, path, exact)

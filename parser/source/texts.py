@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
@@ -15,7 +15,7 @@ from typing import Any
 from ...ir.span import Source
 from ..text import compile_quietly
 from ..walking import DEFINITIONS, first_line
-from .bytecode import POSTPONED_ANNOTATIONS, family, written_name
+from .bytecode import POSTPONED_ANNOTATIONS, family, last_line, written_name
 
 Scope = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda
 Path = tuple[Scope, ...]
@@ -27,10 +27,10 @@ UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 MAX_TEXTS = 32
 MAX_CHARACTERS = 300_000
 _ALWAYS_KEPT = 3  # However large: a few files that are used in turn are parsed once each.
+_SHORT_TEXT = 200  # In lines.
 
-_end_line = attrgetter("end_lineno")
-
-
+_first_line, _end_line = attrgetter("co_firstlineno"), attrgetter("end_lineno")
+_AT_MARGIN = re.compile(r"[^\s#\\]")
 _MAGIC = re.compile(r"[ \t]*(?=([\w, ]+= *)?[%!]|[\w.]*\?\??\s*$)")
 
 
@@ -51,18 +51,67 @@ def _tree_of(text: str) -> ast.Module:
 
 
 class Text:
-    """A whole compiled unit, with whatever has been worked out about it."""
+    """A whole compiled unit, with whatever has been worked out about it.
 
-    __slots__ = ("_codes", "_compiled", "_lines", "last_used", "memo", "source", "tree")
+    A tree costs more to make than code does. So where `wanted` is a small part of a long text, the
+    text is compiled as it is, and a top-level definition gets a tree only when it is asked for.
+    """
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, wanted: CodeType | None = None) -> None:
         self.source = source
-        self.tree: ast.Module = _tree_of(source.text)
         self.last_used = 0
         self.memo: dict[tuple[str, object], Any] = {}
         self._lines = source.text.split("\n")
         self._compiled: dict[int, list[CodeType]] = {}
         self._codes: dict[int, dict[tuple[str, int], list[CodeType]]] = {}
+        self._top_level: list[CodeType] = []
+        """If they get trees of their own: the definitions that no other encloses, in order."""
+        if wanted is not None and self._is_mostly_unlike(wanted):
+            with suppress(*UNREADABLE):
+                self._compile_without_tree(wanted.co_flags & POSTPONED_ANNOTATIONS)
+        self._tree = None if self._top_level else _tree_of(source.text)
+
+    @property
+    def tree(self) -> ast.Module:
+        if self._tree is None:
+            self._tree = _tree_of(self.source.text)
+        return self._tree
+
+    def _is_mostly_unlike(self, code: CodeType) -> bool:
+        """A guess that only bears on speed, from how often the code's decorator occurs."""
+        first = code.co_firstlineno
+        decorator = self.segment(first, first).strip().partition("(")[0]
+        alike = self.source.text.count(decorator) * (last_line(code) - first + 1)
+        return len(self._lines) > max(_SHORT_TEXT, 4 * alike)
+
+    def _compile_without_tree(self, flags: int) -> None:
+        top = compile_quietly(self.source.text, flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+        self._compiled[flags] = [top]
+        inner = (each for each in top.co_consts if type(each) is CodeType)
+        named = (each for each in inner if not each.co_name.startswith(("<", "__annotate__")))
+        self._top_level = sorted(named, key=_first_line)
+
+    def _statements_around(self, line: int) -> list[ast.stmt]:
+        """Top-level statements, one of which holds the line if any does."""
+        if index := bisect_right(self._top_level, line, key=_first_line):
+            code = self._top_level[index - 1]
+            if (key := ("alone", code.co_firstlineno)) not in self.memo:
+                self.memo[key] = self._parsed_alone(code)
+            alone: list[ast.stmt] = self.memo[key]
+            if _statement_at(alone, line):
+                return alone
+        return self.tree.body
+
+    def _parsed_alone(self, code: CodeType) -> list[ast.stmt]:
+        """The statement of a top-level definition, or none if its lines cannot be told."""
+        first, lines = code.co_firstlineno, self._lines
+        if lines[first - 1].startswith(("@", "def ", "class ", "async ")):
+            # If the next line at the margin is inside brackets or a string, the parse fails.
+            ends = (k for k in range(last_line(code), len(lines)) if _AT_MARGIN.match(lines[k]))
+            text = "\n" * (first - 1) + self.segment(first, next(ends, len(lines)))
+            with suppress(*UNREADABLE):
+                return list(compile_quietly(text, ast.PyCF_ONLY_AST).body)
+        return []
 
     def segment(self, first: int, last: int) -> str:
         return "\n".join(self._lines[first - 1 : last])
@@ -110,7 +159,7 @@ class Text:
             return self._find_lambda(code)
         line, name = code.co_firstlineno, written_name(code.co_name)
         path: Path = ()
-        statement = _statement_at(self.tree.body, line)
+        statement = _statement_at(self._statements_around(line), line)
         while statement is not None:
             if isinstance(statement, DEFINITIONS):
                 path += (statement,)
@@ -187,12 +236,12 @@ _cache: dict[tuple[str, str], Text] = {}
 _clock = count()
 
 
-def parsed(source: Source) -> Text:
+def parsed(source: Source, wanted: CodeType | None = None) -> Text:
     """The cached text. Raises one of `UNREADABLE` if it is not Python."""
     key = source.name, source.text
     text = _cache.get(key)
     if text is None:
-        text = Text(source)
+        text = Text(source, wanted)
         text.last_used = next(_clock)
         _cache[key] = text
         _evict()

@@ -9,6 +9,7 @@ import weakref
 import pytest
 
 from irloom.parser import SourceUnavailableError, locate
+from irloom.parser.source import texts
 
 
 def test_namesakes_are_told_apart_even_when_located_later(load):
@@ -150,3 +151,41 @@ def test_old_trees_are_let_go(load):
 def test_a_long_sum_is_no_obstacle(load):
     module = load(f"\n@locate\ndef f(a):\n    return {' + '.join(['a'] * 2000)}\n")
     assert module.f.tree.lineno == 3
+
+
+FILLER = "".join(f"def other_{k}(a):\n    return a + {k}\n" for k in range(200))
+
+
+@pytest.mark.parametrize(
+    ("definition", "is_parsed_alone"),
+    [
+        ("@locate\ndef f(\n    a: int,\n):\n    a += 1\n# Note.\n\n    b: int\n", True),
+        ("class C:\n    @locate\n    def f(self):\n        return 1\n    x = 1\nf = C.f\n", True),
+        ("@locate\nclass f:\n    a: int\n", True),
+        ("def make():\n    def f():\n        return 1\n    return locate(f)\nf = make()\n", True),
+        ("@locate\ndef f():\n    return 1\n    b: (\nint)\n    c: int\n", None),
+        ('@locate\ndef f():\n    return 1\n    """\ndef f(): pass\n"""\n    c: int\n', None),
+        ("if True:\n    @locate\n    def f():\n        return 1\n", False),
+        ("@(\nlocate)\ndef f():\n    return 1\n", False),
+    ],
+)
+def test_a_definition_in_a_long_file_has_the_tree_that_the_whole_gives(
+    load, monkeypatch, definition, is_parsed_alone
+):
+    whole_parses = []
+    tree_of = texts._tree_of
+    monkeypatch.setattr(texts, "_tree_of", lambda text: whole_parses.append(1) or tree_of(text))
+    found = load("\n" + FILLER + definition + FILLER).f
+    (expected,) = (n for n in ast.walk(ast.parse(found.text)) if getattr(n, "name", "") == "f")
+    assert ast.dump(found.tree, include_attributes=True) == ast.dump(
+        expected, include_attributes=True
+    )
+    assert is_parsed_alone in (None, not whole_parses)
+
+
+def test_an_edit_to_a_definition_in_a_long_file_is_noticed(tmp_path):
+    text = FILLER + "def f():\n    return 1\n"
+    (path := tmp_path / "long.py").write_text(text.replace("return 1\n", "return 2\n"))
+    exec(compile(text, path, "exec"), names := {"__file__": str(path)})
+    with pytest.raises(SourceUnavailableError, match="has changed"):
+        locate(names["f"])
