@@ -68,10 +68,10 @@ class Writer:
         results: Value,
         fuel: interrupts.Fuel,
         for_python: bool = False,
-        in_parallel: bool = False,
+        in_order: bool = False,
     ) -> None:
         self.host, self.names, self.f = host, names, names.function
-        self.in_parallel, self._fuel = in_parallel, fuel
+        self.in_order, self._fuel = in_order, fuel
         self._results, self._for_python = results, for_python
         self._status = self.f.variable("ptr")
         self._raiser: Variable | None = None
@@ -289,7 +289,7 @@ class Writer:
 
     def _inline(self, loop: core.Loop) -> Task[None]:
         f, names, summaries = self.f, self.names, self.host.summaries
-        threaded = loop.kind == "parallel" and not self.in_parallel
+        threaded = loop.kind == "parallel" and not self.in_order
         if loop.kind == "vectorized":
             loop = replace(loop, body=(yield loops.fuse_accumulations(loop.body, names)))
         for split in (loops.split_leading_guards, loops.split_initialisation):

@@ -109,7 +109,8 @@ class Kernel:
         function = self._function
         inputs = {param: self._layout.slots[param] for param in function.params}
         groups = alias_groups(function, disjoint)
-        return Unit(self._context, Source(function.body, inputs, None, groups))
+        # A parallel loop's turns were shown to be independent only for arrays that are apart.
+        return Unit(self._context, Source(function.body, inputs, None, groups, not disjoint))
 
 
 def _refuse(*values: object) -> NoReturn:

@@ -53,7 +53,8 @@ class Source:
     inputs: Mapping[Name, int]
     outputs: list[Name] | None
     groups: Mapping[Memory, int]
-    in_parallel: bool = False
+    in_order: bool
+    """Whether its parallel loops, and those of its callees, stay on the running thread."""
 
 
 def call_graph(block: Block, functions: Mapping[str, core.Function]) -> dict[str, list[str]]:
@@ -84,7 +85,7 @@ class Unit:
         self._kept: list[object] = []
         self._stack_left = 0 if context.recursive else _STACK_BYTES
         self._symbols: dict[str, str] = {}
-        self._tasks = 0
+        self._tasks, self._in_order = 0, source.in_order
         self._waiting: list[Callable[[], None]] = []
         self._write_run(source)
         while self._waiting:
@@ -128,7 +129,7 @@ class Unit:
         self, writer: Writer, block: Block, inputs: list[Name], outputs: list[Name]
     ) -> tuple[int, int]:
         slots = {name: slot for slot, name in enumerate(inputs)}
-        source = Source(block, slots, outputs, writer.names.groups, writer.in_parallel)
+        source = Source(block, slots, outputs, writer.names.groups, writer.in_order)
         context, cell, units = self._context, ctypes.c_void_p(), []
 
         def fill(frame: int) -> None:
@@ -149,7 +150,7 @@ class Unit:
             given = {n: frame.at(slot).load(element_of_name(n)) for slot, n in enumerate(inputs)}
             private = {name: value for name, value in given.items() if name is not loop.var}
             names = self._names(function, loop.body, private, groups, also_given=[loop.var])
-            task = Writer(self, names, frame, interrupts.Fuel(watch), in_parallel=True)
+            task = Writer(self, names, frame, interrupts.Fuel(watch), in_order=True)
             run(task.counted(loop, start, stop))
             task.finish()
 
@@ -171,7 +172,7 @@ class Unit:
             else:
                 given[name] = frame.at(slot).load(element_of_name(name))
         names = self._names(function, source.block, given, source.groups)
-        writer = Writer(self, names, frame, fuel, for_python, source.in_parallel)
+        writer = Writer(self, names, frame, fuel, for_python, source.in_order)
         run(writer.block(source.block))
         writer.give(source.outputs or ())
         writer.finish()
@@ -185,7 +186,8 @@ class Unit:
         # Tags would be wrong once it was inlined twice, with its arguments in another order.
         groups = alias_groups(callee, callee.noalias)
         names = self._names(function, callee.body, given, groups, tagged=False)
-        writer = Writer(self, names, function.params[0], interrupts.Fuel(*function.params[-2:]))
+        fuel = interrupts.Fuel(*function.params[-2:])
+        writer = Writer(self, names, function.params[0], fuel, in_order=self._in_order)
         run(writer.block(callee.body))
         writer.finish()
 

@@ -117,14 +117,6 @@ class Watch:
     """The memories to which an access is now atomic."""
 
 
-@dataclass(slots=True)
-class OpenLoop:
-    """A loop whose body is being lowered. It must run in order if it is not `independent`."""
-
-    independent: bool = True
-    reduce_axes: list[Expr] = field(default_factory=list)
-
-
 Rule = Callable[["Context", Any], Any]
 """Lowers a node, given as a `Task` if it has parts to lower."""
 
@@ -179,7 +171,8 @@ class Context:
         self.plan = Plan()
         self.declared_shapes: dict[int, tuple[Expr, ...]] = {}
         """By `id`, the shape of each buffer whose allocation the plan has put off."""
-        self.loops: list[OpenLoop] = []
+        self.loops: list[bool] = []
+        """For each loop whose body is being lowered, whether that has made it run in order."""
         self.results: tuple[PrimType, ...] = ()
         self.depth: Expr = builders.ZERO
         """How many calls between kernels are under way."""
@@ -258,8 +251,7 @@ class Context:
 
     def serialise(self, outermost: int = 0) -> None:
         """Make the enclosing loops, from that one inwards, run in order."""
-        for loop in self.loops[outermost:]:
-            loop.independent = False
+        self.loops[outermost:] = [True] * (len(self.loops) - outermost)
 
     def changed_memory(self) -> None:
         self.effects += 1

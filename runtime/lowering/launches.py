@@ -16,8 +16,7 @@ from ..core.markers import MOST_THREADS, Axis, Launch
 from ..core.nodes import Block, Const, Expr, Local
 from ..errors import cannot_run
 from . import buffers
-from .context import Context, OpenLoop
-from .reductions import is_reduction
+from .context import Context
 
 _DYNAMIC_BYTES = "tirx.dyn_smem_bytes"
 
@@ -55,15 +54,14 @@ def launch_threads(context: Context, root: nodes.For) -> Task[None]:
         n.value for n in walk(node) if type(n) is nodes.AttrStmt and n.attr_key == _DYNAMIC_BYTES
     ]
     context.dynamic_bytes = max((getattr(size, "value", 0) for size in sizes), default=0)
-    context.loops.append(OpenLoop())
+    context.loops.append(False)
     outer, context.block = context.block, launch.body
     for placement in context.plan.placements.get(id(root), ()):
         yield from buffers.allocate_window(context, placement)
     launch.body += yield from context.body(node)
-    context.block, context.launch, loop = outer, None, context.loops.pop()
+    context.block, context.launch = outer, None
     context.leave(scope)
-    whole = [*head, *launch.body]
-    if not loop.independent or (loop.reduce_axes and is_reduction(number, whole, loop.reduce_axes)):
+    if context.loops.pop() or id(root) in context.plan.in_order:
         launch.kind = "serial"
     context.emit(launch)
     context.launches.append(launch)

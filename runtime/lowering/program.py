@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -16,7 +17,7 @@ from ..core import nodes as core
 from ..core.markers import strip
 from ..core.nodes import Entry, Function, Program
 from ..errors import cannot_run
-from ..placement import Plan, plan_allocations
+from ..placement import Plan, dependent_loops, plan_allocations
 from ..sanitizer import Filling, fillings, instrument, refuse_unwritten_reads
 from ..threads import ThreadReductions, expand_launches, imply_barriers, with_regular_launches
 from . import signature, watching
@@ -38,23 +39,36 @@ class _Survey:
         self.reductions = ThreadReductions(kernel.body if self.launches else None)
         self.escaping: set[int] = set()
         self.callees: set[str] = set()
-        result, has_scratch = kernel.ret_type, False
+        result, has_scratch, has_threads = kernel.ret_type, False, False
+        scalars, stores = set[int](), Counter[int]()
         for node in walk(kernel.body):
             kind = type(node)
             if kind is Call:
                 self._note(node)  # type: ignore[arg-type]
+            elif isinstance(node, nodes.BufferStore):
+                stores[id(node.buffer)] += 1
+            elif isinstance(node, nodes.For):
+                has_threads |= node.kind == "parallel"
             elif isinstance(node, nodes.MatchBufferRegion):
                 self.escaping.add(id(node.source.source))
             elif isinstance(node, nodes.DeclBuffer):
                 self.escaping.add(id(node.data))
             elif isinstance(node, nodes.SBlock):
                 has_scratch |= bool(node.alloc_buffers)
+                has_threads |= self.launches and any(
+                    x.iter_type == "reduce" for x in node.iter_vars
+                )
             elif isinstance(node, nodes.AllocBuffer):
-                has_scratch |= self.launches or not node.buffer.is_scalar(alloc_or_decl=False)
+                is_scalar = node.buffer.is_scalar(alloc_or_decl=False)
+                scalars.update([id(node.buffer)] * is_scalar)
+                has_scratch |= self.launches or not is_scalar
             elif result is None and isinstance(node, nodes.Return):
                 result = node.value.ty
         totals = self.reductions.axes
         self.plan = plan_allocations(kernel, totals, sanitized) if has_scratch else Plan()
+        if has_threads and not sanitized:  # The sanitizer reports the races.
+            set_once = {key for key in scalars - self.escaping if stores[key] == 1}
+            self.plan.in_order = dependent_loops(kernel, self.plan, set_once)
         self.result = None if result is VOID or getattr(result, "fields", None) == () else result
 
     def _note(self, call: Call) -> None:
@@ -107,6 +121,12 @@ class Lowering:
         while waiting := [key for key in self._lent if key not in borrowed]:
             for key in waiting:
                 borrowed[key] = run(self._inner(*key))
+        if any(
+            len({x.whole for x in lent}) < len(lent)
+            for _, calls in self._lent.values()
+            for lent in calls
+        ):
+            self._run_callees_in_order()
         for key, (_, calls) in self._lent.items():
             for position, storage in enumerate(borrowed[key]):
                 storage.lenders += [lent[position] for lent in calls]
@@ -116,6 +136,13 @@ class Lowering:
         for param, storage in self._arguments.items():
             param.written = storage.written
         return self.program
+
+    def _run_callees_in_order(self) -> None:
+        """For when a call passes one storage twice: a loop's proof takes arguments to be apart."""
+        for name, _ in self._lent.values():
+            for loop in core.statements(self.program.functions[name].body):
+                if isinstance(loop, core.Loop) and loop.kind == "parallel":
+                    loop.kind = "serial"
 
     def callee(
         self, name: str, forms: tuple[str, ...], lent: list[Storage]

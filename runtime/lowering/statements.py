@@ -19,9 +19,8 @@ from ..core.nodes import Block, Const, Expr, Local
 from ..errors import cannot_run, exception_named, failure
 from . import buffers, watching
 from .arithmetic import convert
-from .context import Context, OpenLoop, Pointer, Rule, Tensor, carrier
+from .context import Context, Pointer, Rule, Tensor, carrier
 from .launches import launch_threads
-from .reductions import is_reduction, updates_a_shared_element
 from .tiles import tile_primitive
 
 
@@ -90,32 +89,22 @@ def _for(context: Context, node: nodes.For) -> Task[None]:
         prologue.append(core.Assign(node, position, value))
         context.bind(variable, cast(position, variable.ty, variable.ty.dtype != "uint64"))
         start, stop = ZERO, binary("add", binary("floordiv", distance, step), ONE)
-    context.loops.append(OpenLoop())
+    context.loops.append(False)
     outer, context.block = context.block, prologue
     for placement in context.plan.placements.get(id(node), ()):
         yield from buffers.allocate_window(context, placement)
     context.block = outer
     body = prologue + (yield from context.body(node.body))
     context.leave(scope)
-    loop, kind = context.loops.pop(), node.kind
-    if (
-        kind == "parallel"
-        and not context.watch.sanitize
-        and (
-            not loop.independent
-            or id(node) in context.plan.sharing
-            or is_reduction(counter, body, loop.reduce_axes)
-            or updates_a_shared_element(node)
-        )
-    ):
-        kind = "serial"
-    if kind == "parallel" and context.launch is not None:
-        kind = "serial"
+    needs_order = context.loops.pop() or id(node) in context.plan.in_order
+    # The sanitizer runs every loop in order, and must still know which ones claim to be parallel.
+    is_serial = context.launch is not None or (needs_order and not context.watch.sanitize)
+    kind = "serial" if node.kind == "parallel" and is_serial else node.kind
     context.emit(core.Loop(node, counter, start, stop, body, kind))
 
 
 def _while(context: Context, node: nodes.While) -> Task[None]:
-    context.loops.append(OpenLoop())
+    context.loops.append(False)
     outer = context.block
     context.block = head = []
     test = yield from context.condition(node.condition)
@@ -181,9 +170,7 @@ def _realize(context: Context, node: nodes.SBlockRealize) -> Task[None]:
     for axis, value in zip(node.block.iter_vars, values, strict=True):
         context.at = axis
         term = cast(context.scalar(value, axis), axis.var.ty)
-        context.bind(axis.var, term := context.keep(term, axis.var.name))
-        for loop in context.loops if axis.iter_type == "reduce" else ():
-            loop.reduce_axes.append(term)
+        context.bind(axis.var, context.keep(term, axis.var.name))
     yield context.statement(node.block)
     context.leave(scope)
     context.block = outer

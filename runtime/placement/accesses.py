@@ -1,19 +1,20 @@
-"""Lists where a kernel reads and writes its scratch buffers, and under which loops and tests."""
+"""Lists where a kernel reads and writes its buffers, and under which loops and tests."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...ir.expr import Call, Op, Var
+from ...ir.expr import Call, Expr, Op, Var
 from ...ir.node import Node
 from ...ir.numbers import polynomial as poly
 from ...ir.numbers.polynomial import Poly
 from ...ir.tasks import Task, run
 from ...ir.tirx import nodes
-from ...ir.tirx.ops import JUMPS
+from ...ir.tirx.ops import ADDRESS_OF, BUFFER_DATA, JUMPS
 from ...ir.traversal import children, nodes_in, pre_order, walk
+from ...ir.types import HANDLE, PointerType
 from .indices import Indices, is_index
 
 
@@ -25,6 +26,16 @@ class Loop:
     counter: int
     regular: bool
 
+    @property
+    def kind(self) -> str:
+        return self.node.kind if isinstance(self.node, nodes.For) else "while"
+
+    @property
+    def axis(self) -> str:
+        """The thread axis that it is bound to, such as "blockIdx.x", if there is one."""
+        binding = getattr(self.node, "thread_binding", None)
+        return binding.thread_tag if binding else ""
+
 
 @dataclass(slots=True, frozen=True)
 class Site:
@@ -33,6 +44,13 @@ class Site:
     loops: tuple[Loop, ...] = ()
     facts: tuple[Poly, ...] = ()
     equalities: tuple[Poly, ...] = ()
+    reduces: bool = False
+    """Whether it is in a block that has a reduce axis."""
+
+    def knowing(self, facts: Sequence[Poly], equalities: Sequence[Poly] = ()) -> Site:
+        return Site(
+            self.loops, (*self.facts, *facts), (*self.equalities, *equalities), self.reduces
+        )
 
     def shared_loops(self, other: Site) -> int:
         pairs = enumerate(zip(self.loops, other.loops, strict=False))
@@ -51,27 +69,52 @@ class Access:
 
 
 @dataclass(slots=True, eq=False)
-class Scratch:
-    """A buffer that is allocated inside `depth` loops, with its accesses in the order written."""
+class Uses:
+    """A buffer that begins inside `depth` loops, with its accesses in the order written."""
 
     buffer: nodes.Buffer
     depth: int
     shape: list[Poly]
-    movable: bool
-    in_block: bool
+    is_plain: bool
+    """Whether it is row-major, so that different indices give different elements."""
+    movable: bool = False
+    in_block: bool = False
     """Whether a block allocates it. TVM moves no other buffer."""
+    base: Uses | None = None
+    """The argument or the scratch whose data it was declared on."""
     accesses: list[Access] = field(default_factory=list)
+
+    @property
+    def storage(self) -> Uses:
+        return self.base or self
 
 
 class Survey:
-    def __init__(self, kernel: nodes.PrimFunc) -> None:
-        self.indices = Indices()
-        self.scratch: dict[int, Scratch] = {}
-        self._views: dict[int, tuple[Scratch, list[Poly]]] = {}
-        """For each scratch buffer and each match of one, where its first element lies."""
+    """Follows scratch and, if it `follows_arguments`, all other memory too."""
+
+    def __init__(
+        self,
+        kernel: nodes.PrimFunc,
+        indices: Indices,
+        set_once: Container[int] = (),
+        follows_arguments: bool = False,
+    ) -> None:
+        self.indices, self._set_once = indices, set_once
+        self.buffers: list[Uses] = []
+        self.scratch: dict[int, Uses] = {}
+        self._views: dict[int, tuple[Uses, list[Poly]]] = {}
+        """For each buffer and each match of one, where its first element lies."""
+        self._births: dict[int, Site] = {}
+        """Where each of `set_once` is allocated. A store there gives it its value for good."""
+        self._stray: Uses | None = None
+        """Stands for what is reached through a pointer of unknown origin."""
         for part in walk(kernel.params):
             if type(part) is Var:
-                self.indices.name(part, self.indices.fresh(0))
+                indices.name(part, indices.fresh(0))
+        if follows_arguments:
+            for param in filter(_is_memory, kernel.params):
+                self._follow(param, Site())
+            self._stray = self._follow(Var("", HANDLE), Site())
         run(self._statement(kernel.body, Site()))
 
     def _statement(self, node: Any, site: Site) -> Task[None]:
@@ -83,6 +126,8 @@ class Survey:
         elif kind is nodes.BufferStore:
             self._read((node.value, node.indices), site)
             self._access(node.buffer, node.indices, site, writes=True)
+            if self._births.get(id(node.buffer)) is site:
+                indices.values[id(node.buffer)] = indices.polynomial(node.value)
         elif kind is nodes.For:
             yield self._statement(node.body, self._inside(node, site))
         elif kind is nodes.While:
@@ -94,7 +139,7 @@ class Survey:
             inside = self._under(node.condition, site)
             facts = inside.facts[len(site.facts) :]
             held = facts[0] if len(facts) == 1 else poly.unknown(indices.fresh(indices.level))
-            otherwise = replace(site, facts=(*site.facts, poly.add(poly.number(-1), held, -1)))
+            otherwise = site.knowing([poly.add(poly.number(-1), held, -1)])
             yield self._statement(node.then_case, inside)
             yield self._statement(node.else_case, otherwise)
         elif kind is nodes.SBlockRealize:
@@ -108,6 +153,8 @@ class Survey:
             self._bind(node.var, node.value, site)
         elif kind is nodes.AllocBuffer:
             self._allocate(node.buffer, site, in_block=False)
+        elif kind is nodes.DeclBuffer and self._stray:
+            self._declare(node, site)
         elif kind is nodes.AttrStmt:
             self._read((node.node, node.value), site)
             yield self._statement(node.body, site)
@@ -131,18 +178,24 @@ class Survey:
     def _under(self, condition: object, site: Site) -> Site:
         self._read(condition, site)
         facts, equalities = self.indices.conditions(condition)
-        return Site(site.loops, (*site.facts, *facts), (*site.equalities, *equalities))
+        return site.knowing(facts, equalities)
 
     def _bind(self, variable: Var, value: Any, site: Site) -> None:
         indices = self.indices
         self._read(value, site)
-        if type(value) is nodes.TensorLoad and is_index(value):
+        if (
+            type(value) is nodes.TensorLoad
+            and is_index(value)
+            and id(value.source) not in indices.values
+        ):
             indices.name(variable, indices.fresh(indices.level))
         else:
             indices.values[id(variable)] = indices.polynomial(value)
 
     def _block(self, block: nodes.SBlock, site: Site) -> Task[None]:
         indices = self.indices
+        if any(axis.iter_type == "reduce" for axis in block.iter_vars):
+            site = replace(site, reduces=True)
         for buffer in block.alloc_buffers:
             self._allocate(buffer, site, in_block=True)
         for match in block.match_buffers:
@@ -162,51 +215,80 @@ class Survey:
                 for axis in block.iter_vars
                 if axis.iter_type == "reduce"
             ]
-            facts = (*site.facts, *gaps, *(poly.scale(gap, -1) for gap in gaps))
-            yield self._statement(block.init, Site(site.loops, facts, (*site.equalities, *gaps)))
+            facts = [*gaps, *(poly.scale(gap, -1) for gap in gaps)]
+            yield self._statement(block.init, site.knowing(facts, gaps))
         yield self._statement(block.body, site)
+
+    def _follow(self, buffer: Any, site: Site) -> Uses:
+        """Begin the uses of a buffer, or of a pointer, which has no shape."""
+        ty = buffer.ty
+        shape = [self.indices.polynomial(extent) for extent in getattr(ty, "shape", ())]
+        is_plain = (
+            isinstance(ty, nodes.BufferType)
+            and not ty.strides
+            and ty.layout in (None, nodes.DEFAULT_LAYOUT)
+        )
+        self.buffers.append(uses := Uses(buffer, len(site.loops), shape, is_plain))
+        self._views[id(buffer)] = uses, [{}] * len(shape)
+        return uses
 
     def _allocate(self, buffer: nodes.Buffer, site: Site, in_block: bool) -> None:
         ty = buffer.ty
         self._read(ty.shape, site)
-        shape = [self.indices.polynomial(extent) for extent in ty.shape]
-        plain = not ty.strides and ty.layout in (None, nodes.DEFAULT_LAYOUT)
-        plain &= getattr(ty.elem_offset, "value", None) == 0 and not ty.allocated_addr
+        uses = self._follow(buffer, site)
+        is_at_zero = getattr(ty.elem_offset, "value", None) == 0 and not ty.allocated_addr
         # One node may stand in two places of a kernel, and a plan has one entry for it.
-        movable = plain and id(buffer) not in self.scratch
-        scratch = Scratch(buffer, len(site.loops), shape, movable, in_block)
-        self.scratch[id(buffer)] = scratch
-        self._views[id(buffer)] = scratch, [{}] * len(shape)
+        uses.movable = uses.is_plain and is_at_zero and id(buffer) not in self.scratch
+        uses.in_block, self.scratch[id(buffer)] = in_block, uses
+        if id(buffer) in self._set_once:
+            self._births[id(buffer)] = site
+
+    def _declare(self, node: nodes.DeclBuffer, site: Site) -> None:
+        self._read(data := node.data, site)
+        source = data.args[0] if type(data) is Call and data.op is BUFFER_DATA else data
+        if id(source) in self._views:
+            self._follow(node.buffer, site).base = self._views[id(source)][0].storage
 
     def _read(self, root: object, site: Site) -> None:
-        """Note the loads in `root`. A buffer that is used in any other way may change anywhere."""
+        """Note the loads in `root`. Memory that is used in any other way may change anywhere."""
         for part in pre_order(root, _operands):
             if type(part) is nodes.TensorLoad:
                 self._access(part.source, part.indices, site, writes=False)
-            elif id(part) in self._views:
-                scratch, _ = self._views[id(part)]
-                scratch.movable = False
-                anywhere = [poly.unknown(self.indices.fresh(self.indices.level))]
-                scratch.accesses.append(Access(site, anywhere * len(scratch.shape), True))
+            elif _is_memory(part):
+                self._change_anywhere(part, site)
             elif type(part) is Call and isinstance(part.op, Op) and part.op in JUMPS and site.loops:
                 site.loops[-1].regular = False
 
-    def _element(self, buffer: Var, given: Sequence[Any]) -> list[Poly]:
-        """The indices in the scratch buffer itself. A match may lack its leading dimensions."""
+    def _change_anywhere(self, memory: object, site: Site) -> None:
+        if uses := self._views[id(memory)][0] if id(memory) in self._views else self._stray:
+            uses.movable = False
+            anywhere = [poly.unknown(self.indices.fresh(self.indices.level))]
+            uses.accesses.append(Access(site, anywhere * len(uses.shape), True))
+
+    def _element(self, buffer: Var, given: Sequence[Expr]) -> list[Poly]:
+        """The indices in the whole buffer. A match may lack its leading dimensions."""
         _, starts = self._views[id(buffer)]
         steps = [*[{}] * (len(starts) - len(given)), *map(self.indices.polynomial, given)]
         return [poly.add(start, step) for start, step in zip(starts, steps, strict=False)]
 
-    def _access(self, buffer: Var, given: Sequence[Any], site: Site, writes: bool | None) -> None:
+    def _access(self, buffer: Var, given: Sequence[Expr], site: Site, writes: bool | None) -> None:
         if id(buffer) in self._views:
-            scratch, _ = self._views[id(buffer)]
-            scratch.accesses.append(Access(site, self._element(buffer, given), writes))
+            uses, _ = self._views[id(buffer)]
+            uses.accesses.append(Access(site, self._element(buffer, given), writes))
+        else:
+            self._change_anywhere(buffer, site)
 
 
 def _operands(part: object) -> Sequence[Node]:
     """What is evaluated for `part`. That leaves out a load's buffer and a variable's type."""
     if type(part) is nodes.TensorLoad:
         return part.indices
+    if type(part) is Call and part.op is ADDRESS_OF and type(part.args[0]) is nodes.TensorLoad:
+        return part.args[0].source, *part.args[0].indices
     if isinstance(part, Var):
         return ()
     return [*(children(part) if isinstance(part, Node) else nodes_in(part))]
+
+
+def _is_memory(part: object) -> bool:
+    return isinstance(part, Var) and isinstance(part.ty, nodes.BufferType | PointerType)

@@ -11,15 +11,15 @@ from itertools import permutations
 from ...ir.numbers import polynomial as poly
 from ...ir.numbers.polynomial import Poly
 from ..core.guards.facts import level_of
-from .accesses import Access, Scratch
-from .indices import Indices
+from .accesses import Access, Uses
+from .indices import Indices, room
 
 _STORES_TRIED = 4
 _MOST_COUNTERS = 24
 """These keep the cost linear in the size of the kernel."""
 
 
-def covered_depth(indices: Indices, scratch: Scratch) -> int:
+def covered_depth(indices: Indices, scratch: Uses) -> int:
     """The greatest depth at which each turn of a loop reads only what that turn has stored."""
     depth = max(len(access.site.loops) for access in scratch.accesses)
     stores: list[Access] = []
@@ -29,7 +29,7 @@ def covered_depth(indices: Indices, scratch: Scratch) -> int:
         elif access.writes is not None:
             mark, best = indices.facts.mark(), 0
             for index, extent in zip(access.indices, scratch.shape, strict=True):
-                indices.suppose([index, _room(extent, index)])  # Any other index is an error.
+                indices.suppose([index, room(extent, index)])  # Any other index is an error.
             indices.suppose(access.site.facts)
             for store in [*stores[:1], *stores[1:][-_STORES_TRIED:]]:
                 if best < min(depth, store.site.shared_loops(access.site)):
@@ -37,11 +37,6 @@ def covered_depth(indices: Indices, scratch: Scratch) -> int:
             indices.undo(mark)
             depth = min(depth, best)
     return depth
-
-
-def _room(extent: Poly, index: Poly) -> Poly:
-    """Is not negative if `index < extent`."""
-    return poly.plus(poly.add(extent, index, -1), -1)
 
 
 def _depth_of(indices: Indices, store: Access, load: Access) -> int:
@@ -117,7 +112,7 @@ class _Stores:
 
     def _choose(self, name: int, value: Poly) -> None:
         """Put `value` in a counter's place. It remains to be shown that it is in range."""
-        self.facts += value, _room(self.extents.pop(name), value)
+        self.facts += value, room(self.extents.pop(name), value)
         self._substitute({name: value})
 
     def _substitute(self, values: dict[int, Poly]) -> None:
@@ -170,6 +165,6 @@ class _Stores:
         count = self.indices.applied("floordiv", poly.plus(self.extents[name], n - 1), {(): n})
         value = poly.add(self._counter(poly.number(n)), self._counter(count), n)
         if poly.scale(count, n) != (extent := self.extents.pop(name)):
-            self.facts.append(_room(extent, value))
+            self.facts.append(room(extent, value))
         self._substitute({name: value})
         return True

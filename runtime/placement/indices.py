@@ -15,6 +15,7 @@ from ...ir.numbers import polynomial as poly
 from ...ir.numbers import scalar
 from ...ir.numbers.convert import integer_range
 from ...ir.numbers.polynomial import Poly
+from ...ir.tirx.nodes import TensorLoad
 from ...ir.tirx.ops import LIKELY
 from ...ir.traversal import pre_order, reachable
 from ...ir.types import INT32, INT64, PrimType
@@ -24,7 +25,7 @@ from ..core.guards.values import Values
 
 _DEEPEST = 24
 """A more deeply nested expression is just an unknown."""
-_ANY = (-(1 << 63), (1 << 63) - 1)
+ANY_INTEGER = (-(1 << 63), (1 << 63) - 1)
 _OPERATORS = {
     cls: OPERATORS[cls] for cls in (scalar.FloorDiv, scalar.FloorMod, scalar.Min, scalar.Max)
 }
@@ -34,11 +35,14 @@ _GAPS = {"<": (-1, -1), "<=": (-1, 0), ">": (1, -1), ">=": (1, 0)}
 
 
 class Indices(Values):
+    trusts_products = False
+    """Whether a product of symbolic sizes is taken not to wrap, as their sum is."""
+
     def __init__(self) -> None:
         super().__init__()
         self.careful = True
         self.values: dict[int, Poly] = {}
-        """What each variable stands for, by `id`."""
+        """What each variable, and each scalar that is set only once, stands for, by `id`."""
         self.variables: dict[int, Var] = {}
         """The variable that holds an unknown, if one does."""
         self.ranges: dict[int, tuple[Poly, Poly]] = {}
@@ -47,7 +51,7 @@ class Indices(Values):
         """The parts of the statement in hand, by `id`."""
         self._nesting: dict[int, int] = {}
 
-    def fresh(self, level: int, within: tuple[int, int] = _ANY) -> int:
+    def fresh(self, level: int, within: tuple[int, int] = ANY_INTEGER) -> int:
         return self.facts.new(level, Unknown(within))
 
     def counter(self, level: int, first: Poly, last: Poly) -> int:
@@ -74,12 +78,13 @@ class Indices(Values):
         return self.converted[id(node)]
 
     def _may_wrap(self, p: Poly, ty: PrimType) -> bool:
-        """Any sum with a symbolic size could. It is trusted if it is linear, with small factors."""
+        """Any sum with a symbolic size could wrap. One with small factors is trusted not to."""
         (least, most), (low, high) = self.facts.bounds(p), integer_range(ty)
         if low <= least and most <= high:
             return False
-        symbolic = any(self.facts.unknowns[name].range[1] >= 1 << 30 for name in names(p))
-        return not symbolic or any(len(m) > 1 or abs(factor) >= 1 << 16 for m, factor in p.items())
+        symbolic = any(max(map(abs, self.facts.unknowns[x].range)) >= 1 << 30 for x in names(p))
+        is_trusted = symbolic and (self.trusts_products or all(len(m) < 2 for m in p))
+        return not is_trusted or any(abs(factor) >= 1 << 16 for factor in p.values())
 
     def _converted(self, node: Any, depth: int) -> Poly | None:
         kind = type(node)
@@ -87,6 +92,8 @@ class Indices(Values):
             return None
         if kind is IntImm:
             return poly.number(node.value)
+        if kind is TensorLoad:
+            return self.values.get(id(node.source))
         if kind is scalar.Cast:
             return self.polynomial(node.value, depth) if is_index(node.value) else None
         if not isinstance(node, scalar.Binary):
@@ -219,6 +226,11 @@ def _conjuncts(condition: Expr) -> Sequence[Expr]:
     if type(condition) is scalar.And:
         return condition.a, condition.b
     return condition.args[:1] if type(condition) is Call and condition.op is LIKELY else ()
+
+
+def room(extent: Poly, index: Poly) -> Poly:
+    """Is not negative if `index < extent`."""
+    return poly.plus(poly.add(extent, index, -1), -1)
 
 
 def is_index(node: Any) -> bool:

@@ -17,7 +17,7 @@ from ...ir.numbers import polynomial as poly
 from ...ir.numbers.polynomial import Poly
 from ...ir.site import placed_at
 from ...ir.tirx import nodes
-from .accesses import Access, Loop, Scratch, Survey
+from .accesses import Access, Loop, Survey, Uses
 from .coverage import covered_depth
 from .indices import Indices
 
@@ -50,13 +50,14 @@ class Plan:
     """What each `For` allocates."""
     moved: set[int] = field(default_factory=set)
     """The buffers in `placements`."""
-    sharing: set[int] = field(default_factory=set)
-    """The parallel loops whose turns may meet in a buffer that only they use."""
     reused: set[int] = field(default_factory=set)
-    """Those buffers, if TVM would give each turn its own."""
+    """The buffers in which a parallel loop's turns may meet, though TVM gives each its own."""
+
+    in_order: set[int] = field(default_factory=set)
+    """The parallel loops and the launches that must not use threads."""
 
     def add(
-        self, indices: Indices, loop: Loop, scratch: Scratch, window: _Window, zeroed: bool
+        self, indices: Indices, loop: Loop, scratch: Uses, window: _Window, zeroed: bool
     ) -> None:
         parts = [part and (indices.expression(part[0]), part[1]) for part in window]
         placement = Placement(scratch.buffer, parts, zeroed)
@@ -68,7 +69,7 @@ def plan_allocations(
     kernel: nodes.PrimFunc, totals: Container[int] = (), as_in_tvm: bool = False
 ) -> Plan:
     """`totals` are the buffers that threads reduce into. `as_in_tvm` moves only those of blocks."""
-    plan, survey = Plan(), Survey(kernel)
+    plan, survey = Plan(), Survey(kernel, Indices())
     for scratch in survey.scratch.values():
         scope = scratch.buffer.scope()
         launches = [_launch(access.site.loops) for access in scratch.accesses]
@@ -83,24 +84,19 @@ def plan_allocations(
     return plan
 
 
-def _axis(loop: Loop) -> str:
-    binding = getattr(loop.node, "thread_binding", None)
-    return binding.thread_tag if binding else ""
-
-
 def _launch(loops: tuple[Loop, ...]) -> Loop | None:
-    return next(filter(_axis, loops), None)
+    return next((loop for loop in loops if loop.axis), None)
 
 
-def _place_in_launches(indices: Indices, scratch: Scratch, plan: Plan, is_private: bool) -> None:
+def _place_in_launches(indices: Indices, scratch: Uses, plan: Plan, is_private: bool) -> None:
     """Each launch has the buffer for itself, cut down to what one block or one thread touches."""
     groups: dict[Loop | None, list[Access]] = {}
     for access in scratch.accesses:
         groups.setdefault(_launch(access.site.loops), []).append(access)
     for launch, accesses in groups.items():
         loops, own = accesses[0].site.loops, replace(scratch, accesses=accesses)
-        owners = [k for k, loop in enumerate(loops, 1) if _axis(loop).startswith("block")]
-        threads = max(k for k, loop in enumerate(loops, 1) if _axis(loop))
+        owners = [k for k, loop in enumerate(loops, 1) if loop.axis.startswith("block")]
+        threads = max(k for k, loop in enumerate(loops, 1) if loop.axis)
         if is_private and _place(indices, replace(own, depth=max(own.depth, threads)), plan):
             continue
         if launch is not None and scratch.depth < threads:
@@ -111,7 +107,7 @@ def _place_in_launches(indices: Indices, scratch: Scratch, plan: Plan, is_privat
             plan.add(indices, launch, scratch, window, zeroed=True)
 
 
-def _place(indices: Indices, scratch: Scratch, plan: Plan) -> bool:
+def _place(indices: Indices, scratch: Uses, plan: Plan) -> bool:
     """Whether the buffer moves."""
     first = scratch.accesses[0].site
     shared = min(first.shared_loops(access.site) for access in scratch.accesses)
@@ -125,7 +121,7 @@ def _place(indices: Indices, scratch: Scratch, plan: Plan) -> bool:
     size, movable = _size(scratch, [None] * len(scratch.shape)), scratch.movable
     for depth in range(scratch.depth + 1, min(shared, scratch.depth + _DEEPEST) + 1):
         loop = first.loops[depth - 1]
-        kind = loop.node.kind if isinstance(loop.node, nodes.For) else "while"
+        kind = loop.kind
         if kind == "thread_binding":
             break
         window = _window(indices, scratch, stores if depth <= covered else touches, depth)
@@ -134,14 +130,13 @@ def _place(indices: Indices, scratch: Scratch, plan: Plan) -> bool:
         if movable and (kind == "parallel" or _size(scratch, window) < size):
             best, size = (loop, window), _size(scratch, window)
         elif kind == "parallel" and not apart:
-            plan.sharing.add(id(loop.node))
             plan.reused.add(id(scratch.buffer))
     if best is not None:
         plan.add(indices, best[0], scratch, best[1], zeroed)
     return best is not None
 
 
-def _window(indices: Indices, scratch: Scratch, accesses: list[Access], depth: int) -> _Window:
+def _window(indices: Indices, scratch: Uses, accesses: list[Access], depth: int) -> _Window:
     """For each dimension, a range of constant length that holds what a turn at `depth` touches."""
     window: _Window = []
     for axis, extent in enumerate(scratch.shape):
@@ -159,7 +154,7 @@ def _window(indices: Indices, scratch: Scratch, accesses: list[Access], depth: i
     return window
 
 
-def _size(scratch: Scratch, window: _Window) -> int:
+def _size(scratch: Uses, window: _Window) -> int:
     pairs = zip(window, scratch.shape, strict=True)
     return math.prod(part[1] if part else poly.as_number(extent) or _LONG for part, extent in pairs)
 

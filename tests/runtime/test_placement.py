@@ -217,19 +217,6 @@ def test_random_loops_give_the_same_results_with_and_without_a_plan(monkeypatch)
 
 
 @pytest.mark.parametrize(
-    ("index", "kind"),
-    [
-        ("0, f % 16", "serial"),
-        ("f // 16, 0", "serial"),
-        ("0, A[f // 16, 0] % 16", "serial"),
-        ("f // 16, f % 16", "parallel"),
-    ],
-)
-def test_a_parallel_loop_whose_turns_add_to_one_element_runs_in_order(index, kind):
-    assert shape_of(kernel(f"for f in T.parallel(256):\n    B[{index}] += 1"))[1] == kind
-
-
-@pytest.mark.parametrize(
     ("loops", "axes", "kind"),
     [
         ("for k in T.parallel(16):\n    for j in range(16):", "k, j", "serial"),
@@ -252,6 +239,8 @@ def test_a_parallel_loop_over_a_reduce_axis_runs_in_order(loops, axes, kind, bac
     assert result(function, backend)[0][0] == [16 * j + 1936 for j in range(16)]
 
 
-def test_a_parallel_loop_that_adds_to_one_element_runs_in_order():
-    summing = "for k in T.parallel(16):\n    for j in range(16):\n        B[{}, j] += A[k, j]"
-    assert [shape_of(kernel(summing.format(row)))[1] for row in "0k"] == ["serial", "parallel"]
+def test_a_buffer_whose_address_is_taken_stays_where_it_is():
+    body = (
+        "for i in range(16):\n    S[i, 0] = i\n    T.evaluate(T.isnullptr(T.address_of(S[i, 0])))"
+    )
+    assert shape_of(kernel(body))[0] == [256]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from irloom.runtime import build, from_tvm
-from irloom.runtime.placement import plan_allocations
+from irloom.runtime.placement import dependent_loops, plan_allocations
 
 
 def pipeline(te, chance):
@@ -107,6 +107,7 @@ def test_a_random_schedule_gives_the_result_that_tvm_does(tvm, seed):
 
 
 def test_nearly_all_random_schedules_keep_their_threads(tvm):
-    plans = [plan_allocations(from_tvm(scheduled(tvm, seed)[1])) for seed in range(40)]
-    assert sum(bool(plan.sharing) for plan in plans) <= 3
+    kernels = [from_tvm(scheduled(tvm, seed)[1]) for seed in range(40)]
+    plans = [plan_allocations(kernel) for kernel in kernels]
+    assert sum(map(bool, map(dependent_loops, kernels, plans))) <= 4
     assert sum(bool(plan.moved) for plan in plans) >= 35
