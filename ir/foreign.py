@@ -43,6 +43,9 @@ SYSTEMS: dict[str, Load] = {}
 """By the name of a top-level package: what makes an exchange for its values."""
 ADOPTERS: dict[type, Callable[[Any], Any]] = {}
 """By class, for values that are adopted without an exchange."""
+NATIVE: set[type] = {int, float, str, bool, type(None)}
+"""Classes whose values never need adopting. Each of irloom's own node classes is added."""
+are_native = NATIVE.issuperset
 _SESSION: ContextVar[dict[Load, Exchange] | None] = ContextVar("irloom_session", default=None)
 
 
@@ -92,12 +95,18 @@ def adopt(value: Any, fully: bool = False) -> Any:
     converted only if `fully` is set, which is for what one of irloom's functions is about to take.
     """
     kind = type(value)
+    if kind in NATIVE:
+        return value
     if kind is tuple or (fully and kind is list):
-        items = [item if type(item) is int else adopt(item, fully) for item in value]
+        if are_native(map(type, value)):
+            return value
+        items = [adopt(item, fully) for item in value]
         return value if all(map(is_, items, value)) else kind(items)
     if kind in ADOPTERS:
         return ADOPTERS[kind](value)
     if fully and kind is dict:
+        if are_native(map(type, value.values())):
+            return value
         items = [adopt(item, fully) for item in value.values()]
         same = all(map(is_, items, value.values()))
         return value if same else dict(zip(value, items, strict=True))

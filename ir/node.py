@@ -14,10 +14,10 @@ from .constructors import constructors
 from .display.show import show
 from .fields import REQUIRED as REQUIRED
 from .fields import Field
-from .foreign import lend
+from .foreign import NATIVE, lend
 from .printer import script, summary
 from .registry import claim
-from .site import Origin, Place
+from .site import Origin, Place, is_own_module
 from .span import Span
 
 _PLAIN_TYPES = frozenset({"bool", "bytes", "float", "int", "str", "PrimType"})
@@ -187,6 +187,8 @@ def node(tag: str) -> Callable[[type[_N]], type[_N]]:
         cls: Any = type(plain.__name__, plain.__bases__, namespace)
         _redirect_super(namespace, plain, cls)
         NODE_CLASSES[tag] = cls
+        if is_own_module(cls.__module__):
+            NATIVE.add(cls)
         declared: type[_N] = cls
         return declared
 

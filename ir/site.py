@@ -142,10 +142,6 @@ def is_own_module(name: object) -> bool:
     return isinstance(name, str) and name.startswith(_OWN_MODULES)
 
 
-LANGUAGE_FUNCTIONS: set[int] = set()
-"""By `id`, the members of irloom's languages that are known to pass `is_own_function`."""
-
-
 def is_own_function(callee: object) -> bool:
     """Whether `callee` is irloom's own code, and runs none of the user's."""
     module = getattr(callee, "__module__", None)

@@ -13,7 +13,7 @@ from typing import Any
 from ..ir import foreign
 from ..ir.data import Data
 from ..ir.expr import Var
-from ..ir.foreign import Exchange, adopt, system_of
+from ..ir.foreign import Exchange, adopt, are_native, system_of
 from ..ir.node import Node
 from ..ir.site import current, is_own_module
 from .dialect import Dialect
@@ -21,11 +21,15 @@ from .identity import as_key
 from .lending import home_of, system_needed_by
 from .policy import Policy
 
-_LITERALS = frozenset({int, float, str, bool, type(None)})
-
 
 class Crossing:
     """Adopts what Python gives, and lends nodes to the functions that need their own kind."""
+
+    def must_see(self, args: list[Any], kwargs: Mapping[str, Any]) -> bool:
+        """Whether `call` is needed for a language's function that is given these."""
+        if not are_native(map(type, args)) and adopt(args, fully=True) is not args:
+            return True
+        return bool(kwargs) and adopt(kwargs, fully=True) is not kwargs
 
     def name(self, value: object) -> Any:
         """What a name from outside the definition holds."""
@@ -53,7 +57,7 @@ class Crossing:
         home = home_of(callee)
         if is_own_module(home):
             fully = not getattr(callee, "is_interpreted", False)
-            args = [arg if _is_ours(arg) else adopt(arg, fully) for arg in args]
+            args = adopt(tuple(args), fully)
             kwargs = kwargs and adopt(kwargs, fully)
         elif system := system_of(home) or system_needed_by(callee, args):
             exchange = foreign.exchange(system)
@@ -71,8 +75,10 @@ _PLAIN = Crossing()
 CROSSING: ContextVar[Crossing] = ContextVar("irloom_crossing", default=_PLAIN)
 
 
-def crossing() -> Crossing | None:
-    return CROSSING.get() if foreign.is_present() else None
+def crossing(policy: Policy) -> Crossing | None:
+    active = CROSSING.get()
+    is_needed = (active is not _PLAIN or not policy.is_closed) and foreign.is_present()
+    return active if is_needed else None
 
 
 def _is_made_and_assigned(variable: Var) -> bool:
@@ -82,10 +88,6 @@ def _is_made_and_assigned(variable: Var) -> bool:
     if not isinstance(statement, ast.Assign) or variable._syntax is not cursor.syntax:
         return False
     return cursor.syntax in (statement.value, *getattr(statement.value, "elts", ()))
-
-
-def _is_ours(value: object) -> bool:
-    return type(value) in _LITERALS or isinstance(value, Node)
 
 
 def lent(value: Any, exchange: Exchange) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from ..ir.display.diagnostics import DiagnosticError, error
@@ -23,7 +23,7 @@ def decorate(dialect: type[Dialect], definition: object = None, /, **options: ob
     if definition is None:
         return partial(decorate, dialect, **options)
     try:
-        is_class = isinstance(definition, type | ClassBody)
+        is_class = isinstance(definition, (type, ClassBody))
         if is_class and dialect.define_class is not Dialect.define_class:
             return parse_class(dialect, ClassBody.of(definition), options)
         declared = Declared(dialect, Closure.of(definition), options)
@@ -34,8 +34,14 @@ def decorate(dialect: type[Dialect], definition: object = None, /, **options: ob
 
 def check_options(dialect: type[Dialect], options: dict[str, Any]) -> None:
     listed = dialect.option_names
+    if (name := _unknown_option(None if listed is None else tuple(listed), *options)) is not None:
+        problem = error("unknown-keyword", f"{dialect.language} has no option `{name}`")
+        raise problem.suggest(name, (*(listed or ()), "check_well_formed"))
+
+
+@lru_cache(maxsize=64)
+def _unknown_option(listed: tuple[str, ...] | None, *given: str) -> str | None:
+    """A dialect that lists no options takes any, but for a misspelling of the shared one."""
     known = (*(listed or ()), "check_well_formed")
-    for name in options.keys() - known:
-        if listed is not None or closest(name, known):
-            problem = error("unknown-keyword", f"{dialect.language} has no option `{name}`")
-            raise problem.suggest(name, known)
+    others = (name for name in given if name not in known)
+    return next((name for name in others if listed is not None or closest(name, known)), None)

@@ -95,6 +95,7 @@ def deferred(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, 
     def call(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Any:
         return Deferred(function, args, kwargs) if must_wait() else function(*args, **kwargs)
 
+    call.when_parsing = function  # type: ignore[attr-defined]
     return call
 
 

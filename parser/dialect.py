@@ -45,6 +45,8 @@ class Dialect(Listener):
     """The kinds of Python's syntax that go to the hook `syntax`."""
     chooses_without_statements: ClassVar[bool] = False
     """Whether `choose` emits nothing. A chain of any length is then parsed without recursion."""
+    hooks_language_calls: ClassVar[bool] = True
+    """Whether `call` must be given the calls of `T.` and `R.` functions too."""
     independent_codes: ClassVar[tuple[str, ...]] = ()
     """What `verify` may report even of a function from which failed statements were dropped."""
     quoted_dtype: ClassVar[PrimType] = INT64

@@ -6,7 +6,9 @@ The rules for each kind of syntax are in `expressions` and `statements`.
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from types import ModuleType
 from typing import Any, NoReturn, TypeVar
 
 from ..ir.display.diagnostics import error
@@ -16,6 +18,7 @@ from .crossing import crossing
 from .dialect import Dialect
 from .languages import language_named
 from .mutation import Watched
+from .namespace import LANGUAGE_FUNCTIONS, PUBLIC
 from .policy import TRUSTED, Policy
 from .scope import UNBOUND, Binding, Scope
 
@@ -56,24 +59,36 @@ def rule(*kinds: type) -> Callable[[_Rule], _Rule]:
     return register
 
 
+@cache
+def _intercepting(kinds: tuple[type, ...]) -> dict[type, Rule]:
+    return RULES | dict.fromkeys(kinds, RULES[ast.AST])
+
+
+_NONE: Mapping[int, Callable[..., Any]] = {}
+
+
 class Evaluator(Parser):
     """Evaluates one body. `dialect` gives the syntax its meaning.
 
     In a plain Python helper that is not the `builder`, which is the dialect of the caller.
     """
 
-    __slots__ = ("crossing", "dialect", "rules")
+    __slots__ = ("crossing", "dialect", "direct", "rules")
     dialect: Dialect
 
     def __init__(self, syntax: ast.AST, origin: TextOrigin, scope: Scope, policy: Policy) -> None:
         super().__init__(syntax, origin, scope, policy)
-        self.crossing = crossing()
+        self.crossing = crossing(policy)
         self.rules = RULES
+        self.direct: Mapping[int, Callable[..., Any]] = _NONE
+        """The functions that are called without the dialect's hook, by `id`."""
 
     def use(self, dialect: Dialect) -> None:
         self.dialect = dialect
         if dialect.intercepts:
-            self.rules = RULES | dict.fromkeys(dialect.intercepts, RULES[ast.AST])
+            self.rules = _intercepting(tuple(dialect.intercepts))
+        if not dialect.hooks_language_calls and ast.Attribute not in dialect.intercepts:
+            self.direct = LANGUAGE_FUNCTIONS
         self.policy.attach(self)
 
     def evaluate(self, syntax: ast.expr) -> Any:
@@ -106,6 +121,10 @@ class Evaluator(Parser):
                 return value.read()
             else:
                 return self.watched(name, value.read())
+        if type(value) is ModuleType and value in PUBLIC and self.direct:  # Such as `T`.
+            if scope.caches:
+                scope.names[name] = value
+            return value
         if self.crossing:
             value = self.crossing.name(value)
         value = (self.builder or self.dialect).capture(name, value)

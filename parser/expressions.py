@@ -9,6 +9,7 @@ from typing import Any
 
 from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.expr import describe
+from ..ir.foreign import NATIVE
 from ..ir.node import Node
 from ..ir.site import is_own_module
 from .evaluator import Evaluator, rule
@@ -96,8 +97,8 @@ def _set(evaluator: Evaluator, syntax: ast.Set) -> Any:
 def _dict(evaluator: Evaluator, syntax: ast.Dict) -> Any:
     result: dict[Any, Any] = {}
     for key_syntax, value_syntax in zip(syntax.keys, syntax.values, strict=True):
-        key = key_syntax and evaluator.evaluate(key_syntax)
-        value = evaluator.evaluate(value_syntax)
+        key = key_syntax and evaluator.rules[type(key_syntax)](evaluator, key_syntax)
+        value = evaluator.rules[type(value_syntax)](evaluator, value_syntax)
         evaluator.syntax = key_syntax or value_syntax
         if key_syntax is None:
             result |= {**evaluator.policy.sized(value)}
@@ -184,7 +185,7 @@ def operate(
     """Apply a binary operator: the dialect's if an operand is a run-time value, else Python's."""
     evaluator.syntax = syntax
     try:
-        if evaluator.crossing and not (isinstance(left, Node) and isinstance(right, Node)):
+        if evaluator.crossing and not (isinstance(left, Node) and type(right) in NATIVE):
             return evaluator.crossing.operator(
                 evaluator.dialect, evaluator.policy, symbol, left, right
             )
@@ -241,20 +242,29 @@ def _subscript(evaluator: Evaluator, syntax: ast.Subscript) -> Any:
 def call_with(evaluator: Evaluator, syntax: ast.Call, callee: object = UNBOUND) -> Any:
     """Make the call, of `callee` if that is given in place of what the text names."""
     if callee is UNBOUND:
-        function = syntax.func
+        function: Any = syntax.func
         callee = evaluator.rules[type(function)](evaluator, function)
-    args = evaluate_all(evaluator, syntax.args)
+    written: Any = syntax.args
+    if len(written) == 1 and type(written[0]) is _Constant:
+        args = [written[0].value]
+    else:
+        args = evaluate_all(evaluator, written)
     kwargs = _keywords(evaluator, syntax.keywords) if syntax.keywords else _NO_KEYWORDS
     evaluator.syntax = syntax
     if evaluator.policy.holds_large_values:
         evaluator.policy.passed(callee, args, kwargs)
+    direct, crossing = evaluator.direct.get(id(callee)), evaluator.crossing
     try:
-        if evaluator.crossing:
-            return evaluator.crossing.call(evaluator.dialect, callee, args, kwargs)
-        return evaluator.dialect.call(callee, args, kwargs)
+        if crossing and (direct is None or crossing.must_see(args, kwargs)):
+            return crossing.call(evaluator.dialect, callee, args, kwargs)
+        if direct is None:
+            return evaluator.dialect.call(callee, args, kwargs)
+        if kwargs:
+            return direct(*args, **kwargs)
+        return direct(args[0]) if len(args) == 1 else direct(*args)  # `*` leaves the interpreter.
     except DiagnosticError as problem:
         named = [(k.value, kwargs[k.arg]) for k in syntax.keywords if k.arg]
-        narrow(problem, evaluator.origin, paired(syntax.args, args) + named, in_order=True)
+        narrow(problem, evaluator.origin, paired(written, args) + named, in_order=True)
         raise
     except TypeError:
         evaluator.syntax = syntax

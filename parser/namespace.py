@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from types import ModuleType
 from typing import Any
 
 from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.display.spelling import closest
-from ..ir.site import LANGUAGE_FUNCTIONS, is_own_function
+from ..ir.site import is_own_function
 
 PUBLIC: dict[ModuleType, dict[str, Any]] = {}
 """The public members of irloom's own modules, as far as scripts have asked for them."""
+LANGUAGE_FUNCTIONS: dict[int, Callable[..., Any]] = {}
+"""By the `id` of such a member that runs none of the user's code: what to call in a function that
+is being parsed. That is its `when_parsing`, if it has this shortcut, or else the member itself."""
 
 
 class Namespace:
@@ -75,5 +78,6 @@ def public_member(module: ModuleType, name: str) -> Any:
     else:
         raise missing_name(module.__name__.rpartition(".")[2], name, names)
     if PUBLIC.setdefault(module, {}).setdefault(name, value) is value and is_own_function(value):
-        LANGUAGE_FUNCTIONS.add(id(value))
+        if callable(value):
+            LANGUAGE_FUNCTIONS[id(value)] = getattr(value, "__dict__", {}).get("when_parsing", value)
     return value

@@ -48,6 +48,8 @@ class Policy:
     """
 
     trusted = True
+    is_closed = False
+    """Whether the code can reach only the languages, and so no value of another system's IR."""
     holds_large_values = False
     builtins: Mapping[str, Any] = vars(builtins)
 

@@ -119,6 +119,7 @@ class Restricted(Policy):
         self.builtins = BUILTINS
         self._given = {id(value): value for value in given}
         """What the user passed in, and what text has read from that."""
+        self.is_closed = not self._given
         self._held: _Held = {}
         """The large values that names are bound to, with their weights."""
         self._parsed: set[ast.AST] = set()

@@ -22,7 +22,7 @@ from ...ir.relax.types import (
 )
 from ...ir.target import VDevice
 from ...ir.types import HANDLE, INT64, prim_type
-from ...parser import Deferred, deferred, must_wait, watch_importers
+from ...parser import Deferred, deferred, watch_importers
 from .dialect import RelaxDialect
 
 _Value = typing.Any
@@ -97,12 +97,11 @@ def find_mesh(name: _Value) -> DeviceMesh:
 
 
 @_usable_bare
+@deferred
 def Tensor(
     shape: _Value = None, dtype: _Value = None, vdevice: _Value = None, ndim: int = -1
 ) -> _Value:
     """A tensor. Whatever is left out is unknown. `R.Tensor("float32")` gives only the dtype."""
-    if must_wait():
-        return Deferred(Tensor, (shape, dtype, vdevice, ndim), {})
     if isinstance(shape, (tuple, list)):
         shape, rank = ShapeExpr.unchecked(dimensions(shape)), len(shape)
     elif shape is None or (isinstance(shape, str) and dtype is None):

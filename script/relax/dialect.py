@@ -20,7 +20,7 @@ from ...ir.relax.op import as_expr, as_type, with_operands
 from ...ir.relax.relations import Fit, defined_dims, fit, is_overlooked, restrict, same_type
 from ...ir.relax.types import ANY, FuncType, TensorType, is_void, type_text
 from ...ir.relax.verify import escaped, is_computed, verify
-from ...ir.site import LANGUAGE_FUNCTIONS, current, here
+from ...ir.site import current, here
 from ...ir.tirx.nodes import PrimFunc
 from ...ir.traversal import walk
 from ...ir.types import PrimType
@@ -37,6 +37,7 @@ _TYPE_ATTRIBUTES = {"shape": "ty.shape", "ndim": "ty.ndim", "struct_info": "ty"}
 class RelaxDialect(Dialect):
     language = "a Relax function"
     chooses_without_statements = True
+    hooks_language_calls = False
     intercepts = (ast.AugAssign,)
 
     def start(self) -> None:
@@ -392,8 +393,6 @@ class RelaxDialect(Dialect):
         return left.fields[result.index] if symbol == "[]" and type(left) is Tuple else result
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        if id(callee) in LANGUAGE_FUNCTIONS:
-            return callee(*args, **kwargs) if kwargs else callee(*args)
         if not isinstance(callee, Expr):
             return super().call(callee, args, kwargs)
         if kwargs:

@@ -24,6 +24,9 @@ class _AmongTensors(Crossing):
     def __init__(self, exchange: foreign.Exchange) -> None:
         self.exchange = exchange
 
+    def must_see(self, args: Any, kwargs: Any) -> bool:
+        return True
+
     def attribute(self, dialect: Any, owner: Any, name: str) -> Any:
         return dialect.attribute(owner, name)
 

@@ -14,7 +14,7 @@ from ...ir.expr import Call, Expr, GlobalVar, IntImm, Var, describe
 from ...ir.node import Node
 from ...ir.numbers import arith, scalar
 from ...ir.numbers.convert import as_prim
-from ...ir.site import LANGUAGE_FUNCTIONS, here, is_own_function
+from ...ir.site import here, is_own_function
 from ...ir.tirx import nodes, ops
 from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc, Stmt, TensorRegion
 from ...ir.tirx.verify import verify
@@ -51,6 +51,7 @@ class Tirx(Variables):
     """Parses one `prim_func`."""
 
     chooses_without_statements = True
+    hooks_language_calls = False
     intercepts = (ast.JoinedStr,)
     independent_codes = ("block-needs-s-tir", "loop-variable-in-block")
 
@@ -269,8 +270,6 @@ class Tirx(Variables):
         return value.value if type(value) is MetaVar else super().capture(name, value)
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        if id(callee) in LANGUAGE_FUNCTIONS:
-            return callee(*args, **kwargs) if kwargs else callee(*args)
         if type(callee) is GlobalVar:
             return self._call_in_module(callee, args, kwargs)
         if type(callee) is PrimFunc:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import MethodType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...ir.display.diagnostics import error
@@ -37,6 +38,7 @@ class Scalar:
 
     ty: ClassVar[PrimType]
     dtype: ClassVar[str]
+    when_parsing: ClassVar[MethodType]
     _largest_plain: ClassVar[int]
 
     def __init_subclass__(cls) -> None:
@@ -44,6 +46,7 @@ class Scalar:
         cls.ty = ty = prim_type(cls.dtype)
         plain = ty.is_integer and ty.lanes == 1
         cls._largest_plain = (1 << ty.bits - 1) - 1 if plain else -1
+        cls.when_parsing = MethodType(cls.__new__, cls)  # Twice as fast as calling the class.
 
     def __new__(cls, expr: object = None) -> Any:
         if type(expr) is int and 0 <= expr <= cls._largest_plain:

@@ -149,7 +149,8 @@ def buffer(
     allocated_addr: object = None,
 ) -> Any:
     """The type of a buffer parameter. A quoted extent such as "n" declares an int32 dimension."""
-    _refuse_data(data, "`T.Buffer`")
+    if data is not None:
+        _refuse_data(data, "`T.Buffer`")
     rest = strides, elem_offset, byte_offset, scope, align, offset_factor, layout, allocated_addr
     builder: Any = _NoFunction if type(listener()) is Listener else active("`T.Buffer`")
     return buffer_type(builder, shape, dtype, *rest)
@@ -163,6 +164,7 @@ else:
         """`T.Buffer(shape, dtype)` annotates a buffer parameter. See `buffer` for the arguments."""
 
         __wrapped__ = buffer
+        when_parsing = buffer.when_parsing
 
         def __new__(cls, *args: object, **kwargs: object) -> Any:
             return buffer(*args, **kwargs)

@@ -57,7 +57,7 @@ class Check(Doubts):
 
     def attach(self, evaluator: Evaluator) -> None:
         self.guards.install(evaluator.dialect)
-        rules = evaluator.rules
+        rules, evaluator.direct = evaluator.rules, {}  # Every call must pass the guards.
         if id(rules) not in self._tables:
             wrapped: dict[type, Rule] = {
                 kind: partial(self._statement if issubclass(kind, ast.stmt) else self._value, rule)
