@@ -11,19 +11,24 @@ from .site import Cursor, current, is_own_module, placed_at, python_caller, unpa
 
 # A node is filled in as a mutable twin of its class and then frozen. Plain stores to slots are ten
 # times as fast as going around a refusing `__setattr__`.
-_THAWED = {"__slots__": (), "__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
+_THAWED = {
+    "__slots__": (),
+    **{
+        name: getattr(object, name)
+        for name in ("__new__", "__init__", "__setattr__", "__delattr__")
+    },
+}
 _CONSTRUCTOR = """\
 def __new__({parameters}):
     {check}
-    _self = _allocate(_Draft)
+    _self = _Draft()
     {stores}
-    if at is not None:
-        _self._syntax, _self._origin = _unpack(at)
-    elif (_cursor := _current()) is not None:
+    _cursor = _current()
+    if at is None and _cursor is not None:
         _self._syntax = _cursor.syntax
         _self._origin = _cursor.origin
     else:
-        _self._syntax, _self._origin = _python_caller()
+        _self._syntax, _self._origin = _python_caller() if at is None else _unpack(at)
     _self.__class__ = _cls
     {finish}
     return _self
@@ -83,7 +88,6 @@ def _constructor(cls: Any, checked: bool) -> Any:
         "__name__": __name__,
         "_cls": cls,
         "_Draft": cls._draft,
-        "_allocate": object.__new__,
         "_current": current if is_own_module(cls.__module__) else _current_cursor,
         "_python_caller": python_caller,
         "_unpack": unpack,

@@ -18,18 +18,17 @@ from .expressions import BINARY_SYMBOLS, attribute_of, operate
 from .loops import OpenLoop
 from .mutation import Watched
 from .reporting import narrow
-from .scope import POISON, UNBOUND, Binding, Poisoned
+from .scope import POISON, UNBOUND, Binding, Poisoned, Scope
+
+_SEQUENCES = ast.Tuple, ast.List
 
 
 def unpacked(evaluator: Evaluator, target: ast.Tuple | ast.List, value: Any) -> Any:
     """Pair each part of `target` with its value."""
     parts = target.elts
-    if type(value) in (list, tuple) and len(value) == len(parts):
-        for part in parts:
-            if type(part) is ast.Starred:
-                break
-        else:
-            return zip(parts, value, strict=True)
+    is_paired = type(value) in (list, tuple) and len(value) == len(parts)
+    if is_paired and ast.Starred not in map(type, parts):
+        return zip(parts, value)  # noqa: B905
     evaluator.syntax = target
     stars = [k for k, part in enumerate(parts) if isinstance(part, ast.Starred)]
     if len(stars) > 1:
@@ -54,13 +53,16 @@ def _has_members(value: Var) -> bool:
 
 def introduce(evaluator: Evaluator, target: ast.expr, value: object) -> None:
     """Bind the target of a loop, a comprehension or a `with`, without asking the dialect."""
-    if isinstance(target, ast.Name):
+    if type(target) is ast.Name:
+        if type(value) is Var and value.name:
+            evaluator.scope.bind(target.id, value)
+            return
         if evaluator.crossing:
             value = adopt(value)
         if isinstance(value, Var):
             christen(value, target.id)
         evaluator.bind(target.id, value)
-    elif isinstance(target, ast.Tuple | ast.List):
+    elif isinstance(target, _SEQUENCES):
         for part, item in unpacked(evaluator, target, value):
             introduce(evaluator, part, item)
     else:
@@ -72,11 +74,15 @@ def assign(evaluator: Evaluator, statement: ast.AST, target: ast.expr, value: ob
     if isinstance(target, ast.Name):
         assign_name(evaluator, statement, target.id, value)
     elif isinstance(target, ast.Subscript):
-        owner = evaluator.evaluate(target.value)
-        _store(evaluator, statement, target, owner, evaluator.evaluate(target.slice), value)
-    elif isinstance(target, ast.Tuple | ast.List):
+        rules, inner, index = evaluator.rules, target.value, target.slice
+        owner = rules[type(inner)](evaluator, inner)
+        _store(evaluator, statement, target, owner, rules[type(index)](evaluator, index), value)
+    elif isinstance(target, _SEQUENCES):
         for part, item in unpacked(evaluator, target, value):
-            assign(evaluator, statement, part, item)
+            if type(part) is ast.Name:
+                assign_name(evaluator, statement, part.id, item)
+            else:
+                assign(evaluator, statement, part, item)
     elif isinstance(target, ast.Attribute):
         previous = attribute_of(evaluator, evaluator.evaluate(target.value), target)
         _update_attribute(evaluator, statement, target, previous, value)
@@ -89,14 +95,17 @@ def assign_name(evaluator: Evaluator, statement: ast.AST, name: str, value: obje
     scope = evaluator.scope
     previous = scope.find(name)
     evaluator.syntax = statement
-    is_rebound = previous is not UNBOUND
+    if not isinstance(value, Node):
+        value = adopt(value)
+    if previous is UNBOUND:
+        evaluator.bind(name, evaluator.dialect.bind(name, value, None))
+        return
+    is_rebound = True
     if type(previous) is Binding and previous.target is None:
         if previous is POISON and scope.depths.get(name, 0) < scope.depth:
             raise Poisoned  # It may have been meant as an update.
-        is_rebound = type(previous.read) is Watched or (is_rebound and name in scope.depths)
+        is_rebound = type(previous.read) is Watched or name in scope.depths
         previous = previous.read.value() if type(previous.read) is Watched else None
-    if not isinstance(value, Node):
-        value = adopt(value)
     declares = type(value) is Var and not value.name
     bound = evaluator.dialect.bind(name, value, previous)
     if is_rebound and evaluator.dialect.scopes_blocks:
@@ -202,13 +211,19 @@ def _update_attribute(
         raise evaluator.dialect.unsupported("assignment to an attribute that is not a variable")
 
 
-def _changes_state(evaluator: Evaluator, target: ast.expr) -> bool:
-    if isinstance(target, ast.Name):
-        entry = evaluator.scope.find(target.id)
-        return entry.target is not None if type(entry) is Binding else isinstance(entry, Node)
-    if isinstance(target, ast.Tuple | ast.List):
-        return any(_changes_state(evaluator, part) for part in target.elts)
-    return not isinstance(target, ast.Starred)
+def _changes_state(scope: Scope, targets: list[ast.expr]) -> bool:
+    """Whether assigning to these could change what a value that is yet to be used reads."""
+    for target in targets:
+        if type(target) is ast.Name:
+            entry = scope.find(target.id)
+            if entry.target is not None if type(entry) is Binding else isinstance(entry, Node):
+                return True
+        elif isinstance(target, _SEQUENCES):
+            if _changes_state(scope, target.elts):
+                return True
+        elif type(target) is not ast.Starred:
+            return True
+    return False
 
 
 def _held(evaluator: Evaluator, value: Any) -> Any:
@@ -226,10 +241,10 @@ def _plain(evaluator: Evaluator, statement: ast.Assign) -> None:
     value = evaluator.rules[type(source)](evaluator, source)
     targets = statement.targets
     try:
-        if len(targets) > 1 or isinstance(targets[0], (ast.Tuple, ast.List)):
+        is_several = len(targets) > 1 or type(targets[0]) in _SEQUENCES
+        if is_several and _changes_state(evaluator.scope, targets):
             evaluator.syntax = statement
-            if any(_changes_state(evaluator, target) for target in targets):
-                value = _held(evaluator, value)
+            value = _held(evaluator, value)
         for target in targets:
             assign(evaluator, statement, target, value)
     except DiagnosticError as problem:
@@ -273,7 +288,7 @@ def _annotated(evaluator: Evaluator, statement: ast.AnnAssign) -> None:
         if source is not None:
             assign_name(evaluator, statement, target.id, value)
         return
-    annotation = evaluator.evaluate(statement.annotation)
+    annotation = evaluator.rules[type(statement.annotation)](evaluator, statement.annotation)
     evaluator.syntax = statement
     try:
         bound = evaluator.dialect.bind_annotated(target.id, annotation, value)

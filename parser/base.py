@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from ..ir.display.diagnostics import Diagnostic, DiagnosticError, DiagnosticWarning
@@ -61,7 +61,7 @@ class Parser(Cursor):
         self.class_settings: list[Any] | None = None
         self.class_fields: list[ast.stmt] = []
         """The assignments that have run, if this is the body of a class."""
-        self.class_constants: Collection[str] = ()
+        self.class_constants: set[str] = set()
         self.late_parameters: dict[str, Callable[[], None]] = {}
         """Declares a parameter out of turn, because a dimension before it names it."""
         self.strings: tuple[Any, dict[Any, Any]] = (None, {})
@@ -76,11 +76,11 @@ class Parser(Cursor):
     def evaluate(self, syntax: ast.expr) -> Any:
         raise NotImplementedError
 
-    def attempt(self, action: Callable[[], _Result]) -> _Result | None:
+    def attempt(self, action: Callable[..., _Result], *args: object) -> _Result | None:
         """Do `action` with this parser as the cursor. If it fails, that is reported."""
         token = CURSOR.set(self)
         try:
-            return action()
+            return action(*args)
         except Exception as failure:
             self._record(failure, follows_on=self.failures > 0)
             return None
@@ -104,7 +104,8 @@ class Parser(Cursor):
 
     def finish(self) -> None:
         """Raise whatever was reported."""
-        raise_failures([self])
+        if self.failures:
+            raise_failures([self])
 
     def poison(self, syntax: ast.AST) -> None:
         """Silence the uses of every name that `syntax` would have bound."""

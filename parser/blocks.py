@@ -17,6 +17,7 @@ from .evaluator import RULES, Evaluator, rule
 from .free_names import assigned_in
 from .mutation import unwatched
 from .reporting import blaming
+from .walking import FUNCTIONS
 
 
 class Block(Body):
@@ -36,7 +37,7 @@ class Block(Body):
         self._statements = statements
         self._target = target
         self.bound: Mapping[str, Any] | None = None
-        self.runs_once = isinstance(syntax, ast.FunctionDef | ast.AsyncFunctionDef)
+        self.runs_once = type(syntax) in FUNCTIONS
         self.has_ended = False
         """Whether a `return` that was decided while parsing has left the rest unparsed."""
 
@@ -55,16 +56,16 @@ class Block(Body):
     def variables(self, types: Sequence[Any]) -> list[Var]:
         evaluator, target = self._evaluator, self._target
         parts = target.elts if isinstance(target, (ast.Tuple, ast.List)) else [target]
-        mismatch = len(parts) != len(types) and parts[:1] != [target]
-        if mismatch and not any(isinstance(part, ast.Starred) for part in parts):
-            evaluator.syntax = target
-            counts = f"{plural(len(types), 'loop')} for {plural(len(parts), 'variable')}"
-            raise error("bad-unpacking", f"there are {counts}")
+        if len(parts) != len(types):
+            if parts[:1] != [target] and ast.Starred not in map(type, parts):
+                evaluator.syntax = target
+                counts = f"{plural(len(types), 'loop')} for {plural(len(parts), 'variable')}"
+                raise error("bad-unpacking", f"there are {counts}")
+            parts = [target] * len(types)
         variables = []
-        for position, ty in enumerate(types):
-            part = parts[position] if len(parts) == len(types) else target
+        for part, ty in zip(parts, types):  # noqa: B905
             evaluator.syntax = part or self._syntax
-            variables.append(Var(part.id if isinstance(part, ast.Name) else "i", ty))
+            variables.append(Var.unchecked(part.id if type(part) is ast.Name else "i", ty))
         evaluator.syntax = self._syntax
         return variables
 
@@ -169,10 +170,9 @@ def conclude(
 ) -> None:
     """End the names of a statement's blocks, but for those that the dialect carries out."""
     scope = evaluator.scope
-    place = Mark(statement, evaluator.origin)
     for body in bodies:
         if body.bound:
-            scope.retire(body.bound, place)
+            scope.retire(body.bound, Mark(statement, evaluator.origin))
     for name, value in carried.items() if carried else ():
         if evaluator.loops and name in scope.depths:
             refuse_lost_update(evaluator, evaluator.loops, statement, name)

@@ -94,7 +94,7 @@ def _compare(evaluator: Evaluator, syntax: ast.Compare) -> Any:
         elif type(left) is str and getattr(right, "attr", "") == "dtype":
             value = _dtype_names(value)
         if kind in _SYMBOLS:
-            if isinstance(value, tuple | list) and holds_node((value, left)):
+            if isinstance(value, (tuple, list)) and holds_node((value, left)):
                 return _compare_sequences(evaluator, syntax, _SYMBOLS[kind], value, left)
             pair = operands[position : position + 2]
             return operate(evaluator, syntax, _SYMBOLS[kind], value, left, *pair)

@@ -15,6 +15,7 @@ from .assignment import assign_name
 from .class_body import ClassBody
 from .closure import Closure
 from .evaluator import Evaluator, rule, unsupported
+from .expressions import evaluate_all
 from .free_names import bound_names
 from .function import Declared
 from .host import Host
@@ -78,7 +79,7 @@ def _lambda(evaluator: Evaluator, syntax: ast.Lambda) -> Any:
 def _keeper_of_text(evaluator: Evaluator, decorators: list[ast.expr]) -> Any:
     """The outermost decorator, if it takes the definition as text, unevaluated."""
     for syntax in decorators[:1]:
-        if isinstance(syntax, ast.Name | ast.Attribute):
+        if isinstance(syntax, (ast.Name, ast.Attribute)):
             decorator = evaluator.evaluate(syntax)
             if getattr(decorator, "keeps_text", None) is True:
                 return decorator
@@ -86,9 +87,9 @@ def _keeper_of_text(evaluator: Evaluator, decorators: list[ast.expr]) -> Any:
 
 
 def _decorated(evaluator: Evaluator, syntax: Any, decorators: list[Any], value: object) -> Any:
-    for decorator, written in zip(decorators[::-1], syntax.decorator_list[::-1], strict=True):
+    for written in syntax.decorator_list[::-1]:
         evaluator.syntax = written
-        value = evaluator.dialect.call(decorator, [value], {})
+        value = evaluator.dialect.call(decorators.pop(), [value], {})
     return value
 
 
@@ -103,7 +104,7 @@ def _function(evaluator: Evaluator, syntax: ast.FunctionDef) -> None:
         evaluator.syntax = syntax
         value = keeper(closure)
     else:
-        decorators = [evaluator.evaluate(decorator) for decorator in syntax.decorator_list]
+        decorators = evaluate_all(evaluator, syntax.decorator_list)
         _evaluate_defaults(evaluator, closure)
         value = _decorated(evaluator, syntax, decorators, closure)
     if isinstance(value, Node):
@@ -126,14 +127,15 @@ def _class(evaluator: Evaluator, syntax: ast.ClassDef) -> None:
     evaluator.syntax = syntax
     if syntax.keywords:
         raise evaluator.dialect.unsupported("a class with keywords")
-    decorators = [evaluator.evaluate(decorator) for decorator in syntax.decorator_list]
-    bases = [evaluator.evaluate(base) for base in syntax.bases]
+    decorators = evaluate_all(evaluator, syntax.decorator_list)
+    bases = list(map(evaluator.evaluate, syntax.bases))
     scope = Scope(_with_type_parameters(evaluator.scope, syntax))
     inner = host_evaluator(syntax, evaluator.origin, scope, evaluator.policy)
     inner.class_settings = []
-    others = (part for part in syntax.body if not isinstance(part, ast.FunctionDef | ast.Expr))
-    inner.class_constants = {name for part in others for name in bound_names(part)}
-    inner.attempt(lambda: inner.run(syntax.body))
+    for part in syntax.body:
+        if not isinstance(part, (ast.FunctionDef, ast.Expr)):
+            inner.class_constants.update(bound_names(part))
+    inner.attempt(inner.run, syntax.body)
     del inner.dialect
     body = ClassBody(syntax, inner, scope.names, bases, inner.class_settings)
     if not decorators and any(isinstance(each, Declared) for each in scope.names.values()):
@@ -163,7 +165,7 @@ def parse_text(
     scope = Scope(outer, names)
     start = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=1)
     evaluator = host_evaluator(start, TextOrigin(source, tracked=tracked), scope, policy)
-    evaluator.attempt(lambda: evaluator.run(tree.body))
+    evaluator.attempt(evaluator.run, tree.body)
     del evaluator.dialect
     evaluator.finish()
     program = _outcome(tree, scope, Mark(start, evaluator.origin))
@@ -174,7 +176,7 @@ def parse_text(
 
 def is_program(value: object) -> bool:
     return (
-        isinstance(value, IRModule | Template)
+        isinstance(value, (IRModule, Template))
         or is_function(value)
         or hasattr(type(value), "ir_module")
     )
@@ -182,8 +184,7 @@ def is_program(value: object) -> bool:
 
 def _outcome(tree: ast.Module, scope: Scope, start: Mark) -> Any:
     """The text's one program. Others may come before it only if the text goes on to use them."""
-    programs = [(name, value) for name, value in scope.names.items() if is_program(value)]
-    programs = [(name, _place_of(value)) for name, value in programs]
+    programs = [(name, _place_of(each)) for name, each in scope.names.items() if is_program(each)]
     if not programs:
         raise error("no-definition", "this text defines no function or module", at=start).help(
             "decorate one with `@T.prim_func`, `@R.function` or `@I.ir_module`"

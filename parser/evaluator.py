@@ -8,7 +8,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from types import ModuleType
 from typing import Any, NoReturn, TypeVar
 
 from ..ir.display.diagnostics import error
@@ -77,7 +76,7 @@ class Evaluator(Parser):
     dialect: Dialect
 
     def __init__(self, syntax: ast.AST, origin: TextOrigin, scope: Scope, policy: Policy) -> None:
-        super().__init__(syntax, origin, scope, policy)
+        Parser.__init__(self, syntax, origin, scope, policy)
         self.crossing = crossing(policy)
         self.rules = RULES
         self.direct: Mapping[int, Callable[..., Any]] = _NONE
@@ -121,7 +120,7 @@ class Evaluator(Parser):
                 return value.read()
             else:
                 return self.watched(name, value.read())
-        if type(value) is ModuleType and value in PUBLIC and self.direct:  # Such as `T`.
+        if id(value) in PUBLIC and self.direct:  # Such as `T`.
             if scope.caches:
                 scope.names[name] = value
             return value
@@ -134,7 +133,7 @@ class Evaluator(Parser):
         return value if entry is value else entry.read()
 
     def _builtin(self, name: str) -> Any:
-        if any(name in scope.lost for scope in self.scope.chain()):
+        if self.scope.has_lost(name):
             message = f"`{name}` belongs to an enclosing function, where its value cannot be found"
             raise error("lost-name", message).help(
                 "assign it before this definition, and apply the decorator inside that function"

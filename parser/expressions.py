@@ -41,7 +41,8 @@ _UNARY_SYMBOLS: dict[type, str] = {
 }
 CONVERSIONS = {ord("r"): repr, ord("s"): str, ord("a"): ascii}
 _NO_KEYWORDS: Mapping[str, Any] = {}
-_Name, _Constant, _Starred, _BinOp = ast.Name, ast.Constant, ast.Starred, ast.BinOp
+_Name, _Constant, _Starred = ast.Name, ast.Constant, ast.Starred
+_Attribute, _BinOp = ast.Attribute, ast.BinOp
 
 
 @rule(ast.Constant)
@@ -146,11 +147,9 @@ def _attribute(evaluator: Evaluator, syntax: ast.Attribute) -> Any:
             owner = evaluator.read(inner, owner)
     else:
         owner = evaluator.rules[type(inner)](evaluator, inner)
-    if type(owner) is ModuleType:
-        try:
-            return PUBLIC[owner][syntax.attr]
-        except KeyError:
-            pass
+    members = PUBLIC.get(id(owner))
+    if members and syntax.attr in members:
+        return members[syntax.attr]
     return attribute_of(evaluator, owner, syntax)
 
 
@@ -164,7 +163,7 @@ def attribute_of(evaluator: Evaluator, owner: Any, syntax: ast.Attribute) -> Any
             member = evaluator.crossing.attribute(evaluator.dialect, owner, syntax.attr)
         else:
             member = evaluator.dialect.attribute(owner, syntax.attr)
-        is_global = isinstance(owner, ModuleType | type)
+        is_global = isinstance(owner, (ModuleType, type))
         return evaluator.watched(syntax.attr, member) if is_global else member
     except AttributeError as failure:
         raise attribute_error(failure, owner, syntax, evaluator.origin) from None
@@ -201,20 +200,22 @@ def operate(
 
 @rule(ast.BinOp)
 def _binary(evaluator: Evaluator, syntax: ast.BinOp) -> Any:
-    chain = [syntax]  # A long sum leans left, and must not take a stack frame for each term.
-    first = syntax.left
-    while type(first) is _BinOp:
-        chain.append(first)
-        first = first.left
-    value = evaluator.rules[type(first)](evaluator, first)
-    while chain:
-        link = chain.pop()
-        right = link.right
-        other = evaluator.rules[type(right)](evaluator, right)
+    rules = evaluator.rules
+    chain = []  # A long sum leans left, and must not take a stack frame for each term.
+    left = syntax.left
+    while type(left) is _BinOp:
+        chain.append(syntax)
+        syntax, left = left, left.left
+    value = rules[type(left)](evaluator, left)
+    while True:
+        right = syntax.right
+        other = rules[type(right)](evaluator, right)
         value = operate(
-            evaluator, link, BINARY_SYMBOLS[type(link.op)], value, other, link.left, right
+            evaluator, syntax, BINARY_SYMBOLS[type(syntax.op)], value, other, left, right
         )
-    return value
+        if not chain:
+            return value
+        left, syntax = syntax, chain.pop()
 
 
 @rule(ast.UnaryOp)
@@ -243,7 +244,12 @@ def call_with(evaluator: Evaluator, syntax: ast.Call, callee: object = UNBOUND) 
     """Make the call, of `callee` if that is given in place of what the text names."""
     if callee is UNBOUND:
         function: Any = syntax.func
-        callee = evaluator.rules[type(function)](evaluator, function)
+        kind = type(function)
+        if kind is _Attribute and type(function.value) is _Name and evaluator.direct:  # `T.exp`
+            members = PUBLIC.get(id(evaluator.names.get(function.value.id)))
+            callee = members.get(function.attr, UNBOUND) if members else UNBOUND
+        if callee is UNBOUND:
+            callee = evaluator.rules[kind](evaluator, function)
     written: Any = syntax.args
     if len(written) == 1 and type(written[0]) is _Constant:
         args = [written[0].value]

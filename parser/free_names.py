@@ -14,7 +14,9 @@ _NAMED = (*DEFINITIONS, ast.ExceptHandler, ast.MatchAs, ast.MatchStar)
 
 
 def parameters_of(tree: Any) -> list[ast.arg]:
-    return [each for each in ast.iter_child_nodes(tree.args) if type(each) is ast.arg]
+    given = tree.args
+    listed = *given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg
+    return list(filter(None, listed))
 
 
 def body_of(tree: Any) -> Sequence[ast.stmt | ast.expr]:

@@ -124,34 +124,32 @@ class FunctionParse(Unfinished):
         arguments = tree.args
         listed = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
         outer, builtins = self.closure.signature_scope, evaluator.policy.builtins
-        self._shadowing = {
-            name
-            for argument in listed
-            if outer.find(name := argument.arg) is not UNBOUND
-            or name in outer.lost
-            or name in builtins
-        }
+        for argument in listed:
+            name = argument.arg
+            if outer.find(name) is not UNBOUND or name in outer.lost or name in builtins:
+                self._shadowing.add(name)
         if ast.arguments in self.dialect.intercepts:
             self.dialect.syntax(Intercepted(evaluator, arguments))
         constants = self.declared.constants
-        for name, value in constants.items():
-            evaluator.bind(name, value)
-        listed = [argument for argument in listed if argument.arg not in constants]
+        if constants:
+            for name, value in constants.items():
+                evaluator.bind(name, value)
+            listed = [argument for argument in listed if argument.arg not in constants]
         late = evaluator.late_parameters
         for argument in listed:
-            if isinstance(argument.annotation, ast.Attribute | ast.Name):  # Perhaps a scalar.
+            if isinstance(argument.annotation, (ast.Attribute, ast.Name)):  # Perhaps a scalar.
                 late[argument.arg] = partial(self._parameter, argument)
         declared_early = set(late)
         for argument in listed:
             if argument.arg in late or argument.arg not in declared_early:
                 self._parameter(argument)
-        starred = [each for each in (arguments.vararg, arguments.kwarg) if each]
-        for argument in (each for each in starred if each.arg not in constants):
-            self._starred(argument)
-        returns = self._returns(tree)
+        for starred in arguments.vararg, arguments.kwarg:
+            if starred and starred.arg not in constants:
+                self._starred(starred)
+        returns = NOTHING if tree.returns is None else self._returns(tree)
         evaluator.syntax = tree
         parameters = [self._parameters[a.arg] for a in listed if a.arg in self._parameters]
-        return self.dialect.declare([*parameters, *self._extra_parameters], returns)
+        return self.dialect.declare(parameters + self._extra_parameters, returns)
 
     def _starred(self, argument: ast.arg) -> None:
         """A template knows how many arguments there are, and each is a parameter."""
@@ -181,22 +179,24 @@ class FunctionParse(Unfinished):
                 "or remove the decorator that adds it"
             )
 
-    def _reuses(self, name: str, syntax: ast.expr) -> bool:
-        """Whether Python's value for an annotation holds: a parameter wins over an outer name."""
-        if self._shadowing and (shadowing := self._shadowing & free_in([syntax]) - {name}):
-            for each in sorted(shadowing):
-                if declare := self.evaluator.late_parameters.get(each):
-                    declare()
-            return False
-        return name in self.closure.annotations
+    def _is_shadowed(self, name: str, syntax: ast.expr) -> bool:
+        """Whether an annotation names a parameter, which Python took for an outer name."""
+        shadowing = self._shadowing & free_in([syntax]) - {name}
+        for each in sorted(shadowing):
+            if declare := self.evaluator.late_parameters.get(each):
+                declare()
+        return bool(shadowing)
 
     def _annotation(self, name: str, syntax: ast.expr | None) -> Any:
         if syntax is None:
             return NOTHING
         evaluator, known = self.evaluator, self.closure.annotations
-        reuses = self._reuses(name, syntax)
+        is_shadowed = self._shadowing and self._is_shadowed(name, syntax)
         evaluator.syntax = syntax
-        value = self._reused(known[name], syntax) if reuses else evaluator.evaluate(syntax)
+        if name in known and not is_shadowed:
+            value = self._reused(known[name], syntax)
+        else:
+            value = evaluator.rules[type(syntax)](evaluator, syntax)
         if isinstance(value, str):
             evaluator.syntax = syntax
             value = evaluator.evaluate(quoted_tree(evaluator, value))
@@ -230,8 +230,8 @@ class FunctionParse(Unfinished):
                 types[name] if name in types else self._annotation(name, argument.annotation)
             )
             evaluator.syntax = argument
-            takes_defaults = name in types or ast.arguments in self.dialect.intercepts
-            if name in self.closure.defaults and not takes_defaults:
+            has_default = name in self.closure.defaults and name not in types
+            if has_default and ast.arguments not in self.dialect.intercepts:
                 raise self.dialect.unsupported("a default value")
             value = self._parameters[name] = self.dialect.parameter(name, annotation)
         except Exception as failure:
@@ -254,7 +254,7 @@ class FunctionParse(Unfinished):
             evaluator.scope.forget_outer_names()
         evaluator.syntax = closure.tree
         body = Block(evaluator, closure.tree, closure.tree.body)
-        self.result = evaluator.attempt(partial(self.dialect.define, body))
+        self.result = evaluator.attempt(self.dialect.define, body)
 
     def verify(self) -> None:
         evaluator = self.evaluator
@@ -267,8 +267,9 @@ class FunctionParse(Unfinished):
         independent = self.dialect.independent_codes
         if evaluator.failures and not independent:
             return
-        found = self.dialect.verify(self.result)
-        diagnostics = [d for each in found for d in getattr(each, "diagnostics", [each])]
+        diagnostics: list[Any] = []
+        for each in self.dialect.verify(self.result):
+            diagnostics += getattr(each, "diagnostics", [each])
         if evaluator.failures:
             evaluator.diagnostics += [each for each in diagnostics if each.code in independent]
         elif diagnostics:

@@ -29,7 +29,7 @@ from .scope import POISON
 def is_function(value: object) -> bool:
     if isinstance(value, Expr):
         return getattr(value, "is_function", False)
-    return isinstance(value, Node) and not isinstance(value, Type | IRModule)
+    return isinstance(value, Node) and not isinstance(value, (Type, IRModule))
 
 
 def _first_binders(body: ClassBody) -> dict[str, ast.stmt]:
@@ -67,7 +67,7 @@ def _collect(body: ClassBody, module: ModuleScope) -> None:
         settings.update(values)
     binders: dict[str, ast.stmt] = {}
     for name, member in body.members.items():
-        value = _declared(adopt(member))
+        value = member if type(member) is Declared else _declared(adopt(member))
         if isinstance(value, Declared):
             module.functions[name] = FunctionParse(value, name, module)
         elif is_function(value):
@@ -110,9 +110,8 @@ def parse_module(body: ClassBody, check_well_formed: bool = True) -> IRModule:
     evaluator = body.evaluator
     module = ModuleScope(body.tree.name, check_well_formed)
     evaluator.syntax = body.tree
-    evaluator.attempt(lambda: _collect(body, module))
+    evaluator.attempt(_collect, body, module)
     parses = [member for member in module.functions.values() if isinstance(member, FunctionParse)]
-    evaluators = [evaluator, *(parse.evaluator for parse in parses)]
     steps = [FunctionParse.declare, FunctionParse.define]
     stopped = evaluator.stopped
     for step in [*steps, FunctionParse.verify] if check_well_formed else steps:
@@ -125,14 +124,16 @@ def parse_module(body: ClassBody, check_well_formed: bool = True) -> IRModule:
         for name, member in module.functions.items()
     }
     if module.borrowed:
-        evaluator.attempt(lambda: _check_borrowed(body, module, functions))
+        evaluator.attempt(_check_borrowed, body, module, functions)
+    evaluators = [evaluator]
     for parse in parses:
+        evaluators.append(parse.evaluator)
         parse.release()
     module.functions.clear()
     module.constants.clear()
     raise_failures(evaluators)
-    return IRModule(
-        Attrs(_with_own_symbols(functions)),
+    return IRModule.unchecked(
+        Attrs(_with_own_symbols(functions) if module.borrowed else functions),
         Attrs(module.attrs),
         Attrs(module.global_infos),
         module.name,

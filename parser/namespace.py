@@ -10,8 +10,8 @@ from ..ir.display.diagnostics import DiagnosticError, error
 from ..ir.display.spelling import closest
 from ..ir.site import is_own_function
 
-PUBLIC: dict[ModuleType, dict[str, Any]] = {}
-"""The public members of irloom's own modules, as far as scripts have asked for them."""
+PUBLIC: dict[int, dict[str, Any]] = {}
+"""By the `id` of one of irloom's modules, the public members that scripts have asked for."""
 LANGUAGE_FUNCTIONS: dict[int, Callable[..., Any]] = {}
 """By the `id` of such a member that runs none of the user's code: what to call in a function that
 is being parsed. That is its `when_parsing`, if it has this shortcut, or else the member itself."""
@@ -77,7 +77,8 @@ def public_member(module: ModuleType, name: str) -> Any:
         value = module.__getattr__(name)
     else:
         raise missing_name(module.__name__.rpartition(".")[2], name, names)
-    if PUBLIC.setdefault(module, {}).setdefault(name, value) is value and is_own_function(value):
-        if callable(value):
-            LANGUAGE_FUNCTIONS[id(value)] = getattr(value, "__dict__", {}).get("when_parsing", value)
+    members = PUBLIC.setdefault(id(module), {"": module})  # The module must outlive its `id`.
+    is_kept = members.setdefault(name, value) is value
+    if is_kept and callable(value) and is_own_function(value):
+        LANGUAGE_FUNCTIONS[id(value)] = getattr(value, "__dict__", {}).get("when_parsing", value)
     return value

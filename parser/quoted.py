@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from keyword import iskeyword
 from typing import Any, TypeVar
 
 from ..ir.display.diagnostics import DiagnosticError, error
@@ -15,17 +16,30 @@ from ..ir.types import PrimType
 from .base import Parser
 from .scope import UNBOUND, Binding, Scope
 from .text import parse_tree
+from .walking import walk_syntax
+
+
+def _literal(evaluator: Parser, text: str) -> Any:
+    """The first constant in the syntax being parsed that holds `text`, or else all that syntax."""
+    around = evaluator.syntax
+    if evaluator.strings[0] is not around:  # One call may hold thousands of them.
+        constants = [node for node in walk_syntax([around]) if type(node) is ast.Constant]
+        evaluator.strings = around, {node.value: node for node in reversed(constants)}
+    return evaluator.strings[1].get(text, around)
 
 
 def quoted_tree(evaluator: Parser, text: str) -> ast.expr:
     """The syntax of `text`, placed inside its string if that is in the syntax being parsed."""
     around = evaluator.syntax
-    if evaluator.strings[0] is not around:  # One call may hold thousands of them.
-        constants = (node for node in ast.walk(around) if isinstance(node, ast.Constant))
-        evaluator.strings = around, {node.value: node for node in reversed(list(constants))}
-    literal = evaluator.strings[1].get(text, around)
+    literal = _literal(evaluator, text)
     if literal is around:  # It was computed, so the size of the text does not account for it.
         evaluator.policy.charge(3 * len(text))
+    elif text.isascii() and text.isidentifier() and not iskeyword(text):  # It needs no parser.
+        name = ast.copy_location(ast.Name(text, ast.Load()), literal)
+        width = literal.end_col_offset - literal.col_offset
+        if literal.lineno == literal.end_lineno and width == len(text) + 2:
+            name.col_offset, name.end_col_offset = name.col_offset + 1, literal.end_col_offset - 1
+        return name
     try:
         (statement,) = parse_tree(Source("<string>", f"({text}\n)")).body
         tree: ast.expr = statement.value  # type: ignore[attr-defined]
@@ -53,15 +67,11 @@ def evaluate_quoted(owner: Parser, declare: Callable[[str], Var], text: str) -> 
     evaluator = cursor if isinstance(cursor, Parser) else owner
     around = evaluator.syntax
     tree = quoted_tree(evaluator, text)
-    nodes = list(ast.walk(tree))
-    used_as_objects = {id(n.value) for n in nodes if isinstance(n, ast.Attribute | ast.Subscript)}
-    used_as_objects |= {id(node.func) for node in nodes if isinstance(node, ast.Call)}
     symbols = {}
-    for node in nodes:
-        if isinstance(node, ast.Name) and id(node) not in used_as_objects:
-            evaluator.syntax = node
-            if (symbol := _symbol(owner, declare, evaluator.scope, node.id)) is not None:
-                symbols[node.id] = symbol
+    for node in [tree] if type(tree) is ast.Name else _names_of_values(tree):
+        evaluator.syntax = node
+        if (symbol := _symbol(owner, declare, evaluator.scope, node.id)) is not None:
+            symbols[node.id] = symbol
     outer = evaluator.swap_scope(Scope(evaluator.scope, symbols))
     try:
         value = evaluator.evaluate(tree)
@@ -69,6 +79,14 @@ def evaluate_quoted(owner: Parser, declare: Callable[[str], Var], text: str) -> 
         evaluator.swap_scope(outer)
     evaluator.syntax = around
     return value
+
+
+def _names_of_values(tree: ast.expr) -> list[ast.Name]:
+    """The names in `tree`, but for those that are called, indexed or asked for an attribute."""
+    nodes = list(ast.walk(tree))
+    objects = {id(node.value) for node in nodes if isinstance(node, ast.Attribute | ast.Subscript)}
+    objects |= {id(node.func) for node in nodes if isinstance(node, ast.Call)}
+    return [node for node in nodes if isinstance(node, ast.Name) and id(node) not in objects]
 
 
 def _symbol(owner: Parser, declare: Callable[[str], Var], scope: Scope, name: str) -> Var | None:
@@ -79,7 +97,7 @@ def _symbol(owner: Parser, declare: Callable[[str], Var], scope: Scope, name: st
     if type(known) is Binding and known is not UNBOUND:
         known = known.read()
     is_scalar = isinstance(known, Expr) and isinstance(known.ty, PrimType)
-    if isinstance(known, TypeVar | NamedInt) or (is_scalar and isinstance(known, Var)):
+    if isinstance(known, (TypeVar, NamedInt)) or (is_scalar and isinstance(known, Var)):
         return None
     is_number = is_scalar or isinstance(known, int) or _is_numpy_integer(known)
     if is_number and _is_local(scope, name):

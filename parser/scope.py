@@ -96,6 +96,12 @@ class Scope:
             scope = scope.parent
         return UNBOUND
 
+    def has_lost(self, name: str) -> bool:
+        scope: Scope | None = self
+        while scope is not None and name not in scope.lost:
+            scope = scope.parent
+        return scope is not None
+
     def bind(self, name: str, value: Any) -> None:
         undo = self._undo
         if undo and name not in undo[-1]:

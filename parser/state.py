@@ -71,7 +71,7 @@ _is_plain: Callable[[type], bool] = lru_cache(maxsize=512)(_has_no_state)
 
 def can_change(value: object) -> bool:
     """Whether `value` is, or leads to, something of the user's that can change."""
-    if _is_plain(type(value)):
+    if _is_plain(type(value)) or (type(value) is FunctionType and is_own_module(value.__module__)):
         return False
     return next(reachable(value), None) is not None
 

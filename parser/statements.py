@@ -116,7 +116,7 @@ def _branches(
 def _iterable(evaluator: Evaluator, syntax: ast.expr) -> Any:
     if not isinstance(syntax, ast.Call):
         return evaluator.evaluate(syntax)
-    callee = evaluator.evaluate(syntax.func)
+    callee = evaluator.rules[type(syntax.func)](evaluator, syntax.func)
     is_range = callee is evaluator.policy.builtins["range"]
     return call_with(evaluator, syntax, evaluator.dialect.range if is_range else callee)
 
@@ -162,7 +162,7 @@ def _with(evaluator: Evaluator, statement: ast.With) -> None:
     failures = evaluator.failures
     context = None
     try:
-        context = evaluator.evaluate(item.context_expr)
+        context = evaluator.rules[type(item.context_expr)](evaluator, item.context_expr)
         evaluator.syntax = statement
         carried = evaluator.dialect.with_(context, body)
     except Exception as failure:

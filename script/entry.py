@@ -59,7 +59,7 @@ def parse(
         return source
     verifying, cursor = VERIFYING.set(check_well_formed), CURSOR.set(None)
     try:
-        if isinstance(source, str | bytes | os.PathLike):
+        if isinstance(source, (str, bytes, os.PathLike)):
             outer = Scope(None, PREDEFINED)
             outer = Scope(outer, dict(extra_vars)) if extra_vars else outer
             given = extra_vars.values() if extra_vars else ()
@@ -80,7 +80,7 @@ from_source = parse
 
 def _read(given: Any, filename: str | None, trusted: bool) -> Source:
     """Text over the limit is refused before it is read."""
-    size = len(given) if isinstance(given, str | bytes) else os.stat(given).st_size
+    size = len(given) if isinstance(given, (str, bytes)) else os.stat(given).st_size
     if size > limits.TEXT_CHARACTERS and not trusted:
         name = filename or ("<str>" if isinstance(given, str | bytes) else os.fsdecode(given))
         problem = limits.exceeded("the size of this text", limits.TEXT_CHARACTERS)

@@ -38,7 +38,7 @@ def meta_var(value: _Value) -> _Value:
 
 def as_attrs(given: object) -> Attrs:
     """A dict of attributes or annotations, in the immutable form that nodes hold."""
-    if not isinstance(given, dict | Mapping):
+    if not isinstance(given, (dict, Mapping)):
         raise error("bad-argument", f"expected a dict, found {describe(given)}").about(given)
     for key in given:
         if type(key) is not str:

@@ -38,7 +38,7 @@ def _fold(cls: type[Binary], a: Any, b: Any) -> Expr | None:
     """The result for two constants. Floats narrower than 32 bits are not folded."""
     function, ty = cls.compute, a.ty
     if type(a) is IntImm:
-        return IntImm(wrap(function(a.value, b.value), ty), ty)
+        return IntImm.unchecked(wrap(function(a.value, b.value), ty), ty)
     if ty is FLOAT32:
         folded = FloatImm(to_float32(function(to_float32(a.value), to_float32(b.value))), ty)
         told = listener()
@@ -114,7 +114,7 @@ def subtract(a: Any, b: Any) -> Expr:
             return a  # type: ignore[no-any-return]
     if a.ty is BOOL:
         raise _boolean_arithmetic("-")
-    return scalar.Sub(a, b, a.ty)
+    return scalar.Sub.unchecked(a, b, a.ty)
 
 
 def multiply(a: Any, b: Any) -> Expr:
@@ -173,7 +173,7 @@ def _division(cls: type[Binary], remainder: bool) -> Rule:
                 return a
         if type(a) is IntImm and a.value == 0:
             return a
-        return cls(a, b, a.ty)
+        return cls.unchecked(a, b, a.ty)
 
     return divide
 
@@ -202,7 +202,7 @@ def _extreme(cls: type[Binary]) -> Rule:
         a, b = _ordered(left, right)
         if isinstance(a, _CONSTANTS) and isinstance(b, _CONSTANTS):
             return const(cls.compute(a.value, b.value), a.ty)
-        return a if a is b else cls(a, b, a.ty)
+        return a if a is b else cls.unchecked(a, b, a.ty)
 
     return choose
 
@@ -218,7 +218,7 @@ def _comparison(cls: type[Binary]) -> Rule:
         a, b = _ordered(left, right)
         if isinstance(b, _CONSTANTS) and isinstance(a, _CONSTANTS):
             return IntImm(int(cls.compute(a.value, b.value)), BOOL)
-        return cls(a, b, BOOL if a.ty.lanes == 1 else BOOL.with_lanes(a.ty.lanes))
+        return cls.unchecked(a, b, BOOL if a.ty.lanes == 1 else BOOL.with_lanes(a.ty.lanes))
 
     return compare
 
@@ -237,7 +237,7 @@ def compared_as_written(cls: type[Binary], left: object, right: object) -> Expr:
     That is how TVM parses `==` and `!=`, and any comparison that has a literal on its left.
     """
     a, b = _ordered(_literal_like(left, right), _literal_like(right, left))
-    return cls(a, b, BOOL.with_lanes(a.ty.lanes))
+    return cls.unchecked(a, b, BOOL.with_lanes(a.ty.lanes))
 
 
 def _rounded_like(value: Any, other: Any) -> Any:
@@ -263,7 +263,7 @@ def _like(value: object, other: object) -> Any:
     if type(value) is int and isinstance(other, Expr) and isinstance(other.ty, PrimType):
         low, high = integer_range(other.ty)
         if low <= value <= high and other.ty.kind in ("int", "uint", "bool"):
-            return IntImm(value, other.ty.element)
+            return IntImm.unchecked(value, other.ty.element)
     return value
 
 

@@ -95,7 +95,7 @@ def as_prim(value: Any) -> Expr:
     kind = type(value)
     if kind is int:
         if -0x80000000 <= value <= 0x7FFFFFFF:
-            return IntImm(value, INT32)
+            return IntImm.unchecked(value, INT32)
         return const(value, INT64 if value < 1 << 63 else prim_type("uint64"))
     if isinstance(value, Expr):
         if kind is NamedInt:
@@ -138,10 +138,12 @@ def python_number(value: object) -> int | float | None:
     return None
 
 
-def as_integer(value: object, role: str = "an index") -> Expr:
+def as_integer(value: Any, role: str = "an index") -> Expr:
     """`value` as an integer expression. `role` says what it is for, in the error."""
     if type(value) is int and 0 <= value <= 0x7FFFFFFF:
         return IntImm.unchecked(value, INT32)
+    if type(value) in (IntImm, Var) and (value.ty is INT64 or value.ty is INT32):
+        return value
     result = as_prim(value)
     if not result.ty.is_integer:
         problem = error("not-an-integer", f"{role} must be an integer, not {result.ty}")
@@ -167,7 +169,7 @@ def cast(value: Expr, ty: PrimType) -> Expr:
     if value.ty.lanes == ty.lanes == 1:
         if isinstance(value, (IntImm, FloatImm)):
             return const(value.value, ty)
-        return Cast(value, ty)
+        return Cast.unchecked(value, ty)
     if value.ty.lanes == 1:
         return broadcast(cast(value, ty.element), ty.lanes)
     if value.ty.lanes != ty.lanes:

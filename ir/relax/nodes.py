@@ -126,7 +126,7 @@ class Function(Expr, HasAttributes):
     @property
     def ty(self) -> FuncType:
         params = tuple([param.ty for param in self.params])
-        return FuncType(params, self.ret_ty, self.is_pure, at=self)
+        return FuncType.unchecked(params, self.ret_ty, self.is_pure, None, at=self)
 
     def __bool__(self) -> bool:
         return True

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
 from ..algebra.simplify import is_alike, provably_equal, simplify
 from ..equality import structural_equal
 from ..expr import Expr, IntImm, TupleType, Var
-from ..traversal import replaced, walk
+from ..traversal import pre_order, replaced, walk
 from .types import (
     ANY,
     UNKNOWN_RANK,
@@ -101,7 +101,7 @@ def is_overlooked(wanted: object, given: object) -> bool:
 
 def _fit_dims(wanted: Sequence[Any], given: Sequence[Any], solved: dict[int, Expr] | None) -> Fit:
     result = Fit.ALWAYS
-    for a, b in zip(wanted, given, strict=True):
+    for a, b in zip(wanted, given):  # noqa: B905
         if solved is not None and isinstance(a, Var):
             a = solved.setdefault(id(a), b)
         if type(a) is IntImm and type(b) is IntImm:
@@ -139,11 +139,21 @@ def same_type(a: object, b: object) -> bool:
         if a.dtype is not b.dtype or a.ndim != b.ndim or a.vdevice != b.vdevice:
             return False
         x, y = a.shape, b.shape
-        if type(x) is ShapeExpr and type(y) is ShapeExpr and all(map(is_alike, x.values, y.values)):
+        if type(x) is ShapeExpr and type(y) is ShapeExpr and _are_alike(x.values, y.values):
             return True
     elif type(a) is TupleType and type(b) is TupleType:
         return len(a.fields) == len(b.fields) and all(map(same_type, a.fields, b.fields))
     return structural_equal(a, b)
+
+
+def _are_alike(first: Sequence[Any], second: Sequence[Any]) -> bool:
+    for a, b in zip(first, second):  # noqa: B905
+        if type(a) is type(b) is IntImm:
+            if a.value != b.value or a.ty is not b.ty:
+                return False
+        elif a is not b and not is_alike(a, b):
+            return False
+    return True
 
 
 def join(a: Any, b: Any) -> Any:
@@ -174,33 +184,28 @@ def join(a: Any, b: Any) -> Any:
     return ANY
 
 
-def dims_of(ty: Any) -> Iterator[Expr]:
+def dims_of(ty: Any) -> Sequence[Expr]:
     """Every extent, and every shape variable, in a type. A function's own are left out."""
-    stack = [ty]
-    while stack:
-        ty = stack.pop()
-        kind = type(ty)
-        if kind is TensorType:
-            if type(ty.shape) is ShapeExpr:
-                yield from ty.shape.values
-            elif ty.shape is not None:
-                yield ty.shape
-        elif kind is TupleType:
-            stack += ty.fields[::-1]
-        elif kind is ShapeType:
-            yield from ty.values or ()
-        elif kind is DTensorType:
-            stack.append(ty.tensor_ty)
+    kind = type(ty)
+    if kind is TensorType:
+        shape = ty.shape
+        return shape.values if type(shape) is ShapeExpr else () if shape is None else (shape,)
+    if kind is TupleType:
+        members = pre_order(ty, lambda part: part.fields if type(part) is TupleType else ())
+        return [dim for part in members if type(part) is not TupleType for dim in dims_of(part)]
+    if kind is ShapeType:
+        return ty.values or ()
+    return dims_of(ty.tensor_ty) if kind is DTensorType else ()
 
 
 def defined_dims(*types: object) -> dict[int, Expr]:
     """The dimensions that a match against these types defines: each bare variable in a shape."""
-    return {
-        id(dim): dim
-        for ty in types
-        for dim in dims_of(ty)
-        if type(dim) is not IntImm and isinstance(dim, Var) and type(dim.ty) is not ShapeType
-    }
+    defined: dict[int, Expr] = {}
+    for ty in types:
+        for dim in dims_of(ty):
+            if type(dim) is not IntImm and isinstance(dim, Var) and type(dim.ty) is not ShapeType:
+                defined[id(dim)] = dim
+    return defined
 
 
 def variables_in(dim: Expr) -> list[Var]:

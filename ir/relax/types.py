@@ -109,7 +109,7 @@ def is_void(ty: Any) -> bool:
 def tensor_type(dims: Iterable[Expr], dtype: PrimType | None, vdevice: object = None) -> TensorType:
     """The type of a tensor with these int64 extents."""
     values = tuple(dims)
-    return TensorType(ShapeExpr(values), dtype, len(values), vdevice)
+    return TensorType.unchecked(ShapeExpr(values), dtype, len(values), vdevice)
 
 
 def type_text(ty: Any, depth: int = 6) -> str:

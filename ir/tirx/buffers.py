@@ -11,7 +11,7 @@ from ..expr import Expr, IntImm, Range, Var, describe
 from ..listener import listener
 from ..numbers import arith
 from ..numbers.convert import as_integer, as_prim, cast, const, lane_count, promote
-from ..numbers.scalar import VSCALE, Mul, Ramp
+from ..numbers.scalar import VSCALE, Add, Cast, FloorDiv, FloorMod, Mul, Ramp, Sub
 from ..types import INT32, INT64, OpaqueType, Operators, PrimType
 from .nodes import (
     DEFAULT_ALIGNMENT,
@@ -23,6 +23,7 @@ from .nodes import (
     TensorRegion,
 )
 
+_COMPUTED = frozenset({Var, Add, Sub, Mul, FloorDiv, FloorMod, Cast, TensorLoad})
 _WRITTEN_WITH: dict[int, OpaqueType] = {}
 """By a number of indices that was too few: a copy of `REGION`, by which a region remembers it."""
 
@@ -76,16 +77,17 @@ def _wrong_rank(buffer: Buffer, given: int, at: Expr | None = None) -> Diagnosti
     return problem.help(f"give one index per dimension: `{buffer.name or 'A'}[{example}]`")
 
 
+def _are_ready(indices: Sequence[Any]) -> bool:
+    """Nearly every index is an expression that needs nothing done to it."""
+    for index in indices:
+        if type(index) not in _COMPUTED or (index.ty is not INT64 and index.ty is not INT32):
+            return False
+    return True
+
+
 def _checked(buffer: Buffer, indices: Sequence[Any]) -> tuple[tuple[Expr, ...], PrimType]:
     """The indices as expressions, and the type of what they select."""
     ty = buffer.ty.dtype
-    for index in indices:  # Nearly every index is an expression that needs nothing done to it.
-        if not isinstance(index, Expr) or isinstance(index, IntImm):
-            break
-        if index.ty is not INT32 and index.ty is not INT64:
-            break
-    else:
-        return tuple(indices), ty
     checked = tuple([_index(buffer, axis, index) for axis, index in enumerate(indices)])
     for index in checked[:-1]:
         if index.ty.lanes != 1:
@@ -123,11 +125,12 @@ def subscript(buffer: Any, index: object) -> Expr:
     indices = index if type(index) is tuple or isinstance(index, (tuple, list)) else (index,)
     if len(indices) != len(buffer.ty.shape):
         return _rows(buffer, indices)
-    for item in indices:
-        if type(item) is slice:
-            return region(buffer, indices)
-    checked, ty = _checked(buffer, indices)
-    element = TensorLoad.unchecked(buffer, checked, ty)
+    if _are_ready(indices):
+        element = TensorLoad.unchecked(buffer, tuple(indices), buffer.ty.dtype)
+    elif slice in map(type, indices):
+        return region(buffer, indices)
+    else:
+        element = TensorLoad.unchecked(buffer, *_checked(buffer, indices))
     listener().on_computed(element)
     return element
 
@@ -248,14 +251,15 @@ def _lanes_of(index: slice, extent: Expr) -> Expr:
 def store(buffer: Buffer, index: object, value: object) -> BufferStore:
     """`buffer[index] = value`, cast to the buffer's dtype."""
     indices = _listed(buffer, index)
-    for item in indices:
-        if type(item) is slice:
+    if _are_ready(indices):
+        checked, ty = tuple(indices), buffer.ty.dtype
+    else:
+        if slice in map(type, indices):
             pairs = zip(indices, buffer.ty.shape, strict=True)
             indices = [_lanes_of(i, extent) if type(i) is slice else i for i, extent in pairs]
-            break
-    checked, ty = _checked(buffer, indices)
+        checked, ty = _checked(buffer, indices)
     if type(value) is int or type(value) is float:
-        return BufferStore(buffer, checked, const(value, ty))
+        return BufferStore.unchecked(buffer, checked, const(value, ty))
     stored = as_prim(value)
     if stored.ty is not ty:
         if stored.ty.lanes not in (1, ty.lanes) or stored.ty.kind == "void":

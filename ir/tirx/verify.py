@@ -21,9 +21,12 @@ from ..tasks import run
 from ..traversal import pre_order, walk
 from .nodes import (
     DEVICE_ENTRY,
+    AllocBuffer,
     AttrStmt,
+    Bind,
     Buffer,
     BufferStore,
+    DeclBuffer,
     Evaluate,
     For,
     IfThenElse,
@@ -118,6 +121,12 @@ class _Verifier:
                     uses([item.value], item)
                     if not in_loop and type(item.value) is Call:
                         self.jump(item)
+                elif kind is Bind:
+                    uses([item.value, *_dimensions(item.var)], item)
+                    define(item.var, item)
+                elif kind is DeclBuffer or kind is AllocBuffer:
+                    uses([getattr(item, "data", None), *_dimensions(item.buffer)], item)
+                    define(item.buffer, item)
                 elif kind is AttrStmt:
                     self.attribute(item)
                     stack += end, item.body
@@ -132,6 +141,7 @@ class _Verifier:
     def uses(self, work: list[Any], statement: Node) -> None:
         """Check the variables in the expressions `work`."""
         scope, count = self.scope, len(work)
+        most = count + _LONGEST_QUICK_WALK
         for item in work:
             kind = type(item)
             if kind is Var or kind is Buffer:
@@ -139,13 +149,14 @@ class _Verifier:
                     break
             elif kind is IntImm:
                 pass
-            elif len(work) - count > _LONGEST_QUICK_WALK:
+            elif len(work) > most:
                 break
             elif kind in _BINARY:
                 work += item.a, item.b
             elif kind is TensorLoad:
                 work.append(item.source)
-                work += item.indices
+                if not scope.issuperset(map(id, item.indices)):
+                    work += item.indices
             elif kind is TensorRegion:
                 work.append(item.source)
                 for part in item.region:
@@ -189,11 +200,12 @@ class _Verifier:
             self.explained.clear()
 
     def define(self, var: Var, statement: Node) -> None:
-        if id(var) in self.scopes.ever:
+        key = id(var)
+        if key in self.scopes.ever:
             message = f"`{var.name}` is defined twice"
             problem = error("redefined-variable", message, at=_narrowed(statement, var))
             self.report(var, problem.note("declared here", at=var).help("use a new variable"))
-        self.scopes.define(id(var))
+        self.scopes.define(key)
 
     def define_dimensions(self, buffer: Var) -> None:
         """Matching a buffer defines the new variables in its type."""

@@ -46,11 +46,13 @@ def fixed_pointer(ty: BufferType) -> Expr | None:
     return ops.REINTERPRET(ty.allocated_addr[0], ty=PointerType(ty.dtype, TENSOR_MEMORY))
 
 
-def _declare(parent: Buffer, shape: Sequence[Expr], layout: Layout, **changes: object) -> Buffer:
+def _declare(
+    parent: Buffer, shape: Sequence[Expr], layout: Layout | None, **changes: object
+) -> Buffer:
     cursor = current()
     if cursor is None or not hasattr(cursor.builder, "emit"):
         raise _bad("a view can only be made in the body of a `T.prim_func`")
-    plain = parent.ty.layout is None and layout.is_trivial()
+    plain = layout is None or (parent.ty.layout is None and layout.is_trivial())
     held = None if plain else as_held(layout, shape, parent.scope())
     if parent.scope() != TENSOR_MEMORY:  # Elsewhere the parent's pointer says where the view is.
         changes["allocated_addr"] = ()
@@ -75,11 +77,11 @@ def _filled(sizes: Sequence[Any], total: Expr) -> list[Expr]:
 
 
 def _view(buffer: Buffer, *shape: object, layout: object = None) -> Buffer:
-    if len(shape) == 1 and isinstance(shape[0], tuple | list):
+    if len(shape) == 1 and isinstance(shape[0], (tuple, list)):
         shape = tuple(shape[0])
     elif len(shape) == 1 and not isinstance(shape[0], Expr) and not hasattr(shape[0], "__index__"):
         return _reinterpreted(buffer, shape[0])
-    own = _layout(buffer)
+    own = _layout(buffer) if buffer.ty.layout is not None or buffer.strides else None
     sizes = _filled(shape, product(buffer.shape))
     if layout is None:
         return _declare(buffer, sizes, own)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...ir.display.diagnostics import error
-from ...ir.expr import Call, Expr, Tuple, TupleGetItem, TupleType, Var, make_tuple
+from ...ir.expr import Call, Expr, GlobalVar, Tuple, TupleGetItem, TupleType, Var, make_tuple
 from ...ir.relax.calls import apply_function
 from ...ir.relax.nodes import BindingBlock, DataflowBlock, DataflowVar, SeqExpr, VarBinding
 from ...ir.relax.op import RelaxOp
@@ -144,7 +144,7 @@ class Blocks:
         """`value` with operands that are names, constants, shapes, scalars or tuples of those."""
         if self.effects or id(value) in self._outcomes:
             return self._ordered(value, False)
-        if type(value) is Call and not isinstance(value.op, Expr):
+        if type(value) is Call and (type(value.op) is GlobalVar or not isinstance(value.op, Expr)):
             for arg in value.args:
                 if not (isinstance(arg, Var) and type(arg.ty) is TensorType) and not _is_plain(arg):
                     break

@@ -64,7 +64,7 @@ class RelaxDialect(Dialect):
         self._returns: Any = NOTHING
         self._last_bound: tuple[Any, Any] = None, None
         self._declared: list[str] = []
-        self._parameters_left = len(self.parameter_names)
+        self._parameters_left = len(self.parameter_names) if self.outer else 0
 
     # The function
 
@@ -85,7 +85,7 @@ class RelaxDialect(Dialect):
             )
         ty = as_type(annotation)
         if type(ty) is not PrimType:
-            return Var(name, ty)
+            return Var.unchecked(name, ty)
         known = self.symbols.get(name)
         if known is None or (self.outer and known is self.outer.symbols.get(name)):
             known = self.symbols[name] = Var(name, ty)
@@ -105,7 +105,7 @@ class RelaxDialect(Dialect):
             self.symbols.setdefault(dim.name, dim)  # type: ignore[attr-defined, arg-type]
         self._returns = returns if returns is NOTHING else as_type(returns)
         result = ANY if returns is NOTHING else self._returns
-        self.function_type = FuncType(types, result, bool(self.options.get("pure", True)))
+        self.function_type = FuncType.unchecked(types, result, bool(self.options.get("pure", True)))
         if self.outer and all(param.name != self.name for param in parameters):
             self.set_name(self.name, Binding(self._itself))
         return self.function_type
@@ -122,7 +122,7 @@ class RelaxDialect(Dialect):
         if result is None:
             raise error("missing-return", f"`{self.name}` must end with `return`")
         ty = restrict(result.ty, known)
-        sequence = SeqExpr(self.blocks.finish(), result, ty)
+        sequence = SeqExpr.unchecked(self.blocks.finish(), result, ty)
         if self._returns is not NOTHING and fit(self._returns, ty) is not Fit.ALWAYS:
             ty = self._returns
         if self.options.get("private") and "global_symbol" in self.attrs:
@@ -130,7 +130,7 @@ class RelaxDialect(Dialect):
         if not self.outer and not self.options.get("private"):
             self.attrs.setdefault("global_symbol", self.name)
         pure = bool(self.options.get("pure", True))
-        function = Function(self.params, sequence, ty, pure, Attrs(self.attrs), self.name)
+        function = Function.unchecked(self.params, sequence, ty, pure, Attrs(self.attrs), self.name)
         self.function_type = function.ty
         if self.outer and self.own_variable is not None:
             self.outer.own_variables[id(function)] = self.own_variable

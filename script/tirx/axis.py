@@ -33,7 +33,7 @@ def _domain(dom: object) -> tuple[Expr, Expr]:
     if isinstance(dom, Range):
         return dom.min, dom.extent
     extent = as_integer(dom, "an axis's extent")
-    return IntImm(0, extent.ty), extent
+    return IntImm.unchecked(0, extent.ty), extent
 
 
 def _add(block: Block, kind: str, start: Expr, extent: Expr, binding: Expr, dtype: object) -> Var:
@@ -92,7 +92,7 @@ def remap(kinds: str, bindings: object, dtype: object = "int32") -> Any:
         counts = f"{plural(len(kinds), 'kind')} for {plural(len(bindings), 'loop variable')}"
         raise error("bad-argument", f"`T.axis.remap` has {counts}").about(kinds)
     variables = []
-    for kind, binding in zip(kinds, bindings, strict=True):
+    for kind, binding in zip(kinds, bindings):  # noqa: B905
         if kind not in _KINDS:
             problem = error("bad-argument", f"{kind!r} is not a kind of axis").about(kinds)
             raise problem.help('use "S" for spatial and "R" for reduce')

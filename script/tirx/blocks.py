@@ -82,7 +82,7 @@ class Block(Frame):
                 found = infer_regions(body, self.init, matches, allocations, self.axes, stated)
             regions = {"reads": found[0], "writes": found[1]} | regions
         name = self.name + builder.block_suffix if self.name else ""
-        block = SBlock(
+        block = SBlock.unchecked(
             tuple(self.axes),
             allocations,
             matches,
@@ -102,8 +102,8 @@ class Block(Frame):
         if unstated:
             builder.unstated_regions[id(block)] = unstated
         builder.has_blocks = True
-        predicate = IntImm(1, BOOL) if self.predicate is None else self.predicate
-        return SBlockRealize(tuple(self.bindings), predicate, block)
+        predicate = IntImm.unchecked(1, BOOL) if self.predicate is None else self.predicate
+        return SBlockRealize.unchecked(tuple(self.bindings), predicate, block)
 
 
 def with_root_block(builder: Builder, body: Stmt) -> Stmt:
@@ -114,8 +114,9 @@ def with_root_block(builder: Builder, body: Stmt) -> Stmt:
             return body.replace(block=body.block.replace(**unstated)) if unstated else body
         if not builder.has_blocks:
             return body
-    root = SBlock((), tuple(builder.root_allocations), (), (), (), NO_ATTRS, None, body, "root")
-    return SBlockRealize((), IntImm(1, BOOL), root)
+    allocations = tuple(builder.root_allocations)
+    root = SBlock.unchecked((), allocations, (), (), (), NO_ATTRS, None, body, "root")
+    return SBlockRealize.unchecked((), IntImm.unchecked(1, BOOL), root)
 
 
 def innermost_block(what: str) -> Block:

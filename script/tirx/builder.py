@@ -126,7 +126,7 @@ class Builder(Dialect):
 
 def sequence(statements: list[Stmt]) -> Stmt:
     if len(statements) > 1:
-        return SeqStmt(tuple(statements))
+        return SeqStmt.unchecked(tuple(statements))
     return statements[0] if statements else Evaluate(IntImm(0, INT32))
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from math import prod
 from typing import Any
 
 from ...ir.data import Attrs
@@ -30,7 +29,7 @@ from .loops import Loop, python_range
 from .messages import Message, assert_with_values, f_string
 from .python_builtins import FOR_RUN_TIME_VALUES
 from .variables import Variables, is_number, is_scalar_load
-from .widths import UNKNOWN_TURNS
+from .widths import Domains
 
 KERNEL = OpaqueType("PrimFunc")
 _COMPARISONS = {
@@ -67,7 +66,7 @@ class Tirx(Variables):
 
     def parameter(self, name: str, annotation: object) -> Var:
         if type(annotation) is BufferType:
-            return Buffer(name, annotation)
+            return Buffer.unchecked(name, annotation)
         if type(annotation) is Buffer:
             return Buffer(name, annotation.ty)
         if type(annotation) is Var and annotation.name and hasattr(annotation, "twin"):
@@ -103,7 +102,7 @@ class Tirx(Variables):
         if self.options.get("persistent"):
             attrs["tirx.persistent_kernel"] = True
         whole = with_root_block(self, from_text)
-        return PrimFunc(tuple(self.params), self.ret_type, Attrs(attrs), whole, self.name)
+        return PrimFunc.unchecked(tuple(self.params), self.ret_type, Attrs(attrs), whole, self.name)
 
     def _parsed(self, body: Body, *values: object) -> Stmt:
         self.begin()
@@ -182,20 +181,20 @@ class Tirx(Variables):
         try:
             if type(iterable) is Loop:
                 variables = iterable.begin(self, body.variables(iterable.variable_types()))
-                extents = [extent for _, extent in iterable.domains]
-                turns = prod(abs(n.value) if type(n) is IntImm else UNKNOWN_TURNS for n in extents)
-                self.emit_wrapped(iterable, self._repeated(turns, body, *variables))
+                self.emit_wrapped(iterable, self._repeated(iterable.domains, body, variables))
             else:
                 self._unroll(iterable, body)
         finally:
             self._unrolled_at = outer
 
-    def _repeated(self, turns: float, body: Body, *variables: object) -> Stmt:
-        self.turns.append(turns)
+    def _repeated(self, domains: Domains | None, body: Body, variables: Sequence[Var] = ()) -> Stmt:
+        self.open_loops.append(domains)
         try:
-            return self._parsed(body, *variables)
+            self.begin()
+            body(*variables)
+            return self.end()
         finally:
-            self.turns.pop()
+            self.open_loops.pop()
 
     def _unroll(self, iterable: object, body: Body) -> None:
         if isinstance(iterable, Node) or not isinstance(iterable, Iterable):
@@ -209,7 +208,7 @@ class Tirx(Variables):
             self.without_statements(condition, "a `while` condition", repeats=True)
         )
         outer, self._unrolled_at = self._unrolled_at, None
-        self.emit(nodes.While(test, self._repeated(UNKNOWN_TURNS, body)))
+        self.emit(nodes.While(test, self._repeated(None, body)))
         self._unrolled_at = outer
 
     def with_(self, context: Any, body: Body) -> None:

@@ -52,17 +52,17 @@ class Loop(Frame):
 
     def begin(self, builder: Builder, variables: list[Var]) -> tuple[Any, ...]:
         self.variables = variables
-        if not self._counts_down():
-            builder.loop_domains.update(zip(map(id, variables), self.domains, strict=True))
+        if self.step is None or not self._counts_down():
+            builder.loop_domains.update(zip(map(id, variables), self.domains))  # noqa: B905
         return tuple(variables)
 
     def _counts_down(self) -> bool:
         return isinstance(self.step, IntImm) and self.step.value < 0
 
     def wrap(self, builder: Builder, body: Stmt) -> Stmt:
-        if self._counts_down():
+        if self.step is not None and self._counts_down():
             return self._counted_up(body)
-        for variable, (start, extent) in zip(self.variables[::-1], self.domains[::-1], strict=True):
+        for variable, (start, extent) in zip(self.variables[::-1], self.domains[::-1]):  # noqa: B905
             builder.loop_domains.pop(id(variable), None)
             thread = self.thread and IterVar(None, Var("iter", start.ty), "thread", self.thread)
             body = For.unchecked(
@@ -121,7 +121,7 @@ def _loop(
 ) -> Loop:
     if stop is None:
         end = _bound(start)
-        first: Expr = IntImm(0, end.ty)
+        first: Expr = IntImm.unchecked(0, end.ty)
         extent = simplify(end)
     else:
         begin, end = _bound(start), _bound(stop)
@@ -239,9 +239,9 @@ def grid(*extents: object, dtype: object = None) -> Loop:
             extent = cast(_bound(given[1]), start.ty)
         else:
             extent = _bound(given)
-            start = zero = (
-                zero if zero is not None and zero.ty is extent.ty else IntImm(0, extent.ty)
-            )
+            if zero is None or zero.ty is not extent.ty:
+                zero = IntImm.unchecked(0, extent.ty)
+            start = zero
         if dtype is not None:
             ty = _counter_type(dtype)
             start, extent = cast(start, ty), cast(extent, ty)

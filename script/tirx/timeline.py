@@ -47,7 +47,7 @@ class Timeline(Builder):
             yield value
 
     def begin(self) -> None:
-        super().begin()
+        Builder.begin(self)  # Each block comes here, and `super()` is slow.
         self._made_outside.append(self._made)
         self._made = []
 
@@ -66,7 +66,7 @@ class Timeline(Builder):
                     statements.append(placeholder())
                 anchor = statements[position]
                 self._made_before.setdefault(id(anchor), (anchor, []))[1].append(value)
-        return super().end()
+        return Builder.end(self)
 
     def in_order(self, body: Stmt, widened: Mapping[int, Buffer]) -> Stmt:
         """`widened` has the final buffer of each scalar that has grown, by its earlier ones."""

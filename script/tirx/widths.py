@@ -23,6 +23,7 @@ from .timeline import Timeline
 
 UNKNOWN_TURNS = 1 << 16
 """What a loop with no constant extent is taken to run for, so that plain counters stay int32."""
+Domains = list[tuple[Expr, Expr]]
 
 
 class Guess:
@@ -77,8 +78,8 @@ class _Facts:
 class Widths(Timeline):
     def start(self) -> None:
         super().start()
-        self.turns: list[float] = []
-        """How often each open loop runs."""
+        self.open_loops: list[Domains | None] = []
+        """The domains of each open `for`, and None for a `while`."""
         self._literals: dict[int, tuple[Node, float]] = {}
         self._implied: dict[int, Cast] = {}
         self._guesses: dict[int, Guess] = {}
@@ -166,7 +167,7 @@ class Widths(Timeline):
             given = as_prim(value)
             for each in facts.scalars:
                 each.feeds.append(guess)
-            if self.turns:
+            if self.open_loops:
                 guess.sources.update(*({each, *each.sources} for each in facts.scalars))
             if given.ty.is_float:
                 is_inexact = guess in guess.sources and not _is_counting(given)
@@ -186,9 +187,10 @@ class Widths(Timeline):
 
     def _outgrows_int32(self, guess: Guess, value: Expr, facts: _Facts) -> bool:
         """Update the scalar's bound, and say whether loops of known lengths can overflow it."""
-        turns = prod(self.turns)
+        counts = [*map(_turns, self.open_loops)]
+        turns = prod(counts)
         first, lossy = facts.bound, facts.lossy
-        if self.turns:
+        if self.open_loops:
             is_sum = first > max((each.bound for each in facts.scalars), default=first)
             guess.grows |= is_sum or any(each.grows for each in facts.scalars)
         guess.bound = max(guess.bound, first)
@@ -204,7 +206,7 @@ class Widths(Timeline):
             elif again.bound > first:
                 guess.bound = first * (again.bound / max(first, 1)) ** min(turns - 1, 31)
         guess.lossy |= lossy or guess.bound > LARGEST_INT32
-        return guess.lossy and UNKNOWN_TURNS not in self.turns and type(value) is not IntImm
+        return guess.lossy and UNKNOWN_TURNS not in counts and type(value) is not IntImm
 
     def _guess_read_by(self, value: object) -> Guess | None:
         return self._guesses.get(id(value.source)) if type(value) is TensorLoad else None
@@ -354,6 +356,12 @@ class Widths(Timeline):
         if not cells:
             return body
         return with_wider_scalars(body, cells, self._guesses, self._implied, self._wider_values)
+
+
+def _turns(domains: Domains | None) -> float:
+    if domains is None:
+        return UNKNOWN_TURNS
+    return prod(abs(n.value) if type(n) is IntImm else UNKNOWN_TURNS for _, n in domains)
 
 
 def _in_64_bits(ty: PrimType) -> PrimType:
