@@ -105,7 +105,8 @@ def attribute_error(
         whole = origin.span(syntax)
         start = whole.end_column - len(syntax.attr)
         name = Span(whole.source_name, whole.end_line, start, whole.end_line, whole.end_column)
-        problem.diagnostics[-1].fix = Fix(name, problem.replacement)
+        if name.text == syntax.attr:  # Syntax from a string may have the place of the whole string.
+            problem.diagnostics[-1].fix = Fix(name, problem.replacement)
     return problem
 
 
@@ -147,7 +148,7 @@ def _unknown_keyword(callee: str, word: str, whole: Span, known: Iterable[str]) 
     )
     if (new := RENAMED_KEYWORDS.get(word, "")) in known:
         problem = error("old-spelling", f"`{word}=` is an old spelling", at=span)
-        problem.diagnostics[0].fix = Fix(span, new)
+        problem.diagnostics[0].fix = Fix(span, new) if span.text == word else None
         return problem.help(f"it is now `{new}=`; `irloom upgrade` converts whole files")
     problem = error("unknown-keyword", f"{callee} has no parameter `{word}`", at=span)
     return problem.suggest(word, known)

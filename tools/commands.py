@@ -19,6 +19,7 @@ from ..ir.pyfunc import PyFunc
 from ..parser.driver import load_installed
 from .checking import Reading, Report, check_file, merged
 from .documents import STANDARD_INPUT, Document, files_under, write_output
+from .fixing import fixed_texts
 from .formats import FORMATS, gap_line, summary
 from .processes import each_file, uninterrupted
 
@@ -83,8 +84,6 @@ def _check_one(fix: bool, path: str) -> _Checked | OSError:
     try:
         if not fix:
             return _Checked(check_file(path))
-        from .fixing import fixed_texts
-
         document = Document(path)
         texts, report, count = fixed_texts(document)
         is_written = count or path == STANDARD_INPUT

@@ -110,6 +110,13 @@ def test_fixing_a_notebook_keeps_the_spacing_of_its_json(irloom, tmp_path, layou
     assert path.read_text() == saved(RENAMED)
 
 
+def test_no_fix_is_offered_for_a_name_whose_place_is_not_exact(irloom, write):
+    text = f'{HEAD}@T.prim_func\ndef f(A: r"T.e5m2_float8"):\n    T.evaluate(0)\n'
+    report = irloom("check", "--fix", "--format", "json", path := write("a.py", text))
+    (found,) = json.loads(report.out)["diagnostics"]
+    assert (found["code"], found["fix"], path.read_text()) == ("old-spelling", None, text)
+
+
 def test_fixing_standard_input_writes_the_text_to_standard_output(irloom):
     indented = "".join(f"  {line}" for line in OUTDATED.splitlines(keepends=True))
     fixed = indented.replace("e5m2_float8", "float8_e5m2")
