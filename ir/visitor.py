@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .node import Node
+from .tasks import Task, run
 from .traversal import nodes_in
 
 
@@ -41,34 +42,26 @@ class Visitor:
 
     def visit(self, root: Any) -> None:
         """Visit a node, or a tuple, list or dict of nodes. A hook may call this too."""
+        if not isinstance(root, Node | tuple | list | dict):
+            raise TypeError(f"visit takes a node, not {type(root).__name__}")
         outer = getattr(self, "parents", []), getattr(self, "field", None)
         self.parents = list(outer[0])
         try:
-            self._visit(root)
+            run(self._visit(((None, node) for node in nodes_in(root)), set()))
         finally:
             self.parents, self.field = outer
 
-    def _visit(self, root: Any) -> None:
-        if not isinstance(root, Node | tuple | list | dict):
-            raise TypeError(f"visit takes a node, not {type(root).__name__}")
-        seen: set[int] = set()
-        rest: Iterator[tuple[str | None, Node]] = ((None, node) for node in nodes_in(root))
-        open_nodes: list[tuple[str | None, Iterator[tuple[str | None, Node]]]] = []
-        while True:
-            for field, node in rest:
-                if self.each_occurrence or id(node) not in seen:
-                    seen.add(id(node))
-                    self.field = field
-                    is_pruned = self.enter(node) is False
+    def _visit(self, parts: Iterable[tuple[str | None, Node]], seen: set[int]) -> Task[None]:
+        for field, node in parts:
+            if self.each_occurrence or id(node) not in seen:
+                seen.add(id(node))
+                self.field = field
+                if self.enter(node) is not False:
                     self.parents.append(node)
-                    open_nodes.append((field, rest))
-                    rest = iter(()) if is_pruned else _children(node)
-                    break
-            else:
-                if not open_nodes:
-                    return
-                self.field, rest = open_nodes.pop()
-                self.leave(self.parents.pop())
+                    yield self._visit(_children(node), seen)
+                    self.parents.pop()
+                self.field = field
+                self.leave(node)
 
 
 def _children(node: Node) -> Iterator[tuple[str, Node]]:

@@ -6,7 +6,8 @@ import ast
 import re
 import warnings
 
-from ..parser.driver import bound_names
+from ..ir.display.diagnostics import DiagnosticError
+from ..parser.driver import bound_names, parse_tree, read_source
 
 _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)")
@@ -53,10 +54,10 @@ def names_bound_by_magic(command: str) -> list[str]:
     magic, _, code = command[assigned.end() - 1 if assigned else 0 :].strip().partition(" ")
     if magic not in _RUNS_STATEMENT:
         return names
-    if syntax_error(code := code.strip()):  # It has options, or is another magic.
+    try:
+        return [*names, *bound_names(parse_tree(read_source(code.strip())))]
+    except DiagnosticError:  # It has options, or is another magic.
         return [*names, *re.findall(r"\w+|\*", code)]
-    with warnings.catch_warnings(action="ignore"):
-        return [*names, *bound_names(ast.parse(code))]
 
 
 class MaskedCell:

@@ -11,7 +11,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NoReturn, TypeVar
 
 from .documents import STANDARD_INPUT
@@ -42,11 +42,9 @@ def _handling_signals(handler: Callable[[int, object], object]) -> Iterator[None
             signal.signal(number, old)
 
 
-@contextmanager
-def interruptible() -> Iterator[None]:
+def interruptible() -> AbstractContextManager[None]:
     """Within this, Ctrl-C and SIGTERM both raise `Interrupted`."""
-    with _handling_signals(_interrupt):
-        yield
+    return _handling_signals(_interrupt)
 
 
 @contextmanager

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -27,11 +26,11 @@ def is_legacy(head: bytes) -> bool:
     return head.startswith(b"\x80") and _LEGACY_MAGIC in head
 
 
-def read_legacy(file: File) -> Any:
+def read_legacy(file: File) -> object:
     return _checked(_Legacy(file).read())
 
 
-def _checked(value: object) -> Any:
+def _checked(value: object) -> object:
     check_structure(value, (*_DATA, *records.VALUES))
     return value
 
@@ -47,15 +46,15 @@ class _Pickles:
         self.allowed = Allowed(self.tensors, self.keys, torchscript)
 
     def load(
-        self, data: Bytes, start: int, skim: Callable[[Any], object] | None = None
-    ) -> tuple[Any, int]:
+        self, data: Bytes, start: int, skim: Callable[[object], object] | None = None
+    ) -> tuple[object, int]:
         """The pickle at `start`, and where it ends. `skim` gets its storage ids instead."""
         persistent = skim or self.tensors.storage
         reader = Unpickler(data, start, self.keys, self.allowed.resolve, persistent, bool(skim))
         return reader.load(), reader.position
 
 
-def read_zip(archive: Zip) -> Any:
+def read_zip(archive: Zip) -> object:
     for name, newest in _NEWEST.items():
         if name in archive:
             version = archive.record(name).strip()
@@ -86,7 +85,7 @@ class _Legacy:
         self.widths: dict[str, int] = {}
         self.ranges: dict[str, tuple[int, int]] = {}
 
-    def read(self) -> Any:
+    def read(self) -> object:
         data = self.file
         # Storages are little-endian here, whatever the system that wrote them.
         pickles = _Pickles(self.file, self._storage, "little", torchscript=False)

@@ -22,7 +22,7 @@ from .table import NodeReader, node_reader
 
 _DEEPEST = 100
 _MOST_ITEMS = 1 << 22
-"""In one value that is not a node, counting shared data at each use."""
+"""The limit for one value that is not a node, counting shared data at each use."""
 _CONTAINERS = (tuple, Attrs)
 
 

@@ -111,7 +111,7 @@ def write_members(members: Members, path: str) -> None:
 def _zip(members: Members, file: IO[bytes]) -> None:
     in_order = (members.header, members.table, *members.arrays)
     named = {_member_name(position): raw for position, raw in enumerate(in_order)}
-    for compressible in ((_HEADER, _TABLE), ()):  # The second is for IR as regular as a zip bomb.
+    for compressible in ((_HEADER, _TABLE), ()):  # If it shrinks too much to load, store it.
         file.seek(0)
         file.truncate()
         with zipfile.ZipFile(file, "w") as zipped:

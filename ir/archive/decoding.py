@@ -37,7 +37,7 @@ class _Loading(Reading):
         self.sizes: dict[int, tuple[int, int]] = {}
 
     def claim(self, count: int) -> int:
-        """Each kind is used, so together they cannot need more operands than there are."""
+        """Reserve operands for one kind of row. Each kind has a row, so the sum is bounded."""
         self.unclaimed -= count
         if self.unclaimed < 0:
             raise ArchiveError(f"a row declares a size of {count:,}, which is beyond the table's")
@@ -77,8 +77,7 @@ def _header(text: bytes) -> dict[str, Any]:
             f"it has format version {shown(version)}, which is newer than this irloom's "
             f"({VERSION}): upgrade irloom"
         )
-    checked: dict[str, Any] = header
-    return checked
+    return dict(header)
 
 
 def _json(text: str | bytes) -> Any:
@@ -211,13 +210,13 @@ def _attrs(keys: object) -> _Start:
     return start
 
 
-def _float(bits: object) -> Any:
+def _float(bits: object) -> object:
     if type(bits) is not int or not 0 <= bits < 1 << 64:
         raise ArchiveError(f"the bits of a float are {shown(bits)}")
     return struct.unpack("<d", struct.pack("<Q", bits))[0]
 
 
-def _require(registry: Mapping[str, Any], name: str, what: str) -> None:
+def _require(registry: Mapping[str, object], name: str, what: str) -> None:
     """See that `name` is registered. The only modules ever imported are irloom's own dialects."""
     dialect = name.partition(".")[0]
     for own in sorted(OWN_DIALECTS, key=lambda own: own != dialect):

@@ -8,7 +8,6 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 from ..archive.files import replace_file
 from ..printer import script_with_ranges
@@ -38,7 +37,7 @@ _DOCUMENT = """\
 class Exploration:
     """A page that needs no network. It displays in a notebook, and `save` writes it to a file."""
 
-    def __init__(self, node: Any) -> None:
+    def __init__(self, node: object) -> None:
         self._title = str(getattr(node, "name", None) or type(node).__name__)
         self._fragment = _fragment(node)
 
@@ -102,7 +101,7 @@ def _without_sequences(text: str, ranges: list[Printed]) -> Iterator[Printed]:
     yield from ranges[-1:]
 
 
-def _fragment(root: Any) -> str:
+def _fragment(root: object) -> str:
     text, ranges = script_with_ranges(root)
     wide = [match.start() for match in re.finditer("[\U00010000-\U0010ffff]", text)]
     places = _Places()

@@ -69,7 +69,7 @@ def coloured_lines(text: str, budget: int = MOST_COLOURED) -> list[str]:
     return ("".join(pieces) + as_html(text[done:])).split("\n")
 
 
-def representations(node: Any) -> dict[str, str]:
+def representations(node: object) -> dict[str, str]:
     """A node as a cell's result, by MIME type. A very long text is cut short."""
     try:
         whole = script(node)

@@ -9,7 +9,7 @@ _LEAST_LIKENESS = 0.66
 _LONGEST_WORD = 80
 _MOST_NAMES = 5000
 _MOST_CHARACTERS = 20_000
-"""Of the names whose letters are counted, which takes linear time."""
+"""The total length of the names whose letters are counted, which takes linear time."""
 _MOST_COMPARED = 8
 """Names that are compared in full, which takes at least quadratic time."""
 

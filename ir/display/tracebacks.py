@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from typing import Any
 
@@ -24,8 +25,6 @@ def shown_name(filename: str) -> str:
 
 def with_cell_names(text: str) -> str:
     """Rendered diagnostics, with `shown_name` after each arrow."""
-    import re
-
     place = r"(?m)^( *(?:\x1b\[[\d;]*m)?-->(?:\x1b\[0m)? )(.*)(?=:\d+:\d+$)"
     return re.sub(place, lambda found: found[1] + shown_name(found[2]), text)
 

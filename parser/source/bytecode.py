@@ -12,7 +12,7 @@ from operator import attrgetter
 from types import CodeType, FrameType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .identity import IdentityMap
+from .identity import once_per_object
 
 if TYPE_CHECKING:
     from dis import Instruction
@@ -160,17 +160,12 @@ def _own_facts(code: CodeType) -> Iterator[Fact]:
                 yield Fact("layout", lines.get(instruction.argval), position)
 
 
-_facts_by_line: IdentityMap[dict[int, list[Fact]]] = IdentityMap()
-
-
+@once_per_object
 def facts_by_line(code: CodeType) -> dict[int, list[Fact]]:
-    """The same, kept for code that is asked about again and again."""
-    by_line = _facts_by_line.get(code)
-    if by_line is None:
-        by_line = {}
-        for fact in facts(code):
-            by_line.setdefault(fact.position[0], []).append(fact)
-        _facts_by_line.put(code, by_line)
+    """The result of `facts` by line, for code that is asked about again and again."""
+    by_line: dict[int, list[Fact]] = {}
+    for fact in facts(code):
+        by_line.setdefault(fact.position[0], []).append(fact)
     return by_line
 
 
@@ -255,7 +250,6 @@ Step = tuple[str, Any]
 """An operation, with its argument where that matters and else its effect on the stack."""
 
 _END: Step = "END", 0
-_listings: IdentityMap[tuple[list[int], list[Step]]] = IdentityMap()
 
 
 def call_facts(frame: FrameType) -> list[Fact]:
@@ -286,8 +280,7 @@ def call_operands(frame: FrameType) -> list[object]:
 
 def assignment_targets(frame: FrameType) -> Targets:
     """Where the result of the frame's current call goes. LookupError if that is not evident."""
-    code = frame.f_code
-    offsets, steps = _listings.get(code) or _listings.put(code, _listing(code))
+    offsets, steps = _listing(frame.f_code)
     # `f_lasti` may point into the call's inline cache, or at a specialised PRECALL (3.11).
     index = bisect_right(offsets, frame.f_lasti) - 1
     index += steps[index][0] == "PRECALL"
@@ -310,6 +303,7 @@ def assignment_targets(frame: FrameType) -> Targets:
     return found[0]
 
 
+@once_per_object
 def _listing(code: CodeType) -> tuple[list[int], list[Step]]:
     """Offsets and steps. Fused instructions are split, and all stores to names are "STORE"."""
     import dis

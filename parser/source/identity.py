@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Generic, TypeVar
 from weakref import ref
 
+Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
@@ -28,3 +30,9 @@ class IdentityMap(Generic[Value]):
         entries, address = self._entries, id(key)
         entries[address] = value, ref(key, lambda _: entries.pop(address, None))
         return value
+
+
+def once_per_object(compute: Callable[[Key], Value]) -> Callable[[Key], Value]:
+    """Keeps each result for as long as its argument lives, so it must not hold that argument."""
+    known: IdentityMap[Value] = IdentityMap()
+    return lambda key: known.put(key, compute(key)) if (kept := known.get(key)) is None else kept

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from ..free_names import body_of, bound_names, mangled, parameters_of
 from ..walking import FUNCTIONS, SCOPES, first_line, walk_syntax
 from .bytecode import OPTIMIZED, annotator, family, read_locals, written_name
+from .identity import once_per_object
 from .site import Site, unwrap
 from .texts import Path, Scope, Text
 
@@ -152,11 +153,11 @@ def _read_enclosing(
     """Resolve the names that no closure holds, because only annotations or strings use them."""
     outermost = _outermost_scope(text, path, site.code)
     if not isinstance(path[-1], ast.ClassDef) and "global" in pending:
-        pending = pending - _bindings(text, path[-1]).declared_global
+        pending = pending - _bindings(path[-1]).declared_global
     for depth in range(len(path) - 2, outermost - 1, -1):
         scope = path[depth]
         if not isinstance(scope, ast.ClassDef):
-            bindings = _bindings(text, scope)
+            bindings = _bindings(scope)
             pending = pending - bindings.declared_global
             frame = _frame_of(site, scope, _name(scope))
             wanted = pending & bindings.local
@@ -273,7 +274,7 @@ def _with_class_level(
     elif frame is not None and not frame.f_code.co_flags & OPTIMIZED:
         found = read_locals(frame, words)
     else:
-        gone = _words(_header(text, node)) & words & _bindings(text, scope).local
+        gone = _words(_header(text, node)) & words & _bindings(scope).local
         lost.update(gone)
         return {name: value for name, value in names.items() if name not in gone}
     for name in _type_parameters(node):
@@ -286,11 +287,9 @@ class _Bindings(NamedTuple):
     declared_global: frozenset[str]
 
 
-def _bindings(text: Text, scope: Scope) -> _Bindings:
+@once_per_object
+def _bindings(scope: Scope) -> _Bindings:
     """The names that a scope binds. Code objects also list comprehensions' variables, from 3.12."""
-    known: _Bindings | None = text.memo.get(("bindings", scope))
-    if known is not None:
-        return known
     local = set(bound_names(*body_of(scope)))
     if not isinstance(scope, ast.ClassDef):
         local.update(each.arg for each in parameters_of(scope))
@@ -301,7 +300,4 @@ def _bindings(text: Text, scope: Scope) -> _Bindings:
         elif isinstance(node, ast.Delete):  # That too makes a name local.
             local.update(each.id for each in node.targets if isinstance(each, ast.Name))
     local -= declared[ast.Global] | declared[ast.Nonlocal]
-    known = text.memo["bindings", scope] = _Bindings(
-        frozenset(local), frozenset(declared[ast.Global])
-    )
-    return known
+    return _Bindings(frozenset(local), frozenset(declared[ast.Global]))

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...ir.site import is_own_module
 from .bytecode import OPTIMIZED, family, last_line
-from .identity import IdentityMap
+from .identity import once_per_object
 
 _MAX_WRAPPERS = 100
 
@@ -51,14 +51,9 @@ class Site:
         return self.root.co_name == "<module>"
 
 
-_nested_code: IdentityMap[frozenset[int]] = IdentityMap()
-
-
+@once_per_object
 def _nested(code: CodeType) -> frozenset[int]:
-    known = _nested_code.get(code)
-    if known is None:
-        known = _nested_code.put(code, frozenset(map(id, family(code)[1:])))
-    return known
+    return frozenset(map(id, family(code)[1:]))
 
 
 def calling_frames() -> Iterator[FrameType]:
@@ -151,17 +146,12 @@ def class_sites(cls: type) -> tuple[list[Site], bool]:
     return [Site(*each) for each in found.values()], False
 
 
-_classes: IdentityMap[dict[str, list[tuple[CodeType, int, int]]]] = IdentityMap()
-
-
+@once_per_object
 def _class_bodies(code: CodeType) -> dict[str, list[tuple[CodeType, int, int]]]:
     """By qualified name, the class bodies nested in the code, with their first and last lines."""
-    bodies = _classes.get(code)
-    if bodies is None:
-        bodies = {}
-        for body in family(code)[1:]:
-            if not body.co_flags & OPTIMIZED:
-                entry = body, body.co_firstlineno, last_line(body)
-                bodies.setdefault(body.co_qualname, []).append(entry)
-        _classes.put(code, bodies)
+    bodies: dict[str, list[tuple[CodeType, int, int]]] = {}
+    for body in family(code)[1:]:
+        if not body.co_flags & OPTIMIZED:
+            entry = body, body.co_firstlineno, last_line(body)
+            bodies.setdefault(body.co_qualname, []).append(entry)
     return bodies

@@ -7,7 +7,6 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
 from operator import attrgetter
 from types import CodeType
 from typing import Any
@@ -59,13 +58,12 @@ class Text:
 
     def __init__(self, source: Source, wanted: CodeType | None = None) -> None:
         self.source = source
-        self.last_used = 0
         self.memo: dict[tuple[str, object], Any] = {}
         self._lines = source.text.split("\n")
         self._compiled: dict[int, list[CodeType]] = {}
         self._codes: dict[int, dict[tuple[str, int], list[CodeType]]] = {}
         self._top_level: list[CodeType] = []
-        """If they get trees of their own: the definitions that no other encloses, in order."""
+        """The definitions that no other encloses, in order, if each is to be parsed alone."""
         if wanted is not None and self._is_mostly_unlike(wanted):
             with suppress(*UNREADABLE):
                 self._compile_without_tree(wanted.co_flags & POSTPONED_ANNOTATIONS)
@@ -233,34 +231,27 @@ def _blocks(statement: ast.stmt) -> Iterator[list[ast.stmt]]:
 
 # Each step on this dict is atomic, so threads need no lock: at worst two parse the same text.
 _cache: dict[tuple[str, str], Text] = {}
-_clock = count()
+"""The text that was used last comes last."""
 
 
 def parsed(source: Source, wanted: CodeType | None = None) -> Text:
     """The cached text. Raises one of `UNREADABLE` if it is not Python."""
     key = source.name, source.text
-    text = _cache.get(key)
-    if text is None:
-        text = Text(source, wanted)
-        text.last_used = next(_clock)
-        _cache[key] = text
+    known = _cache.pop(key, None)
+    text = _cache[key] = known or Text(source, wanted)
+    if known is None:
         _evict()
-    text.last_used = next(_clock)
     return text
 
 
 def cached_sources(name: str) -> list[Source]:
     """The versions of a file that are still in the cache, latest first."""
-    return [text.source for text in _by_recency() if text.source.name == name]
-
-
-def _by_recency() -> list[Text]:
-    return sorted(_cache.copy().values(), key=attrgetter("last_used"), reverse=True)
+    return [text.source for text in reversed(_cache.copy().values()) if text.source.name == name]
 
 
 def _evict() -> None:
     size = 0
-    for rank, text in enumerate(_by_recency()):
-        size += len(text.source.text)
+    for rank, (name, text) in enumerate(reversed(_cache.copy())):
+        size += len(text)
         if rank >= MAX_TEXTS or (rank >= _ALWAYS_KEPT and size > MAX_CHARACTERS):
-            _cache.pop((text.source.name, text.source.text), None)
+            _cache.pop((name, text), None)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 import os
 import sys
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...parser.driver import DEFINITIONS, split_attributes, statements_in
+from ...ir.display.diagnostics import DiagnosticError
+from ...parser.driver import DEFINITIONS, parse_tree, read_source, split_attributes, statements_in
 from .facts import MAKES_SCRIPT, member_of
 from .tables import comes_with_star
 
@@ -102,11 +103,9 @@ class Modules:
     def exports(self, file: Path) -> _Exports:
         if file not in self._exports:
             exports = self._exports[file] = _Exports()
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    exports.read(ast.parse(file.read_bytes()).body)
-            except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
-                pass  # A script that needs one of its names is reported as untraceable.
+            # If it cannot be read, a script that needs one of its names is reported as untraceable.
+            with suppress(OSError, DiagnosticError):
+                exports.read(parse_tree(read_source(file)).body)
         return self._exports[file]
 
 
@@ -146,8 +145,7 @@ class Surroundings:
 
     def may_reach_script(self, text: str) -> bool:
         """Whether the text may get a script name from another file. It spares most files libcst."""
-        with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(text)))
+        nodes = list(ast.walk(parse_tree(read_source(text))))
         imports = _Exports()
         imports.read(node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
         paths = {*imports.names.values()}

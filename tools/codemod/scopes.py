@@ -225,29 +225,20 @@ class _Resolver(cst.CSTVisitor):
         self._function(node.params, node.body, _Scope(self.scope))
         return False
 
-    def _comprehension(self, loop: cst.CompFor | None, *results: cst.CSTNode) -> bool:
+    def _comprehension(self, node: cst.BaseSimpleComp | cst.DictComp) -> bool:
         outer = self.scope
+        loop: cst.CompFor | None = node.for_in
         while loop:
             loop.iter.visit(self)
             self.scope = _Scope(self.scope)
             self._bind(loop.target, None)
             self._visit(*loop.ifs)
             loop = loop.inner_for_in
-        self._visit(*results)
+        self._visit(*((node.key, node.value) if isinstance(node, cst.DictComp) else (node.elt,)))
         self.scope = outer
         return False
 
-    def visit_ListComp(self, node: cst.ListComp) -> bool:
-        return self._comprehension(node.for_in, node.elt)
-
-    def visit_SetComp(self, node: cst.SetComp) -> bool:
-        return self._comprehension(node.for_in, node.elt)
-
-    def visit_GeneratorExp(self, node: cst.GeneratorExp) -> bool:
-        return self._comprehension(node.for_in, node.elt)
-
-    def visit_DictComp(self, node: cst.DictComp) -> bool:
-        return self._comprehension(node.for_in, node.key, node.value)
+    visit_ListComp = visit_SetComp = visit_GeneratorExp = visit_DictComp = _comprehension
 
     # Statements
 
@@ -270,11 +261,7 @@ class _Resolver(cst.CSTVisitor):
         self.facts.dialects.update(member_of(path).partition(".")[0] for path in paths)
         return False
 
-    def visit_Import(self, node: cst.Import) -> bool:
-        return self._import(node)
-
-    def visit_ImportFrom(self, node: cst.ImportFrom) -> bool:
-        return self._import(node)
+    visit_Import = visit_ImportFrom = _import
 
     def visit_ExceptHandler(self, node: cst.ExceptHandler) -> bool:
         # A fallback such as `T = None`, or the old import after the new, does not rebind.
@@ -319,11 +306,7 @@ class _Resolver(cst.CSTVisitor):
         self._suite(node.orelse)
         return False
 
-    def visit_If(self, node: cst.If) -> bool:
-        return self._branches(node)
-
-    def visit_While(self, node: cst.While) -> bool:
-        return self._branches(node)
+    visit_If = visit_While = _branches
 
     def visit_With(self, node: cst.With) -> bool:
         outer = self.scope

@@ -11,6 +11,7 @@ from typing import Any, cast
 from ...ir.display.diagnostics import Diagnostic
 from ...ir.display.spelling import closest
 from ...ir.module import IRModule
+from ...ir.node import Node
 from ...ir.site import TextOrigin
 from ...ir.span import Source, Span
 from ...ir.tirx.nodes import PrimFunc
@@ -20,7 +21,7 @@ from ...script.environment import PACKAGES, PREDEFINED
 from ...script.ir import ir_module
 from ..checking import is_python
 from ..static.evaluation import Careful, Outcome, evaluate
-from ..static.names import is_decorated
+from ..static.names import Defining, is_decorated
 from ..static.outline import Definition, Outline, mentions_language
 from ..static.uncalled import instantiated
 from .facts import Fact, Recorder
@@ -28,7 +29,7 @@ from .repair import Repairs
 from .units import Move, Result, Segment, Unit, words_in
 
 Results = dict[Hashable, Result]
-Run = Callable[[Any, Recorder | None], Outcome | None]
+Run = Callable[[Defining, Recorder | None], Outcome | None]
 """Checks a definition, with the given statement in its place."""
 
 
@@ -38,7 +39,7 @@ class Entry:
     def __init__(self, definition: Definition, run: Run, around: Sequence[Segment] = ()) -> None:
         """`around` is the rest of a text, all of which is evaluated with its definition."""
         self.definition = definition
-        self.statement = cast(Any, definition.placed.statement)
+        self.statement = cast(Defining, definition.placed.statement)
         self._run = run
         origin, body = definition.placed.origin, self.statement.body
         counts = Counter(getattr(part, "name", None) for part in body)
@@ -84,7 +85,7 @@ class Entry:
 
     def _parse(
         self, names: list[str], results: Results, recorder: Recorder | None = None
-    ) -> tuple[list[Diagnostic], Any]:
+    ) -> tuple[list[Diagnostic], object]:
         """Parse with only these members and those they need, which are reused where they can be."""
         needed, moves = set(self._needed(names)), []
         reduced = copy(self.statement)
@@ -120,7 +121,7 @@ class Entry:
         return diagnostic
 
     def facts(self, name: str | None, results: Results) -> list[Fact]:
-        """Of one member or, with None, of the rest. They are gathered when first asked for."""
+        """The facts of one member or, with None, of the rest. They are gathered on demand."""
         unit = self.frame if name is None else self.units[name]
         result = results[unit.key]
         if result.facts is None:
@@ -131,7 +132,7 @@ class Entry:
         return list(map(Move(segments, unit.segments).fact, facts))
 
 
-def _member(module: object, name: str) -> Any:
+def _member(module: object, name: str) -> Node | None:
     return module.functions.get(name) if isinstance(module, IRModule) else None
 
 
@@ -200,7 +201,7 @@ class Analysis:
         outline = Outline(path, [source], False, lambda _: tree, is_bare=True)
         last = [each for each in outline.definitions if each.placed.statement is tree.body[-1]]
 
-        def run(statement: Any, recorder: Recorder | None) -> Outcome:
+        def run(statement: Defining | None, recorder: Recorder | None) -> Outcome:
             body = [*tree.body[:-1], statement] if statement else tree.body
 
             def parse() -> Any:
@@ -219,7 +220,7 @@ class Analysis:
     def facts(
         self, source: Source, first: int, last: int, hints_only: bool = False
     ) -> Iterator[tuple[Entry, Fact]]:
-        """Those of the units that have any of these lines."""
+        """The facts of the units that have any of these lines."""
         for entry in self.entries:
             for name, unit in ((None, entry.frame), *entry.units.items()):
                 is_kernel = type(self._results[unit.key].node) is PrimFunc
@@ -231,7 +232,7 @@ class Analysis:
                     yield from ((entry, fact) for fact in entry.facts(name, self._results))
 
     def facts_at(self, source: Source, line: int, column: int) -> list[tuple[Entry, Fact]]:
-        """Those whose text holds this place, innermost first."""
+        """The facts whose text holds this place, innermost first."""
         found = [
             pair for pair in self.facts(source, line, line) if _covers(pair[1].span, line, column)
         ]

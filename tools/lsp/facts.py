@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...ir.expr import Expr, Var
 from ...ir.relax.types import type_text
@@ -32,7 +32,7 @@ class Fact(NamedTuple):
 
 class _Sighting(NamedTuple):
     span: Span
-    entry: Any
+    entry: object
     name: str | None
     is_exact: bool
     wants_hint: bool = False

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -19,6 +19,7 @@ from ... import __version__
 from ...ir.span import Source, Span
 from ...parser.driver import read_source
 from ..cells import split_lines
+from ..static.names import Defining
 from .analysis import Analysis, Entry
 from .messages import Translator
 
@@ -111,7 +112,7 @@ class Server(LanguageServer):
         params = types.PublishDiagnosticsParams(uri, diagnostics, version)
         self.text_document_publish_diagnostics(params)
 
-    def closed(self, uri: str, parts: Sequence[Any]) -> None:
+    def closed(self, uri: str, parts: Sequence[types.TextDocumentIdentifier]) -> None:
         self._open.pop(uri, None)
         for part in parts:
             self._send(part.uri, [])
@@ -122,7 +123,9 @@ server = Server()
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
 @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
-def _text_changed(params: Any) -> None:
+def _text_changed(
+    params: types.DidOpenTextDocumentParams | types.DidChangeTextDocumentParams,
+) -> None:
     server.changed(params.text_document.uri)
 
 
@@ -219,7 +222,9 @@ def _symbols(params: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
         return []
     (analysis, translator, _), source = subject
 
-    def symbol(entry: Entry, tree: Any, members: Any = ()) -> types.DocumentSymbol:
+    def symbol(
+        entry: Entry, tree: Defining, members: Iterable[Defining] = ()
+    ) -> types.DocumentSymbol:
         kind = types.SymbolKind.Function if hasattr(tree, "args") else types.SymbolKind.Class
         whole, name = entry.definition.placed.origin.span(tree), _name_of(entry, tree)
         children = [symbol(entry, member) for member in members]
@@ -230,7 +235,7 @@ def _symbols(params: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
     return [symbol(entry, entry.statement, entry.members.values()) for entry in here]
 
 
-def _name_of(entry: Entry, tree: Any) -> Span:
+def _name_of(entry: Entry, tree: Defining) -> Span:
     whole = entry.definition.placed.origin.span(tree)
     source, line = whole.source_name, whole.line
     written = re.search(r"\b(?:def|class)\s+(\w+)", source.line(line))

@@ -7,9 +7,10 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 from copy import copy
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...ir.display.diagnostics import Diagnostic, Fix, Note
+from ...ir.node import Node
 from ...ir.site import TextOrigin
 from ...ir.span import Source, Span
 from ...parser.driver import first_line
@@ -87,7 +88,7 @@ class Unit:
 class Result:
     """What was found in a unit, with the places that its segments had then."""
 
-    def __init__(self, unit: Unit, diagnostics: list[Diagnostic], node: Any = None) -> None:
+    def __init__(self, unit: Unit, diagnostics: list[Diagnostic], node: Node | None = None) -> None:
         self.segments = unit.segments
         self.diagnostics = diagnostics
         self.node = node

@@ -10,7 +10,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from ...ir.display.diagnostics import Diagnostic, Note
 from ...ir.site import here, span_of
@@ -61,7 +61,7 @@ class Doubts:
         """The inline functions that are in a block which may not be taken."""
         self.proven: set[Diagnostic] = set()
         """The errors that are known to hold, whatever their codes."""
-        self._escaped: dict[int, Any] = {}
+        self._escaped: dict[int, object] = {}
 
     def doubt(self, reason: str = "it has a value that needs the file to run") -> None:
         self.first = self.first or Note(reason, span_of(here()))

@@ -148,7 +148,7 @@ class Outcome(NamedTuple):
 def evaluate(action: Callable[[], Any], observer: Observer | None = None) -> Outcome:
     """Do `action`, which parses under `Careful`. It is done again if it needs opaque values.
 
-    So what needs none gets exactly the result that running it would give.
+    An action that needs none therefore gets exactly the result that running the file would give.
     """
     if observer is None:
         try:
@@ -178,7 +178,9 @@ def _outcome(action: Callable[[], Any], check: Check | None) -> Outcome:
     return Outcome(value, found, check.first, check.guards.has_started)
 
 
-def _warnings_in(caught: list[warnings.WarningMessage], check: Check | None) -> Iterable[Any]:
+def _warnings_in(
+    caught: list[warnings.WarningMessage], check: Check | None
+) -> Iterable[Diagnostic]:
     issued = (each.message for each in caught if isinstance(each.message, DiagnosticWarning))
     found = (diagnostic for warning in issued for diagnostic in warning.diagnostics)
     is_exact = check is None or check.first is None

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from ...ir.data import Data
 from ...ir.node import Node
@@ -27,11 +27,12 @@ from .evaluation import UNKNOWN, Careful, evaluate, uncertain
 from .opaque import OPAQUE
 
 Block = Sequence[tuple[ast.stmt, TextOrigin]]
+Defining = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _MOST_IMPORTS = 20
-"""Of one name, that are compared at each of its uses."""
+"""How many imports of one name are compared each time that the name is used."""
 _LONGEST_CHAIN = 25
-"""Of constants that need each other. Each takes many frames of Python's stack."""
+"""How many constants may need each other in a row. Each takes many frames of Python's stack."""
 _MAY_REBIND = re.compile(r"\b(?:global\s|nonlocal\s|(?:exec|globals|locals|vars)\s*\()")
 
 
@@ -93,7 +94,7 @@ def _placed(block: Block) -> list[Placed]:
 class StaticScope:
     """A module, function or class of the file, and the statements that bind each of its names."""
 
-    def __init__(self, block: Block, outer: Any, file: File, owner: Any = None) -> None:
+    def __init__(self, block: Block, outer: Any, file: File, owner: Defining | None = None) -> None:
         self.outer = outer
         self.predefined: Any = outer.scope.predefined if isinstance(outer, View) else outer
         self.file = file
@@ -181,7 +182,7 @@ class StaticScope:
 
     def inner(self, placed: Placed) -> StaticScope:
         """The scope of the function or class that `placed` defines."""
-        owner: Any = placed.statement
+        owner = cast(Defining, placed.statement)
         runs_now = isinstance(owner, ast.ClassDef) and not self.is_class
         outer = View(self, placed.position if runs_now else None)
         block = [(statement, placed.origin) for statement in owner.body]
@@ -192,7 +193,7 @@ class View:
     """A scope as one statement sees it, in the form of the mapping that the parser looks in."""
 
     def __init__(self, scope: StaticScope, position: int | None, runs_later: bool = False) -> None:
-        """What `runs_later`, as an inline function does, may see any of a name's values."""
+        """Code that `runs_later`, as an inline function does, may see any of a name's values."""
         self.scope = scope
         self._runs_later = runs_later
         self._position = position

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Callable, Collection, Sequence
 from copy import copy
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ...ir.display.diagnostics import Diagnostic, DiagnosticError, Note
 from ...ir.site import TextOrigin
@@ -26,7 +26,7 @@ from ...script.environment import PREDEFINED
 from ..cells import MaskedCell, has_other_language, names_bound_by_magic
 from .evaluation import Careful, Outcome, evaluate
 from .imports import Imports, NotInstalled
-from .names import File, Placed, StaticScope, is_decorated
+from .names import Defining, File, Placed, StaticScope, is_decorated
 from .opaque import OPAQUE
 from .recovery import Observer
 from .uncalled import expand, instantiated
@@ -51,7 +51,7 @@ class Definition(NamedTuple):
 
     scope: StaticScope
     placed: Placed
-    decorator: Any = None
+    decorator: object = None
     obstacle: Note | None = None
 
     @property
@@ -63,11 +63,13 @@ class Definition(NamedTuple):
     def span(self) -> Span:
         return self.placed.origin.span(self.placed.statement)
 
-    def check(self, statement: Any = None, observer: Observer | None = None) -> Outcome | None:
+    def check(
+        self, statement: Defining | None = None, observer: Observer | None = None
+    ) -> Outcome | None:
         """Parse it, or `statement` in its place. None if it turns out not to be a definition."""
         if self.obstacle:
             return Outcome(OPAQUE, [], self.obstacle, has_started=False)
-        alone: Any = copy(statement or self.placed.statement)
+        alone = copy(statement or cast(Defining, self.placed.statement))
         alone.decorator_list = alone.decorator_list[-1:]  # The others only get the result.
 
         def define() -> Any:
@@ -111,7 +113,7 @@ def _is_result(value: object) -> bool:
 class Outline:
     """The `definitions` of a script or of a notebook's cells, and the `problems` outside them.
 
-    `parse` gives a text's syntax tree, or raises. What `is_bare` has `T` and the like predefined.
+    `parse` gives a text's syntax tree, or raises. With `is_bare`, `T` and the like are predefined.
     """
 
     def __init__(
@@ -187,7 +189,7 @@ def _old_import(scope: StaticScope, placed: Placed) -> list[Diagnostic]:
 
 
 def _definition(scope: StaticScope, placed: Placed) -> Definition | None:
-    *outer, innermost = placed.statement.decorator_list  # type: ignore[attr-defined]
+    *outer, innermost = cast(Defining, placed.statement).decorator_list
     path = _path_of(scope, placed, innermost)
     if any(isinstance(each, NotInstalled) for each in path):
         reason = "its language has no entry point, so only running the code would load it"
@@ -205,7 +207,7 @@ def _definition(scope: StaticScope, placed: Placed) -> Definition | None:
 
 
 def _path_of(scope: StaticScope, placed: Placed, decorator: ast.expr) -> list[Any]:
-    """The values of `a`, `a.b` and `a.b.c` in `@a.b.c(...)`. None is one that a language lacks."""
+    """The values of `a`, `a.b` and `a.b.c` in `@a.b.c(...)`. None stands for a missing member."""
     head = decorator.func if isinstance(decorator, ast.Call) else decorator
     root, attributes = split_attributes(head)
     if not isinstance(root, ast.Name):

@@ -53,7 +53,7 @@ class Check(Doubts):
         self._has_failed = False
         """Whether a whole statement has failed, and that is yet to be recorded."""
         self._visited: set[ast.AST] = set()
-        self._tables: dict[int, tuple[Any, dict[type, Rule]]] = {}
+        self._tables: dict[int, tuple[object, dict[type, Rule]]] = {}
 
     def attach(self, evaluator: Evaluator) -> None:
         self.guards.install(evaluator.dialect)
