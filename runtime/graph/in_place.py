@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -32,14 +31,14 @@ class Inputs:
         self._copies: list[tuple[Array, Array]] = []
         self._originals: dict[int, Array] = {}
 
-    def admit(self, given: Any) -> Array:
+    def admit(self, given: Array) -> Array:
         if type(given) is np.ndarray and given.flags.c_contiguous:
             self._arrays.append(given)
             return given
         for other, copy in self._copies:  # One view that is passed twice stays one tensor.
             if np.may_share_memory(given, other) and _is_same_view(given, other):
                 return copy
-        array: Array = contiguous(given)
+        array = contiguous(given)
         if array is not given:
             array.flags.writeable &= given.flags.writeable
             self._copies.append((given, array))
@@ -63,8 +62,7 @@ class Inputs:
                 " strided; pass contiguous arrays, or arrays that do not overlap"
             )
             raise located(ValueError, message, at)
-        result: Array = owned(array)
-        return result
+        return owned(array)
 
     def _has_stale_twin(self, array: Array) -> bool:
         """Whether a copy would keep a write to `array` from another argument that should see it."""
@@ -85,11 +83,9 @@ class Inputs:
                 if not np.array_equal(given.view(bits), copy.view(bits)):
                     given[...] = copy
 
-    def result(self, array: object) -> Any:
+    def result(self, array: object) -> Array:
         """What Python gets for `array`. An updated view comes back itself, to be passed again."""
-        if id(array) in self._originals:
-            return self._originals[id(array)]
-        return array if type(array) is np.ndarray and array.flags.carray else owned(array)
+        return self._originals[id(array)] if id(array) in self._originals else owned(array)
 
 
 def _is_same_view(a: Array, b: Array) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import Context
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ...ir.relax.ops.arrays import NumPyMeaning
 from ...ir.relax.types import DTensorType, ShapeExpr, TensorType
 from ...ir.site import Place
 from ...ir.tasks import Task, run
-from ...ir.types import PrimType
+from ...ir.types import PrimType, Type
 from ..arguments import Array, arrange
 from ..core import array_layout
 from ..errors import cannot_run, excerpt, located, unknown_extern
@@ -26,9 +27,22 @@ from .in_place import INPUTS, Inputs
 from .operators import FAILURES, at_call, detached
 from .planning import Plan, Planner
 from .structural import LEGALIZED, MEANINGS, Invoke, Partial
-from .values import Matcher, Scalars, Scope, contiguous, converted, dtype_of, exact_form, lookup
+from .values import (
+    Matcher,
+    Scalars,
+    Scope,
+    contiguous,
+    converted,
+    dtype_of,
+    exact_form,
+    lookup,
+    owned,
+)
 
 DEEPEST_CALL = 100_000
+_QUIET = Context()
+"""NumPy ignores float errors here. Entering a copy takes a fifth of the time of `np.errstate`."""
+_QUIET.run(np.seterr, all="ignore")
 
 
 class Closure:
@@ -46,23 +60,52 @@ class Closure:
         self.weights: list[Array] = []
         """The arrays that `bind` has put in `scope`."""
 
-    @np.errstate(all="ignore")
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
-        function, count = self.function, len(self.params) - len(self.last_args)
-        if kwargs or len(args) != count:
+        function, graphs, given = self.function, self.graphs, args + self.last_args
+        if kwargs or len(given) != len(self.params):
+            count = len(self.params) - len(self.last_args)
             names = [param.name for _, _, param in self.params[:count]]
-            args = tuple(arrange(function.name, names, args, kwargs, function))
-        given, inputs = args + self.last_args, Inputs(self.weights)
+            given = (*arrange(function.name, names, args, kwargs, function), *self.last_args)
+        plan = graphs.plans.get(id(function.body))
+        if plan is not None and plan.is_straight:  # It writes to no argument and calls nothing.
+            return _QUIET.copy().run(self._run_straight, plan, given)
+        inputs = Inputs(self.weights)
         try:
-            result = self.graphs.call(self, given, inputs)
+            with np.errstate(all="ignore"):
+                result = run(graphs.enter(self, given, inputs, 0))
         finally:
-            if self.graphs.updates_in_place or not function.is_pure:
+            if graphs.updates_in_place or not function.is_pure:
                 inputs.write_back()
-        return (
-            inputs.result(result)
-            if type(result) is np.ndarray
-            else converted(result, inputs.result)
-        )
+        return converted(result, inputs.result)
+
+    def _run_straight(self, plan: Plan, args: Sequence[object]) -> Any:
+        """Without the interpreter, in which a small model would spend much of its time."""
+        scope = self.arguments(args, contiguous, self.scope | plan.constants)
+        for key, step, _, dead in plan.steps:
+            scope[key] = step(scope)  # type: ignore[misc]
+            for other in dead:
+                del scope[other]
+        last = self.function.body.body
+        if plan.result_form and plan.result_form == self.result_form:
+            return scope[id(last)]
+        value = self.graphs.leaf(last, scope)
+        return converted(self.graphs.checked(value, self.function.ret_ty, last, scope), owned)
+
+    def arguments(
+        self, args: Sequence[object], admit: Callable[[Array], Array] | None, scope: Scope
+    ) -> Scope:
+        """Check each argument and put it in `scope`. Python's arrays pass through `admit`."""
+        matcher = None
+        for (key, form, param), value in zip(self.params, args):  # noqa: B905  (slow, and checked)
+            if type(value) is np.ndarray and (value.shape, value.dtype) == form:
+                scope[key] = admit(value) if admit else value
+            else:
+                matcher = matcher or Matcher(self.graphs.scalars, scope)
+                value = matcher.match(value, param.ty, param.name, param)
+                scope[key] = converted(value, admit) if admit else value
+        if matcher:
+            matcher.finish()
+        return scope
 
 
 class Graphs:
@@ -77,8 +120,8 @@ class Graphs:
         """By name and number of inputs, the kernels that check what they do with their outputs."""
         self.referenced: set[str] = set()
         self.updates_in_place = False
-        self.planner = Planner(self._leaf, compiles and array_layout.is_known())
-        self._plans: dict[int, Plan] = {}
+        self.planner = Planner(self.leaf, compiles and array_layout.is_known())
+        self.plans: dict[int, Plan] = {}
 
     def prepare(self, functions: Mapping[str, Node], late_externs: bool) -> None:
         """Refuse what cannot run. With `late_externs`, a missing extern may be supplied later."""
@@ -130,62 +173,29 @@ class Graphs:
             raise unknown_extern(name, self.externs, at)
         return function
 
-    def call(self, closure: Closure, args: Sequence[Any], inputs: Inputs) -> Any:
-        """A call from Python."""
-        body, scope = closure.function.body, self._scope(closure, args, inputs, 0)
-        constants, steps, is_straight = self._plans.get(id(body)) or self._plan(body)
-        if is_straight:  # A small model would spend much of its time in `run`.
-            scope |= constants
-            for key, step, _, dead in steps:
-                scope[key] = step(scope)  # type: ignore[misc]
-                for other in dead:
-                    del scope[other]
-            result = scope[key] if (key := id(body.body)) in scope else self._leaf(body.body, scope)
-        else:
-            result = run(self._sequence(body, scope, 0))
-        if type(result) is np.ndarray and (result.shape, result.dtype) == closure.result_form:
-            return result
-        return self._checked(result, closure.function.ret_ty, "the result", body.body, scope)
-
-    def _enter(
-        self, closure: Closure, args: Sequence[Any], inputs: Inputs, depth: int
+    def enter(
+        self, closure: Closure, args: Sequence[object], inputs: Inputs, depth: int
     ) -> Task[Any]:
-        function, scope = closure.function, self._scope(closure, args, inputs, depth)
-        result = yield self._sequence(function.body, scope, depth)
-        if function.ret_ty is function.body.ty:
-            return result
-        return self._checked(result, function.ret_ty, "the result", function.body.body, scope)
-
-    def _scope(self, closure: Closure, args: Sequence[Any], inputs: Inputs, depth: int) -> Scope:
-        """The scope that a call starts with, once its arguments are checked."""
-        function, scope = closure.function, closure.scope.copy()
-        scope[INPUTS] = inputs
+        """A call of `closure`. At `depth` 0 it comes from Python."""
+        function = closure.function
         if len(args) != len(closure.params):
             arrange(function.name, [param.name for param in function.params], args, {}, function)
-        matcher = None
-        for (key, form, param), value in zip(closure.params, args):  # noqa: B905  (slow, and checked)
-            if type(value) is np.ndarray and (value.shape, value.dtype) == form:
-                scope[key] = value if depth else inputs.admit(value)
-            else:
-                matcher = matcher or Matcher(self.scalars, scope)
-                value = matcher.match(value, param.ty, param.name, param)
-                scope[key] = value if depth else converted(value, inputs.admit)
-        if matcher:
-            matcher.finish()
-        return scope
+        admit = None if depth else inputs.admit
+        scope = closure.arguments(args, admit, closure.scope | {INPUTS: inputs})
+        result = yield self._sequence(function.body, scope, depth)
+        if depth and function.ret_ty is function.body.ty:
+            return result
+        return self.checked(result, function.ret_ty, function.body.body, scope)
 
-    def _plan(self, body: SeqExpr) -> Plan:
-        plan = self._plans[id(body)] = self.planner.plan(body)
-        return plan
-
-    def _checked(self, value: object, ty: Any, name: str, at: Place, scope: Scope) -> Any:
+    def checked(self, result: object, ty: Type, at: Place, scope: Scope) -> Any:
         matcher = Matcher(self.scalars, scope)
-        value = matcher.match(value, ty, name, at)
+        result = matcher.match(result, ty, "the result", at)
         matcher.finish()
-        return value
+        return result
 
     def _sequence(self, body: SeqExpr, scope: Scope, depth: int) -> Task[Any]:
-        plan = self._plans.get(id(body)) or self._plan(body)
+        if (plan := self.plans.get(id(body))) is None:
+            plan = self.plans[id(body)] = self.planner.plan(body)
         scope |= plan.constants
         defined: list[int] = []
         for key, step, binding, dead in plan.steps:
@@ -194,7 +204,7 @@ class Graphs:
             else:
                 source = binding.value
                 if type(source) is If:
-                    chosen = _truth(self._leaf(source.cond, scope), source)
+                    chosen = _truth(self.leaf(source.cond, scope), source)
                     branch = source.true_branch if chosen else source.false_branch
                     value = yield self._sequence(branch, scope, depth)
                 elif type(source) is SeqExpr:
@@ -204,7 +214,7 @@ class Graphs:
                     if type(value) is Invoke:
                         value = yield self._invoke(value, source, scope, depth)
                 else:
-                    value = self._leaf(source, scope)
+                    value = self.leaf(source, scope)
                     if type(source) is Function:
                         value.scope[key] = value
                 if type(binding) is MatchCast:
@@ -217,23 +227,23 @@ class Graphs:
                 del value
             for key in dead:
                 del scope[key]
-        value = self._leaf(body.body, scope)
+        value = self.leaf(body.body, scope)
         for key in defined:
             del scope[key]
         return value
 
-    def _leaf(self, expr: Any, scope: Scope) -> Any:
+    def leaf(self, expr: Any, scope: Scope) -> Any:
         if isinstance(expr, Var):
             return lookup(expr, scope)
         kind = type(expr)
         if kind is Tuple:
-            return tuple([self._leaf(field, scope) for field in expr.fields])
+            return tuple([self.leaf(field, scope) for field in expr.fields])
         if kind is Constant:
             return expr.value if isinstance(expr.value, PrimType) else expr.value.numpy()
         if kind is ShapeExpr:
             return self.scalars.shape(expr, scope)
         if kind is TupleGetItem:
-            return self._leaf(expr.tuple_value, scope)[expr.index]
+            return self.leaf(expr.tuple_value, scope)[expr.index]
         if kind is GlobalVar:
             return self.members[expr.name_hint]
         if kind is ExternFunc:
@@ -253,9 +263,9 @@ class Graphs:
             op, args = replaced, args[1:]
         elif type(op) is ExternFunc:
             op = self._legalized(op) or op
-        values = [self._leaf(arg, scope) for arg in args]
+        values = [self.leaf(arg, scope) for arg in args]
         if not isinstance(op, RelaxOp):
-            return Invoke(self._leaf(op, scope), values)
+            return Invoke(self.leaf(op, scope), values)
         try:
             if op.run is None:
                 return MEANINGS[op](self, call, values, scope)
@@ -277,12 +287,12 @@ class Graphs:
             if type(call.ty) is TupleType and not call.ty.fields:
                 return ()
         elif depth < DEEPEST_CALL:
-            result = yield self._enter(callee, args, scope[INPUTS], depth + 1)
+            result = yield self.enter(callee, args, scope[INPUTS], depth + 1)
             if not isinstance(call.op, RelaxOp):
                 return result
         else:
             raise located(RecursionError, f"calls nest more than {DEEPEST_CALL:,} deep", call)
-        return self._checked(result, call.ty, "the result", call, dict(scope))
+        return self.checked(result, call.ty, call, dict(scope))
 
     def call_out(self, callee: Any, args: Sequence[Any], at: Call) -> Any:
         """Call a kernel or a Python function. What it raises also shows this call."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from operator import methodcaller
 from typing import Any, TypeAlias
 
@@ -14,9 +13,9 @@ from ...ir.numbers.numpy_dtypes import numpy_dtype
 from ...ir.relax.op import RelaxOp
 from ...ir.relax.ops.arrays import NumPyMeaning, finished
 from ...ir.relax.types import TensorType
-from ...ir.types import FLOAT32, FLOAT64
+from ...ir.types import FLOAT32, FLOAT64, PrimType
 from ..errors import located
-from .values import Scope, converted
+from .values import Scope, contiguous, converted
 
 Step: TypeAlias = Callable[[Scope], Any]
 Fetch: TypeAlias = Callable[[Scope], Sequence[Any]]
@@ -104,19 +103,20 @@ def numpy_step(call: Any, fetch: Fetch, may_be_view: bool) -> Step:
 
 
 def kernel_step(
-    kernel: Callable[..., bool], call: Any, fetch: Fetch, shape: Step, otherwise: Step
+    kernel: Callable[..., bool], dtype: PrimType, fetch: Fetch, otherwise: Step
 ) -> Step:
-    """The step for a kernel. Where that cannot run, `otherwise` gives the result or the error."""
-    dtype, empty, contiguous = numpy_dtype(call.ty.dtype), np.empty, partial(np.asarray, order="C")
+    """The step for a kernel. `fetch` gives the operands and then the result's shape.
+
+    Where the kernel cannot run, `otherwise` gives the result or the error.
+    """
+    element, empty = numpy_dtype(dtype), np.empty
 
     def step(scope: Scope) -> Any:
-        values = fetch(scope)
         try:
-            result = empty(shape(scope), dtype)
+            arrays = [*fetch(scope)]
+            arrays[-1] = result = empty(arrays[-1], element)
         except (NameError, *FAILURES):
             return otherwise(scope)
-        if kernel(*values, result) or kernel(*map(contiguous, values), result):
-            return result
-        return otherwise(scope)
+        return result if kernel(*arrays) or kernel(*map(contiguous, arrays)) else otherwise(scope)
 
     return step

@@ -29,7 +29,7 @@ from .kernels.compiled import compile_recipe, recipe_for
 from .kernels.elementwise import is_fusible
 from .kernels.writer import Recipe
 from .operators import Fetch, Step, kernel_step, numpy_step
-from .values import Scope
+from .values import Form, Scope, exact_form
 
 _MOST_KERNELS = 64
 """Each takes tens of milliseconds to compile, so later element-wise chains are left to NumPy."""
@@ -42,6 +42,8 @@ class Plan(NamedTuple):
     """A variable's `id`, what computes it or else None, its binding, and the keys to free after."""
     is_straight: bool
     """Whether something computes each, so that there is no branch or call to interpret."""
+    result_form: Form | None = None
+    """The shape and the dtype of the result, if it is a new array that its step has checked."""
 
 
 class Planner:
@@ -77,7 +79,13 @@ class Planner:
                 last_read[id(variable)] = dead
         for key, dead in last_read.items():
             dead.append(key)
-        return plan._replace(is_straight=all(step for _, step, _, _ in plan.steps))
+        result = next((x.value for x in bindings if x.var is body.body), None)
+        return plan._replace(
+            is_straight=all(step for _, step, _, _ in plan.steps),
+            result_form=exact_form(result.ty)
+            if result is not None and _is_computed(result)
+            else None,
+        )
 
     def _role(self, binding: Any) -> Role:
         value = binding.value
@@ -117,11 +125,8 @@ class Planner:
             if len(self._kernels) >= _MOST_KERNELS and is_fusible(call):
                 return on_numpy
             self._kernels[recipe] = compile_recipe(recipe, call)
-        shape: Step = partial(self.leaf, call.ty.shape)
-        if _is_fixed(call.ty.shape):
-            constants[id(call.ty.shape)], shape = shape({}), itemgetter(id(call.ty.shape))
-        fetch = self._fetch(operands, constants)
-        return kernel_step(self._kernels[recipe], call, fetch, shape, on_numpy)
+        fetch = self._fetch([*operands, call.ty.shape], constants)
+        return kernel_step(self._kernels[recipe], call.ty.dtype, fetch, on_numpy)
 
     def _fetch(self, operands: Sequence[Expr], constants: Scope) -> Fetch:
         constants |= {id(x): self.leaf(x, {}) for x in operands if _is_fixed(x)}

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,14 +20,15 @@ from ...ir.relax.types import FuncType, ShapeExpr, ShapeType, TensorType, dim_te
 from ...ir.site import Place
 from ...ir.tirx.nodes import PrimFunc, Return
 from ...ir.traversal import walk
-from ...ir.types import PrimType, StringType
+from ...ir.types import PrimType, StringType, Type
 from .. import python
-from ..arguments import as_array, as_scalar
+from ..arguments import Array, as_array, as_scalar
 from ..errors import cannot_run, located
 from ..lowering import lower
 
 Scope: TypeAlias = dict[int, Any]
 """The value of each variable and dimension, by `id`."""
+Form: TypeAlias = tuple[tuple[int, ...], np.dtype[Any]]
 
 
 class Scalars:
@@ -160,7 +162,7 @@ def dtype_of(ty: PrimType, at: Place) -> np.dtype[Any]:
         raise cannot_run(f"a tensor of {ty}", at) from None
 
 
-def exact_form(ty: Any) -> tuple[tuple[int, ...], np.dtype[Any]] | None:
+def exact_form(ty: Type) -> Form | None:
     """The shape and the dtype of every tensor of type `ty`, if it leaves neither open."""
     if type(ty) is not TensorType or ty.dtype is None or type(ty.shape) is not ShapeExpr:
         return None
@@ -180,11 +182,10 @@ def converted(value: object, change: Callable[[Any], Any]) -> Any:
     return value
 
 
-def contiguous(array: object) -> Any:
-    return np.asarray(array, order="C")
+contiguous: Callable[[object], Array] = partial(np.asarray, order="C")
 
 
-def owned(array: object) -> Any:
+def owned(array: object) -> Array:
     """An array that may be handed out or written to. Constants and weights are read-only."""
     usable = isinstance(array, np.ndarray) and array.flags.writeable and array.flags.c_contiguous
-    return array if usable else np.array(array, order="C")
+    return array if usable else np.array(array, order="C")  # type: ignore[return-value]

@@ -124,7 +124,10 @@ def _write_pool(
     if is_max and is_tiled:  # Each row's windows carry on from the last's: one long loop does all.
         shape = [*[ONE] * last, product(sliding.positions), lanes]
     with writer.loops([sliding.planes]) as (plane,):
-        with writer.loops([*sliding.positions[:-1], sliding.read[-1] * lanes]) as (*row, k):
+        with (
+            writer.loops(sliding.positions[:-1]) as row,
+            writer.loops([sliding.read[-1] * lanes], "vectorized") as (k,),
+        ):
             target = offset([*row, sliding.before[-1], 0], rows.shape) + k
             rows[target] = fold(window.sizes[:-1], in_column)
         with writer.loops(shape) as (*row, column, lane):

@@ -395,3 +395,22 @@ def test_a_bound_cache_is_updated_through_a_tuple_and_another_name():
     assert cache.tolist() == [1, 1]
     main.bind({"w": [cache, floats(0, 0)]})()[:] = 9
     assert cache.tolist() == [1, 1]
+
+
+def test_later_calls_make_the_same_checks_as_the_first(make):
+    function = make("""
+        @R.function
+        def main(x: R.Tensor((2, 2), "float32"), y: R.Tensor((2, 2), "float32")):
+            return R.permute_dims(x / y)
+    """)
+    x, zeros = np.array([[1, -1], [1, 1]], "float32"), np.zeros((2, 4), "float32")[:, ::2]
+    for _ in range(3):
+        with np.errstate(all="raise"):
+            result = function(x, y=zeros)
+        assert result.tolist() == [[np.inf, np.inf], [-np.inf, np.inf]] and result.flags.carray
+        with pytest.raises(TypeError, match="`y` must hold float32, not float64"):
+            function(x, zeros.astype("float64"))
+        with pytest.raises(ValueError, match=r"`x` has shape \(1, 2\)"):
+            function(x[:1], zeros)
+        with pytest.raises(TypeError, match="takes 2 arguments"):
+            function(x)
