@@ -6,7 +6,8 @@
         return f"T.Cast({show(p, node.ty)}, {show(p, node.value)})"
 
 For an ordinary line, `show` calls the operand's rule and gives its text. For a line that is deep or
-huge, or whose ranges are wanted, it gives a placeholder, and the engine's loop fills those in.
+huge, or whose ranges are wanted, `show` is `later`: it gives a placeholder, which the engine's loop
+fills in. Only if `show` is not `later` may a rule write a constant or a name by itself.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from .doc import ANY, ATOM, Doc, Part
 
 _DEEPEST = 36
 """The recursion limit. The engine would not split a line that nests less deeply than this."""
-_SHORT_TEXT = 256
+SHORT_TEXT = 256
 LONG_TEXT_AT_ONCE = 1 << 18
 """Shared nodes can make a text explode, so past this many characters the engine counts steps."""
 
@@ -39,7 +40,7 @@ class TooBigError(Exception):
 
 
 def by_name(p: Any, variable: Any, show: Show) -> str:
-    name: str = p.name(variable)
+    name: str = p.names.of.get(id(variable)) or p.name(variable)
     return name
 
 
@@ -51,20 +52,17 @@ def _above(deeper: Show) -> Show:
     """There is a `show` for each level, so that no call has to count them."""
 
     def show(p: Any, value: Any, lowest: int = ANY, /) -> str:
-        write = p.writers[type(value)]
-        # Most values are variables, so their rule is written out here.
-        text: Any = (write is by_name and p.names.of.get(id(value))) or write(p, value, deeper)
+        text: Any = p.writers[type(value)](p, value, deeper)
         if type(text) is not str:
             if type(text) is tuple:
                 text, precedence = text
             else:
-                precedence, pieces = text.precedence, []
-                for part in text.parts:
-                    pieces.append(deeper(p, part[0], part[1]) if type(part) is tuple else part)
-                text = "".join(pieces)
+                parts, precedence, text = text.parts, text.precedence, ""
+                for part in parts:
+                    text += deeper(p, part[0], part[1]) if type(part) is tuple else part
             if precedence < lowest:
                 text = f"({text})"
-        if len(text) > _SHORT_TEXT:
+        if len(text) > SHORT_TEXT:
             p.long_text_left -= len(text)
             if p.long_text_left < 0:
                 raise TooBigError
@@ -78,26 +76,32 @@ for _ in range(_DEEPEST):
     at_once = _above(at_once)
 
 
-def _later(p: Any, value: Any, lowest: int = ANY, /) -> str:
+def later(p: Any, value: Any, lowest: int = ANY, /) -> str:
     """A literal never holds a NUL, since `repr` escapes it."""
     p.operands.append((value, lowest))
     return f"\0{len(p.operands) - 1}\0"
 
 
+def _with_operands(p: Any, text: str) -> list[Part]:
+    parts: list[Any] = text.split("\0")
+    parts[1::2] = [p.operands[int(index)] for index in parts[1::2]]
+    return parts
+
+
 def as_doc(write: Writer, p: Any, value: object) -> Doc:
     """What `write` gives for `value`, with its operands still to be printed."""
-    operands, first = p.operands, len(p.operands)
-    result = write(p, value, _later)
-    if isinstance(result, Doc):
-        return result
-    text, precedence = (result, ATOM) if isinstance(result, str) else result
-    if len(operands) == first:
-        return Doc([text], precedence)
-    pieces = text.split("\0")
-    parts: list[Part] = [*pieces]
-    parts[1::2] = [operands[int(index)] for index in pieces[1::2]]
-    del operands[first:]
-    return Doc(parts, precedence)
+    first = len(p.operands)
+    result = write(p, value, later)
+    if not isinstance(result, Doc):
+        text, precedence = (result, ATOM) if isinstance(result, str) else result
+        result = Doc(_with_operands(p, text) if len(p.operands) > first else [text], precedence)
+    del p.operands[first:]
+    return result
+
+
+def standing_for(p: Any, node: object, text: str, show: Show) -> str:
+    """`text`, an atom, which the map of ranges attributes to `node`."""
+    return later(p, Doc(_with_operands(p, text), ATOM, node)) if show is later else text
 
 
 def direct(write: Writer) -> Callable[[Any, Any], Doc]:
@@ -122,8 +126,8 @@ def writer_of(rule: Callable[[Any, Any], Any]) -> Writer:
 
 
 def listed(p: Any, values: Iterable[Any], show: Show) -> str:
-    """`a, b, c`."""
-    texts = []
+    """`a, b, c`. Most values are variables, whose names are looked up here to save two calls."""
+    texts, writers, names = [], p.writers, {} if show is later else p.names.of
     for value in values:  # Before Python 3.12, a comprehension costs a call.
-        texts.append(show(p, value))
+        texts.append((writers[type(value)] is by_name and names.get(id(value))) or show(p, value))
     return ", ".join(texts)

@@ -7,7 +7,7 @@ and so gets quotes: only templates and the names of functions are copied as they
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 from keyword import iskeyword
 from typing import Any
 
@@ -51,7 +51,7 @@ class Doc:
         return Doc(self.parts, self.precedence, node)
 
 
-@cache
+@lru_cache(1024)
 def split(template: str) -> tuple[str, list[tuple[int, str]]]:
     """The text before the first `{}`, and for each the precedence it needs and the text after."""
     first, *texts = template.split("{}")
@@ -95,6 +95,7 @@ def unless(value: object, default: object) -> Any:
     return _OMITTED if (plain and value == default) or (empty and not value) else value
 
 
+@lru_cache(1024)
 def is_keyword_argument(name: str) -> bool:
     """Whether `name=value` can be written in a call."""
     return name.isidentifier() and name.isascii() and not iskeyword(name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from importlib import import_module
 from itertools import accumulate
@@ -11,15 +11,23 @@ from typing import Any
 
 from ..built_in import SCALAR_SPELLING
 from ..display.diagnostics import DiagnosticError, error
-from .direct import LONG_TEXT_AT_ONCE, Show, TooBigError, Writer, as_doc, at_once, listed, writer_of
+from .direct import (
+    LONG_TEXT_AT_ONCE,
+    SHORT_TEXT,
+    Show,
+    TooBigError,
+    Writer,
+    as_doc,
+    at_once,
+    writer_of,
+)
 from .doc import ANY, LAMBDA, Doc, Part, code, split
 from .lines import Line, Lines, header
 from .lines import Printed as Printed
 from .names import Names, Scopes, identifier
-from .rules import STATEMENTS, WRITERS, Rule, Writers, generic_statement, inherited
+from .rules import STATEMENTS, WRITERS, Rule, Writers, inherited, inherited_statement
 from .size import CHARACTERS_PER_STEP, allowed_steps, too_large
 
-_INDENT = "    "
 _STEPS_BEFORE_SIZE_CHECK = 200_000
 # Python cannot read 200 open brackets, or a chain of some thousand operators. So at 40 brackets or
 # 200 operators, the rest of an expression moves to a line of its own.
@@ -44,38 +52,30 @@ def _filled(p: Printer, given: tuple[str, tuple[Any, ...]], show: Show) -> str:
     return text
 
 
-class _Block:
-    __slots__ = ("_changes", "_first", "_outer_indent", "_printer")
+def _signature(p: Printer, given: tuple[str, list[Any], object], show: Show) -> str:
+    name, parameters, returns = given
+    texts = []
+    for each in parameters:
+        is_pair = type(each) is tuple
+        texts.append(f"{show(p, each[0])}: {show(p, each[1])}" if is_pair else show(p, each))
+    ending = ":" if returns is None else f" -> {show(p, returns)}:"
+    return f"def {identifier(name)}({', '.join(texts)}){ending}"
 
+
+class _FunctionBlock:
     def __init__(self, printer: Printer) -> None:
         self._printer = printer
 
     def __enter__(self) -> None:
-        printer = self._printer
-        self._first, self._changes = len(printer._texts), len(printer._scopes.changes)
-        self._outer_indent = printer._indent
-        printer._indent += _INDENT
-
-    def __exit__(self, *exception: object) -> None:
-        printer, texts = self._printer, self._printer._texts
-        if len(texts) == self._first or not (texts[-1] or any(texts[self._first :])):
-            texts.append(f"{printer._indent}pass")
-        printer._indent = self._outer_indent
-        printer._scopes.undo_from(self._changes)
-
-
-class _FunctionBlock(_Block):
-    __slots__ = ()
-
-    def __enter__(self) -> None:
-        super().__enter__()
+        self._printer._lines.__enter__()
         self._printer._functions += 1
 
-    def __exit__(self, *exception: object) -> None:
-        super().__exit__()
-        self._printer._functions -= 1
-        if not self._printer._functions:
-            self._printer.names.forget()
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        printer = self._printer
+        printer._lines.__exit__(kind, error, traceback)
+        printer._functions -= 1
+        if not printer._functions:
+            printer.names.forget()
 
 
 class Printer:
@@ -85,22 +85,19 @@ class Printer:
         _load_scalar_rules()
         self.root = root
         self.context: dict[Any, Any] = {}
-        self.tracks = track
-        """Whether ranges are wanted. If not, a direct rule may write a leaf without `show`."""
         self.writers = WRITERS
         self.operands: list[Part] = []
         self.long_text_left = LONG_TEXT_AT_ONCE
         """This and the two above it belong to `show`."""
+        self._tracks = track
         self._scopes = Scopes()
         self.names = Names(self._scopes)
-        self._lines = Lines()
-        self._texts = self._lines.texts
-        self._indent = ""
+        self._lines = Lines(self._scopes)
         self._functions = 0
         self._is_program = False
         self._dimensions: dict[str, None] = {}
         self._not_dimensions: set[str] = set()
-        self._chain_starts: dict[str, int] = {}
+        self._statement = root
         self._shown: list[Any] = []
         self._steps_left = _STEPS_BEFORE_SIZE_CHECK
         self._is_measured = False
@@ -110,73 +107,70 @@ class Printer:
         if values:
             self.write(_filled, (template, values))
         else:
-            self._texts.append(template and self._indent + template)
+            self._lines.texts.append(template and self._lines.indent + template)
 
     def write(self, write: Writer, value: object) -> None:
         """Write the line that `write(p, value, show)` gives, as a direct rule would."""
-        indent, texts = self._indent, self._texts
-        if self._steps_left > 0 and not self.tracks:
-            changes = len(self._scopes.changes)
+        lines, scopes = self._lines, self._scopes
+        if self._steps_left > 0 and self.names.are_short and not self._tracks:
+            name_count, change_count = len(scopes.names), len(scopes.changes)
             try:
                 text: str = write(self, value, at_once)  # type: ignore[assignment]
-            except (TooBigError, RecursionError):
-                self._scopes.undo_from(changes)
-                self.long_text_left = LONG_TEXT_AT_ONCE
-            else:
                 self._steps_left -= len(text) // _CHARACTERS_PER_NODE + 1
-                if text[:5] != "elif ":
-                    self._chain_starts[indent] = len(texts)
-                texts.append(text and indent + text)
-                return
+                return lines.texts.append(text and lines.indent + text)
+            except (TooBigError, RecursionError):
+                scopes.undo(name_count, change_count)
+                self.long_text_left = LONG_TEXT_AT_ONCE
         deep: list[tuple[str, Any]] | None = [] if self._functions else None
-        text, ranges = self._render(as_doc(write, self, value), indent, deep)
-        if not text.startswith("elif ", len(indent)):
-            self._chain_starts[indent] = len(texts)
-        self._lines.ranges[len(texts)] = ranges
-        texts.append(text)
+        text, ranges = self._render(as_doc(write, self, value), lines.indent, deep)
+        lines.ranges[len(lines.texts)] = ranges
+        lines.texts.append(text)
         if deep:
             parts = [  # Rendering one may add another.
-                self._render(code(f"{name} = I.meta_var({{}})", node), indent, deep)
+                self._render(code(f"{name} = I.meta_var({{}})", node), lines.indent, deep)
                 for name, node in deep
             ]
-            self._lines.above.setdefault(self._chain_starts[indent], []).extend(reversed(parts))
+            lines.add_above_last(reversed(parts))
 
-    def block(self, template: str, *values: object) -> _Block:
+    def block(self, template: str, *values: object) -> AbstractContextManager[None]:
         """Write a line and a colon. Within the `with`, lines are indented and names are local."""
+        lines = self._lines
         if values:
             self.write(_filled, (f"{template}:", values))
         else:
-            self._texts.append(f"{self._indent}{template}:")
-        return _Block(self)
+            lines.texts.append(f"{lines.indent}{template}:")
+        return lines
 
-    def indented(self) -> _Block:
+    def indented(self) -> AbstractContextManager[None]:
         """Like `block`, below a line that is already written."""
-        return _Block(self)
+        return self._lines
 
     def function(
         self, decorator: object, name: str, parameters: Iterable[Any], returns: object = None
-    ) -> _Block:
-        """Like `block`, for a decorated `def`. Define its parameters first, inside a `scope`."""
+    ) -> AbstractContextManager[None]:
+        """Like `block`, for a decorated `def`. Define its parameters first, inside a `scope`.
+
+        A parameter may be a pair of a variable and its annotation.
+        """
         self.decorator(decorator)
-
-        def signature(p: Printer, values: list[Any], show: Show) -> str:
-            text = f"def {identifier(name)}({listed(p, values, show)})"
-            return f"{text}:" if returns is None else f"{text} -> {show(p, returns)}:"
-
-        self.write(signature, list(parameters))
+        self.write(_signature, (name, list(parameters), returns))
         return _FunctionBlock(self)
 
     def decorator(self, value: object) -> None:
         """Write `@value`. A text with a decorator is a program, and so lists its imports."""
         self._is_program = True
-        self.write(lambda p, value, show: f"@{show(p, value)}", value)
+        if type(value) is Doc and value.node is None and [*map(type, value.parts)] == [str]:
+            self.line(f"@{value.parts[0]}")
+        else:
+            self.line("@{}", value)
 
     def also_shows(self, *nodes: object) -> None:
         """Give the range of the current statement to nodes that get no text of their own.
 
         Call it before the rule's first `yield`.
         """
-        self._shown += nodes
+        if self._tracks:
+            self._shown += nodes
 
     def scope(self) -> Scopes:
         """Names, notes and overrides last to the end of the `with`, or of the enclosing block."""
@@ -203,10 +197,11 @@ class Printer:
 
     def alias(self, variable: object, text: str) -> None:
         """Print `variable` as `text`, a dotted name, for the rest of the scope."""
+        self.names.are_short &= len(text) < SHORT_TEXT
         self._scopes.set(self.names.of, id(variable), text)
 
     def is_defined(self, variable: object) -> bool:
-        return id(variable) in self.names.of
+        return id(variable) in self.names.of or id(variable) in self.names.of_lasting
 
     def dimension(self, variable: Any, type_var: bool = True) -> Doc:
         """Define a symbolic size, which the text declares once at its top as a `TypeVar`.
@@ -227,12 +222,13 @@ class Printer:
 
     def declarations(self, declare: Callable[[Any], Any]) -> None:
         """Keep this place for a line `name = declare(variable)` for each undefined variable."""
-        self.note(Printer.declarations, (len(self._texts), self._indent, declare))
-        self._texts.append(None)
+        lines = self._lines
+        self.note(Printer.declarations, (len(lines.texts), lines.indent, declare))
+        lines.texts.append(None)
 
     def name(self, variable: Any) -> str:
         """The name of a variable. One that nothing defines is named and declared now."""
-        name = self.names.of.get(id(variable))
+        name = self.names.of.get(id(variable)) or self.names.of_lasting.get(id(variable))
         if name is None:
             name = self.names.lasting(variable.name, variable)
             if Printer.declarations in self.context:
@@ -250,14 +246,14 @@ class Printer:
             self._is_measured = True
             self._steps_left += allowed_steps(self.root)
         if self._steps_left <= 0:
-            places = (*self._shown[:1], *open_nodes, self.root)
+            places = (self._statement, *open_nodes, self.root)
             raise too_large(next((each for each in places if hasattr(each, "node_fields")), None))
 
     def _render(self, doc: Doc, indent: str, deep: list[tuple[str, Any]] | None = None) -> Line:
         """The text of any line, with an explicit stack."""
         pieces = [indent]
         marks: list[tuple[Any, int, int]] = []
-        track = self.tracks
+        track = self._tracks
         stack: list[tuple[Iterator[Part], int, bool, Any, int]] = []
         parts, depth = iter(doc.parts), 0
         while True:
@@ -298,34 +294,37 @@ class Printer:
         offsets = [0, *accumulate(map(len, pieces))] if marks else []
         return "".join(pieces), [Printed(node, offsets[a], offsets[b]) for node, a, b in marks]
 
+    def _tracked(self, node: object) -> Iterator[Any]:
+        """Apply a statement's rule, and record which lines show the statement."""
+        first = len(self._lines.texts)
+        shown = self._shown = [node]
+        yield from inherited_statement(self, node) or ()
+        nodes = [each for each in shown[::-1] if hasattr(each, "node_fields")]
+        self._lines.statements += [(each, first, len(self._lines.texts)) for each in nodes]
+
     def _write(self) -> None:
-        texts, tracks = self._texts, self.tracks
-        stack: list[tuple[Iterator[Any], list[Any], int]] = [(iter((self.root,)), [], 0)]
+        rules, other = ({}, Printer._tracked) if self._tracks else (STATEMENTS, inherited_statement)
+        stack: list[Iterator[Any]] = [iter((self.root,))]
         while stack:
-            for node in stack[-1][0]:
-                rule = STATEMENTS.get(type(node)) or inherited(STATEMENTS, type(node))
-                first, self._shown = len(texts), [node]
-                children = (rule or generic_statement)(self, node)
-                if children or tracks:
-                    stack.append((iter(children or ()), self._shown, first))
+            for node in stack[-1]:
+                self._statement = node
+                if children := rules.get(type(node), other)(self, node):
+                    stack.append(iter(children))
                     break
             else:
-                _, shown, first = stack.pop()
-                if tracks:
-                    nodes = [node for node in shown[::-1] if hasattr(node, "node_fields")]
-                    self._lines.statements += [(node, first, len(texts)) for node in nodes]
+                stack.pop()
 
     def _joined(self) -> tuple[str, list[Printed]]:
         try:
             self._write()
         except _MALFORMED as failure:
             cause = f"{type(failure).__name__}: {str(failure)[:200]}"
-            at = next((each for each in self._shown if hasattr(each, "node_fields")), None)
+            at = self._statement if hasattr(self._statement, "node_fields") else None
             problem = error("bad-argument", f"this cannot be printed: {cause}", at=at)
             raise problem.help("a node in it is malformed, or its print rule is wrong") from failure
         body = self._lines.joined()
         top = header(self._dimensions, body) if self._is_program else ""
-        return top + body, self._lines.printed(len(top)) if self.tracks else []
+        return top + body, self._lines.printed(len(top)) if self._tracks else []
 
 
 def _can_move(value: object, doc: Doc) -> bool:
@@ -355,7 +354,7 @@ def summary(node: Any) -> str:
     """One short line, in a time that does not depend on the size of `node`."""
     words = [type(node).__name__]
     if inherited(STATEMENTS, type(node)) is None:
-        printer = _Glimpse(node, track=True)  # So that each step is counted.
+        printer = _Glimpse(node)
         printer._steps_left = 60
         with suppress(_Enough, DiagnosticError, *_MALFORMED):
             text = printer.text(node)

@@ -7,7 +7,10 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
+from .names import Scopes
 from .rules import IMPORTS
+
+_INDENT = "    "
 
 
 class Printed(NamedTuple):
@@ -23,15 +26,41 @@ Line = tuple[str, list[Printed]]
 
 
 class Lines:
-    """Each line is known by its index in `texts`."""
+    """Each line is known by its index in `texts`. A `with` indents lines and makes a scope."""
 
-    def __init__(self) -> None:
+    def __init__(self, scopes: Scopes) -> None:
+        self.indent = ""
         self.texts: list[str | None] = []
         """None only keeps a place for the lines `above` it, which are found later."""
         self.above: dict[int, list[Line]] = {}
         self.ranges: dict[int, list[Printed]] = {}
         self.statements: list[tuple[Any, int, int]] = []
         """A node, its first line, and the one after its last."""
+        self._scopes = scopes
+        self._blocks: list[tuple[str, int, int, int]] = []
+        self._chain_starts: dict[int, int] = {}
+
+    def __enter__(self) -> None:
+        indent, scopes = self.indent, self._scopes
+        self._blocks.append((indent, len(self.texts), len(scopes.names), len(scopes.changes)))
+        self.indent = indent + _INDENT
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        indent, first, name_count, change_count = self._blocks.pop()
+        texts = self.texts
+        if len(texts) == first or not (texts[-1] or any(texts[first:])):
+            texts.append(f"{self.indent}pass")
+        self.indent = indent
+        self._scopes.undo(name_count, change_count)
+
+    def add_above_last(self, lines: Iterable[Line]) -> None:
+        """Put `lines` above the last one or, if that is an `elif`, above its `if`."""
+        index = last = len(self.texts) - 1
+        within = f"{self.indent}elif ", f"{self.indent} "
+        while (self.texts[index] or within[0]).startswith(within):
+            index = self._chain_starts.get(index, index - 1)
+        self._chain_starts[last] = index
+        self.above.setdefault(index, []).extend(lines)
 
     def _in_order(self) -> Iterator[tuple[int, str, Iterable[Printed]]]:
         for index, text in enumerate(self.texts):

@@ -12,13 +12,11 @@ from .doc import UNARY, Doc
 
 def quoted(text: str) -> str:
     """A literal for any string, in double quotes."""
-    if type(text) is str and text.isascii() and text.isidentifier():
+    if type(text) is str and text.isprintable() and '"' not in text and "\\" not in text:
         return f'"{text}"'
     literal = repr(str(text))
     if literal[0] == '"':
         return literal
-    if "\\" not in literal and '"' not in literal:
-        return f'"{literal[1:-1]}"'
     pieces = literal[1:-1].split("\\\\")
     return '"' + "\\\\".join(p.replace("\\'", "'").replace('"', '\\"') for p in pieces) + '"'
 
@@ -43,7 +41,7 @@ def in_parentheses(text: str, count: int) -> str:
 def _dict(p: Any, value: dict[Any, Any], show: Show) -> str:
     items = []
     for key, item in value.items():
-        items.append(f"{show(p, key)}: {show(p, item)}")
+        items.append(f"{quoted(key) if type(key) is str else show(p, key)}: {show(p, item)}")
     return "{" + ", ".join(items) + "}"
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Container
-from keyword import iskeyword
+from keyword import iskeyword, kwlist
 from typing import Any
 
+from .direct import SHORT_TEXT
 from .rules import IMPORTS
 
-_RESERVED = frozenset({"_", "__debug__", "float", "range"})
+_RESERVED = frozenset({"_", "__debug__", "float", "range", *kwlist})
 _ABSENT: Any = object()
 
 
@@ -24,70 +25,87 @@ def identifier(hint: str) -> str:
 
 
 class Scopes:
-    """Changes to dicts, which are undone when the innermost `with` ends."""
+    """What rules set for a while. It is undone when the innermost `with` ends."""
 
     def __init__(self) -> None:
+        self.names: dict[Any, Any] = {}
+        """Keys may be added to this directly, since a scope drops all that are newer than it."""
         self.changes: list[tuple[dict[Any, Any], Any, Any]] = []
         """Each is a dict, a key, and what the key held before."""
-        self._starts: list[int] = []
+        self._starts: list[tuple[int, int]] = []
 
     def set(self, table: dict[Any, Any], key: object, value: object) -> None:
         self.changes.append((table, key, table.get(key, _ABSENT)))
         table[key] = value
 
     def __enter__(self) -> Scopes:
-        self._starts.append(len(self.changes))
+        self._starts.append((len(self.names), len(self.changes)))
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.undo_from(self._starts.pop())
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        name_count, change_count = self._starts.pop()
+        self.undo(name_count, change_count)
 
-    def undo_from(self, start: int) -> None:
-        changes = self.changes
-        while len(changes) > start:
+    def undo(self, name_count: int, change_count: int) -> None:
+        """Go back to when there were this many `names` and `changes`."""
+        names, changes = self.names, self.changes
+        while len(changes) > change_count:
             table, key, value = changes.pop()
             if value is _ABSENT:
                 del table[key]
             else:
                 table[key] = value
+        for _ in range(len(names) - name_count):
+            names.popitem()
 
 
 class Names:
-    """The names of the variables in scope, by `id`."""
+    """The names in scope, and the lasting ones: those declared above text already written."""
 
     def __init__(self, scopes: Scopes) -> None:
-        self.of: dict[int, str] = {}
+        self.of = scopes.names
+        """Maps the `id` of each variable in scope to its name, and each name to its binder."""
+        self.of_lasting: dict[int, str] = {}
+        self.are_short = True
         self._scopes = scopes
-        self._visible: dict[str, bool] = {}
         self._suffixes: dict[str, int] = {}
         self._used: set[str] = set()
-        self._lasting: dict[str, int | None] = {}
+        self._lasting: set[str] = set()
         self._lasting_suffixes: dict[str, int] = {}
+        self._contested = {*_RESERVED, *IMPORTS}
+        """Has each name that may be taken although it is not in scope."""
 
     def _first_free(self, base: str, suffix: int, avoid: Container[str]) -> tuple[str, int]:
         while True:
             name = f"{base}_{suffix}" if suffix else base
             suffix += 1
-            taken = name in self._visible or name in self._lasting
+            taken = name in self.of or name in self._lasting
             if not (taken or name in _RESERVED or name in IMPORTS or name in avoid):
+                self.are_short &= len(name) < SHORT_TEXT
                 return name, suffix
+
+    def bind(self, variable: Any, binder: object = None) -> None:
+        """Name `variable` after its `.name`. `binder` is the node that defines it, if needed."""
+        name, key, of = variable.name, id(variable), self.of
+        is_usual = name.isascii() and name.isidentifier() and len(name) < SHORT_TEXT
+        if is_usual and not (name in of or key in of or name in self._contested):
+            of[key] = name
+            self._used.add(name)
+        else:
+            name = self.scoped(name, variable)
+        of[name] = binder
 
     def scoped(self, hint: str, owner: object = None, avoid: Container[str] = ()) -> str:
         """A new name, which is free again after the current scope."""
-        is_valid = hint.isascii() and hint.isidentifier() and not iskeyword(hint)
-        name = hint if is_valid else identifier(hint)
-        visible, changes = self._visible, self._scopes.changes
-        taken = name in visible or name in self._lasting or name in self._suffixes
-        if taken or name in _RESERVED or name in IMPORTS or name in avoid:
-            base = name
-            name, suffix = self._first_free(base, self._suffixes.get(base, 0), avoid)
+        base = identifier(hint)
+        name, suffix = self._first_free(base, self._suffixes.get(base, 0), avoid)
+        if name != base:
             self._scopes.set(self._suffixes, base, suffix)
-        visible[name] = True
-        changes.append((visible, name, _ABSENT))
+            self._contested.add(base)
+        self.of[name] = None
         self._used.add(name)
         if owner is not None:
-            changes.append((self.of, key := id(owner), self.of.get(key, _ABSENT)))
-            self.of[key] = name
+            self._scopes.set(self.of, id(owner), name)
         return name
 
     def lasting(self, hint: str, owner: object = None) -> str:
@@ -95,13 +113,12 @@ class Names:
         base = identifier(hint)
         start = self._lasting_suffixes.get(base, 0)
         name, self._lasting_suffixes[base] = self._first_free(base, start, self._used)
-        self._lasting[name] = None if owner is None else id(owner)
+        self._lasting.add(name)
+        self._contested.add(name)
         if owner is not None:
-            self.of[id(owner)] = name
+            self.of_lasting[id(owner)] = name
         return name
 
     def forget(self) -> None:
         """Free all lasting names, between one outermost function and the next."""
-        for owner in self._lasting.values():
-            self.of.pop(owner or 0, None)
-        self._lasting, self._lasting_suffixes, self._used = {}, {}, set()
+        self.of_lasting, self._lasting, self._lasting_suffixes, self._used = {}, set(), {}, set()

@@ -30,6 +30,8 @@ class Writers(dict[type, Writer]):
 
 
 WRITERS = Writers()
+CALL_WRITERS: dict[tuple[type, str | None], Writer] = {}
+"""How calls are printed, by the operator's class and name. It is filled as they are met."""
 
 
 def _adding(kind: str, table: dict[Any, Rule], keys: tuple[object, ...]) -> Callable[[_R], _R]:
@@ -40,6 +42,7 @@ def _adding(kind: str, table: dict[Any, Rule], keys: tuple[object, ...]) -> Call
             claim(f"{kind} rule for", key, function.__module__, name)
             table[key] = rule
         WRITERS.clear()
+        CALL_WRITERS.clear()
         return rule
 
     return add
@@ -94,7 +97,12 @@ def _is_body(value: object) -> bool:
     return inherited(STATEMENTS, type(first)) is not None
 
 
-def generic_statement(p: Any, node: Any) -> Iterator[Any]:
+def inherited_statement(p: Any, node: Any) -> Any:
+    """The rule for a class that has none of its own."""
+    return (inherited(STATEMENTS, type(node)) or _generic_statement)(p, node)
+
+
+def _generic_statement(p: Any, node: Any) -> Iterator[Any]:
     """One line; or, for a node that holds statements, a `with` block."""
     known = inherited(EXPRESSIONS, type(node)) or not hasattr(node, "node_fields")
     fields = {} if known else _fields(node)

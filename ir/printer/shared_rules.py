@@ -31,13 +31,14 @@ from . import (
     subscript,
 )
 from .direct import Show, Text, by_name, direct, writer_of
-from .doc import ANY, ATOM, UNARY
-from .literals import quoted
+from .doc import ATOM, UNARY
 from .names import identifier
-from .rules import IMPORTS, OPERATORS, inherited
+from .rules import CALL_WRITERS, IMPORTS, OPERATORS, inherited
 
 namespace("I", "from irloom.script import ir as I")
 namespace("BasePyModule", "from irloom.script import BasePyModule")
+
+_PLAIN = frozenset({bool, int, str})
 
 
 class Annotation:
@@ -61,14 +62,16 @@ def annotation(ty: Any) -> Any:
 
 def explicit(value: object) -> Any:
     """`value` for a place, such as an attribute, where a Python number would stay one."""
-    if type(value) in (bool, int, str):
+    if type(value) in _PLAIN:
         return value
+    if isinstance(value, dict):
+        return {
+            key: item if type(item) in _PLAIN else explicit(item) for key, item in value.items()
+        }
     if isinstance(value, IntImm) and value.ty is INT32:
         return Typed(value)
     if isinstance(value, StringImm):
         return call("I.StringImm", value.value).standing_for(value)
-    if isinstance(value, dict):
-        return {key: explicit(item) for key, item in value.items()}
     return [explicit(item) for item in value] if isinstance(value, (tuple, list)) else value
 
 
@@ -79,15 +82,10 @@ def bare(value: object) -> Any:
     return Doc([str(value.value)], UNARY if value.value < 0 else ATOM, value)
 
 
-def show_bare(p: Printer, value: IntImm, show: Show, lowest: int = ANY) -> str:
-    """`bare`, for a direct rule."""
-    return show(p, bare(value), lowest) if p.tracks or value.value < 0 else str(value.value)
-
-
 @expression(PrimType)
 @direct
 def _dtype(p: Printer, ty: PrimType, show: Show) -> str:
-    return quoted(ty.dtype)
+    return f'"{ty.dtype}"'
 
 
 @expression(StringType)
@@ -139,14 +137,19 @@ def _range(p: Printer, node: Range) -> Doc:
     return call("I.Range.from_min_extent", node.min, node.extent)
 
 
+def _plain_call(p: Printer, node: Call) -> Doc:
+    return call(node.op.name if isinstance(node.op, Op) else node.op, *node.args, **node.attrs)
+
+
 @expression(Call)
 @direct
 def _call(p: Printer, node: Call, show: Show) -> Text:
     op = node.op
-    rule = (OPERATORS.get(op) if isinstance(op, Op) else None) or inherited(OPERATORS, type(op))
-    if rule is not None:
-        return (getattr(rule, "write", None) or writer_of(rule))(p, node, show)
-    return call(op.name if isinstance(op, Op) else op, *node.args, **node.attrs)
+    key = type(op), op.name if isinstance(op, Op) else None  # An operator is slow to hash.
+    if key not in CALL_WRITERS:
+        rule = (OPERATORS.get(op) if isinstance(op, Op) else None) or inherited(OPERATORS, type(op))
+        CALL_WRITERS[key] = writer_of(rule or _plain_call)
+    return CALL_WRITERS[key](p, node, show)
 
 
 def function_name(p: Printer, function: Any) -> str:
@@ -174,6 +177,7 @@ def _module(p: Printer, module: IRModule) -> Iterator[Any]:
         for index, key in enumerate(sorted(module.functions, key=IMPORTS.__contains__)):
             if index or attrs or module.global_infos:
                 p.line()
+            function = module.functions[key]
             with p.scope():
-                p.note((IRModule, id(module[key])), key)
-                yield module[key]
+                p.note((IRModule, id(function)), key)
+                yield function

@@ -8,9 +8,8 @@ from functools import cache, partial
 from typing import Any
 
 from ...expr import Call, Expr, IntImm, TupleGetItem, Var
-from ...printer import Doc, Printer, call, code, statement
+from ...printer import Printer, call, code, statement
 from ...printer.direct import Show, listed
-from ...printer.doc import ANY
 from ...printer.shared_rules import explicit, function_name
 from ...traversal import children, walk
 from ...types import INT64
@@ -27,9 +26,10 @@ from ..nodes import (
     VarBinding,
 )
 from ..op import RelaxOp
-from ..relations import dims_of, same_type, variables_in
+from ..relations import same_type, variables_in
 from ..types import (
     FuncType,
+    ShapeExpr,
     TensorType,
     is_void,
 )
@@ -45,8 +45,11 @@ def _states_its_type(value: Any, ty: Any) -> bool:
 
 
 def _target(p: Printer, variable: Var) -> Var:
-    if id(variable) not in p.names.of:
-        p.names.scoped(variable.name or "lv", variable)
+    if not p.is_defined(variable):
+        if variable.name:
+            p.names.bind(variable)
+        else:
+            p.define(variable, "lv")
     return variable
 
 
@@ -76,7 +79,7 @@ def _binding(p: Printer, node: VarBinding) -> Iterator[Any] | None:
     if type(value) is Function or type(value) is If:
         return _compound(p, variable, value)
     if type(value) is Call and type(value.op) is RelaxOp and type(variable.ty) is TensorType:
-        _assign(p, variable, value, annotated=True)  # The usual case.
+        p.write(_assignment, (_target(p, variable), variable.ty, value))  # The usual case.
         return None
     stated = _states_its_type(value, variable.ty)
     effect = variable.name == "_" and type(value) is Call and is_void(variable.ty)
@@ -186,7 +189,8 @@ def _new_dims(p: Printer, function: Function) -> dict[int, Var]:
     earlier: set[int] = set()
     for param in (*function.params, None):
         ty = function.ret_ty if param is None else param.ty
-        for dim in dims_of(ty) if type(ty) is TensorType else (ty,):
+        is_shaped = type(ty) is TensorType and type(ty.shape) is ShapeExpr
+        for dim in ty.shape.values if is_shaped else (ty,):
             if type(dim) is not IntImm and id(dim) not in found:
                 for part in (dim,) if type(dim) is Var and dim.ty is INT64 else walk(dim):
                     if isinstance(part, Var) and id(part) not in earlier and not p.is_defined(part):
@@ -214,8 +218,8 @@ def _function(p: Printer, node: Function) -> Iterator[Any]:
         params = []
         for param in node.params:
             if not p.is_defined(param):
-                p.names.scoped(param.name, param)
-            params.append(Doc([(param, ANY), ": ", (type_doc(param.ty), ANY)]))
+                p.names.bind(param)
+            params.append((param, type_doc(param.ty)))
         if is_local:  # The parser evaluates this signature, and knows the names around it.
             p.note(SIGNATURE, lambda dim: not any(id(v) in dims for v in variables_in(dim)))
         else:  # Python evaluates it, and cannot compute with a `TypeVar`.

@@ -6,8 +6,7 @@ from typing import Any
 
 from ...expr import Expr, IntImm, TupleType
 from ...printer import Doc, Printer, call, code, expression, unless
-from ...printer.direct import Show, Text, direct
-from ...printer.literals import in_parentheses
+from ...printer.direct import Show, Text, direct, later
 from ...printer.shared_rules import bare
 from ...target import VDevice
 from ...types import PrimType, StringType
@@ -43,7 +42,7 @@ def extents_text(p: Printer, shape: ShapeExpr, show: Show, may_quote: bool = Fal
     texts = []
     for dim in shape.values:
         if type(dim) is IntImm:
-            texts.append(show(p, bare(dim)) if p.tracks else str(dim.value))
+            texts.append(show(p, bare(dim)) if show is later else f"{dim.value}")
         else:
             texts.append(show(p, _dim(p, dim) if may_quote else dim))
     return ", ".join(texts)
@@ -90,9 +89,9 @@ def _any(p: Printer, ty: AnyType) -> Doc:
 @direct
 def _tensor(p: Printer, ty: TensorType, show: Show) -> Text:
     shape, dtype = ty.shape, ty.dtype
-    if type(shape) is ShapeExpr and dtype is not None and ty.vdevice is None and not p.tracks:
-        dims = extents_text(p, shape, show, p.context.get(SIGNATURE) is not None)
-        return f'R.Tensor({in_parentheses(dims, len(shape.values))}, dtype="{dtype.dtype}")'
+    if type(shape) is ShapeExpr and dtype is not None and ty.vdevice is None and show is not later:
+        dims, comma = extents_text(p, shape, show, may_quote=True), "," * (len(shape.values) == 1)
+        return f'R.Tensor(({dims}{comma}), dtype="{dtype.dtype}")'
     return call(
         "R.Tensor",
         *([] if ty.shape is None else [_shape(p, ty.shape)]),

@@ -10,7 +10,7 @@ from typing import Any
 from ...expr import Call, Expr, GlobalVar, IntImm, StringImm, Tuple, TupleGetItem, Var
 from ...module import IRModule
 from ...printer import Doc, Printer, call, code, expression, operator, statement, unless
-from ...printer.direct import Show, Text, direct
+from ...printer.direct import Show, Text, direct, listed
 from ...printer.doc import is_keyword_argument
 from ...printer.names import identifier
 from ...printer.shared_rules import bare, explicit
@@ -150,14 +150,13 @@ def _operator(p: Printer, node: Any, show: Show) -> Text:
     if op is CALL_TIR and any(map(_is_distributed, node.ty_args)):
         written = "dist.call_tir"
     if (not node.ty_args or isinstance(op, DeclaredOp)) and all(map(is_keyword_argument, keywords)):
-        texts, as_they_are = [], _PLAIN if INLINED in p.context else _PLAIN_OR_VARIABLE
-        for arg in args:
-            texts.append(show(p, arg if type(arg) in as_they_are else operand(p, arg, plain)))
+        if INLINED in p.context or not _PLAIN_OR_VARIABLE.issuperset(map(type, args)):
+            args = [operand(p, arg, plain) for arg in args]
+        text = listed(p, args, show)
         for key, item in keywords.items():
-            texts.append(
-                f"{key}={show(p, item if type(item) in _PLAIN else _keyword(p, key, item))}"
-            )
-        return f"R.{written}({', '.join(texts)})"
+            shown = show(p, item if type(item) in _PLAIN else _keyword(p, key, item))
+            text = f"{text}, {key}={shown}" if text else f"{key}={shown}"
+        return f"R.{written}({text})"
     named = {key: _keyword(p, key, item) for key, item in keywords.items()}
     doc = call(f"R.{written}", *[operand(p, arg, plain) for arg in args], **named)
     if not node.ty_args or isinstance(op, DeclaredOp):

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from ...equality import structural_equal
-from ...expr import Expr, IntImm, Range
+from ...expr import IntImm
 from ...numbers.scalar import Max, Min
 from ...printer import Doc, Printer, call, code, expression, statement, unless
-from ...printer.direct import Show, direct, listed
+from ...printer.direct import Show, Text, direct, later, listed, standing_for
 from ...printer.doc import ANY, ATOM
-from ...printer.literals import in_parentheses
 from ...printer.shared_rules import annotation, explicit
 from ...traversal import walk
-from ...types import FLOAT32, INT32, INT64
+from ...types import FLOAT32, INT32, INT64, PrimType
 from ..layout import ComposeLayout, TileLayout
 from ..nodes import (
     DEFAULT_ALIGNMENT,
@@ -32,13 +31,21 @@ from ..nodes import (
 from ..steps import Iter
 from ..views import fixed_pointer
 from .ranges import stop_of
-from .scalars import binary, constants_text, has_constructor
-from .uses import is_first_element, uses
+from .scalars import binary, constructed, extents_text, has_constructor
+from .uses import Uses, is_first_element, uses
 
 _SCALARS = "the buffers that are written as mutable scalars, by `id`"
 
 
-def index_type(ty: BufferType) -> Any:
+class Parameter(NamedTuple):
+    """The type of a buffer parameter, with what to write for its extents."""
+
+    ty: BufferType
+    shape: Sequence[object]
+    implied_offset: bool
+
+
+def index_type(ty: BufferType) -> PrimType:
     """The dtype of an `elem_offset` that is left out."""
     return ty.shape[0].ty if ty.shape else INT64
 
@@ -53,71 +60,65 @@ def has_default_offset(ty: BufferType) -> bool:
     )
 
 
-def buffer_call(
-    p: Printer,
-    function: str,
-    ty: BufferType,
-    *before: object,
-    size: Callable[[Expr], Any] | None = None,
-    implied_offset: bool = False,
-    **more: object,
-) -> Doc:
-    """A call that declares a buffer of this type. `size` spells each extent."""
-    s_tir = uses(p).s_tir
-    dtype = (ty.dtype,) if ty.dtype is not FLOAT32 or function == "T.Buffer" else ()
-    shape = ty.shape if size is None else tuple(map(size, ty.shape))
-    if implied_offset or not _is_usual(ty, s_tir):
-        more |= _options(ty, s_tir, implied_offset)
-    if more or before:
-        return call(function, *before, shape, *dtype, **more).standing_for(ty)
-    ending = f', "{ty.dtype.dtype}")' if dtype else ")"
-    if not p.tracks and (sizes := constants_text(shape)) is not None:
-        return Doc([f"{function}({in_parentheses(sizes, len(shape))}{ending}"], ATOM, ty)
-    return Doc([f"{function}(", (shape, ANY), ending], ATOM, ty)
-
-
-def _has_usual_layout(ty: BufferType, s_tir: bool | None) -> bool:
-    return bool(ty.layout is None if s_tir else ty.layout == DEFAULT_LAYOUT)
-
-
-def _is_usual(ty: BufferType, s_tir: bool | None) -> bool:
-    """Whether `_options` would leave all out."""
-    return (
-        not (ty.strides or ty.allocated_addr)
-        and ty.storage_scope == "global"
-        and ty.data_alignment == DEFAULT_ALIGNMENT
-        and _has_usual_layout(ty, s_tir)
-        and has_default_offset(ty)
-    )
-
-
-def _options(ty: BufferType, s_tir: bool | None, implied_offset: bool) -> dict[str, Any]:
-    keywords = {"strides": unless(ty.strides, ())}
+def _options(p: Printer, ty: BufferType, show: Show, implied_offset: bool = False) -> str:
+    """The keywords, each after a comma, for the parts of `ty` that differ from the default."""
+    text = f", strides={show(p, ty.strides)}" if ty.strides else ""
     if not (implied_offset or has_default_offset(ty)):
-        keywords["elem_offset"] = ty.elem_offset
-    keywords["scope"] = unless(ty.storage_scope, "global")
-    keywords["align"] = unless(ty.data_alignment, DEFAULT_ALIGNMENT)
-    keywords["offset_factor"] = unless(ty.offset_factor, None if implied_offset else 1)
-    if s_tir and ty.layout == DEFAULT_LAYOUT:  # There, "default" would mean none.
-        keywords["layout"] = code("T.TileLayout(T.S[{}])", ty.shape)
-    elif not _has_usual_layout(ty, s_tir) and (s_tir is not None or ty.layout is not None):
-        keywords["layout"] = ty.layout
-    address = explicit(ty.allocated_addr)  # TVM's `decl_buffer` takes one, and no list.
-    keywords["allocated_addr"] = address[0] if len(address) == 1 else unless(address or (), ())
-    return keywords
+        text += f", elem_offset={show(p, ty.elem_offset)}"
+    if ty.storage_scope != "global":
+        text += f", scope={show(p, ty.storage_scope)}"
+    if ty.data_alignment != DEFAULT_ALIGNMENT:
+        text += f", align={ty.data_alignment}"
+    if implied_offset or ty.offset_factor != 1:
+        text += f", offset_factor={ty.offset_factor}"
+    s_tir = (p.context.get(Uses) or uses(p)).s_tir
+    if ty.layout is None:
+        text += ", layout=None" if s_tir is False else ""
+    elif ty.layout != DEFAULT_LAYOUT:
+        text += f", layout={show(p, ty.layout)}"
+    elif s_tir:  # There, "default" would mean none.
+        text += f", layout=T.TileLayout(T.S[{show(p, ty.shape)}])"
+    if ty.allocated_addr:
+        address = explicit(ty.allocated_addr)  # TVM's `decl_buffer` takes one, and no list.
+        text += f", allocated_addr={show(p, address[0] if len(address) == 1 else address)}"
+    return text
 
 
-def _declaration(p: Printer, sides: tuple[Doc, Doc], show: Show) -> str:
-    return f"{show(p, sides[0])} = {show(p, sides[1])}"
-
-
-def declare(p: Printer, buffer: Buffer, function: str, *before: Any, **more: Any) -> None:
-    p.write(_declaration, (p.define(buffer), buffer_call(p, function, buffer.ty, *before, **more)))
+def _shape(p: Printer, shape: Sequence[Any], show: Show) -> str:
+    return f"({extents_text(p, shape, show)}{',' * (len(shape) == 1)})"
 
 
 @expression(BufferType)
-def _buffer_type(p: Printer, ty: BufferType) -> Doc:
-    return buffer_call(p, "T.Buffer", ty)
+@direct
+def _buffer_type(p: Printer, ty: BufferType, show: Show) -> str:
+    return f'T.Buffer({_shape(p, ty.shape, show)}, "{ty.dtype.dtype}"{_options(p, ty, show)})'
+
+
+@expression(Parameter)
+@direct
+def _parameter_type(p: Printer, given: Parameter, show: Show) -> str:
+    ty, shape, implied_offset = given
+    text = f'{_shape(p, shape, show)}, "{ty.dtype.dtype}"{_options(p, ty, show, implied_offset)}'
+    return standing_for(p, ty, f"T.Buffer({text})", show)
+
+
+def declaration(p: Printer, given: tuple[Buffer, str, Any, dict[str, Any]], show: Show) -> str:
+    """`buffer = function(source, shape, dtype, **keywords)`, where `source` may be left out."""
+    buffer, function, source, keywords = given
+    name, ty = show(p, buffer), buffer.ty
+    text = f"{function}(" if source is None else f"{function}({show(p, source)}, "
+    text += _shape(p, ty.shape, show)
+    if ty.dtype is not FLOAT32:
+        text += f', "{ty.dtype.dtype}"'
+    for key, value in keywords.items():
+        text += f", {key}={show(p, value)}"
+    return f"{name} = {standing_for(p, ty, f'{text}{_options(p, ty, show)})', show)}"
+
+
+def declare(p: Printer, buffer: Buffer, function: str, source: Any = None, **keywords: Any) -> None:
+    """Name `buffer`, and write its `declaration`."""
+    p.names.bind(buffer)
+    p.write(declaration, (buffer, function, source, keywords))
 
 
 @expression(ComposeLayout)
@@ -166,19 +167,20 @@ def initialises(store: Stmt, scalar: Buffer) -> bool:
     )
 
 
-def _extreme(p: Printer, node: Any) -> Doc:
-    """To TVM each use of a scalar is the same load, so `T.min(x, x)` would fold."""
-    source = node.a.source if isinstance(node.a, TensorLoad) else None
-    if id(source) in p.context[_SCALARS] and getattr(node.b, "source", None) is source:
-        return call(f"T.{type(node).__name__}", node.a, node.b)
-    return binary(p, node)
+@expression(Min, Max)
+@direct
+def _extreme(p: Printer, node: Any, show: Show) -> Text:
+    """`T.min(x, x)` would fold, and to TVM each use of a scalar is the same load."""
+    a, b = node.a, node.b
+    is_scalar = type(a) is TensorLoad and id(a.source) in p.context.get(_SCALARS, ())
+    if a is b or (is_scalar and getattr(b, "source", None) is a.source):
+        return constructed(node)
+    return binary(p, node, show)
 
 
 def declare_scalar(p: Printer, node: AllocBuffer, store: BufferStore | None = None) -> None:
     name = code("{}: {}", p.define(node.buffer), annotation(node.buffer.ty.dtype))
     p.scope().set(p.context.setdefault(_SCALARS, {}), id(node.buffer), True)
-    p.override(Min, _extreme)
-    p.override(Max, _extreme)
     if store is None:
         p.line("{}", name)
     else:
@@ -210,16 +212,17 @@ def _match(p: Printer, node: MatchBufferRegion) -> None:
 @direct
 def _buffer(p: Printer, node: Buffer, show: Show) -> str:
     """A scalar's name means its value, which is a load from the buffer."""
-    name = p.name(node)
+    name = p.names.of.get(id(node)) or p.name(node)
     return f"{name}.source" if id(node) in p.context.get(_SCALARS, ()) else name
 
 
-def _element(p: Printer, buffer: Buffer, indices: Sequence[Any], show: Show) -> str:
+def element(p: Printer, buffer: Buffer, indices: Sequence[Any], show: Show) -> str:
     name = p.names.of.get(id(buffer)) or p.name(buffer)
-    is_scalar = _SCALARS in p.context and id(buffer) in p.context[_SCALARS]
-    if is_scalar and is_first_element(indices):
-        return name
-    if is_scalar or p.tracks:
+    if _SCALARS in p.context and id(buffer) in p.context[_SCALARS]:
+        if is_first_element(indices):
+            return name
+        name = show(p, buffer, ATOM)
+    elif show is later:
         name = show(p, buffer, ATOM)
     if len(indices) == 1:
         return f"{name}[{show(p, indices[0])}]"
@@ -229,11 +232,11 @@ def _element(p: Printer, buffer: Buffer, indices: Sequence[Any], show: Show) -> 
 @expression(TensorLoad)
 @direct
 def _load(p: Printer, node: TensorLoad, show: Show) -> str:
-    return _element(p, node.source, node.indices, show)
+    return element(p, node.source, node.indices, show)
 
 
 def _assignment(p: Printer, node: BufferStore, show: Show) -> str:
-    return f"{_element(p, node.buffer, node.indices, show)} = {show(p, node.value)}"
+    return f"{element(p, node.buffer, node.indices, show)} = {show(p, node.value)}"
 
 
 @statement(BufferStore)
@@ -241,37 +244,22 @@ def _store(p: Printer, node: BufferStore) -> None:
     p.write(_assignment, node)
 
 
-def _is_point(part: Range) -> bool:
-    extent = part.extent
-    return isinstance(extent, IntImm) and extent.value == 1 and extent.ty is part.min.ty
-
-
-def _stop(p: Printer, part: Range) -> tuple[Expr, bool]:
-    """`stop_of` may simplify, which is slow, and a block's regions need it twice."""
-    key = Range, id(part.min), id(part.extent)
-    if key not in p.context:
-        p.note(
-            key, (part, stop_of(part.min, part.extent))
-        )  # It holds `part`, so that the ids last.
-    return p.context[key][1]  # type: ignore[no-any-return]
-
-
-def read_back(p: Printer, regions: Sequence[TensorRegion]) -> bool:
-    for region in regions:
-        for part in region.region:
-            if not (_is_point(part) or _stop(p, part)[1]):
-                return False
-    return True
-
-
-def _slice(p: Printer, part: Range) -> Doc:
-    return code("{}:{}", part.min, _stop(p, part)[0]).standing_for(part)
+def subscripts(region: TensorRegion) -> tuple[list[Any], bool]:
+    """The indices and slices of a region, and whether parsing them gives exactly that region."""
+    indices: list[Any] = []
+    is_exact = True
+    for part in region.region:
+        start, extent = part.min, part.extent
+        if isinstance(extent, IntImm) and extent.value == 1 and extent.ty is start.ty:
+            indices.append(start)
+        else:
+            stop, reads_back = stop_of(start, extent)
+            indices.append(Doc([(start, ANY), ":", (stop, ANY)], ATOM, part))
+            is_exact &= reads_back
+    return indices, is_exact
 
 
 @expression(TensorRegion)
 @direct
 def _region(p: Printer, node: TensorRegion, show: Show) -> str:
-    indices = []
-    for part in node.region:
-        indices.append(part.min if _is_point(part) else _slice(p, part))
-    return _element(p, node.source, indices, show)
+    return element(p, node.source, subscripts(node)[0], show)

@@ -6,7 +6,9 @@ from typing import Any
 
 from ...display.diagnostics import DiagnosticError
 from ...expr import Call, StringImm
-from ...printer import Doc, Printer, call, code, operator
+from ...printer import Doc, Printer, call, operator
+from ...printer.direct import Show, Text, direct, listed
+from ...printer.doc import ATOM
 from ...types import INT32
 from .. import ops
 from .scalars import dtype_argument, raw_call
@@ -25,24 +27,29 @@ def _reads_back(node: Call) -> bool:
         return False
 
 
-@operator(ops.Intrinsic)
-def _intrinsic(p: Printer, node: Any) -> Doc:
+def _intrinsic(p: Printer, node: Any, show: Show) -> Text:
     op = node.op
     if node.attrs or not op.written or not _reads_back(node):
         return raw_call(node)
-    dtype = (dtype_argument(node.ty),) if op.result is None else ()
-    return call(f"T.{op.written}", *dtype, *node.args)
+    args = (dtype_argument(node.ty), *node.args) if op.result is None else node.args
+    return f"T.{op.written}({listed(p, args, show)})" if args else call(f"T.{op.written}")
+
+
+operator(ops.Intrinsic)(direct(_intrinsic))
 
 
 @operator(ops.BUFFER_DATA)
-def _data(p: Printer, node: Call) -> Doc:
-    return code("{}.data", *node.args) if _reads_back(node) else raw_call(node)
+@direct
+def _data(p: Printer, node: Call, show: Show) -> Text:
+    return f"{show(p, node.args[0], ATOM)}.data" if _reads_back(node) else raw_call(node)
 
 
 @operator(ops.REINTERPRET)
-def _reinterpret(p: Printer, node: Call) -> Doc:
+@direct
+def _reinterpret(p: Printer, node: Call, show: Show) -> Text:
     types = (node.ty, *(operand.ty for operand in node.args))
-    return _intrinsic(p, node) if len({*types}) == 2 and ops.same_width(*types) else raw_call(node)
+    is_cast = len({*types}) == 2 and ops.same_width(*types)
+    return _intrinsic(p, node, show) if is_cast else raw_call(node)
 
 
 @operator(ops.STRUCT_GET)

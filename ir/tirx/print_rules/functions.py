@@ -13,13 +13,12 @@ from typing import Any
 from ...expr import Expr, IntImm, Var
 from ...node import Node
 from ...printer import Doc, Printer, call, code, statement, unless
-from ...printer.doc import ANY
 from ...printer.shared_rules import explicit, function_name
 from ...traversal import walk
 from ...types import HANDLE, INT32, INT64, PrimType
-from ..nodes import Buffer, BufferType, PrimFunc, SBlock, SBlockRealize, Stmt
+from ..nodes import Buffer, BufferType, For, PrimFunc, SBlock, SBlockRealize, Stmt
 from .blocks import allocations
-from .buffers import buffer_call, index_type
+from .buffers import Parameter, declaration, index_type
 from .ranges import is_constant
 from .scalars import named_dtype
 from .uses import Uses, statements_in, uses
@@ -30,7 +29,7 @@ def _annotation(ty: Any) -> Any:
     return call("T.Var", "", ty) if isinstance(written, PrimType) else written
 
 
-def _declaration(p: Printer, variable: Var) -> Any:
+def _free_variable(p: Printer, variable: Var) -> Any:
     """What a variable that no statement defines is set to."""
     if (thread := uses(p).threads.get(id(variable))) is not None:
         return call("T.env_thread", thread.thread_tag, dtype=unless(variable.ty, INT32))
@@ -43,29 +42,36 @@ class _Signature:
     """The variables in the types of the buffer parameters, and whether annotations suffice."""
 
     def __init__(self, params: tuple[Var, ...]) -> None:
-        self.params = {id(param) for param in params}
+        self.params = set(map(id, params))
         self.sizes: dict[int, Var] = {}
         self.implied_offsets: dict[int, Var] = {}
         """By the `id` of the buffer. `offset_factor` alone makes these variables."""
-        buffers = [param for param in params if isinstance(param, Buffer)]
         sizes: list[Expr] = []
+        strides: list[Expr] = []
+        offsets: list[Buffer] = []
         layouts: list[Any] = []
-        for buffer in buffers:
-            ty = buffer.ty
-            sizes += [size for size in ty.shape + ty.strides if not isinstance(size, IntImm)]
-            if isinstance(ty.layout, Node) or ty.allocated_addr:
-                layouts += ty.layout, ty.allocated_addr
-        self.are_constant = not sizes
-        for node in walk(sizes):
-            if isinstance(node, Var):
-                self.sizes[id(node)] = node
-        offsets = [buffer for buffer in buffers if not isinstance(buffer.ty.elem_offset, IntImm)]
+        for param in params:
+            if isinstance(param, Buffer):
+                ty = param.ty
+                strides += ty.strides
+                for size in ty.shape + ty.strides:
+                    if not isinstance(size, IntImm):
+                        sizes.append(size)
+                if not isinstance(ty.elem_offset, IntImm):
+                    offsets.append(param)
+                if isinstance(ty.layout, Node) or ty.allocated_addr:
+                    layouts += ty.layout, ty.allocated_addr
+        self.fits = self.is_plain = not (sizes or offsets or layouts)
+        """The signature is plain if each type can be printed as it is anywhere else."""
+        if self.is_plain:
+            return
+        self.sizes = {id(node): node for node in walk(sizes) if isinstance(node, Var)}
+        self.is_plain = not offsets and all(map(self.is_type_var, sizes))
         users = Counter([id(buffer.elem_offset) for buffer in offsets]) if offsets else {}
-        # A quoted stride would be read as a new variable.
-        strides = [stride for buffer in buffers for stride in buffer.ty.strides]
         self.fits = (
             all(self._fits_offset(buffer, users[id(buffer.elem_offset)] > 1) for buffer in offsets)
             and all(size.ty is INT64 or size.ty is INT32 for size in self.sizes.values())
+            # A quoted stride would be read as a new variable.
             and all(isinstance(stride, IntImm) or self.is_type_var(stride) for stride in strides)
             and not any(isinstance(node, Var) for node in walk(layouts))
         )
@@ -84,31 +90,35 @@ class _Signature:
         return isinstance(size, Var) and size.ty is INT64 and id(size) not in self.params
 
 
-def _annotated(p: Printer, params: tuple[Var, ...], signature: _Signature) -> list[Doc]:
-    def size(extent: Expr) -> Any:
+def _annotated(p: Printer, params: tuple[Var, ...], signature: _Signature) -> list[Any]:
+    def size(extent: Expr) -> Expr | Doc:
         if isinstance(extent, IntImm) or signature.is_type_var(extent):
             return extent
         return code("{}", p.text(extent)).standing_for(extent)
 
-    spell = None if signature.are_constant else size
     for variable in signature.sizes.values():
         p.dimension(variable, type_var=signature.is_type_var(variable))
     written = []
     for param in params:
-        name = param if id(param) in signature.sizes else p.define(param)
-        offset = signature.implied_offsets.get(id(param))
-        if offset is not None:
-            p.alias(offset, f"{p.name(param)}.elem_offset")
-        if isinstance(param.ty, BufferType):
-            ty = buffer_call(p, "T.Buffer", param.ty, size=spell, implied_offset=offset is not None)
-        else:
-            ty = _annotation(param.ty)
-        written.append(Doc([(name, ANY), ": ", (ty, ANY)]))
+        ty = param.ty
+        if id(param) not in signature.sizes:
+            p.names.bind(param)
+        if not isinstance(ty, BufferType):
+            ty = _annotation(ty)
+        elif not signature.is_plain:
+            if (offset := signature.implied_offsets.get(id(param))) is not None:
+                p.alias(offset, f"{p.name(param)}.elem_offset")
+            ty = Parameter(ty, list(map(size, ty.shape)), offset is not None)
+        written.append((param, ty))
     return written
 
 
 def _holds_a_block(body: Stmt) -> bool:
-    return any(isinstance(node, SBlock) for node in statements_in(body))
+    while isinstance(body, For):
+        body = body.body
+    return isinstance(body, SBlockRealize) or any(
+        isinstance(node, SBlockRealize | SBlock) for node in statements_in(body)
+    )
 
 
 def _implied_root(body: Stmt) -> SBlock | None:
@@ -126,13 +136,13 @@ def _implied_root(body: Stmt) -> SBlock | None:
 
 def _options(name: str, attrs: dict[str, Any]) -> Doc:
     """The decorator. What it implies is taken out of `attrs`."""
-    options = {"private": "global_symbol" not in attrs, "s_tir": attrs.get("s_tir") is True}
-    if options["s_tir"]:
+    options = ["private=True"] * ("global_symbol" not in attrs)
+    if attrs.get("s_tir") is True:
         del attrs["s_tir"]
+        options.append("s_tir=True")
     if isinstance(symbol := attrs.get("global_symbol"), str) and symbol == name:
         del attrs["global_symbol"]
-    chosen = [f"{option}=True" for option, value in options.items() if value]
-    return code(f"T.prim_func({', '.join(chosen)})" if chosen else "T.prim_func")
+    return Doc([f"T.prim_func({', '.join(options)})" if options else "T.prim_func"])
 
 
 @statement(PrimFunc)
@@ -142,7 +152,7 @@ def _function(p: Printer, node: PrimFunc) -> Iterator[Stmt]:
     returns = None if node.ret_type is None else _annotation(node.ret_type)
     with p.scope():
         p.note(Uses, Uses(node, s_tir=node.attrs.get("s_tir") is True))
-        handles: list[tuple[Var, Doc]] = []
+        handles: list[tuple[Buffer, Doc]] = []
         if signature.fits:
             params = _annotated(p, node.params, signature)
         else:
@@ -152,14 +162,14 @@ def _function(p: Printer, node: PrimFunc) -> Iterator[Stmt]:
                 if isinstance(param, Buffer):
                     target, ty = p.fresh(f"{param.name}_handle"), HANDLE
                     handles.append((param, target))
-                params.append(code("{}: {}", target, _annotation(ty)))
+                params.append((target, _annotation(ty)))
         with p.function(decorator, name, params, returns):
             for size in signature.sizes.values() if signature.fits else ():
                 if size.ty is INT32 and id(size) not in signature.params:
                     p.line("{} = T.int32()", size)
-            p.declarations(lambda variable: _declaration(p, variable))
+            p.declarations(lambda variable: _free_variable(p, variable))
             for buffer, handle in handles:
-                p.line("{} = {}", buffer, buffer_call(p, "T.match_buffer", buffer.ty, handle))
+                p.write(declaration, (buffer, "T.match_buffer", handle, {}))
             if attrs:
                 p.line("T.func_attr({})", explicit(attrs))
             if (root := _implied_root(node.body)) is not None:

@@ -30,9 +30,10 @@ from ...printer import (
     prefix,
     unless,
 )
-from ...printer.direct import Show, Text, direct, listed
+from ...printer.direct import Show, Text, direct, later, listed
 from ...printer.doc import ANY, COMPARISON, PRECEDENCE, UNARY
-from ...printer.shared_rules import Annotation, Typed, annotation, explicit, show_bare
+from ...printer.rules import WRITERS
+from ...printer.shared_rules import Annotation, Typed, annotation, bare, explicit
 from ...target import Target
 from ...types import BOOL, HANDLE, INT32, INT64, VOID, OpaqueType, PointerType, PrimType, prim_type
 
@@ -109,13 +110,15 @@ def _integer(p: Printer, node: IntImm, show: Show) -> Text:
     return call("T.IntImm", ty, value)
 
 
-def constants_text(values: Iterable[Any]) -> str | None:
-    """`a, b, c`, if all are int32 or int64 constants, as most extents are."""
+def extents_text(p: Printer, extents: Iterable[Any], show: Show) -> str:
+    """Like `listed`, and faster for values that are mostly constants."""
     texts = []
-    for value in values:
-        if type(value) is not IntImm or (value.ty is not INT32 and value.ty is not INT64):
-            return None
-        texts.append(str(value.value) if value.ty is INT32 else f"T.int64({value.value})")
+    for extent in extents:
+        ty = extent.ty if type(extent) is IntImm and show is not later else None
+        if ty is INT32:
+            texts.append(f"{extent.value}")
+        else:
+            texts.append(f"T.int64({extent.value})" if ty is INT64 else show(p, extent))
     return ", ".join(texts)
 
 
@@ -164,7 +167,6 @@ _FOLDED_OPERANDS: dict[type, tuple[tuple[int, ...], tuple[int, ...]]] = {
 """The constants, on the left and on the right, with which an operator builds no node."""
 _FUNCTIONS = {scalar.Min: "T.min", scalar.Max: "T.max", scalar.Mod: "T.truncmod"}
 _ON_INTEGERS = (scalar.Mod, scalar.FloorDiv, scalar.FloorMod, scalar.LShift, scalar.RShift)
-_FOLDED_IF_SAME = (scalar.Min, scalar.Max)
 _ON_SHIFTS = (scalar.LShift, scalar.RShift)
 
 
@@ -181,42 +183,49 @@ def _takes(cls: type, ty: PrimType) -> bool:
 
 @cache
 def _spelling(cls: Any, dtype: str) -> tuple[Any, ...] | None:
-    """The folded operands, the symbol, and the precedence of the node and of its left operand."""
+    """The folded operands, the symbol, and the precedence of the node and of each operand."""
     if not _takes(cls, prim_type(dtype)):
         return None
     level = PRECEDENCE.get(cls.symbol, ANY)
-    return *_FOLDED_OPERANDS.get(cls, ((), ())), cls.symbol, level, level + (level == COMPARISON)
+    sides = (level + (level == COMPARISON), level + 1) if cls.symbol else (ANY, ANY)
+    return *_FOLDED_OPERANDS.get(cls, ((), ())), cls.symbol, level, *sides
 
 
 def _promoted(p: Printer, operand: Any, show: Show, lowest: int) -> str:
-    """Beside an int64, a small Python number becomes one."""
-    small = operand.ty is INT64 and abs(operand.value) < 1 << 31
-    return show_bare(p, operand, show, lowest) if small else show(p, operand, lowest)
+    """A constant operand. Beside an int64, a small Python number becomes one."""
+    if type(operand) is IntImm and -(1 << 31) < operand.value < 1 << 31:
+        is_number = operand.ty is INT64 or (operand.ty is INT32 and p.writers is WRITERS)
+        if is_number and show is not later:
+            return f"{operand.value}"  # Every operator here binds less tightly than a sign.
+        if operand.ty is INT64:
+            operand = bare(operand)
+    return show(p, operand, lowest)
 
 
-@expression(scalar.Binary)
-@direct
 def binary(p: Printer, node: Any, show: Show) -> Text:
-    a, b, cls = node.a, node.b, node.__class__
+    a, b = node.a, node.b
     ty = a.ty
-    spelling = _spelling(cls, ty.dtype) if ty is b.ty and type(ty) is PrimType else None
-    if spelling is None:
-        return _constructed(node)
-    left, right, symbol, level, left_level = spelling
-    if isinstance(b, _CONSTANTS):
-        if isinstance(a, _CONSTANTS) or b.value in right:
-            return _constructed(node)
-        if cls in _ON_SHIFTS and not 0 <= b.value < ty.bits:
-            return _constructed(node)
-    elif (isinstance(a, _CONSTANTS) and a.value in left) or (a is b and cls in _FOLDED_IF_SAME):
-        return _constructed(node)
-    left_level, right_level = (left_level, level + 1) if symbol else (ANY, ANY)
-    x = _promoted(p, a, show, left_level) if type(a) is IntImm else show(p, a, left_level)
-    y = _promoted(p, b, show, right_level) if type(b) is IntImm else show(p, b, right_level)
-    return (f"{x} {symbol} {y}", level) if symbol else f"{_FUNCTIONS[cls]}({x}, {y})"
+    spelling = ty is b.ty and type(ty) is PrimType and _spelling(type(node), ty.dtype)
+    if not spelling:
+        return constructed(node)
+    left, right, symbol, level, left_level, right_level = spelling
+    if isinstance(a, _CONSTANTS):
+        if a.value in left or isinstance(b, _CONSTANTS):
+            return constructed(node)
+        x, y = _promoted(p, a, show, left_level), show(p, b, right_level)
+    elif isinstance(b, _CONSTANTS):
+        if b.value in right or (type(node) in _ON_SHIFTS and not 0 <= b.value < ty.bits):
+            return constructed(node)
+        x, y = show(p, a, left_level), _promoted(p, b, show, right_level)
+    else:
+        x, y = show(p, a, left_level), show(p, b, right_level)
+    return (f"{x} {symbol} {y}", level) if symbol else f"{_FUNCTIONS[type(node)]}({x}, {y})"
 
 
-def _constructed(node: scalar.Binary) -> Doc:
+expression(scalar.Binary)(direct(binary))
+
+
+def constructed(node: scalar.Binary) -> Doc:
     return call(f"T.{type(node).__name__}", node.a, node.b)
 
 

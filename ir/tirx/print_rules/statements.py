@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from itertools import zip_longest
+from operator import attrgetter
 
 from ...expr import Call, IntImm, Op
-from ...printer import Doc, Printer, call, statement, unless
+from ...printer import Printer, statement
 from ...printer.direct import Show, listed
 from ...printer.shared_rules import annotation, explicit
 from ...traversal import walk
@@ -29,30 +30,24 @@ from ..nodes import (
 from .attributes import FOLLOWED
 from .buffers import declare_scalar, initialises, is_scalar
 from .ranges import is_constant, stop_of
-from .scalars import constants_text, has_constructor
+from .scalars import extents_text, has_constructor
 
 _ELIF = "the conditional that continues another"
 _IN_LOOP = "within a loop"
+_VARIABLE, _EXTENT = attrgetter("loop_var"), attrgetter("extent")
 
 
 @statement(SeqStmt)
 def _sequence(p: Printer, node: SeqStmt) -> Iterator[Stmt]:
-    printed = -1
-    for index, item in enumerate(node.seq):
-        following: Any = node.seq[index + 1] if index + 1 < len(node.seq) else None
-        if index == printed:
+    pairs = zip_longest(node.seq, node.seq[1:])
+    for item, following in pairs:
+        if type(item) is AllocBuffer and initialises(following, item.buffer) and is_scalar(p, item):
+            declare_scalar(p, item, following)
+            next(pairs)
             continue
         if isinstance(item, AttrStmt) and following is not None:
             p.note(FOLLOWED, item)
-        if (
-            isinstance(item, AllocBuffer)
-            and is_scalar(p, item)
-            and initialises(following, item.buffer)
-        ):
-            declare_scalar(p, item, following)
-            printed = index + 1
-        else:
-            yield item
+        yield item
 
 
 @statement(Evaluate)
@@ -112,26 +107,19 @@ def _while(p: Printer, node: While) -> Iterator[Stmt]:
         yield node.body
 
 
-def _is_plain(loop: For) -> bool:
-    return loop.kind == "serial" and loop.step is None and not loop.annotations
-
-
-def _starts_at_zero(loop: For) -> bool:
-    start = loop.min
-    return isinstance(start, IntImm) and start.value == 0 and start.ty is loop.extent.ty
-
-
 def _nest(loop: For) -> list[For]:
-    """The loops from `loop` inwards that one `T.grid` can stand for."""
+    """The loops from `loop` inwards that one `T.grid` can stand for. Each counts from zero."""
     nest: list[For] = []
-    outer: set[int] = set()
     inner: Stmt = loop
-    while isinstance(inner, For) and _is_plain(inner) and _starts_at_zero(inner):
-        varies = not isinstance(inner.extent, IntImm) and outer
-        if varies and any(_may_vary(node, outer) for node in walk(inner.extent)):
+    while isinstance(inner, For) and inner.kind == "serial" and not inner.annotations:
+        start, extent = inner.min, inner.extent
+        if inner.step is not None or not is_constant(start, 0) or start.ty is not extent.ty:
             break
+        if nest and not isinstance(extent, IntImm):
+            outer = {id(each.loop_var) for each in nest}
+            if any(_may_vary(node, outer) for node in walk(extent)):
+                break
         nest.append(inner)
-        outer.add(id(inner.loop_var))
         inner = inner.body
     return nest
 
@@ -141,46 +129,43 @@ def _may_vary(node: object, loop_variables: set[int]) -> bool:
     return id(node) in loop_variables or isinstance(node, TensorLoad | Call)
 
 
-def _iterable(loop: For) -> Doc:
-    stop, exact = stop_of(loop.min, loop.extent)
-    ty = loop.loop_var.ty
+def _single_loop(p: Printer, loop: For, show: Show) -> str:
+    opening, start, step = f"for {show(p, loop.loop_var)} in", loop.min, loop.step
+    stop, is_exact = stop_of(start, loop.extent)
+    from_zero = is_constant(start, 0) and start.ty is loop.extent.ty
+    is_range = loop.kind == "serial" and not loop.annotations
     # `range` simplifies its extent and widens a narrow signed integer. `T.grid` does neither.
-    if _is_plain(loop) and not (exact and ty.bits >= 32):
-        return call("T.grid", loop.extent if _starts_at_zero(loop) else (loop.min, loop.extent))
-    bounds = (stop,) if _starts_at_zero(loop) else (loop.min, stop)
-    if loop.kind == "serial" and not loop.annotations:
-        return call("range", *(bounds if loop.step is None else (loop.min, stop, loop.step)))
-    return call(
-        f"T.{loop.kind}",
-        *bounds,
-        thread=unless(loop.thread_binding and loop.thread_binding.thread_tag, None),
-        step=unless(loop.step, None),
-        annotations=unless(explicit(loop.annotations), {}),
-    )
+    if is_range and step is None and not (is_exact and loop.loop_var.ty.bits >= 32):
+        return f"{opening} T.grid({show(p, loop.extent if from_zero else (start, loop.extent))}):"
+    if is_range and step is not None:
+        return f"{opening} range({listed(p, (start, stop, step), show)}):"
+    text = show(p, stop) if from_zero else listed(p, (start, stop), show)
+    if loop.thread_binding is not None and not is_range:
+        text += f", thread={show(p, loop.thread_binding.thread_tag)}"
+    if step is not None:
+        text += f", step={show(p, step)}"
+    if loop.annotations:
+        text += f", annotations={show(p, explicit(loop.annotations))}"
+    return f"{opening} {'range' if is_range else f'T.{loop.kind}'}({text}):"
 
 
-def _heading(p: Printer, nest: list[For], show: Show) -> str:
-    names = listed(p, [loop.loop_var for loop in nest], show)
-    if len(nest) == 1:
-        loop, extent = nest[0], nest[0].extent
-        is_counted = isinstance(extent, IntImm) and _is_plain(loop) and _starts_at_zero(loop)
-        if is_counted and loop.loop_var.ty.bits >= 32:
-            return f"for {names} in range({show(p, extent)}):"
-        return f"for {names} in {show(p, _iterable(nest[0]))}:"
-    extents = [loop.extent for loop in nest]
-    text = (not p.tracks and constants_text(extents)) or listed(p, extents, show)
-    return f"for {names} in T.grid({text}):"
+def _grid(p: Printer, nest: list[For], show: Show) -> str:
+    names = listed(p, map(_VARIABLE, nest), show)
+    return f"for {names} in T.grid({extents_text(p, map(_EXTENT, nest), show)}):"
 
 
 @statement(For)
 def _for(p: Printer, node: For) -> Iterator[Stmt]:
-    nest = _nest(node) or [node]
-    p.also_shows(*nest[1:])
-    with p.scope() as scope:
+    nest = (isinstance(node.body, For) and _nest(node)) or [node]
+    with p.scope():
         for loop in nest:
-            p.names.scoped(loop.loop_var.name, loop.loop_var)
-            scope.set(p.context, (For, id(loop.loop_var)), loop)
-        p.write(_heading, nest)
-        scope.set(p.context, _IN_LOOP, True)
+            p.names.bind(loop.loop_var, loop)
+        if len(nest) == 1:
+            p.write(_single_loop, node)
+        else:
+            p.also_shows(*nest[1:])
+            p.write(_grid, nest)
+        if _IN_LOOP not in p.context:
+            p.note(_IN_LOOP, True)
         with p.indented():
             yield nest[-1].body
