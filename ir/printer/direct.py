@@ -40,7 +40,7 @@ class TooBigError(Exception):
 
 
 def by_name(p: Any, variable: Any, show: Show) -> str:
-    name: str = p.names.of.get(id(variable)) or p.name(variable)
+    name: str = p.name(variable)
     return name
 
 
@@ -52,7 +52,10 @@ def _above(deeper: Show) -> Show:
     """There is a `show` for each level, so that no call has to count them."""
 
     def show(p: Any, value: Any, lowest: int = ANY, /) -> str:
-        text: Any = p.writers[type(value)](p, value, deeper)
+        write = p.writers[type(value)]
+        if write is by_name and id(value) in p.names.of:  # This saves a call for most values.
+            return p.names.of[id(value)]  # type: ignore[no-any-return]
+        text: Any = write(p, value, deeper)
         if type(text) is not str:
             if type(text) is tuple:
                 text, precedence = text
@@ -126,7 +129,7 @@ def writer_of(rule: Callable[[Any, Any], Any]) -> Writer:
 
 
 def listed(p: Any, values: Iterable[Any], show: Show) -> str:
-    """`a, b, c`. Most values are variables, whose names are looked up here to save two calls."""
+    """`a, b, c`. Most values are variables, whose names are looked up here to save a call."""
     texts, writers, names = [], p.writers, {} if show is later else p.names.of
     for value in values:  # Before Python 3.12, a comprehension costs a call.
         texts.append((writers[type(value)] is by_name and names.get(id(value))) or show(p, value))

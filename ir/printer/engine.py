@@ -47,6 +47,8 @@ def _load_scalar_rules() -> None:
 def _filled(p: Printer, given: tuple[str, tuple[Any, ...]], show: Show) -> str:
     template, values = given
     text, slots = split(template)
+    if len(values) == 1 == len(slots):
+        return f"{text}{show(p, values[0], slots[0][0])}{slots[0][1]}"
     for value, (lowest, after) in zip(values, slots, strict=True):
         text = f"{text}{show(p, value, lowest)}{after}"
     return text
@@ -91,7 +93,7 @@ class Printer:
         """This and the two above it belong to `show`."""
         self._tracks = track
         self._scopes = Scopes()
-        self.names = Names(self._scopes)
+        self.names = Names(self._scopes, may_inline=not track)
         self._lines = Lines(self._scopes)
         self._functions = 0
         self._is_program = False
@@ -112,7 +114,7 @@ class Printer:
     def write(self, write: Writer, value: object) -> None:
         """Write the line that `write(p, value, show)` gives, as a direct rule would."""
         lines, scopes = self._lines, self._scopes
-        if self._steps_left > 0 and self.names.are_short and not self._tracks:
+        if self._steps_left > 0 and self.names.may_inline:
             name_count, change_count = len(scopes.names), len(scopes.changes)
             try:
                 text: str = write(self, value, at_once)  # type: ignore[assignment]
@@ -157,10 +159,10 @@ class Printer:
         return _FunctionBlock(self)
 
     def decorator(self, value: object) -> None:
-        """Write `@value`. A text with a decorator is a program, and so lists its imports."""
+        """Write `@value`; a string is code here. That makes the text a program, with imports."""
         self._is_program = True
-        if type(value) is Doc and value.node is None and [*map(type, value.parts)] == [str]:
-            self.line(f"@{value.parts[0]}")
+        if type(value) is str:
+            self._lines.texts.append(f"{self._lines.indent}@{value}")
         else:
             self.line("@{}", value)
 
@@ -197,7 +199,7 @@ class Printer:
 
     def alias(self, variable: object, text: str) -> None:
         """Print `variable` as `text`, a dotted name, for the rest of the scope."""
-        self.names.are_short &= len(text) < SHORT_TEXT
+        self.names.may_inline &= len(text) < SHORT_TEXT
         self._scopes.set(self.names.of, id(variable), text)
 
     def is_defined(self, variable: object) -> bool:

@@ -47,11 +47,12 @@ class Lines:
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         indent, first, name_count, change_count = self._blocks.pop()
-        texts = self.texts
+        texts, scopes = self.texts, self._scopes
         if len(texts) == first or not (texts[-1] or any(texts[first:])):
             texts.append(f"{self.indent}pass")
         self.indent = indent
-        self._scopes.undo(name_count, change_count)
+        if len(scopes.names) > name_count or len(scopes.changes) > change_count:
+            scopes.undo(name_count, change_count)
 
     def add_above_last(self, lines: Iterable[Line]) -> None:
         """Put `lines` above the last one or, if that is an `elif`, above its `if`."""
@@ -70,9 +71,11 @@ class Lines:
                 yield index, text, self.ranges.get(index, ())
 
     def joined(self) -> str:
-        if any(self.above.values()):
-            return "\n".join([text for _, text, _ in self._in_order()])
-        return "\n".join([text for text in self.texts if text is not None])
+        texts = self.texts.copy()
+        for index, lines in self.above.items():
+            above, text = "\n".join([line[0] for line in lines]), texts[index]
+            texts[index] = above if text is None else f"{above}\n{text}"
+        return "\n".join([text for text in texts if text is not None])
 
     def printed(self, position: int) -> list[Printed]:
         """All the ranges, if the first line starts at `position`."""
@@ -100,8 +103,11 @@ def _use_of(name: str) -> re.Pattern[str]:
 
 def header(dimensions: Iterable[str], body: str) -> str:
     """What a program starts with. Imports are comments, so that TVM can take the same text."""
-    declared = "".join([f'{name} = TypeVar("{name}")\n' for name in dimensions])
+    declared = imports = ""
+    for name in dimensions:
+        declared += f'{name} = TypeVar("{name}")\n'
     text = declared + body
-    used = [line for name, line in IMPORTS.items() if name in text and _use_of(name).search(text)]
-    imports = "".join([f"# {line}\n" for line in used])
+    for name, line in IMPORTS.items():
+        if name in text and _use_of(name).search(text):
+            imports += f"# {line}\n"
     return (imports and f"{imports}\n") + (declared and f"{declared}\n")

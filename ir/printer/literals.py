@@ -9,6 +9,9 @@ from typing import Any
 from .direct import Show, Text, Writer, listed
 from .doc import UNARY, Doc
 
+AS_THEY_ARE = frozenset({NoneType, bool, int})
+"""The classes whose values an f-string writes as literals."""
+
 
 def quoted(text: str) -> str:
     """A literal for any string, in double quotes."""
@@ -33,15 +36,15 @@ def _float(p: Any, value: float, show: Show) -> Text:
     return (text, UNARY) if text[0] == "-" else text
 
 
-def in_parentheses(text: str, count: int) -> str:
-    """The tuple whose `count` items are listed in `text`."""
-    return f"({text},)" if count == 1 else f"({text})"
+def _tuple(p: Any, value: tuple[Any, ...], show: Show) -> str:
+    return f"({listed(p, value, show)}{',' * (len(value) == 1)})"
 
 
 def _dict(p: Any, value: dict[Any, Any], show: Show) -> str:
     items = []
     for key, item in value.items():
-        items.append(f"{quoted(key) if type(key) is str else show(p, key)}: {show(p, item)}")
+        written = quoted(key) if type(key) is str else show(p, key)
+        items.append(f"{written}: {item if type(item) in AS_THEY_ARE else show(p, item)}")
     return "{" + ", ".join(items) + "}"
 
 
@@ -51,7 +54,7 @@ LITERALS: dict[type, Writer] = {
     EllipsisType: lambda p, value, show: "...",
     int: _integer,
     float: _float,
-    tuple: lambda p, value, show: in_parentheses(listed(p, value, show), len(value)),
+    tuple: _tuple,
     list: lambda p, value, show: f"[{listed(p, value, show)}]",
     dict: _dict,
     Doc: lambda p, doc, show: doc,

@@ -55,18 +55,19 @@ class Scopes:
                 del table[key]
             else:
                 table[key] = value
-        for _ in range(len(names) - name_count):
+        while len(names) > name_count:
             names.popitem()
 
 
 class Names:
     """The names in scope, and the lasting ones: those declared above text already written."""
 
-    def __init__(self, scopes: Scopes) -> None:
+    def __init__(self, scopes: Scopes, may_inline: bool) -> None:
         self.of = scopes.names
         """Maps the `id` of each variable in scope to its name, and each name to its binder."""
         self.of_lasting: dict[int, str] = {}
-        self.are_short = True
+        self.may_inline = may_inline
+        """Whether a name may go into a line unmeasured and unrecorded. A long one ends that."""
         self._scopes = scopes
         self._suffixes: dict[str, int] = {}
         self._used: set[str] = set()
@@ -81,19 +82,21 @@ class Names:
             suffix += 1
             taken = name in self.of or name in self._lasting
             if not (taken or name in _RESERVED or name in IMPORTS or name in avoid):
-                self.are_short &= len(name) < SHORT_TEXT
+                self.may_inline &= len(name) < SHORT_TEXT
                 return name, suffix
 
-    def bind(self, variable: Any, binder: object = None) -> None:
-        """Name `variable` after its `.name`. `binder` is the node that defines it, if needed."""
+    def bind(self, variable: Any, binder: object = None, once: bool = False) -> None:
+        """Name `variable` after its `.name`; with `once`, only if it has no name yet.
+
+        `binder` is the node that defines it, for rules that need to look that up.
+        """
         name, key, of = variable.name, id(variable), self.of
         is_usual = name.isascii() and name.isidentifier() and len(name) < SHORT_TEXT
         if is_usual and not (name in of or key in of or name in self._contested):
-            of[key] = name
+            of[key], of[name] = name, binder
             self._used.add(name)
-        else:
-            name = self.scoped(name, variable)
-        of[name] = binder
+        elif not (once and (key in of or key in self.of_lasting)):
+            of[self.scoped(name, variable)] = binder
 
     def scoped(self, hint: str, owner: object = None, avoid: Container[str] = ()) -> str:
         """A new name, which is free again after the current scope."""
@@ -114,7 +117,7 @@ class Names:
         start = self._lasting_suffixes.get(base, 0)
         name, self._lasting_suffixes[base] = self._first_free(base, start, self._used)
         self._lasting.add(name)
-        self._contested.add(name)
+        self._contested |= {name, base}
         if owner is not None:
             self.of_lasting[id(owner)] = name
         return name

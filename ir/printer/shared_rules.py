@@ -24,7 +24,6 @@ from . import (
     Doc,
     Printer,
     call,
-    code,
     expression,
     namespace,
     statement,
@@ -113,8 +112,9 @@ expression(Var)(direct(by_name))
 
 
 @expression(GlobalVar)
-def _global(p: Printer, node: GlobalVar) -> Doc:
-    return code(f"{p.context.get(IRModule, 'Module')}.{identifier(node.name_hint)}")
+@direct
+def _global(p: Printer, node: GlobalVar, show: Show) -> str:
+    return f"{p.context.get(IRModule, 'Module')}.{identifier(node.name_hint)}"
 
 
 @expression(StringImm)
@@ -163,7 +163,7 @@ def _module(p: Printer, module: IRModule) -> Iterator[Any]:
     name = p.names.scoped(module.name)
     p.note(IRModule, name)
     p.hide_from_dimensions(map(identifier, module.functions))
-    p.decorator(code("I.ir_module"))
+    p.decorator("I.ir_module")
     attrs = dict(module.attrs)
     if attrs.get("base_py_module") is True:
         del attrs["base_py_module"]

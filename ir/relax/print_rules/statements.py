@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any
 
 from ...expr import Call, Expr, IntImm, TupleGetItem, Var
-from ...printer import Printer, call, code, statement
+from ...printer import Printer, call, statement
 from ...printer.direct import Show, listed
 from ...printer.shared_rules import explicit, function_name
 from ...traversal import children, walk
@@ -45,11 +45,10 @@ def _states_its_type(value: Any, ty: Any) -> bool:
 
 
 def _target(p: Printer, variable: Var) -> Var:
-    if not p.is_defined(variable):
-        if variable.name:
-            p.names.bind(variable)
-        else:
-            p.define(variable, "lv")
+    if variable.name:
+        p.names.bind(variable, once=True)
+    elif not p.is_defined(variable):
+        p.define(variable, "lv")
     return variable
 
 
@@ -76,11 +75,12 @@ def _compound(p: Printer, variable: Var, value: Function | If) -> Iterator[Any]:
 def _binding(p: Printer, node: VarBinding) -> Iterator[Any] | None:
     variable = node.var
     value: Any = node.value
+    is_operator = type(value) is Call and type(value.op) is RelaxOp
+    if is_operator and type(variable.ty) is TensorType:  # The usual case.
+        p.write(_assignment, (_target(p, variable), variable.ty, value))
+        return None
     if type(value) is Function or type(value) is If:
         return _compound(p, variable, value)
-    if type(value) is Call and type(value.op) is RelaxOp and type(variable.ty) is TensorType:
-        p.write(_assignment, (_target(p, variable), variable.ty, value))  # The usual case.
-        return None
     stated = _states_its_type(value, variable.ty)
     effect = variable.name == "_" and type(value) is Call and is_void(variable.ty)
     effect = effect and not p.is_defined(variable)
@@ -99,8 +99,8 @@ def _match_cast(p: Printer, node: MatchCast) -> None:
 
 
 @statement(BindingBlock)
-def _block(p: Printer, node: BindingBlock) -> Iterator[Any]:
-    yield from node.bindings
+def _block(p: Printer, node: BindingBlock) -> tuple[Any, ...]:
+    return node.bindings
 
 
 @statement(DataflowBlock)
@@ -217,15 +217,14 @@ def _function(p: Printer, node: Function) -> Iterator[Any]:
             p.dimension(dim, type_var=not is_local)
         params = []
         for param in node.params:
-            if not p.is_defined(param):
-                p.names.bind(param)
+            p.names.bind(param, once=True)
             params.append((param, type_doc(param.ty)))
         if is_local:  # The parser evaluates this signature, and knows the names around it.
             p.note(SIGNATURE, lambda dim: not any(id(v) in dims for v in variables_in(dim)))
         else:  # Python evaluates it, and cannot compute with a `TypeVar`.
             p.note(SIGNATURE, lambda dim: id(dim) in dims)
         with p.function(
-            code(f"R.function({', '.join(options)})" if options else "R.function"),
+            f"R.function({', '.join(options)})" if options else "R.function",
             name,
             params,
             type_doc(returns) if can_write(returns) else None,

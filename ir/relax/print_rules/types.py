@@ -38,16 +38,6 @@ def _shape(p: Printer, shape: Expr) -> Any:
     return code("{}", tuple(_dim(p, dim) for dim in shape.values)).standing_for(shape)
 
 
-def extents_text(p: Printer, shape: ShapeExpr, show: Show, may_quote: bool = False) -> str:
-    texts = []
-    for dim in shape.values:
-        if type(dim) is IntImm:
-            texts.append(show(p, bare(dim)) if show is later else f"{dim.value}")
-        else:
-            texts.append(show(p, _dim(p, dim) if may_quote else dim))
-    return ", ".join(texts)
-
-
 def _global_infos(p: Printer) -> dict[str, Any]:
     infos: dict[str, Any] = getattr(p.root, "global_infos", {})
     return infos
@@ -90,13 +80,16 @@ def _any(p: Printer, ty: AnyType) -> Doc:
 def _tensor(p: Printer, ty: TensorType, show: Show) -> Text:
     shape, dtype = ty.shape, ty.dtype
     if type(shape) is ShapeExpr and dtype is not None and ty.vdevice is None and show is not later:
-        dims, comma = extents_text(p, shape, show, may_quote=True), "," * (len(shape.values) == 1)
-        return f'R.Tensor(({dims}{comma}), dtype="{dtype.dtype}")'
+        dims = []
+        for dim in shape.values:
+            dims.append(f"{dim.value}" if type(dim) is IntImm else show(p, _dim(p, dim)))
+        text = f"{dims[0]}," if len(dims) == 1 else ", ".join(dims)
+        return f'R.Tensor(({text}), dtype="{dtype.dtype}")'
     return call(
         "R.Tensor",
-        *([] if ty.shape is None else [_shape(p, ty.shape)]),
-        dtype=unless(ty.dtype, None),
-        ndim=unless(ty.ndim if ty.shape is None else -1, -1),
+        *([] if shape is None else [_shape(p, shape)]),
+        dtype=unless(dtype, None),
+        ndim=unless(ty.ndim if shape is None else -1, -1),
         vdevice=unless(ty.vdevice and placed(p, ty.vdevice), None),
     )
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 import struct
+from collections.abc import Sequence
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...expr import Call, Expr, GlobalVar, IntImm, StringImm, Tuple, TupleGetItem, Var
 from ...module import IRModule
 from ...printer import Doc, Printer, call, code, expression, operator, statement, unless
-from ...printer.direct import Show, Text, direct, listed
-from ...printer.doc import is_keyword_argument
+from ...printer.direct import Show, Text, direct, later, listed, standing_for
+from ...printer.doc import ATOM, is_keyword_argument
+from ...printer.literals import AS_THEY_ARE
 from ...printer.names import identifier
 from ...printer.shared_rules import bare, explicit
 from ...target import VDevice
@@ -33,7 +35,7 @@ from ..types import (
     ShapeExpr,
     TensorType,
 )
-from .types import extents_text, placed, type_doc
+from .types import placed, type_doc
 
 INLINED = "relax.inlined"
 """The values, by the `id` of their variables, that are printed where they are used."""
@@ -44,7 +46,12 @@ _PLAIN_OR_VARIABLE = _PLAIN | {Var, DataflowVar}
 @expression(ShapeExpr)
 @direct
 def _shape_value(p: Printer, shape: ShapeExpr, show: Show) -> str:
-    return f"R.shape([{extents_text(p, shape, show)}])"
+    dims = []
+    for dim in shape.values:
+        dims.append(
+            f"{dim.value}" if type(dim) is IntImm and show is not later else show(p, bare(dim))
+        )
+    return f"R.shape([{', '.join(dims)}])"
 
 
 def _shortest_float32(value: float) -> float:
@@ -64,13 +71,16 @@ def _nested(contents: TensorData) -> Any:
 
 
 @expression(Constant)
-def _constant(p: Printer, node: Constant) -> Doc:
+@direct
+def _constant(p: Printer, node: Constant, show: Show) -> Text:
     contents = node.value
     if not isinstance(contents, TensorData):
         return call("R.dtype", contents)
     if type(node.ty) is DTensorType:
         return call("R.dist.const", _nested(contents) if contents.raw else [], node.ty)
     vdevice = getattr(node.ty, "vdevice", None)
+    if vdevice is None and contents.raw:
+        return f"R.const({show(p, _nested(contents))}, {show(p, contents.dtype)})"
     return _tensor_constant(contents, vdevice=unless(vdevice and placed(p, vdevice), None))
 
 
@@ -105,6 +115,8 @@ def operand(p: Printer, value: Any, plain_tuple: bool = False) -> Any:
     kind = type(value)
     if kind in (_PLAIN if INLINED in p.context else _PLAIN_OR_VARIABLE):
         return value
+    if kind is Constant or kind is GlobalVar or kind is ShapeExpr:
+        return value
     if kind is Tuple:
         fields = tuple([operand(p, field) for field in value.fields])
         written = code("{}", fields) if plain_tuple and fields else call("R.tuple", *fields)
@@ -128,6 +140,12 @@ def operand(p: Printer, value: Any, plain_tuple: bool = False) -> Any:
     return explicit(value) if isinstance(value, dict) else value
 
 
+def _operands(p: Printer, args: Sequence[Any], plain_tuples: bool = False) -> Sequence[Any]:
+    if INLINED in p.context or not _PLAIN_OR_VARIABLE.issuperset(map(type, args)):
+        return [operand(p, arg, plain_tuples) for arg in args]
+    return args
+
+
 def _types(given: object) -> Any:
     return list(map(type_doc, given)) if isinstance(given, list) else type_doc(given)
 
@@ -149,32 +167,49 @@ def _operator(p: Printer, node: Any, show: Show) -> Text:
     written = op.written
     if op is CALL_TIR and any(map(_is_distributed, node.ty_args)):
         written = "dist.call_tir"
-    if (not node.ty_args or isinstance(op, DeclaredOp)) and all(map(is_keyword_argument, keywords)):
-        if INLINED in p.context or not _PLAIN_OR_VARIABLE.issuperset(map(type, args)):
-            args = [operand(p, arg, plain) for arg in args]
-        text = listed(p, args, show)
+    if (not node.ty_args or isinstance(op, DeclaredOp)) and (
+        not keywords or all(map(is_keyword_argument, keywords))
+    ):
+        text = listed(p, _operands(p, args, plain), show)
         for key, item in keywords.items():
-            shown = show(p, item if type(item) in _PLAIN else _keyword(p, key, item))
-            text = f"{text}, {key}={shown}" if text else f"{key}={shown}"
+            if type(item) is tuple and AS_THEY_ARE.issuperset(map(type, item)):
+                item = list(item)
+            elif type(item) not in AS_THEY_ARE:
+                item = show(p, _keyword(p, key, item))
+            text = f"{text}, {key}={item}" if text else f"{key}={item}"
         return f"R.{written}({text})"
     named = {key: _keyword(p, key, item) for key, item in keywords.items()}
-    doc = call(f"R.{written}", *[operand(p, arg, plain) for arg in args], **named)
+    doc = call(f"R.{written}", *_operands(p, args, plain), **named)
     if not node.ty_args or isinstance(op, DeclaredOp):
         return doc
     # TVM's passes add type arguments to operators whose functions take none.
-    head = (doc,) if node.attrs else (op.name, [operand(p, arg) for arg in node.args])
+    head = (doc,) if node.attrs else (op.name, [*_operands(p, node.args)])
     return call("R.emit_with_ty", *head, ty_args=_types(list(node.ty_args)))
 
 
 @operator(ExternFunc)
 def _packed_call(p: Printer, node: Any) -> Doc:
     types = _types(node.ty_args[0] if len(node.ty_args) == 1 else list(node.ty_args))
-    args = [operand(p, arg) for arg in node.args]
+    args = _operands(p, node.args)
     if not (node.op.is_plain or node.ty_args or node.attrs):
         return call(code("{}", node.op), *args)
     stated = {"ty_args": types} if node.ty_args else {}
     callee = node.op.global_symbol if node.op.is_plain else node.op
     return call("R.call_packed", callee, *args, **stated, **explicit(node.attrs))
+
+
+class _Applied(NamedTuple):
+    """A call of a function, which in Relax takes operands and no keywords."""
+
+    call: Call
+
+
+@expression(_Applied)
+@direct
+def _applied(p: Printer, applied: _Applied, show: Show) -> str:
+    node = applied.call
+    callee = show(p, operand(p, node.op), ATOM)
+    return standing_for(p, node, f"{callee}({listed(p, _operands(p, node.args), show)})", show)
 
 
 def computed(p: Printer, value: Any) -> Any:
@@ -184,9 +219,7 @@ def computed(p: Printer, value: Any) -> Any:
     if type(value) is Call and isinstance(value.op, RelaxOp):
         return value
     if type(value) is Call and isinstance(value.op, Var | GlobalVar):
-        return call(operand(p, value.op), *[operand(p, arg) for arg in value.args]).standing_for(
-            value
-        )
+        return _Applied(value)
     if type(value) is not Call and type(value) is not TupleGetItem and type(value.ty) is PrimType:
         return operand(p, value) if type(value) is IntImm else call("R.prim_value", value)
     return operand(p, value, plain_tuple=True)

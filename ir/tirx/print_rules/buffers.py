@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
+from ...data import NO_ATTRS
 from ...equality import structural_equal
 from ...expr import IntImm
 from ...numbers.scalar import Max, Min
@@ -30,11 +31,11 @@ from ..nodes import (
 )
 from ..steps import Iter
 from ..views import fixed_pointer
-from .ranges import stop_of
-from .scalars import binary, constructed, extents_text, has_constructor
+from .ranges import is_constant, stop_of
+from .scalars import binary, constructed, has_constructor, shape_text
 from .uses import Uses, is_first_element, uses
 
-_SCALARS = "the buffers that are written as mutable scalars, by `id`"
+_SCALARS = "the names of the buffers that are written as mutable scalars, by `id`"
 
 
 class Parameter(NamedTuple):
@@ -52,12 +53,8 @@ def index_type(ty: BufferType) -> PrimType:
 
 def has_default_offset(ty: BufferType) -> bool:
     offset = ty.elem_offset
-    return (
-        isinstance(offset, IntImm)
-        and not offset.value
-        and offset.ty is index_type(ty)
-        and ty.offset_factor == 1
-    )
+    is_zero = isinstance(offset, IntImm) and not offset.value
+    return is_zero and offset.ty is index_type(ty) and ty.offset_factor == 1
 
 
 def _options(p: Printer, ty: BufferType, show: Show, implied_offset: bool = False) -> str:
@@ -84,21 +81,19 @@ def _options(p: Printer, ty: BufferType, show: Show, implied_offset: bool = Fals
     return text
 
 
-def _shape(p: Printer, shape: Sequence[Any], show: Show) -> str:
-    return f"({extents_text(p, shape, show)}{',' * (len(shape) == 1)})"
-
-
 @expression(BufferType)
 @direct
 def _buffer_type(p: Printer, ty: BufferType, show: Show) -> str:
-    return f'T.Buffer({_shape(p, ty.shape, show)}, "{ty.dtype.dtype}"{_options(p, ty, show)})'
+    return f'T.Buffer({shape_text(p, ty.shape, show)}, "{ty.dtype.dtype}"{_options(p, ty, show)})'
 
 
 @expression(Parameter)
 @direct
 def _parameter_type(p: Printer, given: Parameter, show: Show) -> str:
     ty, shape, implied_offset = given
-    text = f'{_shape(p, shape, show)}, "{ty.dtype.dtype}"{_options(p, ty, show, implied_offset)}'
+    text = (
+        f'{shape_text(p, shape, show)}, "{ty.dtype.dtype}"{_options(p, ty, show, implied_offset)}'
+    )
     return standing_for(p, ty, f"T.Buffer({text})", show)
 
 
@@ -107,7 +102,7 @@ def declaration(p: Printer, given: tuple[Buffer, str, Any, dict[str, Any]], show
     buffer, function, source, keywords = given
     name, ty = show(p, buffer), buffer.ty
     text = f"{function}(" if source is None else f"{function}({show(p, source)}, "
-    text += _shape(p, ty.shape, show)
+    text += shape_text(p, ty.shape, show)
     if ty.dtype is not FLOAT32:
         text += f', "{ty.dtype.dtype}"'
     for key, value in keywords.items():
@@ -115,7 +110,13 @@ def declaration(p: Printer, given: tuple[Buffer, str, Any, dict[str, Any]], show
     return f"{name} = {standing_for(p, ty, f'{text}{_options(p, ty, show)})', show)}"
 
 
-def declare(p: Printer, buffer: Buffer, function: str, source: Any = None, **keywords: Any) -> None:
+def declare(
+    p: Printer,
+    buffer: Buffer,
+    function: str,
+    keywords: dict[str, Any] = NO_ATTRS,
+    source: object = None,
+) -> None:
     """Name `buffer`, and write its `declaration`."""
     p.names.bind(buffer)
     p.write(declaration, (buffer, function, source, keywords))
@@ -145,10 +146,11 @@ def _step(p: Printer, step: Iter) -> Doc:
 def is_scalar(p: Printer, node: AllocBuffer) -> bool:
     """Whether to print an allocation as `name: T.int32`."""
     ty = node.buffer.ty
-    extent = ty.shape[0] if len(ty.shape) == 1 else None
     return (
-        isinstance(extent, IntImm)
-        and (extent.value, extent.ty, ty.storage_scope) == (1, INT32, "local")
+        ty.storage_scope == "local"
+        and len(ty.shape) == 1
+        and is_constant(ty.shape[0], 1)
+        and ty.shape[0].ty is INT32
         and (ty.layout, ty.data_alignment) == (DEFAULT_LAYOUT, DEFAULT_ALIGNMENT)
         and not (ty.strides or ty.allocated_addr or node.annotations)
         and has_default_offset(ty)
@@ -158,7 +160,7 @@ def is_scalar(p: Printer, node: AllocBuffer) -> bool:
     )
 
 
-def initialises(store: Stmt, scalar: Buffer) -> bool:
+def initialises(store: Stmt | None, scalar: Buffer) -> TypeGuard[BufferStore]:
     return (
         isinstance(store, BufferStore)
         and store.buffer is scalar
@@ -180,7 +182,8 @@ def _extreme(p: Printer, node: Any, show: Show) -> Text:
 
 def declare_scalar(p: Printer, node: AllocBuffer, store: BufferStore | None = None) -> None:
     name = code("{}: {}", p.define(node.buffer), annotation(node.buffer.ty.dtype))
-    p.scope().set(p.context.setdefault(_SCALARS, {}), id(node.buffer), True)
+    p.scope().set(p.context.setdefault(_SCALARS, {}), id(node.buffer), p.name(node.buffer))
+    p.alias(node.buffer, f"{p.name(node.buffer)}.source")  # The name alone means a load.
     if store is None:
         p.line("{}", name)
     else:
@@ -193,37 +196,25 @@ def _allocation(p: Printer, node: AllocBuffer) -> None:
         declare_scalar(p, node)
     else:
         more = {"annotations": explicit(node.annotations)} if node.annotations else {}
-        declare(p, node.buffer, "T.alloc_buffer", **more)
+        declare(p, node.buffer, "T.alloc_buffer", more)
 
 
 @statement(DeclBuffer)
 def _view(p: Printer, node: DeclBuffer) -> None:
     pointer = fixed_pointer(node.buffer.ty)
-    is_implied = type(pointer) is type(node.data) and structural_equal(pointer, node.data)
-    declare(p, node.buffer, "T.decl_buffer", **({} if is_implied else {"data": node.data}))
+    is_implied = pointer is not None and structural_equal(pointer, node.data)
+    declare(p, node.buffer, "T.decl_buffer", {} if is_implied else {"data": node.data})
 
 
 @statement(MatchBufferRegion)
 def _match(p: Printer, node: MatchBufferRegion) -> None:
-    declare(p, node.buffer, "T.match_buffer", node.source)
-
-
-@expression(Buffer)
-@direct
-def _buffer(p: Printer, node: Buffer, show: Show) -> str:
-    """A scalar's name means its value, which is a load from the buffer."""
-    name = p.names.of.get(id(node)) or p.name(node)
-    return f"{name}.source" if id(node) in p.context.get(_SCALARS, ()) else name
+    declare(p, node.buffer, "T.match_buffer", source=node.source)
 
 
 def element(p: Printer, buffer: Buffer, indices: Sequence[Any], show: Show) -> str:
-    name = p.names.of.get(id(buffer)) or p.name(buffer)
-    if _SCALARS in p.context and id(buffer) in p.context[_SCALARS]:
-        if is_first_element(indices):
-            return name
-        name = show(p, buffer, ATOM)
-    elif show is later:
-        name = show(p, buffer, ATOM)
+    if _SCALARS in p.context and id(buffer) in p.context[_SCALARS] and is_first_element(indices):
+        return p.context[_SCALARS][id(buffer)]  # type: ignore[no-any-return]
+    name = (show is not later and p.names.of.get(id(buffer))) or show(p, buffer, ATOM)
     if len(indices) == 1:
         return f"{name}[{show(p, indices[0])}]"
     return f"{name}[{listed(p, indices, show) or '()'}]"

@@ -9,8 +9,9 @@ from ...expr import Call, StringImm
 from ...printer import Doc, Printer, call, operator
 from ...printer.direct import Show, Text, direct, listed
 from ...printer.doc import ATOM
-from ...types import INT32
+from ...types import INT32, PointerType
 from .. import ops
+from ..nodes import Buffer
 from .scalars import dtype_argument, raw_call
 
 
@@ -41,7 +42,13 @@ operator(ops.Intrinsic)(direct(_intrinsic))
 @operator(ops.BUFFER_DATA)
 @direct
 def _data(p: Printer, node: Call, show: Show) -> Text:
-    return f"{show(p, node.args[0], ATOM)}.data" if _reads_back(node) else raw_call(node)
+    buffer, ty = node.args[0] if len(node.args) == 1 else None, node.ty
+    is_usual = (  # `_reads_back` would build a type to compare.
+        type(buffer) is Buffer
+        and type(ty) is PointerType
+        and (ty.element_type, ty.storage_scope) == (buffer.ty.dtype, buffer.ty.storage_scope)
+    )
+    return f"{show(p, buffer, ATOM)}.data" if is_usual or _reads_back(node) else raw_call(node)
 
 
 @operator(ops.REINTERPRET)

@@ -134,7 +134,7 @@ def _implied_root(body: Stmt) -> SBlock | None:
     return root if root.alloc_buffers or (not would_be_root and _holds_a_block(inner)) else None
 
 
-def _options(name: str, attrs: dict[str, Any]) -> Doc:
+def _options(name: str, attrs: dict[str, Any]) -> str:
     """The decorator. What it implies is taken out of `attrs`."""
     options = ["private=True"] * ("global_symbol" not in attrs)
     if attrs.get("s_tir") is True:
@@ -142,7 +142,7 @@ def _options(name: str, attrs: dict[str, Any]) -> Doc:
         options.append("s_tir=True")
     if isinstance(symbol := attrs.get("global_symbol"), str) and symbol == name:
         del attrs["global_symbol"]
-    return Doc([f"T.prim_func({', '.join(options)})" if options else "T.prim_func"])
+    return f"T.prim_func({', '.join(options)})" if options else "T.prim_func"
 
 
 @statement(PrimFunc)

@@ -110,8 +110,8 @@ def _integer(p: Printer, node: IntImm, show: Show) -> Text:
     return call("T.IntImm", ty, value)
 
 
-def extents_text(p: Printer, extents: Iterable[Any], show: Show) -> str:
-    """Like `listed`, and faster for values that are mostly constants."""
+def shape_text(p: Printer, extents: Iterable[Any], show: Show) -> str:
+    """The text of a tuple, written faster because most extents are constants."""
     texts = []
     for extent in extents:
         ty = extent.ty if type(extent) is IntImm and show is not later else None
@@ -119,7 +119,7 @@ def extents_text(p: Printer, extents: Iterable[Any], show: Show) -> str:
             texts.append(f"{extent.value}")
         else:
             texts.append(f"T.int64({extent.value})" if ty is INT64 else show(p, extent))
-    return ", ".join(texts)
+    return f"({texts[0]},)" if len(texts) == 1 else f"({', '.join(texts)})"
 
 
 @expression(FloatImm)
@@ -204,8 +204,8 @@ def _promoted(p: Printer, operand: Any, show: Show, lowest: int) -> str:
 
 def binary(p: Printer, node: Any, show: Show) -> Text:
     a, b = node.a, node.b
-    ty = a.ty
-    spelling = ty is b.ty and type(ty) is PrimType and _spelling(type(node), ty.dtype)
+    ty, cls = a.ty, node.__class__
+    spelling = ty is b.ty and type(ty) is PrimType and _spelling(cls, ty.dtype)
     if not spelling:
         return constructed(node)
     left, right, symbol, level, left_level, right_level = spelling
@@ -214,12 +214,12 @@ def binary(p: Printer, node: Any, show: Show) -> Text:
             return constructed(node)
         x, y = _promoted(p, a, show, left_level), show(p, b, right_level)
     elif isinstance(b, _CONSTANTS):
-        if b.value in right or (type(node) in _ON_SHIFTS and not 0 <= b.value < ty.bits):
+        if b.value in right or (cls in _ON_SHIFTS and not 0 <= b.value < ty.bits):
             return constructed(node)
         x, y = show(p, a, left_level), _promoted(p, b, show, right_level)
     else:
         x, y = show(p, a, left_level), show(p, b, right_level)
-    return (f"{x} {symbol} {y}", level) if symbol else f"{_FUNCTIONS[type(node)]}({x}, {y})"
+    return (f"{x} {symbol} {y}", level) if symbol else f"{_FUNCTIONS[cls]}({x}, {y})"
 
 
 expression(scalar.Binary)(direct(binary))

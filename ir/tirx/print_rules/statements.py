@@ -30,7 +30,7 @@ from ..nodes import (
 from .attributes import FOLLOWED
 from .buffers import declare_scalar, initialises, is_scalar
 from .ranges import is_constant, stop_of
-from .scalars import extents_text, has_constructor
+from .scalars import has_constructor, shape_text
 
 _ELIF = "the conditional that continues another"
 _IN_LOOP = "within a loop"
@@ -131,9 +131,10 @@ def _may_vary(node: object, loop_variables: set[int]) -> bool:
 
 def _single_loop(p: Printer, loop: For, show: Show) -> str:
     opening, start, step = f"for {show(p, loop.loop_var)} in", loop.min, loop.step
-    stop, is_exact = stop_of(start, loop.extent)
     from_zero = is_constant(start, 0) and start.ty is loop.extent.ty
     is_range = loop.kind == "serial" and not loop.annotations
+    is_extent = from_zero and not (is_range and step is None)  # Then exactness does not matter.
+    stop, is_exact = (loop.extent, True) if is_extent else stop_of(start, loop.extent)
     # `range` simplifies its extent and widens a narrow signed integer. `T.grid` does neither.
     if is_range and step is None and not (is_exact and loop.loop_var.ty.bits >= 32):
         return f"{opening} T.grid({show(p, loop.extent if from_zero else (start, loop.extent))}):"
@@ -151,7 +152,7 @@ def _single_loop(p: Printer, loop: For, show: Show) -> str:
 
 def _grid(p: Printer, nest: list[For], show: Show) -> str:
     names = listed(p, map(_VARIABLE, nest), show)
-    return f"for {names} in T.grid({extents_text(p, map(_EXTENT, nest), show)}):"
+    return f"for {names} in T.grid{shape_text(p, map(_EXTENT, nest), show)}:"
 
 
 @statement(For)
