@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import records
-from .dtypes import STORAGE_CLASSES, STORED_AS, Array, check_characters, stored_dtype
+from .dtypes import STORAGE_CLASSES, STORED_AS, Array, check_elements, stored_dtype
 from .limits import CheckpointError, quoted
 from .sparse import densify
 from .tensors import Tensors, naturals, tensor
@@ -136,7 +136,7 @@ class Allowed:
         if dtype.itemsize == 0:
             raise CheckpointError("a NumPy array has elements of no size")
         flat = np.frombuffer(raw, dtype).astype(dtype.newbyteorder("="))
-        check_characters(flat)
+        check_elements(flat)
         if axes is not None:
             return flat.reshape(shape).transpose(naturals(axes, "an array's axes"))
         return flat.reshape(shape, order="F" if order == "F" else "C")

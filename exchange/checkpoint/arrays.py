@@ -10,7 +10,7 @@ import numpy as np
 
 from ...ir.numbers.numpy_dtypes import numpy_dtype
 from .container import File
-from .dtypes import Array, check_characters, unpack_bits
+from .dtypes import Array, check_elements, unpack_bits
 from .limits import CheckpointError, quoted
 
 _DTYPES = {
@@ -82,7 +82,7 @@ def read_npz(file: File, entries: list[zipfile.ZipInfo]) -> dict[str, Array]:
                 arrays[name] = _native(np.lib.format.read_array(stream, allow_pickle=False))
                 if stream.read(1):  # Also, `zipfile` compares the checksum only at the end.
                     raise ValueError("it has more data than its header declares")
-            check_characters(arrays[name])
+            check_elements(arrays[name])
         except Exception as error:  # Damage surfaces as any error of a decompressor or a parser.
             message = f"array {quoted(name)} cannot be read: {quoted(str(error))}"
             raise CheckpointError(message) from None

@@ -75,13 +75,16 @@ def word_size(dtype: str) -> int:
     return stored_dtype(dtype).itemsize // (2 if "complex" in dtype else 1)
 
 
-def check_characters(array: Array) -> None:
-    """NumPy takes any 32 bits for a character, and fails only when the text is read."""
+def check_elements(array: Array) -> None:
+    """NumPy takes any bits for a character or a date, and fails only when one is read."""
     for name in array.dtype.names or ():
-        check_characters(array[name])
+        check_elements(array[name])
     is_text = array.dtype.kind == "U" and array.nbytes
     if is_text and np.ravel(array).view(np.uint32).max() > sys.maxunicode:
         raise CheckpointError("a NumPy array of text has a character out of range")
+    is_unitless = array.dtype.kind == "M" and np.datetime_data(array.dtype)[0] == "generic"
+    if is_unitless and not np.isnat(array).all():
+        raise CheckpointError("a NumPy array of dates has no unit")
 
 
 def unpack_bits(packed: Array, bits: int) -> Array:

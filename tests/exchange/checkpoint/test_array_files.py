@@ -94,6 +94,14 @@ def test_an_npz_of_text_with_no_such_character_is_refused(tmp_path, dtype):
         load_checkpoint(tmp_path / "text.npz")
 
 
+def test_an_npz_of_dates_with_no_unit_is_refused(tmp_path):
+    np.savez(path := tmp_path / "dates.npz", w=np.array([1], "M8[D]"))
+    assert str(load_checkpoint(path)["w"][0]) == "1970-01-02"
+    np.savez(path, w=np.int64([1]).view("M8"))
+    with pytest.raises(CheckpointError, match=r"array 'w'.*no unit"):
+        load_checkpoint(path)
+
+
 def test_an_npz_whose_damaged_header_leaves_out_data_is_refused(tmp_path):
     np.savez(path := tmp_path / "model.npz", w=np.ones(90_000))
     path.write_bytes(path.read_bytes().replace(b"(90000,)", b"(10000,)"))
