@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -16,6 +15,7 @@ from ..ir.types import BOOL
 from ..parser import Binding
 from ..parser.capturing import POISON
 from ..runtime.core import nodes as core
+from ..runtime.core.emitter import Emitter
 from ..runtime.core.nodes import Apply, Expr, Local
 from .expressions import constant, known, op
 from .float_errors import Operation, Unchecked
@@ -99,7 +99,7 @@ def content(entry: object) -> Any:
     return entry.read.value if isinstance(entry.read, _Unsure) else Clash
 
 
-class Builder:
+class Builder(Emitter):
     """`names` is the parser's own table for the function whose body is being captured."""
 
     def __init__(self, host: Host) -> None:
@@ -115,7 +115,7 @@ class Builder:
         """The formulas that nothing has used yet, each with the function that computes it."""
         self._unchecked = Unchecked()
 
-    def emit(self, statement: Any) -> None:
+    def emit(self, statement: core.Stmt | Block) -> None:
         self.block.append(statement)
 
     def assign(self, variable: Local, value: Expr) -> Local:
@@ -195,34 +195,11 @@ class Builder:
         self.settle()
         self.host.note_effect()
 
-    @contextmanager
-    def when(self, condition: Expr) -> Iterator[None]:
-        """A block that binds no names."""
-        self.emit(core.If(here(), condition, then := Block(), []))
-        with self.inside(then):
-            yield
-
-    @contextmanager
-    def counting(self, count: Expr, start: Expr | None = None) -> Iterator[Expr]:
-        """A loop that binds no names. It gives its counter."""
-        counter, first = Local("k", count.ty), start or constant(0)
-        self.emit(core.Loop(here(), counter, first, count, body := Block()))
-        with self.inside(body):
-            yield counter
-
     def set(self, name: str, value: Any) -> None:
         unset = value is Unset or (isinstance(value, Number) and Unset in value.parts)
         unset |= isinstance(value, Array) and value.may_be_unset
         unsure = unset or value is Clash
         self.names[name] = Binding(_Unsure(self, name, value)) if unsure else value
-
-    @contextmanager
-    def inside(self, block: Block) -> Iterator[None]:
-        outer, self.block = self.block, block
-        try:
-            yield
-        finally:
-            self.block = outer
 
     def edge(self, value: object = None) -> Edge:
         self._check_floats()

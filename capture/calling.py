@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-from inspect import CO_VARARGS
-from types import CodeType, FunctionType
+import inspect
+from types import CellType, CodeType, FunctionType
 
 from .source import parameters
 
 
 def signature(code: CodeType) -> str:
     """The parameters of `code` as a `def` lists them, with no defaults."""
-    names = parameters(code)
-    count, named = code.co_argcount, code.co_kwonlyargcount
-    listed, starred = [*names[:count]], [*names[count + named :]]
-    if code.co_posonlyargcount:
-        listed.insert(code.co_posonlyargcount, "/")
-    if code.co_flags & CO_VARARGS or named:
-        listed.append(f"*{starred.pop(0) if code.co_flags & CO_VARARGS else ''}")
-    listed += [*names[count : count + named], *(f"**{name}" for name in starred)]
-    return ", ".join(listed)
+    bare = FunctionType(code, {}, closure=tuple(CellType() for _ in code.co_freevars))
+    return str(inspect.signature(bare))[1:-1]
 
 
 def binder(code: CodeType) -> FunctionType:

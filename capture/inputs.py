@@ -74,7 +74,7 @@ class Inputs:
     def __init__(self, args: Sequence[Any], history: History) -> None:
         self.args, self._history, self._count = args, history, len(args)
         self.guards: dict[Hashable, Guard] = {}
-        self.params: list[Any] = []
+        self.params: list[core.ScalarParam | core.ArrayParam] = []
         self.positions: list[int] = []
         self.passed: set[Hashable] = set()
         self.kinds: dict[int, type] = {}
@@ -173,7 +173,7 @@ class Inputs:
                 owner = guards.field(source.name, owner, "__wrapped__")
         return Callee(source, owner, function)
 
-    def _pass(self, source: Source, param: object) -> None:
+    def _pass(self, source: Source, param: core.ScalarParam | core.ArrayParam) -> None:
         self.params.append(param)
         self.passed.add(source.key)
         self.positions.append(self.position(source))

@@ -16,7 +16,6 @@ from ..runtime.core.lifetimes import plan_lifetimes
 from ..runtime.core.polling import runs_once
 from ..runtime.core.trials import try_loops
 from ..runtime.core.tuning import streamline, trust_counters
-from ..runtime.llvm.dispatch import rivals
 from .float_errors import ERRSTATE
 from .guards import MISSING, Guard, argument
 from .region import Captured
@@ -104,18 +103,12 @@ class Runner:
         """`run`, with what the code needs in order to test its guards again."""
         return partial(run_watched, self._guards, self.extras, run) if self.code.rereads else run
 
-    @property
-    def has_rivals(self) -> bool:
-        return bool(rivals(self.code.entry))
-
     def overlap(self, values: Sequence[Any]) -> tuple[str, str] | None:
         """The names of a written array and another that it may share memory with."""
-        pairs = zip(self.code.entry.params, self._positions, strict=True)
-        arrays = [(param, values[k]) for param, k in pairs if isinstance(param, core.ArrayParam)]
-        for param, array in arrays:
-            for rival, other in arrays if param.written else ():
-                if rival is not param and np.may_share_memory(array, other):
-                    return param.name, rival.name
+        position = dict(zip(self.code.entry.params, self._positions, strict=True))
+        for written, other in self.code.entry.rivals():
+            if np.may_share_memory(values[position[written]], values[position[other]]):
+                return written.name, other.name
         return None
 
     def add_version(self, disjoint: bool) -> bool:

@@ -97,16 +97,10 @@ class Region:
         dialect.run(partial(self._arguments, dialect), self.spare)
         body = finish(capture.builder.block)
         results = capture.exits.plan(body, at)
-        given: list[Any] = []
         for param in inputs.params:
-            if isinstance(param, core.ScalarParam):
-                given.append(param.local)
-                continue
-            param.written = param.memory in capture.written
-            layout = param.strided
-            given += param.memory, *(n for n in param.shape if isinstance(n, core.Local))
-            given += (layout.origin, layout.size, *layout.strides) if layout else ()
-        function = core.Function(name, at, tuple(dict.fromkeys(given)), results, body)
+            if isinstance(param, core.ArrayParam):
+                param.written = param.memory in capture.written
+        function = core.Function(name, at, core.received(inputs.params), results, body)
         return core.Entry(name, tuple(inputs.params), function)
 
     def _arguments(self, dialect: PlainPython) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def _variant(variant: Variant) -> Iterator[str]:
         elif guard.sample is not MISSING:  # That no global hides a builtin goes without saying.
             claims.setdefault(guard.source.name, []).append(guard.claim)
     yield from (f"    guard: `{name}` is {', '.join(claim)}" for name, claim in claims.items())
-    if runner and runner.versions == [True] and runner.has_rivals:
+    if runner and runner.versions == [True] and runner.code.entry.rivals():
         yield "    guard: no written array overlaps another"
     yield from (f"    inlined: {call}" for call in variant.inlined)
 

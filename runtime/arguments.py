@@ -98,24 +98,24 @@ def binder(entry: Entry) -> Callable[..., list[Any]]:
     """
     params, function = entry.params, entry.function
     names = [param.name for param in params]
+    rivals = entry.rivals() if function.noalias else []
 
     def bind(*args: object, **kwargs: object) -> list[Any]:
         given: Sequence[Any] = args
         if kwargs or len(args) != len(params):
             given = arrange(entry.name, names, args, kwargs, function.at)
         values: _Values = {}
-        arrays = []
+        arrays: dict[ArrayParam, Array] = {}
         for param, value in zip(params, given, strict=True):
             if isinstance(param, ScalarParam):
                 values[param.local] = as_scalar(value, param.local.ty, param.name, param.at)
             else:
-                array = (
-                    value if type(value) is np.ndarray else as_array(value, param.name, param.at)
-                )
-                _bind_array(entry, param, array, values)
-                arrays.append((param, array))
-        if function.noalias:
-            _check_disjoint(arrays)
+                arrays[param] = as_array(value, param.name, param.at)
+                _bind_array(entry, param, arrays[param], values)
+        for written, other in rivals:
+            if np.shares_memory(arrays[written], arrays[other]):
+                message = f"`{written.name}` is written and overlaps `{other.name}`, but the kernel"
+                raise located(ValueError, f'{message} is marked "tirx.noalias"', written.at)
         return [values[param] for param in function.params]
 
     return bind
@@ -185,15 +185,3 @@ def _bind_strides(param: ArrayParam, layout: Strided, array: Array, values: _Val
     ascending = array[tuple(slice(None, None, -1 if step < 0 else 1) for step in array.strides)]
     raw = np.lib.stride_tricks.as_strided(ascending.view(f"V{itemsize}"), (size,), (itemsize,))
     return raw.view(array.dtype)
-
-
-def _check_disjoint(arrays: list[tuple[ArrayParam, Array]]) -> None:
-    for param, array in arrays:
-        if param.written:
-            for other, second in arrays:
-                if other is not param and np.shares_memory(array, second):
-                    message = (
-                        f"`{param.name}` is written and overlaps `{other.name}`,"
-                        ' but the kernel is marked "tirx.noalias"'
-                    )
-                    raise located(ValueError, message, param.at)

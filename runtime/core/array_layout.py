@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-C_CONTIGUOUS, WRITEABLE = 0x1, 0x400
+C_CONTIGUOUS, ALIGNED, WRITEABLE = 0x1, 0x100, 0x400
 _HEAD = object.__basicsize__
 TYPE = _HEAD - 8
 DATA, RANK, SHAPE, STRIDES, _BASE, DTYPE, FLAGS = range(_HEAD, _HEAD + 56, 8)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
+from functools import partial, reduce
 from typing import Any
 
 from ...ir.numbers import scalar
@@ -91,6 +93,21 @@ def negation(condition: Expr) -> Expr:
     return apply("not", BOOL, condition)
 
 
+def all_of(*tests: Expr) -> Expr:
+    """Each test is evaluated, so this needs no branch."""
+    return reduce(partial(binary, "and"), tests) if tests else TRUE
+
+
+def any_of(*tests: Expr) -> Expr:
+    return reduce(partial(binary, "or"), tests) if tests else FALSE
+
+
+def is_finite(term: Expr) -> Expr:
+    if not term.ty.is_float:
+        return TRUE
+    return binary("lt", apply("fabs", term.ty, term), constant(math.inf, term.ty))
+
+
 def cast(term: Expr, ty: PrimType, exact: bool = False) -> Expr:
     source = term.ty
     if source is ty:
@@ -140,3 +157,17 @@ def parts(term: Expr) -> Iterator[Expr]:
 
 def reads_memory(term: Expr) -> bool:
     return term.size > 1 and any(type(part) is Load for part in parts(term))
+
+
+def is_movable(term: Expr) -> bool:
+    """Whether `term` depends only on its locals, and needs no guard on a divisor before it."""
+    for part in parts(term):
+        divides = type(part) is Apply and part.op in DIVISIONS and not part.ty.is_float
+        if type(part) is Load or (divides and not getattr(part.args[1], "value", 0)):  # type: ignore[union-attr]
+            return False
+    return True
+
+
+def inexact(term: Expr) -> Expr:
+    """`term` without the proofs that hold only where it stood."""
+    return apply(term.op, term.ty, *map(inexact, term.args)) if type(term) is Apply else term

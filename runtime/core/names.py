@@ -46,6 +46,12 @@ def operands(statement: Stmt) -> Sequence[Expr | Memory]:
     return ()
 
 
+def size_of(statement: Stmt) -> int:
+    """How many operators it has. A guard's values are left out: they run only as it fails."""
+    parts = (statement.condition,) if type(statement) is core.Guard else operands(statement)
+    return 1 + sum([part.size for part in parts if not isinstance(part, Memory)])
+
+
 def flattened(args: Sequence[Expr | Memory | core.Slice | tuple[Any, ...]]) -> list[Expr | Memory]:
     """Each slice becomes its memory followed by its count, and each tuple its items."""
     flat: list[Expr | Memory] = []
@@ -110,3 +116,25 @@ def mutable_names(block: Block, given: Iterable[Name]) -> dict[Name, None]:
 
     run(visit(block, []))
     return mutable
+
+
+def read_first(block: Block) -> dict[Name, None]:
+    """The names that `block` may read before setting them, in a fixed order."""
+    return run(_read_first(block, set()))
+
+
+def _read_first(block: Block, known: set[Name]) -> Task[dict[Name, None]]:
+    """`known` gains what `block` is sure to set."""
+    found: dict[Name, None] = {}
+    for statement in block:
+        found |= {name: None for name in names_read(statement) if name not in known}
+        own = names_set(statement)
+        branches = []
+        for inner in core.blocks_of(statement):
+            branches.append(set(own))
+            found |= {
+                name: None for name in (yield _read_first(inner, branches[-1])) if name not in known
+            }
+        if len(branches) != 1:
+            known.update(set.intersection(*branches) if branches else own)
+    return found

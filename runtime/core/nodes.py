@@ -10,8 +10,9 @@ the user's arguments and returns None, one Python number or a tuple of them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any, TypeAlias
 
 from ...ir.site import Place
@@ -344,6 +345,10 @@ class ScalarParam:
     at: Place
     local: Local
 
+    @property
+    def names(self) -> list[Local | Memory]:
+        return [self.local]
+
 
 @dataclass(slots=True, eq=False)
 class Strided:
@@ -379,6 +384,13 @@ class ArrayParam:
     """If set, the array is aligned and of this NumPy dtype, in whose elements its layout counts.
     Only a `Variant` takes that, for complex numbers among others."""
 
+    @property
+    def names(self) -> list[Local | Memory]:
+        """What receives the array and its layout."""
+        layout = self.strided
+        rest = (*layout.strides, layout.origin, layout.size) if layout else (self.size,)
+        return [self.memory, *(x for x in (*(self.shape or ()), *rest) if type(x) is Local)]
+
 
 @dataclass(slots=True, eq=False)
 class Entry:
@@ -392,6 +404,16 @@ class Entry:
     name: str
     params: tuple[ScalarParam | ArrayParam, ...]
     function: Function
+
+    def rivals(self) -> list[tuple[ArrayParam, ArrayParam]]:
+        """Each pair of arrays whose overlap would matter. The first of a pair is written."""
+        pairs = combinations([param for param in self.params if type(param) is ArrayParam], 2)
+        return [(a, b) if a.written else (b, a) for a, b in pairs if a.written or b.written]
+
+
+def received(params: Iterable[ScalarParam | ArrayParam]) -> tuple[Local | Memory, ...]:
+    """The parameters of the function of an entry that has `params`."""
+    return tuple(dict.fromkeys(name for param in params for name in param.names))
 
 
 @dataclass(slots=True, eq=False)

@@ -16,12 +16,12 @@ from ...ir.types import FLOAT64, INT64
 from . import builders
 from . import nodes as core
 from .builders import ZERO, binary, cast, constant
-from .nodes import Apply, Block, Const, Expr, Local, Loop, Stmt, While
+from .names import names_in, size_of
+from .nodes import Apply, Block, Const, Expr, Loop, Stmt, While
 
 WORK_BETWEEN_POLLS = 1 << 25
 """About a millisecond of vectorised code, and under a second of the slowest."""
 _LARGEST_FORMULA = 200
-_ALWAYS_DEFINED = (*builders.RING_OPS, "min", "max", "cast")
 
 Work: TypeAlias = Expr | None
 """An upper bound, as a float64 so that it cannot wrap. None if only running the code can tell."""
@@ -98,15 +98,14 @@ class _Planner:
         turn = self._turns[loop]
         if turn is None or isinstance(loop, While):
             return turn if isinstance(loop, While) and runs_once(loop) else None
-        start, stop = _speculated(loop.start), _speculated(loop.stop)
-        if start is None or stop is None:
+        turns = binary("max", binary("sub", loop.stop, loop.start), ZERO)
+        if not builders.is_movable(turns):
             return None
-        turns = binary("max", binary("sub", stop, start), ZERO)
         if type(turns) is Const:
             return _combined("mul", constant(turns.value, FLOAT64), turn)
         if _jumps(loop.body, core.Break):  # A search usually ends long before its bound.
             return None
-        return _combined("mul", cast(turns, FLOAT64), turn)
+        return _combined("mul", cast(builders.inexact(turns), FLOAT64), turn)
 
     def _block_work(self, block: Block, loop: Stmt) -> Task[Work]:
         fixed = 1
@@ -133,17 +132,11 @@ def _if_brief(work: Expr, then: Block, otherwise: Stmt) -> core.Versioned:
 
 def _own_work(statement: Stmt) -> int:
     match statement:
-        case core.Assign():
-            return statement.value.size
-        case core.Store():
-            return statement.index.size + statement.value.size
-        case core.Guard() | core.If():
-            return statement.condition.size
         case core.Allocate(count=Const(value=count), zeroed=True):
             return 1 + int(count) // 8
         case core.Allocate():
             return 1 << 12
-    return 1
+    return size_of(statement)
 
 
 def _combined(op: str, a: Work, b: Work) -> Work:
@@ -155,20 +148,8 @@ def _combined(op: str, a: Work, b: Work) -> Work:
     return b if op == "add" and builders.is_constant(a, 0) else binary(op, a, b)
 
 
-def _speculated(bound: Expr) -> Expr | None:
-    """`bound` in a form that is safe to evaluate before the guards that precede its loop."""
-    if type(bound) is not Apply:
-        return None if type(bound) is core.Load else bound
-    divisor = bound.args[-1]
-    divides = bound.op in builders.DIVISIONS and type(divisor) is Const and divisor.value > 0
-    args = [safe for arg in bound.args if (safe := _speculated(arg))]
-    if len(args) < len(bound.args) or not (divides or bound.op in _ALWAYS_DEFINED):
-        return None
-    return core.apply(bound.op, bound.ty, *args)
-
-
 def _is_known_before(work: Expr, loop: Loop | While) -> bool:
-    read = {part for part in builders.parts(work) if type(part) is Local}
+    read = set(names_in([work]))
     return not read or all(read.isdisjoint(core.targets(s)) for s in core.statements([loop]))
 
 

@@ -16,7 +16,7 @@ from ...ir.types import BOOL, INT64, PrimType, prim_type
 from . import builders
 from . import nodes as core
 from .builders import FALSE, TRUE, ZERO, binary, constant
-from .names import mutable_names, names_in, names_read
+from .names import mutable_names, names_in, names_read, read_first
 from .nodes import Apply, Assign, Block, Const, Expr, Guard, If, Load, Local, Loop, Memory, Store
 
 _STRIP = 512
@@ -111,7 +111,7 @@ class _Trial:
         statements = list(core.statements(loop.body))
         if len(statements) > _MOST_STATEMENTS:
             return None
-        assigned = Counter(s.target for s in statements if type(s) is Assign)
+        assigned = dict.fromkeys(s.target for s in statements if type(s) is Assign)
         self._saved = [local for local in assigned if local in self._variables]
         self._data = self._data_locals(statements)
         self._mixed = self._mixed_locals(statements)
@@ -121,10 +121,13 @@ class _Trial:
         jumps = any(isinstance(s, core.Break | core.Continue) for s in statements)
         if len(stores) > _MOST_STORES:
             return None
-        if not any(map(self._is_soft, checks)) or self._bounds_change(assigned):
+        bounds_change = not assigned.keys().isdisjoint(names_read(loop))
+        if bounds_change or not any(map(self._is_soft, checks)):
             return None
         is_all_soft = not jumps and all(map(self._is_soft, checks))
-        if stores and not (is_all_soft and self._is_straight and not self._carries(statements)):
+        # A turn that reads a variable which the last one set seldom vectorises.
+        carries = not read_first(loop.body).keys().isdisjoint(self._saved)
+        if stores and (carries or not (is_all_soft and self._is_straight)):
             return None
         turns = binary("sub", loop.stop, loop.start)
         # A loop that crosses an array is sure to end soon, even if its trial has failed.
@@ -143,9 +146,6 @@ class _Trial:
             Assign(at, first, last),
         ]
         return [Assign(at, first, loop.start), core.While(at, turn)]
-
-    def _bounds_change(self, assigned: Counter[Local]) -> bool:
-        return not assigned.keys().isdisjoint(names_in([self._loop.start, self._loop.stop]))
 
     def _checking(self, block: Block) -> Iterator[core.Stmt]:
         for statement in block:
@@ -202,15 +202,6 @@ class _Trial:
             mixed |= more
         return {name for name in mixed if type(name) is Local}
 
-    def _carries(self, statements: list[core.Stmt]) -> bool:
-        """Whether a turn reads a variable that the last one set, which seldom vectorises."""
-        stale = set(self._saved)
-        for statement in statements:
-            if not stale.isdisjoint(names_read(statement)):
-                return True
-            stale.difference_update(core.targets(statement))
-        return False
-
     def _loads_at_counter(self, statement: core.Stmt) -> bool:
         value = getattr(statement, "value", None)
         return type(value) is Load and self._loop.var in names_in([value.index])
@@ -243,7 +234,7 @@ class _Trial:
             *(Assign(at, copy, local) for local, copy in copies.items()),
             Assign(at, passed, TRUE),
             Loop(at, loop.var, first, last, body),
-            *(self._note(_is_finite(total)) for total in self._saved if total in totals),
+            *(self._note(builders.is_finite(total)) for total in self._saved if total in totals),
             core.Versioned(at, passed, [], again),
         ]
 
@@ -295,10 +286,6 @@ class _Trial:
         if term.op in core.OVERFLOW_TESTS:
             return _fits(term.op[:3], *args) or core.apply(term.op, BOOL, *args)
         return core.apply(term.op, term.ty, *args)
-
-
-def _is_finite(x: Local) -> Expr:
-    return binary("lt", core.apply("fabs", x.ty, x), constant(math.inf, x.ty))
 
 
 def _fits(op: str, x: Expr, y: Expr) -> Expr | None:

@@ -78,16 +78,12 @@ def _with_quick_indices(block: Block) -> Block:
             ] if low is target is high and upper.fail is fail and upper.claim == INDEX:
                 # Adding the extent cannot bring an index that is too large into range.
                 rest: Block = [
-                    core.Assign(at, target, _wrapping(wrapped)),
+                    core.Assign(at, target, builders.inexact(wrapped)),
                     replace(upper, condition=_below(target, extent)),
                 ]
                 quick = core.If(at, _below(plain, extent), [], rest, likely=True)
                 result[-3:] = [core.Assign(at, target, plain), quick]
     return result
-
-
-def _wrapping(term: Expr) -> Expr:
-    return replace(term, exact=False) if type(term) is Apply else term
 
 
 def _is_rare(block: Block) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...ir.tasks import Task, run
 from ..core import nodes as core
-from ..core.names import operands
+from ..core.names import size_of
 from ..core.nodes import Block, Memory, Stmt
 
 MUCH_WORK = 1 << 40
@@ -62,9 +62,7 @@ class Summaries:
                     )
                 total.add(self._loops[statement])
                 continue
-            # A guard's values are evaluated only as it fails.
-            parts = operands(statement)[: 1 if isinstance(statement, core.Guard) else None]
-            size = 1 + sum(part.size for part in parts if not isinstance(part, Memory))
+            size = size_of(statement)
             total.size += size
             total.work += MUCH_WORK if isinstance(statement, core.Call | core.CallPython) else size
             total.jumps |= isinstance(statement, core.Break | core.Continue)

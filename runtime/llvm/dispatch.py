@@ -6,7 +6,6 @@ import ctypes
 import struct
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import combinations
 from typing import Any, Self
 
 from ...ir.numbers.convert import integer_range
@@ -130,8 +129,8 @@ class Variant:
             else:
                 slot = layout.slots[param.local]
                 self._bind_scalar(position, param.local.ty, slot, (types or {}).get(position))
-        for first, second in rivals(entry) if disjoint else ():
-            self._step("disjoint", layout.slots[first], layout.slots[second])
+        for first, second in entry.rivals() if disjoint else ():
+            self._step("disjoint", layout.slots[first.memory], layout.slots[second.memory])
         return self
 
     def take(self, entry: Entry, layout: Layout) -> Self:
@@ -191,7 +190,7 @@ class Variant:
         rank = -1 if param.shape is None else len(param.shape)
         flags = array_layout.WRITEABLE * param.written
         flags |= array_layout.C_CONTIGUOUS * (param.strided is None)
-        flags |= steps.ALIGNED * (param.dtype is not None)
+        flags |= array_layout.ALIGNED * (param.dtype is not None)
         self._step("array", position, self._keep(dtype.type), rank, flags, dtype.itemsize, base)
         for slot, extent in enumerate(param.shape or (), base + steps.EXTENTS):
             if isinstance(extent, Const):
@@ -218,12 +217,6 @@ class Variant:
     def _step(self, name: str, *operands: int) -> Self:
         self.words += steps.STEPS[name], *operands
         return self
-
-
-def rivals(entry: Entry) -> list[tuple[Memory, Memory]]:
-    """The pairs of arrays whose overlap would matter, because one is written."""
-    arrays = [param for param in entry.params if isinstance(param, ArrayParam)]
-    return [(a.memory, b.memory) for a, b in combinations(arrays, 2) if a.written or b.written]
 
 
 class Dispatcher:

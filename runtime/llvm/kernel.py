@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,7 +13,7 @@ from ..core import array_layout
 from ..core import nodes as core
 from ..core.polling import runs_once, with_polls
 from .analysis import alias_groups
-from .dispatch import Dispatcher, Layout, Variant, rivals
+from .dispatch import Dispatcher, Layout, Variant
 from .interrupts import checker
 from .machine_code import LOCK, assembly
 from .unit import Context, Source, Unit, call_graph, has_cycle
@@ -25,6 +25,7 @@ class Kernel:
     There are two versions of the code: a faster one for `disjoint` arrays, of which no written one
     overlaps another, and one for any arrays. With `libm`, `exp`, `log`, `tanh` and `erf` are the C
     library's, as in Python's `math`. A call that runs past `timeout` seconds raises `TimeoutError`.
+    A call installs the version that it needs in `front`, which then serves those like it.
     """
 
     def __init__(
@@ -33,10 +34,11 @@ class Kernel:
         functions: Mapping[str, core.Function],
         libm: bool = False,
         timeout: float | None = None,
+        front: Dispatcher | None = None,
     ) -> None:
         self.entry = entry
         self._layout = Layout(entry)
-        self.bind = binder(entry)
+        self._bind, self._front = binder(entry), front
         graph = call_graph(entry.function.body, functions)
         self._function = with_polls(entry.function, is_entry=True)
         callees = {name: with_polls(functions[name], is_entry=False) for name in graph}
@@ -49,20 +51,19 @@ class Kernel:
             for statement in core.statements(function.body)
         )
         place = entry.function.params.index
-        self._rivals = [] if entry.function.noalias else [[*map(place, r)] for r in rivals(entry)]
+        rivals = [] if entry.function.noalias else entry.rivals()
+        self._rivals = [(place(a.memory), place(b.memory)) for a, b in rivals]
         self._code: dict[bool, tuple[int, Unit]] = {}
+        self._variants: dict[bool, Variant] = {}
         self._unchecked: dict[bool, Callable[..., Any]] = {}
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
-        values = self.bind(*args, **kwargs)
-        return self.run(values, self.are_disjoint(values))
-
-    def are_disjoint(self, values: Sequence[Any]) -> bool:
-        """Whether what `arguments.binder` returned suits the faster version."""
-        return not any(np.may_share_memory(values[a], values[b]) for a, b in self._rivals)
-
-    def run(self, values: Sequence[Any], disjoint: bool) -> Any:
-        """Run on what `arguments.binder` returned."""
+        values = self._bind(*args, **kwargs)
+        disjoint = not any(np.may_share_memory(values[a], values[b]) for a, b in self._rivals)
+        if self._front is not None and disjoint not in self._variants and array_layout.is_known():
+            with LOCK:
+                self._variants[disjoint] = self.variant(disjoint)
+                self._front.install(self._variants[k] for k in sorted(self._variants)[::-1])
         if disjoint not in self._unchecked:
             variant = Variant(len(values)).take(self.entry, self._layout)
             variant.run(*self._load(disjoint), self.entry.function.results, release_gil=True)
@@ -117,33 +118,16 @@ def _refuse(*values: object) -> NoReturn:
     raise TypeError("these are not the values that the kernel's binder returned")
 
 
-class _Lazy:
-    """The fallback of an entry's dispatcher. It installs each version as a call first needs it."""
-
-    def __init__(
-        self, entry: core.Entry, functions: Mapping[str, core.Function], timeout: float | None
-    ) -> None:
-        self._compile = partial(Kernel, entry, functions, timeout=timeout)
-        self._kernel: Kernel | None = None
-        self._variants: dict[bool, Variant] = {}
-        self.dispatcher = Dispatcher(self._call)
-
-    def _call(self, /, *args: object, **kwargs: object) -> Any:
-        kernel = self._kernel = self._kernel or self._compile()
-        values = kernel.bind(*args, **kwargs)
-        disjoint = kernel.are_disjoint(values)
-        if disjoint not in self._variants and array_layout.is_known():
-            with LOCK:
-                self._variants[disjoint] = kernel.variant(disjoint)
-                self.dispatcher.install(self._variants[k] for k in sorted(self._variants)[::-1])
-        return kernel.run(values, disjoint)
+def _lazy(
+    entry: core.Entry, functions: Mapping[str, core.Function], timeout: float | None
+) -> Callable[..., Any]:
+    kernel = cache(lambda: Kernel(entry, functions, timeout=timeout, front=front))
+    front: Dispatcher = Dispatcher(lambda *args, **kwargs: kernel()(*args, **kwargs))
+    return front.function
 
 
 def compile_program(
     program: core.Program, timeout: float | None = None
 ) -> dict[str, Callable[..., Any]]:
     """A built-in function for each entry. Each is compiled by its first call."""
-    return {
-        name: _Lazy(entry, program.functions, timeout).dispatcher.function
-        for name, entry in program.entries.items()
-    }
+    return {name: _lazy(x, program.functions, timeout) for name, x in program.entries.items()}

@@ -22,7 +22,6 @@ from .interrupts import define_poll
 from .machine_code import LOCK, Effort, Library
 from .text import Module, Value
 
-C_CONTIGUOUS, ALIGNED, WRITEABLE = 0x1, 0x100, 0x400
 START, END, SIZE, ORIGIN, EXTENTS = range(5)
 """An array's words in the frame. Its strides follow its extents."""
 AS_INT, AS_UINT, AS_FLOAT, AS_BOOL, AS_OBJECT = range(5)

@@ -18,7 +18,7 @@ from . import narrow
 from .context import BFLOAT16, BYTE, FLOAT16, Context, carrier
 
 
-def by_lane(function: Callable[..., Expr], values: Sequence[Any], at: Place) -> Any:
+def by_lane(function: Callable[..., object], values: Sequence[Any], at: Place) -> Any:
     """Apply a function of scalars to each lane of vectors. A scalar goes to every lane."""
     lanes = 0
     for value in values:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from ...ir.algebra.simplify import is_alike
@@ -14,16 +13,14 @@ from ...ir.site import Place, placed_at
 from ...ir.tasks import Task
 from ...ir.tirx.layout import TileLayout
 from ...ir.tirx.nodes import DEFAULT_LAYOUT, Buffer, MatchBufferRegion
-from ...ir.types import BOOL, INT64, PrimType
+from ...ir.types import INT64, PrimType
 from ..core import builders
 from ..core import nodes as core
 from ..core.builders import ONE, ZERO, binary, cast, constant
-from ..core.nodes import LARGEST_EXTENT, Const, Expr, Local, Memory
+from ..core.nodes import Const, Expr, Memory
 from ..errors import cannot_run, failure, index_failure
-from ..placement import Placement
 from . import narrow, watching
 from .context import (
-    BFLOAT16,
     BYTE,
     Context,
     Pointer,
@@ -32,6 +29,7 @@ from .context import (
     carrier,
     element_type,
     item_size,
+    vector_of,
 )
 
 _Places = list[tuple[list[Expr], Expr]]
@@ -140,17 +138,21 @@ def rest_of(context: Context, pointer: Pointer, at: Place) -> Storage:
     return rest
 
 
+def first_offset(context: Context, buffer: Buffer) -> Task[Expr]:
+    """How many scalars lie between a buffer's data and its first element. A free offset is 0."""
+    ty = buffer.ty
+    if is_free(context, ty.elem_offset):
+        context.bind(ty.elem_offset, constant(0, ty.elem_offset.ty))
+    return binary("mul", (yield from context.extent(ty.elem_offset)), constant(abs(ty.dtype.lanes)))
+
+
 def declare(context: Context, buffer: Buffer, pointer: Pointer, at: Place) -> Task[Tensor]:
     """View the storage at `pointer` as `buffer`, whose shape may claim more than is there."""
     ty, layout = buffer.ty, tiling(buffer)
     pointer, storage = retyped(context, pointer, element_type(ty.dtype, buffer), at)
     shape = yield from extents(context, ty.shape)
     strides = (yield from extents(context, ty.strides)) or compact_strides(context, shape, False)
-    if is_free(context, ty.elem_offset):
-        context.bind(ty.elem_offset, constant(0, ty.elem_offset.ty))
-    offset = yield from context.extent(ty.elem_offset)
-    lanes = constant(abs(ty.dtype.lanes))
-    origin = context.keep(binary("add", pointer.offset, binary("mul", offset, lanes)))
+    origin = context.keep(binary("add", pointer.offset, (yield from first_offset(context, buffer))))
     tensor = Tensor(buffer.name, ty.dtype, shape, strides, origin, storage.memory, pointer)
     tensor.limit, tensor.compact = storage.count, not ty.strides and layout is None
     if layout is not None:
@@ -162,114 +164,6 @@ def declare(context: Context, buffer: Buffer, pointer: Pointer, at: Place) -> Ta
             tensor.tiles = tuple(zip(sizes, (yield from extents(context, steps)), strict=True))
     context.bind(buffer, tensor)
     return tensor
-
-
-def allocate(context: Context, buffer: Buffer) -> Task[None]:
-    shape = yield from extents(context, buffer.ty.shape)
-    if buffer.scope() == "shared.dyn" and len(shape) == 1 and builders.is_constant(shape[0], 0):
-        shape = (constant(context.dynamic_bytes // item_size(buffer.ty.dtype)),)  # It is a pool.
-    context.watch.homes[id(buffer)] = len(context.watch.blocks)
-    if id(buffer) in context.plan.moved:
-        _element_count(context, buffer, shape)
-        context.declared_shapes[id(buffer)] = shape
-    else:
-        yield from _allocate(context, buffer, shape, zeroed=True)
-
-
-def allocate_window(context: Context, placement: Placement) -> Task[None]:
-    """Allocate part of a buffer. Its indices are still checked against the declared shape."""
-    buffer, shape = placement.buffer, context.declared_shapes[id(placement.buffer)]
-    shifts, sizes = [], []
-    context.forget()
-    for part, extent in zip(placement.window, shape, strict=True):
-        start = (yield from context.integer(part[0])) if part else ZERO
-        shifts.append(context.keep(binary("sub", ZERO, start)))
-        sizes.append(constant(part[1]) if part else extent)
-    yield from _allocate(context, buffer, tuple(sizes), placement.zeroed)
-    window = tensor_of(context, buffer, buffer)
-    origin = context.keep(_offset(context, window, shifts, 0, False))
-    whole = replace(window, shape=shape, origin=origin, parent=window, starts=tuple(shifts))
-    context.bind(buffer, whole)
-
-
-def _allocate(
-    context: Context, buffer: Buffer, shape: tuple[Expr, ...], zeroed: bool
-) -> Task[None]:
-    ty, name, layout = buffer.ty, buffer.name, tiling(buffer)
-    element, lanes = element_type(ty.dtype, buffer), abs(ty.dtype.lanes)
-    private = id(buffer) not in context.escaping
-    is_shared = watching.sharing(context, buffer) is not None
-    plain = not ty.strides and layout is None and getattr(ty.elem_offset, "value", 0) == 0
-    # As in TVM, bfloat16 scratch that no pointer sees keeps the digits of a float32.
-    memory = Memory(
-        name,
-        carrier(element)
-        if private and plain and element is BFLOAT16
-        else narrow.stored_type(element),
-    )
-    if (
-        private
-        and not is_shared
-        and lanes == 1
-        and all(builders.is_constant(extent, 1) for extent in shape)
-    ):
-        local = Local(name, carrier(element))
-        context.emit(core.Assign(buffer, local, constant(0, local.ty)))
-        context.mutable[local] = len(context.loops)
-        nowhere = Pointer(None, ZERO, element)
-        tensor = Tensor(name, element, shape, shape, ZERO, memory, nowhere, local=local)
-        context.bind(buffer, tensor)
-        watching.allocated(context, buffer, memory, ONE)
-        return
-    count = _element_count(context, buffer, shape)
-    if not plain:
-        sizes = shape if layout is None else (yield from extents(context, layout.extents))
-        strides = yield from extents(context, ty.strides if layout is None else layout.strides)
-        for extent, stride in zip(sizes, strides, strict=False):
-            count = context.keep(binary("max", count, binary("mul", extent, stride)))
-        if not is_free(context, ty.elem_offset):
-            count = context.keep(binary("add", count, (yield from context.extent(ty.elem_offset))))
-    if lanes > 1 or not plain:
-        count = _element_count(context, buffer, (count, constant(lanes)))
-    fail = failure(
-        MemoryError, buffer, "cannot allocate `{0}`: no room for {2} of {1}", name, element
-    )
-    context.emit(core.Allocate(buffer, memory, count, fail, zeroed))
-    watching.allocated(context, buffer, memory, count)
-    storage = Storage(memory, count, scope=buffer.scope())
-    storage.unpacked = element if element.bits < 8 else None
-    pointer = Pointer(storage, ZERO, element)
-    if plain:
-        if is_free(context, ty.elem_offset):
-            context.bind(ty.elem_offset, constant(0, ty.elem_offset.ty))
-        strides = compact_strides(context, shape, False)
-        context.bind(buffer, Tensor(name, ty.dtype, shape, strides, ZERO, memory, pointer))
-    else:
-        yield from declare(context, buffer, pointer, buffer)
-
-
-def _element_count(context: Context, buffer: Buffer, shape: Sequence[Expr]) -> Expr:
-    """The product of `shape`, checked to be a size that can be asked for."""
-    name = buffer.name
-    shown = f"({', '.join(['{}'] * len(shape))}{',' * (len(shape) == 1)})"
-    negative = failure(ValueError, buffer, "cannot allocate `{}` with the shape " + shown, name)
-    huge = failure(MemoryError, buffer, f"cannot allocate `{{}}`: {shown} is too large", name)
-    for extent in shape:
-        claim = f"no extent of `{name}` is negative"
-        context.guard(binary("le", ZERO, extent), claim, negative, shape, buffer)
-    count: Expr = ONE
-    claim = f"the size of `{name}` is at most 2**48"
-    for extent in shape:
-        if type(count) is Const and type(extent) is Const:
-            count = constant(max(min(count.value * extent.value, LARGEST_EXTENT + 1), 0))
-        else:
-            if count is not ONE:
-                context.guard(
-                    core.apply("mul_fits", BOOL, count, extent), claim, huge, shape, buffer
-                )
-            count = context.keep(binary("mul", count, extent, True))
-    context.guard(binary("le", count, constant(LARGEST_EXTENT)), claim, huge, shape, buffer)
-    return count
 
 
 def match_region(context: Context, node: MatchBufferRegion) -> Task[None]:
@@ -290,7 +184,7 @@ def match_region(context: Context, node: MatchBufferRegion) -> Task[None]:
     strides = parent.strides[dropped:]
     for axis, (stride, actual) in enumerate(zip(ty.strides, strides, strict=False)):
         yield from match(context, stride, actual, f"`{name}.strides[{axis}]`", node)
-    origin = context.keep(_offset(context, parent, starts, 0, False))
+    origin = context.keep(offset_in(context, parent, starts, 0, False))
     if is_free(context, ty.elem_offset):
         lanes = constant(abs(parent.ty.lanes))
         offset = binary("floordiv", binary("sub", origin, parent.data.offset), lanes)
@@ -300,7 +194,7 @@ def match_region(context: Context, node: MatchBufferRegion) -> Task[None]:
     context.bind(buffer, view)
 
 
-def _offset(
+def offset_in(
     context: Context, tensor: Tensor, indices: Sequence[Expr], lane: int, exact: bool
 ) -> Expr:
     offset: Expr = ZERO
@@ -328,12 +222,10 @@ def _locate(context: Context, tensor: Tensor, given: Sequence[Expr], at: Place) 
             _check_indices(context, tensor, given, indices, at)
         if tensor.parent is None:
             break
-        padded = [ZERO] * (len(tensor.starts) - len(indices)) + indices
-        pairs = zip(tensor.starts, padded, strict=True)
-        given = indices = [context.checkable(binary("add", start, step)) for start, step in pairs]
+        given = indices = [*map(context.checkable, tensor.in_parent(indices))]
         tensor = tensor.parent
     limit, lanes = tensor.limit, range(abs(tensor.ty.lanes))
-    offsets = [_offset(context, tensor, indices, lane, limit is None) for lane in lanes]
+    offsets = [offset_in(context, tensor, indices, lane, limit is None) for lane in lanes]
     if limit is not None and context.checks:
         name = tensor.name
         template = "this element of `{0}` lies outside its storage, at offset {1} of {2}"
@@ -385,7 +277,7 @@ def load(context: Context, tensor: Tensor, indices: Sequence[Any], at: Place) ->
         watching.accessed(context, tensor, given, offset, _current(tensor, offset), None, at)
         for given, offset in places(context, tensor, indices, at)
     ]
-    return lanes[0] if len(lanes) == 1 else tuple(lanes)
+    return vector_of(lanes)
 
 
 def store(context: Context, tensor: Tensor, indices: Sequence[Any], value: Any, at: Place) -> None:
@@ -414,5 +306,5 @@ def store(context: Context, tensor: Tensor, indices: Sequence[Any], value: Any, 
 def address(context: Context, tensor: Tensor, indices: Sequence[Any]) -> Pointer:
     """A pointer to an element. It is checked where it is used, so it may be one past the end."""
     first = [cast(index[0] if type(index) is tuple else index, INT64) for index in indices]
-    offset = context.keep(_offset(context, tensor, first, 0, False))
+    offset = context.keep(offset_in(context, tensor, first, 0, False))
     return Pointer(tensor.data.storage, offset, tensor.ty.element)

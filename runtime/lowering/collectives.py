@@ -81,19 +81,19 @@ def _fold(context: Context, node: Call, op: str, value: Expr, width: Expr | None
         # The first thread has nothing to combine, and zero keeps a check of its sum quiet.
         total = context.keep(choose(begun, total, constant(0, total.ty)))
         combined = context.keep(combine(context, op, ty, node, total, value))
-        numbers.check(context, node, op, combined, (total, value))
+        numbers.check(context, node, op, combined, total, value)
         return [builders.TRUE, choose(begun, combined, value)]
 
     group = BLOCK_WIDE if width is None else launch.groups_of(width)
     return _reduce(context, node, group, step, [builders.FALSE, value])[1]
 
 
-def _lane(context: Context, node: Call) -> Expr:
+def lane_in_warp(context: Context, node: Call) -> Expr:
     return binary("floormod", running_launch(context, node).rank, constant(WARP))
 
 
 def _ballot(context: Context, node: Call, mask: Expr, vote: Expr) -> Expr:
-    bit = binary("shl", cast(cast(vote, BOOL), INT64), _lane(context, node))
+    bit = binary("shl", cast(cast(vote, BOOL), INT64), lane_in_warp(context, node))
     return binary("and", _fold(context, node, "or", bit, constant(WARP)), cast(mask, INT64))
 
 
@@ -102,16 +102,18 @@ def _active(context: Context, node: Call) -> Expr:
 
 
 def _elected(context: Context, node: Call) -> Expr:
-    lane = _lane(context, node)
+    lane = lane_in_warp(context, node)
     return binary("eq", lane, _fold(context, node, "min", lane, constant(WARP)))
 
 
 def _masked_fold(op: str, context: Context, node: Call, mask: Expr, value: Expr) -> Expr:
     """Threads that give different masks form different groups, each known by its lowest lane."""
     launch, value = running_launch(context, node), context.keep(convert(value, node.ty))
-    bits = context.keep(binary("or", cast(mask, INT64), binary("shl", ONE, _lane(context, node))))
+    bits = context.keep(
+        binary("or", cast(mask, INT64), binary("shl", ONE, lane_in_warp(context, node)))
+    )
     below = binary("sub", binary("and", bits, binary("sub", ZERO, bits)), ONE)
-    start = binary("sub", launch.rank, _lane(context, node))
+    start = binary("sub", launch.rank, lane_in_warp(context, node))
     owner = context.keep(binary("add", start, core.apply("popcount", INT64, below)))
     first = [constant(0 if op == "add" else -1, value.ty)]
     group = Sharing(launch.count, owner)

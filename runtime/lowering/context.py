@@ -15,6 +15,7 @@ from ...ir.tirx.nodes import CommReducer, SBlock
 from ...ir.types import FLOAT32, PrimType, prim_type
 from ..core import builders
 from ..core import nodes as core
+from ..core.emitter import Emitter
 from ..core.markers import Launch
 from ..core.nodes import Block, Const, Expr, Local, Memory
 from ..errors import cannot_run, failure
@@ -100,6 +101,11 @@ class Tensor:
         """The memory of the allocation or the argument that this is a view of."""
         return self.data.storage.whole if self.data.storage else self.memory
 
+    def in_parent(self, indices: Sequence[Expr]) -> list[Expr]:
+        """The same element's indices in `parent`, whose leading axes a view may lack."""
+        padded = [builders.ZERO] * (len(self.starts) - len(indices)) + [*indices]
+        return [builders.binary("add", *pair) for pair in zip(self.starts, padded, strict=True)]
+
 
 @dataclass(slots=True)
 class Watch:
@@ -119,6 +125,22 @@ class Watch:
 
 Rule = Callable[["Context", Any], Any]
 """Lowers a node, given as a `Task` if it has parts to lower."""
+
+
+def pointer_of(value: object, at: Place) -> Pointer:
+    pointer = value.data if isinstance(value, Tensor) else value
+    if not isinstance(pointer, Pointer):
+        raise error("bad-operand", "expected a pointer here", at=at)
+    return pointer
+
+
+def lanes_of(value: Any) -> tuple[Expr, ...]:
+    return value if type(value) is tuple else (value,)
+
+
+def vector_of(lanes: Sequence[Expr]) -> Expr | tuple[Expr, ...]:
+    """One lane is a scalar."""
+    return lanes[0] if len(lanes) == 1 else tuple(lanes)
 
 
 def strictly(function: Callable[..., Any]) -> Rule:
@@ -149,7 +171,7 @@ def carrier(ty: PrimType) -> PrimType:
     return FLOAT32 if ty is FLOAT16 or ty is BFLOAT16 else CARRIERS.get(ty, ty)
 
 
-class Context:
+class Context(Emitter):
     """Emits the statements of one function.
 
     An expression is lowered to a core expression of its `carrier` type, a tuple of those for a
@@ -191,9 +213,6 @@ class Context:
         self.effects = 0
         self._shadowed: list[tuple[int, Any]] = []
         self._known: dict[int, Any] = {}
-
-    def emit(self, statement: core.Stmt) -> None:
-        self.block.append(statement)
 
     def bind(self, variable: object, value: Any) -> None:
         self._shadowed.append((id(variable), self.values.get(id(variable))))

@@ -17,13 +17,12 @@ from ..core import builders
 from ..core import nodes as core
 from ..core.builders import ONE, ZERO, binary, cast, choose, constant
 from ..core.markers import WARP
-from ..core.nodes import Block, Const, Expr, Local
+from ..core.nodes import Const, Expr, Local
 from ..errors import cannot_run
 from . import buffers, numbers
 from .arithmetic import combine, convert
-from .collectives import barrier
-from .context import BYTE, Context, Pointer, Rule, Tensor, carrier, item_size, strictly
-from .launches import running_launch
+from .collectives import barrier, lane_in_warp
+from .context import BYTE, Context, Pointer, Rule, Tensor, carrier, item_size, pointer_of, strictly
 
 
 class _Elements:
@@ -32,9 +31,7 @@ class _Elements:
     def __init__(
         self, context: Context, value: object, at: Call, ty: PrimType | None = None
     ) -> None:
-        pointer = value.data if isinstance(value, Tensor) else value
-        if not isinstance(pointer, Pointer):
-            raise error("bad-operand", "expected a pointer here", at=at)
+        pointer = pointer_of(value, at)
         self.context, self.at, self.ty = context, at, ty or pointer.ty
         pointer, seen = buffers.retyped(context, pointer, self.ty, at)
         self.start, self.storage, memory = pointer.offset, pointer.storage, seen.memory
@@ -46,26 +43,6 @@ class _Elements:
     def __setitem__(self, index: Expr, value: Expr) -> None:
         place = [binary("add", self.start, index)]
         buffers.store(self.context, self.flat, place, convert(value, self.ty), self.at)
-
-
-@contextmanager
-def _inside(context: Context, statement: core.Stmt, block: Block) -> Iterator[None]:
-    context.emit(statement)
-    outer, context.block = context.block, block
-    yield
-    context.block = outer
-
-
-@contextmanager
-def _each(context: Context, count: Expr, at: Call) -> Iterator[Expr]:
-    loop = core.Loop(at, Local("", INT64), ZERO, count, [])
-    with _inside(context, loop, loop.body):
-        yield loop.var
-
-
-def _when(context: Context, condition: Expr, at: Call) -> Any:
-    branch = core.If(at, cast(condition, BOOL), [], [])
-    return _inside(context, branch, branch.then)
 
 
 def _atomic(context: Context, node: Call, pointer: object, update: Callable[[Expr], Expr]) -> Expr:
@@ -96,7 +73,7 @@ def _atomic_add(context: Context, node: Call, pointer: object, value: Expr) -> E
 
     def add(old: Expr) -> Expr:
         total = context.keep(combine(context, "add", node.ty, node, old, value))
-        numbers.check(context, node, "add", total, (old, value))
+        numbers.check(context, node, "add", total, old, value)
         return total
 
     return _atomic(context, node, pointer, add)
@@ -117,10 +94,10 @@ def _copy(context: Context, node: Call, to: object, of: object, size: Expr, vali
         raise cannot_run("a copy whose size is not a constant number of elements", node)
     target, source = _Elements(context, to, node), _Elements(context, of, node, ty)
     valid = context.keep(binary("floordiv", cast(valid, INT64), constant(item_size(ty))))
-    with _each(context, constant(size.value // item_size(ty)), node) as k:
-        with _when(context, binary("lt", k, valid), node):
+    with context.counting(constant(size.value // item_size(ty)), node) as k:
+        with context.when(binary("lt", k, valid), node):
             target[k] = source[k]
-        with _when(context, binary("le", valid, k), node):
+        with context.when(binary("le", valid, k), node):
             target[k] = constant(0, carrier(ty))
     context.changed_memory()
 
@@ -139,7 +116,7 @@ def _raw_copy(context: Context, node: Call, *args: Any) -> None:
 def _ptx_copy(context: Context, node: Call, to: Any, of: Any, size: Expr, *rest: Any) -> None:
     valid = rest[0] if "src_size" in getattr(node.op, "name", "") else size
     numbers = [value for value in rest if not isinstance(value, str)]
-    with _when(context, numbers[-1] if "pred" in rest[-1] else builders.TRUE, node):
+    with context.when(numbers[-1] if "pred" in rest[-1] else builders.TRUE, node):
         _copy(context, node, to, of, size, valid)
 
 
@@ -176,12 +153,12 @@ class _Fragment:
 
 @contextmanager
 def _each_element(context: Context, node: Call, tile: _Fragment) -> Iterator[tuple[Expr, Expr]]:
-    lane = binary("floormod", running_launch(context, node).rank, constant(WARP))
+    lane = lane_in_warp(context, node)
     barrier(context, node, WARP)
     with (
-        _when(context, binary("eq", lane, ZERO), node),
-        _each(context, tile.rows, node) as row,
-        _each(context, tile.columns, node) as column,
+        context.when(binary("eq", lane, ZERO), node),
+        context.counting(tile.rows, node) as row,
+        context.counting(tile.columns, node) as column,
     ):
         yield row, column
     barrier(context, node, WARP)
@@ -216,7 +193,7 @@ def _multiply(context: Context, node: Call, *args: Any) -> None:
     with _each_element(context, node, d) as (row, column):
         total = Local("total", wide)
         context.emit(core.Assign(node, total, cast(c.elements[c.place(row, column)], wide)))
-        with _each(context, a.columns, node) as k:
+        with context.counting(a.columns, node) as k:
             x, y = a.elements[a.place(row, k)], b.elements[b.place(k, column)]
             product = binary("mul", cast(x, wide), cast(y, wide))
             context.emit(core.Assign(node, total, binary("add", total, product)))

@@ -22,7 +22,7 @@ from . import buffers, narrow
 from .arithmetic import by_lane, combine, convert
 from .calls import call_kernel
 from .collectives import COLLECTIVES
-from .context import Context, Rule, carrier, element_type
+from .context import Context, Rule, carrier, element_type, lanes_of, vector_of
 from .device_memory import DEVICE_MEMORY
 from .intrinsics import INTRINSICS, by_meaning
 from .printing import PRINTING, message_call
@@ -152,14 +152,14 @@ def _broadcast(context: Context, node: scalar.Broadcast) -> Task[Any]:
 
 def _shuffle(context: Context, node: scalar.Shuffle) -> Task[Any]:
     vectors = yield from context.operands(node.vectors)
-    lanes = [lane for vector in vectors for lane in (vector if type(vector) is tuple else [vector])]
+    lanes = [lane for vector in vectors for lane in lanes_of(vector)]
     picked = []
     for index in (yield from context.operands(node.indices)):
         if type(index) is not Const or not 0 <= index.value < len(lanes):
             message = f"a shuffle needs constant indices below {len(lanes)}"
             raise error("bad-index", message, at=node)
         picked.append(lanes[index.value])
-    return picked[0] if len(picked) == 1 else tuple(picked)
+    return vector_of(picked)
 
 
 def _load(context: Context, node: TensorLoad) -> Task[Any]:

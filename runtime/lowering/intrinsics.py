@@ -20,7 +20,19 @@ from ..core.nodes import Expr, Local, apply
 from ..errors import cannot_run
 from . import buffers, calls, narrow
 from .arithmetic import by_lane, convert, rounded
-from .context import BYTE, Context, Pointer, Rule, Tensor, carrier, element_type, strictly
+from .context import (
+    BYTE,
+    Context,
+    Pointer,
+    Rule,
+    Tensor,
+    carrier,
+    element_type,
+    lanes_of,
+    pointer_of,
+    strictly,
+    vector_of,
+)
 
 INTRINSICS: dict[str, Rule] = {}
 
@@ -106,21 +118,13 @@ _lanewise("tirx.q_multiply_shift_per_axis", _multiply_shift_per_axis)
 _strict("prim.likely", "tirx.ignore_loop_partition", "tirx.tvm_thread_invariant")(
     lambda context, node, value: value
 )
-_strict("tirx.vectorlow")(lambda context, node, lanes: _vector(lanes[: len(lanes) // 2]))
-_strict("tirx.vectorhigh")(lambda context, node, lanes: _vector(lanes[len(lanes) // 2 :]))
-_strict("tirx.vectorcombine")(lambda context, node, low, high: _lanes(low) + _lanes(high))
-
-
-def _lanes(value: object) -> tuple[Expr, ...]:
-    return value if type(value) is tuple else (value,)
-
-
-def _vector(lanes: Any) -> Any:
-    return lanes[0] if len(lanes) == 1 else tuple(lanes)
+_strict("tirx.vectorlow")(lambda context, node, lanes: vector_of(lanes[: len(lanes) // 2]))
+_strict("tirx.vectorhigh")(lambda context, node, lanes: vector_of(lanes[len(lanes) // 2 :]))
+_strict("tirx.vectorcombine")(lambda context, node, low, high: lanes_of(low) + lanes_of(high))
 
 
 def _zeros(context: Context, node: Call) -> Any:
-    return _vector([constant(0, carrier(element_type(node.ty, node)))] * abs(node.ty.lanes))
+    return vector_of([constant(0, carrier(element_type(node.ty, node)))] * abs(node.ty.lanes))
 
 
 INTRINSICS |= {
@@ -163,7 +167,7 @@ def _reinterpret(context: Context, node: Call, value: Any) -> Any:
         context.keep(narrow.encoded(context.keep(lane), old))
         if old in narrow.CARRIERS
         else builders.bitcast(cast(lane, old), old_word)
-        for lane in _lanes(value)
+        for lane in lanes_of(value)
     ]
     if new.bits < old.bits:
         shifts = [constant(shift, old_word) for shift in range(0, old.bits, new.bits)]
@@ -177,13 +181,13 @@ def _reinterpret(context: Context, node: Call, value: Any) -> Any:
                 whole = context.small(binary("or", whole, piece))
             words.append(whole)
     if new in narrow.CARRIERS:
-        return _vector([narrow.decoded(context.keep(x), new) for x in words])
-    return _vector([cast(builders.bitcast(x, new), carrier(new)) for x in words])
+        return vector_of([narrow.decoded(context.keep(x), new) for x in words])
+    return vector_of([cast(builders.bitcast(x, new), carrier(new)) for x in words])
 
 
 @_strict("tirx.dp4a")
 def _dot_product(context: Context, node: Call, first: Any, second: Any, total: Expr) -> Expr:
-    if not len(_lanes(first)) == len(_lanes(second)) == 4:
+    if not len(lanes_of(first)) == len(lanes_of(second)) == 4:
         raise cannot_run("`tirx.dp4a` on anything but vectors of four", node)
     total = cast(total, INT32)
     for a, b in zip(first, second, strict=True):
@@ -196,7 +200,7 @@ def _lane_mask(context: Context, node: Call, base: Expr, limit: Expr) -> Any:
     base, limit = context.keep(cast(base, INT64)), context.keep(cast(limit, INT64))
     positions = [binary("add", base, constant(lane)) for lane in range(abs(node.ty.lanes))]
     mask = [binary("lt", position, limit) for position in positions]
-    return _vector([convert(lane, element_type(node.ty, node)) for lane in mask])
+    return vector_of([convert(lane, element_type(node.ty, node)) for lane in mask])
 
 
 def _masked(
@@ -206,19 +210,16 @@ def _masked(
     *indices, mask = map(context.keep_value, rest)
     if tensor.ty.lanes != 1:
         raise cannot_run("a masked access to a buffer of vectors", node)
-    outer, loaded = context.block, []
-    for lane, wanted in enumerate(_lanes(mask)):
-        place = [_lanes(index)[lane % len(_lanes(index))] for index in indices]
-        loaded.append(Local("", carrier(tensor.ty)))
-        outer.append(core.Assign(node, loaded[-1], constant(0, loaded[-1].ty)))
-        context.block = []
-        if value is None:
-            context.emit(core.Assign(node, loaded[-1], buffers.load(context, tensor, place, node)))
-        else:
-            buffers.store(context, tensor, place, _lanes(value)[lane % len(_lanes(value))], node)
-        outer.append(core.If(node, cast(wanted, BOOL), context.block, []))
-    context.block = outer
-    return _vector(loaded) if value is None else context.changed_memory()
+    loaded = [Local("", carrier(tensor.ty)) for _ in lanes_of(mask)]
+    for lane, (wanted, local) in enumerate(zip(lanes_of(mask), loaded, strict=True)):
+        stored, *place = [x[lane % len(x)] for x in map(lanes_of, (value, *indices))]
+        context.emit(core.Assign(node, local, constant(0, local.ty)))
+        with context.when(wanted, node):
+            if value is None:
+                context.emit(core.Assign(node, local, buffers.load(context, tensor, place, node)))
+            else:
+                buffers.store(context, tensor, place, stored, node)
+    return vector_of(loaded) if value is None else context.changed_memory()
 
 
 _strict("tirx.masked_load")(_masked)
@@ -240,16 +241,9 @@ def _jump(context: Context, node: Call) -> None:
         context.emit(core.Continue(node))
 
 
-def _pointer(value: object, node: Call) -> Pointer:
-    pointer = value.data if isinstance(value, Tensor) else value
-    if not isinstance(pointer, Pointer):
-        raise error("bad-operand", "expected a pointer here", at=node)
-    return pointer
-
-
-_strict("tirx.buffer_data")(lambda context, node, tensor: _pointer(tensor, node))
+_strict("tirx.buffer_data")(lambda context, node, tensor: pointer_of(tensor, node))
 _strict("tirx.isnullptr")(
-    lambda context, node, pointer: constant(_pointer(pointer, node).storage is None, BOOL)
+    lambda context, node, pointer: constant(pointer_of(pointer, node).storage is None, BOOL)
 )
 
 
@@ -265,7 +259,7 @@ INTRINSICS["tirx.address_of"] = _address_of
 
 
 def _advanced(context: Context, node: Call, base: object, ty: PrimType, count: Expr) -> Pointer:
-    pointer, _ = buffers.retyped(context, _pointer(base, node), element_type(ty, node), node)
+    pointer, _ = buffers.retyped(context, pointer_of(base, node), element_type(ty, node), node)
     step = binary("mul", cast(context.scalar(count, node), INT64), constant(abs(ty.lanes)))
     return Pointer(pointer.storage, context.keep(binary("add", pointer.offset, step)), pointer.ty)
 

@@ -15,7 +15,7 @@ from ..core.builders import ZERO, binary, cast, constant
 from ..core.markers import MOST_THREADS, Axis, Launch
 from ..core.nodes import Block, Const, Expr, Local
 from ..errors import cannot_run
-from . import buffers
+from .allocations import allocate_windows
 from .context import Context
 
 _DYNAMIC_BYTES = "tirx.dyn_smem_bytes"
@@ -55,11 +55,9 @@ def launch_threads(context: Context, root: nodes.For) -> Task[None]:
     ]
     context.dynamic_bytes = max((getattr(size, "value", 0) for size in sizes), default=0)
     context.loops.append(False)
-    outer, context.block = context.block, launch.body
-    for placement in context.plan.placements.get(id(root), ()):
-        yield from buffers.allocate_window(context, placement)
+    launch.body += yield from allocate_windows(context, root)
     launch.body += yield from context.body(node)
-    context.block, context.launch = outer, None
+    context.launch = None
     context.leave(scope)
     if context.loops.pop() or id(root) in context.plan.in_order:
         launch.kind = "serial"
@@ -67,7 +65,7 @@ def launch_threads(context: Context, root: nodes.For) -> Task[None]:
     context.launches.append(launch)
 
 
-def _count(context: Context, axes: list[Axis], most: int, rule: str, at: Any) -> Expr:
+def _count(context: Context, axes: list[Axis], most: int, rule: str, at: nodes.For) -> Expr:
     count: Expr = builders.ONE
     for axis in axes:
         if type(count) is not Const or type(axis.extent) is not Const:
@@ -78,7 +76,7 @@ def _count(context: Context, axes: list[Axis], most: int, rule: str, at: Any) ->
     return count
 
 
-def _block_indices(axes: list[Axis], at: Any) -> tuple[Local, Block]:
+def _block_indices(axes: list[Axis], at: nodes.For) -> tuple[Local, Block]:
     """One counter over all blocks, for a single parallel loop, and code that splits it by axis."""
     if len(axes) == 1:
         return axes[0].index, []

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial, reduce
+from collections.abc import Mapping, Sequence
+from functools import partial
 from types import GeneratorType
 from typing import Any
 
@@ -15,9 +14,10 @@ from ...ir.tasks import Task
 from ...ir.types import BOOL, PrimType
 from ..core import builders
 from ..core import nodes as core
-from ..core.builders import binary, cast, choose, constant
+from ..core.builders import all_of, binary, choose, constant, is_finite
 from ..core.nodes import Expr
 from ..sanitizer.options import NON_FINITE, OVERFLOW
+from .arithmetic import by_lane
 from .context import Context, Rule
 
 _OPS = {
@@ -53,34 +53,20 @@ def _checked(rule: Rule, context: Context, node: Any) -> Task[Any]:
     if not operands:
         return result
     result = context.keep_value(result)
-    for made, *given in _lanes([result, *values]):
-        check(context, node, _OPS.get(type(node)), made, given)
+    if all(isinstance(value, Expr | tuple) for value in (result, *values)):
+        by_lane(partial(check, context, node, _OPS.get(type(node))), [result, *values], node)
     return result
 
 
-def check(context: Context, node: Any, op: str | None, made: Expr, given: Sequence[Expr]) -> None:
+def check(context: Context, node: Any, op: str | None, made: Expr, *given: Expr) -> None:
     """Guard the result that the operator `op` has `made`, if the sanitizer was asked to."""
     if made.ty.is_float and NON_FINITE in context.watch.sanitize:
-        finite = reduce(partial(binary, "and"), map(_is_finite, given))
-        holds = choose(finite, _is_finite(made), builders.TRUE)
+        holds = choose(all_of(*map(is_finite, given)), is_finite(made), builders.TRUE)
         fail = partial(_non_finite, node)
         context.guard(holds, "the result is finite", fail, (made, *given), node)
     elif made.ty.is_integer and OVERFLOW in context.watch.sanitize:
         fail = partial(_overflow, node)
         context.guard(_fits(op, made, given), "it fits", fail, (made, *given), node)
-
-
-def _lanes(values: list[Any]) -> Iterator[tuple[Expr, ...]]:
-    if all(isinstance(value, Expr | tuple) for value in values):
-        lanes = max(len(value) if type(value) is tuple else 1 for value in values)
-        columns = [value if type(value) is tuple else (value,) * lanes for value in values]
-        yield from zip(*columns, strict=True)
-
-
-def _is_finite(term: Expr) -> Expr:
-    if not term.ty.is_float:
-        return builders.TRUE
-    return binary("lt", core.apply("fabs", term.ty, term), constant(math.inf, term.ty))
 
 
 def _fits(op: str | None, made: Expr, given: Sequence[Expr]) -> Expr:
@@ -89,7 +75,7 @@ def _fits(op: str | None, made: Expr, given: Sequence[Expr]) -> Expr:
         return core.apply(f"{op}_fits", BOOL, *given)
     if op in ("div", "floordiv") and made.ty.kind == "int":
         signs = [binary("lt", term, constant(0, made.ty)) for term in (made, *given)]
-        return builders.negation(cast(reduce(partial(binary, "and"), signs), BOOL))
+        return builders.negation(all_of(*signs))
     return builders.TRUE
 
 

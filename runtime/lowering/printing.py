@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from string import Formatter
 from typing import Any
 
@@ -26,7 +27,7 @@ from ..core.nodes import Expr
 from ..errors import cannot_run, exception_named, located
 from . import buffers
 from .calls import pass_array
-from .context import Context, Pointer, Rule, Tensor, strictly
+from .context import Context, Pointer, Rule, Tensor, lanes_of, pointer_of, strictly
 
 _Render = Callable[..., str]
 """Gives the text, from the values that the core passes."""
@@ -136,7 +137,7 @@ def _taker(
     if not isinstance(value, Expr | tuple):
         raise cannot_run("showing a pointer", arg)
     dtype = numpy_dtype(arg.ty.element)
-    passed += value if isinstance(value, tuple) else [value]
+    passed += lanes_of(value)
     if isinstance(value, tuple):
         return lambda stream: np.array([next(stream) for _ in value], dtype)
     return lambda stream: dtype.type(next(stream))
@@ -144,12 +145,9 @@ def _taker(
 
 def _read_all(context: Context, tensor: Tensor, at: Call) -> None:
     """Loads whose values are dropped, so that barriers and the sanitizer know what is read."""
-    outer, indices = context.block, [core.Local("", INT64) for _ in tensor.shape]
-    for index, extent in zip(indices, tensor.shape, strict=True):
-        context.emit(loop := core.Loop(at, index, builders.ZERO, extent, []))
-        context.block = loop.body
-    buffers.load(context, tensor, indices, at)
-    context.block = outer
+    with ExitStack() as loops:
+        indices = [loops.enter_context(context.counting(n, at)) for n in tensor.shape]
+        buffers.load(context, tensor, indices, at)
 
 
 def _write(context: Context, at: Call, render: _Render, passed: Any) -> Expr:
@@ -189,8 +187,7 @@ def _printf(context: Context, node: Call, template: object, *values: object) -> 
 def _print_buffer(context: Context, node: Call, data: object, dtype: object, *rest: Any) -> None:
     if isinstance(data, Pointer | Tensor):
         ty = prim_type(dtype)
-        start = data.data if isinstance(data, Tensor) else data
-        pointer, seen = buffers.retyped(context, start, ty.element, node)
+        pointer, seen = buffers.retyped(context, pointer_of(data, node), ty.element, node)
         shape = tuple(context.keep(cast(extent, INT64)) for extent in rest[3:])
         strides = buffers.compact_strides(context, shape, False)
         data = Tensor(seen.memory.name, ty, shape, strides, pointer.offset, seen.memory, pointer)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ...ir.display.diagnostics import Diagnostic, DiagnosticError
@@ -15,6 +15,7 @@ from ...ir.traversal import reachable, walk
 from ...ir.types import VOID, PrimType
 from ..core import nodes as core
 from ..core.markers import strip
+from ..core.names import Name
 from ..core.nodes import Entry, Function, Program
 from ..errors import cannot_run
 from ..placement import Plan, dependent_loops, plan_allocations
@@ -80,9 +81,7 @@ class _Survey:
 
 
 class Lowering:
-    """Lowers the kernels of one module. A subclass may add `rules` for other nodes."""
-
-    rules: Mapping[type, Rule] = RULES
+    """Lowers the kernels of one module."""
 
     def __init__(
         self,
@@ -162,7 +161,7 @@ class Lowering:
 
     def _context(self, name: str) -> Context:
         kernel = self.kernels[name]
-        context = Context(checked_rules(self.rules, self.sanitize), self, self.checks, kernel)
+        context = Context(checked_rules(RULES, self.sanitize), self, self.checks, kernel)
         context.watch.sanitize, context.reductions = self.sanitize, self._surveys[name].reductions
         context.implies_barriers = bool(kernel.attrs.get("s_tir"))
         context.escaping, context.results = self._surveys[name].escaping, self._results(name)
@@ -170,7 +169,12 @@ class Lowering:
         return context
 
     def _function(
-        self, context: Context, name: str, kernel: Any, params: Any, inputs: int | None = None
+        self,
+        context: Context,
+        name: str,
+        kernel: nodes.PrimFunc,
+        params: Sequence[Name],
+        inputs: int | None = None,
     ) -> Task[Function]:
         for position, param in enumerate(kernel.params if self.sanitize else ()):
             watching.received(context, param, inputs is not None and position >= inputs)
@@ -184,9 +188,9 @@ class Lowering:
 
     def _entry(self, name: str, filling: Filling | None = None) -> Task[None]:
         kernel, context = self.kernels[name], self._context(name)
-        flat, params, storages = yield from signature.enter_from_python(context, kernel)
+        params, storages = yield from signature.enter_from_python(context, kernel)
         key, inputs = (filling.entry, filling.inputs) if filling else (name, None)
-        function = yield from self._function(context, key, kernel, flat, inputs)
+        function = yield from self._function(context, key, kernel, core.received(params), inputs)
         function.noalias = bool(kernel.attrs.get("tirx.noalias"))
         self.program.entries[key] = Entry(name, tuple(params), function)
         self._arguments |= storages

@@ -18,8 +18,6 @@ from . import buffers, narrow
 from .arithmetic import convert
 from .context import BYTE, Context, Pointer, Storage, Tensor, carrier, element_type
 
-Core = list[Local | Memory]
-
 
 def _scalar(context: Context, param: Var) -> Local:
     ty = element_type(param.ty, param)
@@ -43,8 +41,8 @@ def _pointee(param: Var) -> PrimType | None:
 
 def enter_from_python(
     context: Context, kernel: PrimFunc
-) -> Task[tuple[Core, list[ScalarParam | ArrayParam], dict[ArrayParam, Storage]]]:
-    """Bind the parameters. Gives those of the core function and of its entry, and their storage."""
+) -> Task[tuple[list[ScalarParam | ArrayParam], dict[ArrayParam, Storage]]]:
+    """Bind the parameters. Gives those of the entry, and the storage of each array."""
     scalars = {
         id(param): _scalar(context, param)
         for param in kernel.params
@@ -70,19 +68,7 @@ def enter_from_python(
         yield from _bind_free(context, array.at, array.shape or ())
     for array in arrays:
         storages[array] = yield from _bind_array(context, array.at, array)
-    flat: dict[Local | Memory, None] = {}
-    for entry in params:
-        flat |= dict.fromkeys(_mentioned(entry))
-    return list(flat), params, storages
-
-
-def _mentioned(param: ScalarParam | ArrayParam) -> Core:
-    if isinstance(param, ScalarParam):
-        return [param.local]
-    layout = param.strided
-    others = [*(param.shape or ()), param.size]
-    others += [*layout.strides, layout.origin, layout.size] if layout else []
-    return [param.memory, *(other for other in others if isinstance(other, Local))]
+    return params, storages
 
 
 def _array(context: Context, buffer: Buffer, dims: dict[int, Local]) -> ArrayParam:
@@ -171,7 +157,7 @@ def _bind_array(context: Context, buffer: Any, param: ArrayParam) -> Task[Storag
         storage, origin = Storage(memory, layout.size, True), layout.origin
         strides = yield from _match_strides(context, buffer, shape, layout.strides)
     storage.unpacked = ty.dtype.element if ty.dtype.bits < 8 else None
-    data = yield from _data_pointer(context, buffer, storage, origin, ty.dtype.element)
+    data = yield from _data_pointer(context, buffer, storage, origin)
     tensor = Tensor(buffer.name, ty.dtype, shape, strides, origin, memory, data)
     tensor.compact = layout is None
     context.bind(buffer, tensor)
@@ -179,22 +165,19 @@ def _bind_array(context: Context, buffer: Any, param: ArrayParam) -> Task[Storag
 
 
 def _data_pointer(
-    context: Context, buffer: Buffer, storage: Storage, origin: Expr, ty: PrimType
+    context: Context, buffer: Buffer, storage: Storage, origin: Expr
 ) -> Task[Pointer]:
     """An array starts at its first element, so `data` lies `elem_offset` before that."""
-    if buffers.is_free(context, buffer.elem_offset):
-        context.bind(buffer.elem_offset, constant(0, buffer.elem_offset.ty))
-    offset = yield from context.extent(buffer.elem_offset)
-    offset = binary("mul", offset, constant(abs(buffer.ty.dtype.lanes)))
-    return Pointer(storage, context.keep(binary("sub", origin, offset)), ty)
+    start = binary("sub", origin, (yield from buffers.first_offset(context, buffer)))
+    return Pointer(storage, context.keep(start), element_type(buffer.ty.dtype, buffer))
 
 
 def enter_from_kernel(
     context: Context, kernel: PrimFunc, forms: tuple[str, ...]
-) -> Task[tuple[Core, list[Storage]]]:
+) -> Task[tuple[list[Local | Memory], list[Storage]]]:
     """Bind the parameters, which arrive as `calls.call_kernel` passes them."""
     context.depth = depth = Local("depth", INT64)
-    flat: Core = [depth]
+    flat: list[Local | Memory] = [depth]
     storages, views = [], []
     for param, form in zip(kernel.params, forms, strict=True):
         if form == "scalar":
@@ -212,13 +195,12 @@ def enter_from_kernel(
     for buffer, _, _, shape, _ in views:
         yield from _bind_free(context, buffer, shape)
     for buffer, form, storage, shape, strides in views:
-        element = element_type(buffer.ty.dtype, buffer)
         given: tuple[Expr, ...] = strides or buffers.compact_strides(context, shape, False)
         if form != "pointer":
             matched = yield from _match_shape(context, buffer, shape)
             if buffer.strides:
                 yield from _match_strides(context, buffer, matched, given)
-        data = yield from _data_pointer(context, buffer, storage, ZERO, element)
+        data = yield from _data_pointer(context, buffer, storage, ZERO)
         tensor = yield from buffers.declare(context, buffer, data, buffer)
         if form == "strided":
             tensor.strides, tensor.compact = tuple(cast(stride, INT64) for stride in given), False

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...ir.display.diagnostics import error
 from ...ir.equality import structural_equal
 from ...ir.expr import Call
@@ -18,6 +16,7 @@ from ..core.builders import ONE, ZERO, binary, cast, constant
 from ..core.nodes import Block, Const, Expr, Local
 from ..errors import cannot_run, exception_named, failure
 from . import buffers, watching
+from .allocations import allocate, allocate_windows
 from .arithmetic import convert
 from .context import Context, Pointer, Rule, Tensor, carrier
 from .launches import launch_threads
@@ -90,10 +89,7 @@ def _for(context: Context, node: nodes.For) -> Task[None]:
         context.bind(variable, cast(position, variable.ty, variable.ty.dtype != "uint64"))
         start, stop = ZERO, binary("add", binary("floordiv", distance, step), ONE)
     context.loops.append(False)
-    outer, context.block = context.block, prologue
-    for placement in context.plan.placements.get(id(node), ()):
-        yield from buffers.allocate_window(context, placement)
-    context.block = outer
+    prologue += yield from allocate_windows(context, node)
     body = prologue + (yield from context.body(node.body))
     context.leave(scope)
     needs_order = context.loops.pop() or id(node) in context.plan.in_order
@@ -105,12 +101,10 @@ def _for(context: Context, node: nodes.For) -> Task[None]:
 
 def _while(context: Context, node: nodes.While) -> Task[None]:
     context.loops.append(False)
-    outer = context.block
-    context.block = head = []
-    test = yield from context.condition(node.condition)
+    with context.inside(head := Block()):
+        test = yield from context.condition(node.condition)
     if not builders.is_constant(test, True):
         head.append(core.If(node, test, [], [core.Break(node)]))
-    context.block = outer
     body = yield from context.body(node.body)
     context.loops.pop()
     context.emit(core.While(node, head + body))
@@ -137,17 +131,14 @@ def _attribute(context: Context, node: nodes.AttrStmt) -> Task[None]:
     context.reducer = outer
 
 
-def emit_return(context: Context, value: object, at: Any) -> None:
+def _return(context: Context, node: nodes.Return) -> Task[None]:
+    value = yield from context.value(node.value)
     if context.launch is not None:  # It ends one thread.
-        context.emit(core.Return(at))
+        context.emit(core.Return(node))
         return
     context.serialise()
-    results = [convert(context.scalar(value, at), ty) for ty in context.results]
-    context.emit(core.Return(at, tuple(results)))
-
-
-def _return(context: Context, node: nodes.Return) -> Task[None]:
-    emit_return(context, (yield from context.value(node.value)), node)
+    results = [convert(context.scalar(value, node), ty) for ty in context.results]
+    context.emit(core.Return(node, tuple(results)))
 
 
 def finish(context: Context, function: nodes.PrimFunc) -> None:
@@ -181,7 +172,7 @@ def _block(context: Context, node: nodes.SBlock) -> Task[None]:
     watch.blocks.append(node)
     watch.atomic = atomic | watching.combining(context, node)
     for buffer in node.alloc_buffers:
-        yield from buffers.allocate(context, buffer)
+        yield from allocate(context, buffer)
     for region in node.match_buffers:
         yield from buffers.match_region(context, region)
     if node.init is not None:
@@ -202,7 +193,7 @@ STATEMENTS: dict[type, Rule] = {
     nodes.BufferStore: _store,
     nodes.Evaluate: _evaluate,
     nodes.Bind: _bind,
-    nodes.AllocBuffer: lambda context, node: buffers.allocate(context, node.buffer),
+    nodes.AllocBuffer: lambda context, node: allocate(context, node.buffer),
     nodes.DeclBuffer: _declare,
     nodes.For: _for,
     nodes.While: _while,

@@ -6,7 +6,7 @@ scratch that is read before any write to it has been seen.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
@@ -130,24 +130,14 @@ def accessed(
     return context.keep(current) if is_timed and tensor.local is None else current
 
 
-def _views(tensor: Tensor, given: Sequence[Expr]) -> Iterator[tuple[Tensor, list[Expr]]]:
-    """The same element in each buffer that `tensor` is a part of."""
-    indices = [cast(index, INT64) for index in given]
-    while True:
-        yield tensor, indices
-        if tensor.parent is None:
-            return
-        padded = [ZERO] * (len(tensor.starts) - len(indices)) + indices
-        indices = [binary("add", a, b) for a, b in zip(tensor.starts, padded, strict=True)]
-        tensor = tensor.parent
-
-
 def _check_regions(
     context: Context, tensor: Tensor, indices: Sequence[Expr], writes: bool, at: Place
 ) -> None:
     """A block that declares no region is opaque, and hides its accesses from outer blocks."""
     watch, memory = context.watch, tensor.whole
-    views = {id(view): own for view, own in _views(tensor, indices)}
+    view, views = tensor, {id(tensor): [cast(index, INT64) for index in indices]}
+    while view.parent is not None:  # The same element in each buffer that `tensor` is a part of.
+        views[id(view.parent)], view = view.in_parent(views[id(view)]), view.parent
     for block in reversed(watch.blocks[watch.homes.get(memory, 0) :]):
         if not (block.reads or block.writes):
             return

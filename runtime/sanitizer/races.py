@@ -9,12 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import reduce
 
-from ...ir.types import BOOL, INT64
+from ...ir.types import INT64
 from ..core import builders
 from ..core import nodes as core
-from ..core.builders import FALSE, ONE, ZERO, binary, choose, constant, negation
+from ..core.builders import FALSE, ONE, ZERO, all_of, any_of, binary, choose, constant, negation
 from ..core.markers import MOST_THREADS, Access, Launch
 from ..core.nodes import Block, Expr, Local, Memory
 from .stamps import RANK_BITS, THREAD
@@ -72,14 +71,6 @@ class History:
         return self.pairs + 2 * self.levels if self.is_read else self.reader
 
 
-def _all(*tests: Expr) -> Expr:
-    return reduce(lambda a, b: binary("and", a, b), tests)
-
-
-def _any(tests: list[Expr]) -> Expr:
-    return reduce(lambda a, b: binary("or", a, b), tests) if tests else FALSE
-
-
 class RaceCheck:
     """`guard(condition, stamp, turns)` makes a guard that reports a race with that other access."""
 
@@ -107,12 +98,12 @@ class RaceCheck:
         now = self._keep(binary("or", self.levels[-1][2] if self.levels else clock, identity))
         writer = self._keep(self._slot(0))
         in_turn = self._in_other_turn(writer)
-        in_thread = _any([self._in_other_thread(writer, *level) for level in self.levels])
+        in_thread = any_of(*(self._in_other_thread(writer, *level) for level in self.levels))
         was_plain = binary("eq", binary("and", writer, ONE), ZERO)
         racing = binary("or", in_turn, in_thread)
         if access.atomic:
             racing = self._keep(racing)
-            self._check(_all(racing, was_plain), writer, 1)
+            self._check(all_of(racing, was_plain), writer, 1)
             if access.value is not None:
                 self._check_readers()
                 self.block.append(core.If(at, racing, [], self._record(0, now)))
@@ -120,15 +111,15 @@ class RaceCheck:
             if writes_race:
                 # Threads may all store one value: schedules do so wherever an axis is unused.
                 repeats = (
-                    _all(was_plain, self._is_unchanged(access.value)) if self.levels else FALSE
+                    all_of(was_plain, self._is_unchanged(access.value)) if self.levels else FALSE
                 )
-                self._check(binary("or", in_turn, _all(in_thread, negation(repeats))), writer, 1)
+                self._check(binary("or", in_turn, all_of(in_thread, negation(repeats))), writer, 1)
                 self._check_readers()
             self.block += self._record(0, now)
         else:
             self._check(racing, writer, 1)
             # A thread that reads what it has just stored does not depend on the others.
-            is_own = _all(binary("lt", binary("xor", writer, now), constant(THREAD)), was_plain)
+            is_own = all_of(binary("lt", binary("xor", writer, now), constant(THREAD)), was_plain)
             self.block.append(core.If(at, is_own, [], self._record_read(now, identity)))
         return self.block
 
@@ -146,8 +137,8 @@ class RaceCheck:
         return core.Store(self.access.at, self.history.memory, self._place(slot), value)
 
     def _in_other_turn(self, stamp: Expr) -> Expr:
-        return _any(
-            [_all(binary("le", t.began, stamp), binary("lt", stamp, t.turn)) for t in self.turns]
+        return any_of(
+            *(all_of(binary("le", t.began, stamp), binary("lt", stamp, t.turn)) for t in self.turns)
         )
 
     def _in_other_thread(self, stamp: Expr, width: int, narrower: int, met: Expr) -> Expr:
@@ -155,15 +146,15 @@ class RaceCheck:
         tests = [binary("le", met, stamp), binary("le", constant(narrower * THREAD), distance)]
         if width < MOST_THREADS:
             tests.append(binary("lt", distance, constant(width * THREAD)))
-        return _all(*tests)
+        return all_of(*tests)
 
     def _is_unchanged(self, value: Expr) -> Expr:
         current = self.access.current
         same = binary("eq", current, value)
         if not value.ty.is_float:
             return same
-        both_nan = _all(binary("ne", current, current), binary("ne", value, value))
-        return core.apply("or", BOOL, same, both_nan)
+        both_nan = all_of(binary("ne", current, current), binary("ne", value, value))
+        return any_of(same, both_nan)
 
     def _check(self, racing: Expr, stamp: Expr, turns_at: int | None) -> None:
         slots = () if turns_at is None else range(turns_at, turns_at + self.history.loops)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from ...ir.display.diagnostics import DiagnosticError, error
 from ...ir.site import Place
 from ..core import nodes as core
@@ -110,10 +112,7 @@ class Reports:
 
 
 def incomplete(name: str, at: Place, position: int, *shape: int) -> DiagnosticError:
-    indices: list[int] = []
-    for extent in reversed(shape):
-        position, index = divmod(position, extent)
-        indices.insert(0, index)
+    indices = [*map(int, np.unravel_index(position, shape))]
     message = f"the kernel ends without writing {element(name, indices)}, which is in its output"
     return error("uninitialized-read", message, at=at).help(
         "`R.call_tir` hands a kernel fresh memory, so it must write every element"

@@ -7,7 +7,7 @@ written inside a parallel loop or a launch that shares it.
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import partial
 
 from ...ir.tasks import Task, run
 from ...ir.types import BOOL, INT64
@@ -143,7 +143,7 @@ class _Instrumenter:
                     read[id(shadow)] = binary("eq", shadow.filled, shadow.cells)
                 elif shadow.written or self._history(statement):
                     return None
-        return reduce(partial(binary, "and"), read.values()) if read else None
+        return builders.all_of(*read.values()) if read else None
 
     def _history(self, access: Access) -> History | None:
         shadow = self.shadows[access.memory]

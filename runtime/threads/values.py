@@ -10,14 +10,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...ir.tasks import Task, run
 from ...ir.traversal import reachable
 from ...ir.types import INT64, PrimType
 from ..core import builders
 from ..core import nodes as core
 from ..core.builders import ZERO, binary, constant
 from ..core.markers import Launch, Sharing, position
-from ..core.names import Name, names_in, names_read, names_set
+from ..core.names import Name, names_in, names_read, names_set, read_first
 from ..core.nodes import Block, Const, Expr, Local, Memory
 from ..errors import cannot_run, failure
 
@@ -61,14 +60,7 @@ class ThreadValues:
                 self._varying.add(target)
 
     def _is_repeatable(self, term: Expr) -> bool:
-        for part in builders.parts(term):
-            if type(part) is core.Load or (type(part) is Local and part in self._changing):
-                return False
-            # The guard on a divisor is not repeated with it.
-            divides = type(part) is core.Apply and part.op in builders.DIVISIONS
-            if divides and not getattr(part.args[1], "value", 0):  # type: ignore[union-attr]
-                return False
-        return True
+        return builders.is_movable(term) and self._changing.isdisjoint(names_in([term]))
 
     def is_uniform(self, *terms: Expr) -> bool:
         """Whether all threads have the same values, which `computing` can give outside a phase."""
@@ -125,7 +117,7 @@ class ThreadValues:
 
     def complete(self, phases: Sequence[Phase]) -> None:
         """Give each phase its loops, and the values that it takes from the others."""
-        inputs = [run(_inputs(phase.body, set())) for phase in phases]
+        inputs = [read_first(phase.body) for phase in phases]
         passed = {name for names in inputs for name in self._needed(names)}
         for phase, names in zip(phases, inputs, strict=True):
             for statement in phase.body[:]:
@@ -158,20 +150,3 @@ class ThreadValues:
         for axis in reversed(inner):
             body = [core.Loop(at, axis.index, ZERO, axis.extent, body)]
         phase.loop.body = body
-
-
-def _inputs(block: Block, known: set[Name]) -> Task[dict[Name, None]]:
-    """What `block` may read before setting it. `known` gains what it is sure to set."""
-    found: dict[Name, None] = {}
-    for statement in block:
-        found |= {name: None for name in names_read(statement) if name not in known}
-        own = names_set(statement)
-        branches = []
-        for inner in core.blocks_of(statement):
-            branches.append(set(own))
-            found |= {
-                name: None for name in (yield _inputs(inner, branches[-1])) if name not in known
-            }
-        if len(branches) != 1:
-            known.update(set.intersection(*branches) if branches else own)
-    return found

@@ -12,7 +12,8 @@ from ....ir.types import BOOL, INT64
 from .. import builders
 from .. import nodes as core
 from ..builders import binary, cast, constant
-from ..nodes import Apply, Block, Expr, Guard, Local
+from ..names import names_in
+from ..nodes import Block, Expr, Guard, Local
 from .facts import Clauses, Facts, level_of
 
 _SAFE = 1 << 62
@@ -62,12 +63,7 @@ class Frame:
             known = tests.get(key) or self.tests.get(key)
             if known is not None and known[0] >= strictness:
                 continue
-            test: Expr = builders.FALSE
-            for member in clause:
-                if (alternative := self._test(member)) is not None:
-                    test = (
-                        alternative if test is builders.FALSE else binary("or", test, alternative)
-                    )
+            test = builders.any_of(*filter(None, map(self._test, clause)))
             if test is builders.FALSE:
                 return False
             tests[key] = strictness, test
@@ -76,14 +72,10 @@ class Frame:
 
     def ask_as_written(self, condition: Expr) -> bool:
         """Have `condition` itself tested before the loop, if it is invariant and cannot fail."""
-        for part in builders.parts(condition):
-            if type(part) is Local and (part in self.assigned or part not in self.values):
-                return False
-            partial = type(part) is Apply and part.op in (*builders.DIVISIONS, "shl", "shr")
-            if type(part) is core.Load or (partial and not _has_fixed_operand(part)):
-                return False
-        self.tests[id(condition)] = 0, _inexact(condition)
-        return True
+        is_set = all(x in self.values and x not in self.assigned for x in names_in([condition]))
+        if is_testable := is_set and builders.is_movable(condition):
+            self.tests[id(condition)] = 0, builders.inexact(condition)
+        return is_testable
 
     def _test(self, p: Poly) -> Expr | None:
         least = -p.get((), 0)
@@ -96,10 +88,7 @@ class Frame:
             if least > size:
                 return None
             tests = [*limits.values(), *[binary("le", constant(least), value)] * (least > -size)]
-            test = tests.pop() if tests else builders.TRUE
-            for other in tests:
-                test = binary("and", other, test)
-            return test
+            return builders.all_of(*tests)
         return None
 
     def _term(self, p: Poly, cap: int, limits: dict[int, Expr]) -> tuple[Expr, int]:
@@ -142,13 +131,3 @@ class Frame:
         block: Block = [core.Assign(at, holds, first)]
         block += [core.Assign(at, holds, binary("and", holds, test)) for test in others]
         return [*block, core.Versioned(at, holds, [fast], checked, tuple(self.hoisted))]
-
-
-def _has_fixed_operand(term: Any) -> bool:
-    last = term.args[1]
-    return bool(last.ty.is_float or (type(last) is core.Const and last.value > 0))
-
-
-def _inexact(term: Expr) -> Expr:
-    """`term` without the proofs that hold only where it stood."""
-    return core.apply(term.op, term.ty, *map(_inexact, term.args)) if type(term) is Apply else term

@@ -29,7 +29,8 @@ def optimize(program: Program) -> None:
     params = {id(entry.function): entry.params for entry in program.entries.values()}
     for function in program.functions.values():
         optimizer = _Optimizer(function)
-        optimizer.enter(function, params.get(id(function), ()))
+        given = params.get(id(function), ())
+        optimizer.enter(function, [param for param in given if type(param) is core.ArrayParam])
         skip_zeroing(function, optimizer.extents)
         function.body = run(optimizer.block(function.body))
 
@@ -66,23 +67,16 @@ class _Optimizer(Values):
         self.hoisting = True
         self.extents: set[Local] = set()
 
-    def enter(self, function: Function, params: Iterable[Any]) -> None:
+    def enter(self, function: Function, arrays: Iterable[core.ArrayParam]) -> None:
         """Learn what the checks of the arguments have established."""
-        for param in params:
-            if not isinstance(param, core.ArrayParam):
-                continue
+        for param in arrays:
             layout = param.strided
-            sizes = [
-                *(param.shape or ()),
-                param.size,
-                *([layout.size, layout.origin] if layout else []),
-            ]
-            for size in sizes:
-                if isinstance(size, Local) and size not in self.locals:
-                    self.assign(size, self.opaque(size.ty, (0, LARGEST_EXTENT)))
-                    self.extents.add(size)
-            for stride in layout.strides if layout else ():
-                self.assign(stride, self.opaque(stride.ty, (-LARGEST_EXTENT, LARGEST_EXTENT)))
+            for local in param.names:
+                if type(local) is Local and layout and local in layout.strides:
+                    self.assign(local, self.opaque(local.ty, (-LARGEST_EXTENT, LARGEST_EXTENT)))
+                elif type(local) is Local and local not in self.locals:
+                    self.assign(local, self.opaque(local.ty, (0, LARGEST_EXTENT)))
+                    self.extents.add(local)
             if param.shape and not layout:
                 count = poly.number(-1)
                 for extent in param.shape:
@@ -95,7 +89,7 @@ class _Optimizer(Values):
     def block(self, block: Block) -> Task[Block]:
         result: Block = []
         for statement in block:
-            new = _RULES[type(statement)](self, statement)
+            new = _RULES.get(type(statement), _Optimizer.other)(self, statement)
             result += new if type(new) is list else (yield new)
         return result
 
@@ -110,6 +104,7 @@ class _Optimizer(Values):
         return [core.Store(statement.at, statement.memory, index, value)]
 
     def other(self, statement: core.Stmt) -> Block:
+        assert not core.blocks_of(statement)
         self.forget(core.targets(statement))
         return [statement]
 
@@ -240,10 +235,6 @@ def _assigned_in_loops(body: Block) -> dict[int, dict[Local, None]]:
 
 
 _RULES: dict[type, Callable[[_Optimizer, Any], Any]] = {
-    **dict.fromkeys(
-        (*_JUMPS, core.Allocate, core.View, core.Call, core.CallPython), _Optimizer.other
-    ),
-    **dict.fromkeys((core.Pool, core.CallC, core.LastPoll), _Optimizer.other),
     core.Assign: _Optimizer.assign_,
     core.Store: _Optimizer.store,
     core.Guard: _Optimizer.guard,

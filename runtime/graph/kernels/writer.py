@@ -202,6 +202,5 @@ def entry_of(recipe: Recipe, at: Place) -> core.Entry:
             )
     recipe.write(writer, *buffers, *recipe.details)
     writer.block.append(core.Return(at, (builders.TRUE,)))
-    inputs: tuple[Any, ...] = (*(buffer.memory for buffer in buffers), *names.values())
-    function = core.Function("operator", at, inputs, (BOOL,), writer.block)
+    function = core.Function("operator", at, core.received(params), (BOOL,), writer.block)
     return core.Entry(function.name, tuple(params), function)
