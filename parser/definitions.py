@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from ..ir.display.diagnostics import error
@@ -26,6 +27,8 @@ from .template import Template
 from .text import parse_tree
 from .unpinning import LARGE_TEXT, unpin
 
+_name_of = attrgetter("arg")
+
 
 def _with_type_parameters(scope: Scope, syntax: ast.AST) -> Scope:
     listed = syntax.__dict__.get("type_params")  # Python 3.11 has none.
@@ -34,8 +37,8 @@ def _with_type_parameters(scope: Scope, syntax: ast.AST) -> Scope:
 
 def _closure(evaluator: Evaluator, syntax: Any) -> Closure:
     arguments = syntax.args
-    names = [each.arg for each in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)]
-    if len(set(names)) < len(names):  # `ast` leaves this to the compiler.
+    listed = arguments.posonlyargs + arguments.args + arguments.kwonlyargs
+    if len(set(map(_name_of, listed))) < len(listed):  # `ast` leaves this to the compiler.
         evaluator.syntax = syntax
         raise error("syntax-error", "two parameters have the same name")
     scope = evaluator.scope
@@ -76,16 +79,6 @@ def _lambda(evaluator: Evaluator, syntax: ast.Lambda) -> Any:
     return closure
 
 
-def _keeper_of_text(evaluator: Evaluator, decorators: list[ast.expr]) -> Any:
-    """The outermost decorator, if it takes the definition as text, unevaluated."""
-    for syntax in decorators[:1]:
-        if isinstance(syntax, (ast.Name, ast.Attribute)):
-            decorator = evaluator.evaluate(syntax)
-            if getattr(decorator, "keeps_text", None) is True:
-                return decorator
-    return None
-
-
 def _decorated(evaluator: Evaluator, syntax: Any, decorators: list[Any], value: object) -> Any:
     for written in syntax.decorator_list[::-1]:
         evaluator.syntax = written
@@ -100,11 +93,13 @@ def _function(evaluator: Evaluator, syntax: ast.FunctionDef) -> None:
     ):
         unsupported(evaluator, syntax)
     closure = _closure(evaluator, syntax)
-    if keeper := _keeper_of_text(evaluator, syntax.decorator_list):
-        evaluator.syntax = syntax
-        value = keeper(closure)
+    decorators = evaluate_all(evaluator, syntax.decorator_list[:1])
+    if decorators and getattr(decorators[0], "keeps_text", None) is True:
+        evaluator.syntax = syntax  # The rest of the definition is not evaluated.
+        value = decorators[0](closure)
     else:
-        decorators = evaluate_all(evaluator, syntax.decorator_list)
+        if len(syntax.decorator_list) > 1:
+            decorators += evaluate_all(evaluator, syntax.decorator_list[1:])
         _evaluate_defaults(evaluator, closure)
         value = _decorated(evaluator, syntax, decorators, closure)
     if isinstance(value, Node):
@@ -184,14 +179,14 @@ def is_program(value: object) -> bool:
 
 def _outcome(tree: ast.Module, scope: Scope, start: Mark) -> Any:
     """The text's one program. Others may come before it only if the text goes on to use them."""
-    programs = [(name, _place_of(each)) for name, each in scope.names.items() if is_program(each)]
+    programs = [(name, each) for name, each in scope.names.items() if is_program(each)]
     if not programs:
         raise error("no-definition", "this text defines no function or module", at=start).help(
             "decorate one with `@T.prim_func`, `@R.function` or `@I.ir_module`"
         )
     if len(tree.body) > 1:
         _refuse_dropped(tree, programs, start._origin)
-    return scope.names[programs[-1][0]]
+    return programs[-1][1]
 
 
 def _place_of(program: object) -> Any:
@@ -203,6 +198,7 @@ def _refuse_dropped(tree: ast.Module, programs: list[tuple[str, Any]], origin: O
     written = [node for node in tree.body if getattr(node, "name", None) in names]
     if len(written) == len(names) == 1:
         return
+    programs = [(name, _place_of(each)) for name, each in programs]
     places = [(node.name, Mark(node, origin)) for node in written]  # type: ignore[attr-defined]
     earlier = [entry for entry in places if entry[0] == names[-1]][:-1] + programs[:-1]
     reads = (node for node in ast.walk(tree) if isinstance(node, ast.Name))

@@ -125,13 +125,14 @@ def parse_module(body: ClassBody, check_well_formed: bool = True) -> IRModule:
     }
     if module.borrowed:
         evaluator.attempt(_check_borrowed, body, module, functions)
-    evaluators = [evaluator]
+    failures = evaluator.failures
     for parse in parses:
-        evaluators.append(parse.evaluator)
+        failures += parse.evaluator.failures
         parse.release()
     module.functions.clear()
     module.constants.clear()
-    raise_failures(evaluators)
+    if failures:
+        raise_failures([evaluator, *(parse.evaluator for parse in parses)])
     return IRModule.unchecked(
         Attrs(_with_own_symbols(functions) if module.borrowed else functions),
         Attrs(module.attrs),

@@ -117,7 +117,7 @@ class Restricted(Policy):
     def __init__(self, modules: Mapping[str, Any], given: Iterable[Any] = ()) -> None:
         self.modules = modules
         self.builtins = BUILTINS
-        self._given = {id(value): value for value in given}
+        self._given = {id(value): value for value in given} if given else {}
         """What the user passed in, and what text has read from that."""
         self.is_closed = not self._given
         self._held: _Held = {}

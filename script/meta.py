@@ -16,6 +16,8 @@ from ..parser import Deferred
 
 _Value = TypeVar("_Value")
 
+_PLAIN = frozenset({bool, int, float, str, type(None)})
+
 
 class MetaVar:
     """Marks a value that assignment binds as it is, making no variable in the program."""
@@ -40,14 +42,16 @@ def as_attrs(given: object) -> Attrs:
     """A dict of attributes or annotations, in the immutable form that nodes hold."""
     if not isinstance(given, (dict, Mapping)):
         raise error("bad-argument", f"expected a dict, found {describe(given)}").about(given)
-    for key in given:
+    held = {}
+    for key, value in given.items():
         if type(key) is not str:
             raise error("bad-argument", f"a key must be a string, not {describe(key)}").about(key)
-    return Attrs({key: as_attribute(value) for key, value in given.items()})
+        held[key] = value if type(value) in _PLAIN else as_attribute(value)
+    return Attrs(held)
 
 
 def as_attribute(value: object) -> Any:
-    if value is None or type(value) in (bool, int, float, str):
+    if type(value) in _PLAIN:
         return value
     value = adopt(value, fully=True)
     if isinstance(value, PrimType):  # It could be written only as its name.

@@ -58,7 +58,7 @@ def _boolean_arithmetic(symbol: str) -> DiagnosticError:
 
 def _ordered(left: object, right: object) -> tuple[Expr, Expr]:
     """`unify` for an operator that needs the operands' order, which a lost sign would change."""
-    if not (isinstance(left, Expr) and isinstance(right, Expr)) or left.ty is right.ty:
+    if not (isinstance(right, Expr) and isinstance(left, Expr)) or left.ty is right.ty:
         return unify(left, right)
     a, b = as_prim(left), as_prim(right)
     signed, other = (a, b) if a.ty.kind == "int" else (b, a)

@@ -138,11 +138,11 @@ def python_number(value: object) -> int | float | None:
     return None
 
 
-def as_integer(value: Any, role: str = "an index") -> Expr:
+def as_integer(value: object, role: str = "an index") -> Expr:
     """`value` as an integer expression. `role` says what it is for, in the error."""
     if type(value) is int and 0 <= value <= 0x7FFFFFFF:
         return IntImm.unchecked(value, INT32)
-    if type(value) in (IntImm, Var) and (value.ty is INT64 or value.ty is INT32):
+    if (type(value) is IntImm or type(value) is Var) and (value.ty is INT64 or value.ty is INT32):
         return value
     result = as_prim(value)
     if not result.ty.is_integer:

@@ -317,7 +317,7 @@ class Tirx(Variables):
         return call
 
     def operator(self, symbol: str, left: object, right: object = NOTHING) -> Any:
-        if isinstance(left, Expr) and right is not NOTHING and symbol not in ("==", "!="):
+        if isinstance(left, Expr) and right is not NOTHING and symbol not in {"==", "!="}:
             try:
                 return left.ty.operators[symbol](left, right)
             except DiagnosticError:

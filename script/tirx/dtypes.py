@@ -51,8 +51,10 @@ class Scalar:
     def __new__(cls, expr: object = None) -> Any:
         if type(expr) is int and 0 <= expr <= cls._largest_plain:
             return IntImm.unchecked(expr, cls.ty)
+        if type(expr) is float:
+            return const(expr, cls.ty)
         if expr is None:
-            return Var("", cls.ty)
+            return Var.unchecked("", cls.ty)
         if isinstance(expr, str):
             try:
                 return const(float(expr), cls.ty)

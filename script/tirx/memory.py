@@ -44,7 +44,14 @@ def _shape(builder: Builder, shape: object) -> tuple[Expr, ...]:
         return (_extent(builder, shape),)
     if len(shape) > _MOST_DIMENSIONS:
         raise error("too-large", f"a buffer has at most {_MOST_DIMENSIONS} dimensions").about(shape)
-    return tuple([n if type(n) is IntImm and n.value >= 0 else _extent(builder, n) for n in shape])
+    extents = []
+    for given in shape:
+        if type(given) is int and 0 <= given <= 0x7FFFFFFF:
+            given = IntImm.unchecked(given, INT32)
+        elif type(given) is not IntImm or given.value < 0:
+            given = _extent(builder, given)
+        extents.append(given)
+    return tuple(extents)
 
 
 def _strides(builder: Builder, strides: object, ty: PrimType) -> tuple[Expr, ...]:
@@ -152,7 +159,9 @@ def buffer(
     if data is not None:
         _refuse_data(data, "`T.Buffer`")
     rest = strides, elem_offset, byte_offset, scope, align, offset_factor, layout, allocated_addr
-    builder: Any = _NoFunction if type(listener()) is Listener else active("`T.Buffer`")
+    builder: Any = listener()
+    if not isinstance(builder, Builder):
+        builder = _NoFunction if type(builder) is Listener else active("`T.Buffer`")
     return buffer_type(builder, shape, dtype, *rest)
 
 
@@ -259,7 +268,7 @@ def alloc_buffer(
     builder = active("`T.alloc_buffer`")
     _refuse_data(data, "`T.alloc_buffer`")
     rest = strides, elem_offset, byte_offset, scope, align, offset_factor, layout, allocated_addr
-    allocated = nodes.Buffer("", buffer_type(builder, shape, dtype, *rest))
+    allocated = nodes.Buffer.unchecked("", buffer_type(builder, shape, dtype, *rest))
     attrs = NO_ATTRS
     if annotations:
         items = as_attrs(annotations).items()
@@ -329,7 +338,7 @@ def sblock_alloc_buffer(
         raise problem.help("without blocks, use `T.alloc_buffer`")
     _refuse_data(data, "`T.sblock_alloc_buffer`")
     rest = strides, elem_offset, None, scope, align, offset_factor, layout, allocated_addr
-    allocated = nodes.Buffer("", buffer_type(builder, shape, dtype, *rest))
+    allocated = nodes.Buffer.unchecked("", buffer_type(builder, shape, dtype, *rest))
     owner = builder.blocks[-1].allocations if builder.blocks else builder.root_allocations
     owner.append(allocated)
     return allocated

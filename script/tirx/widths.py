@@ -351,10 +351,10 @@ class Widths(Timeline):
 
     def settled(self, body: Stmt) -> Stmt:
         """`body`, in Python's order, and with each scalar in its final type throughout."""
+        if not self._outgrown:
+            return self.in_order(body, {})
         cells = {key: guess.cell for key, guess in self._outgrown.items()}
         body = self.in_order(body, cells)
-        if not cells:
-            return body
         return with_wider_scalars(body, cells, self._guesses, self._implied, self._wider_values)
 
 
