@@ -12,6 +12,7 @@ from . import capturing, comprehensions, conditions, definitions, statements  # 
 from .body import Body, Syntax
 from .classes import ClassDefinition, Member
 from .closure import Inline
+from .crossing import call_foreign
 from .decorating import decorate
 from .deferring import Deferred, deferred, must_wait, resolved
 from .dialect import Dialect
@@ -45,6 +46,7 @@ __all__ = [
     "Syntax",
     "Template",
     "Type",
+    "call_foreign",
     "capturing",
     "constexpr",
     "data",

@@ -6,7 +6,7 @@ An evaluator has a `Crossing` only while such a system is imported, so other pro
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -79,6 +79,50 @@ def crossing(policy: Policy) -> Crossing | None:
     active = CROSSING.get()
     is_needed = (active is not _PLAIN or not policy.is_closed) and foreign.is_present()
     return active if is_needed else None
+
+
+class _AmongForeign(Crossing):
+    """Keeps the other system's values: some, such as a `te` tensor's element, have no node."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        self.exchange = exchange
+
+    def must_see(self, args: list[Any], kwargs: Mapping[str, Any]) -> bool:
+        return True
+
+    def attribute(self, dialect: Dialect, owner: object, name: str) -> Any:
+        return dialect.attribute(owner, name)
+
+    def operator(
+        self, dialect: Dialect, policy: Policy, symbol: str, left: object, right: object
+    ) -> Any:
+        return policy.operator(symbol, *lent((left, right), self.exchange))
+
+    def call(
+        self, dialect: Dialect, callee: object, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Any:
+        if not is_own_module(home_of(callee)):
+            return dialect.call(callee, *lent((args, kwargs), self.exchange))
+        if getattr(callee, "is_interpreted", False):
+            return dialect.call(callee, args, kwargs)
+        return lent(super().call(dialect, callee, args, kwargs), self.exchange)
+
+
+def call_foreign(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
+    """Call one of TVM's functions with its own values, and give the result as irloom's.
+
+    A parsed `lambda` that it calls back computes with TVM's values too.
+    """
+    system = system_of(home_of(function))
+    if system is None:
+        raise TypeError(f"`call_foreign` takes one of TVM's functions, not {function!r}")
+    exchange = foreign.exchange(system)
+    outer = CROSSING.set(_AmongForeign(exchange))
+    try:
+        result = function(*lent(args, exchange), **lent(kwargs, exchange))
+    finally:
+        CROSSING.reset(outer)
+    return adopt(result, fully=True)
 
 
 def _is_made_and_assigned(variable: Var) -> bool:

@@ -7,7 +7,7 @@ from . import limits
 from .base import Parser
 from .class_body import ClassBody, add_setting, class_settings
 from .closure import Closure
-from .crossing import CROSSING, Crossing, lent
+from .crossing import CROSSING, Crossing
 from .deferring import is_in_signature
 from .definitions import host_evaluator, is_program, parse_text
 from .evaluator import RULES, Evaluator, Rule, unsupported
@@ -80,7 +80,6 @@ __all__ = [
     "is_program",
     "language_named",
     "languages_in",
-    "lent",
     "limits",
     "load_installed",
     "note_importers",

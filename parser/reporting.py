@@ -6,6 +6,7 @@ import ast
 import re
 import sys
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 from ..ir.display.diagnostics import NOTHING, Diagnostic, DiagnosticError, Fix, error
@@ -15,6 +16,7 @@ from ..ir.listener import Listener
 from ..ir.node import NODE_CLASSES
 from ..ir.site import Mark, Origin, code_place, is_own_module
 from ..ir.span import Span
+from ..ir.traversal import pre_order
 from .languages import LANGUAGES
 from .namespace import MissingName
 
@@ -32,13 +34,11 @@ def narrow(
     culprit, problem.culprit = problem.culprit, NOTHING
     if culprit is NOTHING:
         return
-    pending = list(operands)
+    listed = list(operands)
     if in_order and problem.position is not None:
-        pending = pending[problem.position : problem.position + 1]
-    equal = [syntax for syntax, value in pending if value is culprit] if in_order else []
-    pending.reverse()
-    while pending:
-        syntax, value = pending.pop()
+        listed = listed[problem.position : problem.position + 1]
+    equal = [syntax for syntax, value in listed if value is culprit] if in_order else []
+    for syntax, value in chain(*(pre_order(pair, lambda p: _members(*p)) for pair in listed)):
         if value is culprit:
             diagnostic = problem.diagnostics[-1]
             diagnostic.span = span = origin.span(syntax)
@@ -52,7 +52,6 @@ def narrow(
                 ends = last.end_line, last.end_column
                 diagnostic.span = Span(span.source_name, span.line, span.column, *ends, span.caller)
             return
-        pending += _members(syntax, value)[::-1]
 
 
 class blaming:

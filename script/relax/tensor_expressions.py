@@ -8,37 +8,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ...ir import foreign
 from ...ir.display.diagnostics import error
 from ...ir.expr import Call, GlobalVar
 from ...ir.relax.calls import call_tir
 from ...ir.relax.kernels import kernel_type
-from ...ir.site import is_own_module
-from ...parser.driver import CROSSING, Crossing, home_of, lent
+from ...parser import call_foreign
 from .dialect import RelaxDialect
-
-
-class _AmongTensors(Crossing):
-    """An element of a `te` tensor has no form in irloom, so a parsed lambda keeps TVM's values."""
-
-    def __init__(self, exchange: foreign.Exchange) -> None:
-        self.exchange = exchange
-
-    def must_see(self, args: Any, kwargs: Any) -> bool:
-        return True
-
-    def attribute(self, dialect: Any, owner: Any, name: str) -> Any:
-        return dialect.attribute(owner, name)
-
-    def operator(self, dialect: Any, policy: Any, symbol: str, left: Any, right: Any) -> Any:
-        return policy.operator(symbol, *lent((left, right), self.exchange))
-
-    def call(self, dialect: Any, callee: Any, args: Any, kwargs: Any) -> Any:
-        if not is_own_module(home_of(callee)):
-            return dialect.call(callee, *lent((args, kwargs), self.exchange))
-        if getattr(callee, "is_interpreted", False):
-            return dialect.call(callee, args, kwargs)
-        return lent(super().call(dialect, callee, args, kwargs), self.exchange)
 
 
 def emit_te(func: Callable[..., Any], *args: object, **kwargs: object) -> Call:
@@ -59,13 +34,7 @@ def emit_te(func: Callable[..., Any], *args: object, **kwargs: object) -> Call:
     names = (f"{stem}{number or ''}" for number in itertools.count())
     name = next(n for n in names if n not in module.functions and n not in module.constants)
 
-    exchange = foreign.exchange(foreign.SYSTEMS["tvm"])
     compute = importlib.import_module("tvm.relax.utils").gen_call_tir_inputs
-    outer = CROSSING.set(_AmongTensors(exchange))
-    try:
-        made = compute(func, *lent(args, exchange), **lent(kwargs, exchange))
-    finally:
-        CROSSING.reset(outer)
-    kernel, operands, outputs = foreign.adopt(tuple(made), fully=True)
+    kernel, operands, outputs = call_foreign(compute, func, *args, **kwargs)
     module.functions[name] = kernel.replace(name=name)
     return call_tir(GlobalVar(name, kernel_type(kernel)), operands, outputs)

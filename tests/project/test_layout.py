@@ -80,10 +80,7 @@ def test_the_built_in_dialects_use_what_any_dialect_can():
         users = [name for name in MODULES if name.startswith(folders)]
         return {(n, other) for n in users for other in IMPORTS[n] if other.startswith("parser.")}
 
-    # `R.emit_te` runs TVM's own functions on TVM's tensors.
-    assert used_by("script.tirx", "script.relax") == {
-        ("script.relax.tensor_expressions", "parser.driver")
-    }
+    assert used_by("script.tirx", "script.relax") == set()
     assert {other for _, other in used_by("capture")} == {"parser.capturing"}
     assert {other for _, other in used_by("script", "tools")} == {"parser.driver"}
 
