@@ -165,6 +165,7 @@ class Tensors:
                 array = operation(array, out=np.empty(array.shape, array.dtype))
         return array
 
+    @np.errstate(all="ignore")
     def quantized(
         self, storage: Any, offset: Any, size: Any, stride: Any, parameters: object, *_: object
     ) -> Array:
@@ -178,9 +179,8 @@ class Tensors:
         scale, zero = _quantization(parameters, levels.shape)
         self.budget.spend(4 * levels.size + scale.nbytes + zero.nbytes, "a dequantized tensor")
         values = np.empty(levels.shape, np.float32)
-        with np.errstate(all="ignore"):
-            np.subtract(levels, zero, out=values, casting="unsafe")
-            return np.multiply(values, scale, out=values, casting="unsafe")
+        np.subtract(levels, zero, out=values, casting="unsafe")
+        return np.multiply(values, scale, out=values, casting="unsafe")
 
     def nested(
         self, buffer: object, sizes: object, strides: object, offsets: object

@@ -138,6 +138,13 @@ def test_sparse_tensors_are_made_dense(writer, layout, indices, values):
     assert_same(writer.round_trip(saved), np.array([[0, 0, 5, 0], [7, 0, 0, 0]], "float32"))
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_scale_too_large_for_float32_gives_infinities_and_no_warning(writer):
+    levels = writer.Storage(np.array([-1, 1], "int8"), "QInt8Storage")
+    found = writer.round_trip(writer.quantized(levels, (2,), (1,), "per_tensor_affine", 1e300, 0))
+    assert found.tolist() == [-np.inf, np.inf]
+
+
 def test_quantized_tensors_are_dequantized(writer):
     levels = writer.Storage(np.array([-128, 0, 4, 127], "int8"), "QInt8Storage")
     packed = writer.Storage(np.array([0x21, 0x0F], "uint8"), "QUInt4x2Storage")
