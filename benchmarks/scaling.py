@@ -1,6 +1,11 @@
-"""What ten times the program costs, in CPU time and peak memory, as a multiple of the small one."""
+"""What ten times the program costs, in CPU time and peak memory, as a multiple of the small one.
 
+`scaling.py 10000` starts from that size. It then takes one round, and measures only time.
+"""
+
+import ast
 import gc
+import sys
 import tempfile
 import time
 import tracemalloc
@@ -14,7 +19,8 @@ from irloom.runtime import build, to_tvm
 from irloom.script import parse
 from irloom.tools import check
 
-SMALL = 1000
+USUAL = 1000
+SMALL = int(sys.argv[1]) if sys.argv[1:] else USUAL
 KERNEL = '@T.prim_func\ndef main(A: T.Buffer((4,), "int32")):\n'
 
 
@@ -43,6 +49,7 @@ def operations(text, folder):
     file = folder / f"{len(text)}.tvmscript"
     file.write_text(text, encoding="utf-8")
     return {
+        "`ast.parse`": partial(ast.parse, text),
         "parse": partial(parse, text),
         "print": program.script,
         "equality": partial(structural_equal, program, twin),
@@ -64,16 +71,22 @@ def peak_bytes(operation):
 
 
 def growth(small, large):
-    times = best_times({"small": small, "large": large}, rounds=3, clock=time.process_time)
-    return f"{times['large'] / times['small']:.1f} / {peak_bytes(large) / peak_bytes(small):.1f}"
+    rounds = 3 if SMALL == USUAL else 1
+    times = best_times({"small": small, "large": large}, rounds, clock=time.process_time)
+    memory = f" / {peak_bytes(large) / peak_bytes(small):.1f}" if SMALL == USUAL else ""
+    return f"{times['large'] / times['small']:.1f}{memory}"
 
 
 def main():
     rows = []
     with tempfile.TemporaryDirectory() as folder:
+        for warm_up in operations(bindings(10), Path(folder)).values():
+            warm_up()
         for make in (statements, scalars, functions, bindings):
             small, large = (operations(make(size), Path(folder)) for size in (SMALL, 10 * SMALL))
+            gc.freeze()  # Or the collector's passes over TVM and the inputs would be counted.
             rows.append([make.__name__, *(growth(small[name], large[name]) for name in small)])
+            gc.unfreeze()
     print_table([f"{10 * SMALL} against {SMALL}: time / memory", *small], rows)
 
 
