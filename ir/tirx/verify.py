@@ -143,22 +143,20 @@ class _Verifier:
         scope, count = self.scope, len(work)
         most = count + _LONGEST_QUICK_WALK
         for item in work:
-            kind = type(item)
-            if kind is Var or kind is Buffer:
-                if id(item) not in scope:
-                    break
-            elif kind is IntImm:
+            if id(item) in scope or (kind := type(item)) is IntImm:
                 pass
             elif len(work) > most:
                 break
             elif kind in _BINARY:
                 work += item.a, item.b
             elif kind is TensorLoad:
-                work.append(item.source)
+                if id(item.source) not in scope:
+                    break
                 if not scope.issuperset(map(id, item.indices)):
                     work += item.indices
             elif kind is TensorRegion:
-                work.append(item.source)
+                if id(item.source) not in scope:
+                    break
                 for part in item.region:
                     if type(part.extent) is not IntImm or id(part.min) not in scope:
                         work += part.min, part.extent
