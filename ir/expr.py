@@ -332,7 +332,7 @@ class Range(Node):
 
 
 def make_tuple(fields: tuple[Expr, ...]) -> Tuple:
-    return Tuple(fields, TupleType(tuple(field.ty for field in fields)))
+    return Tuple(fields, TupleType(tuple([field.ty for field in fields])))
 
 
 def _bad_member(value: Expr, index: object) -> NoReturn:

@@ -171,7 +171,7 @@ def conclude(
     """End the names of a statement's blocks, but for those that the dialect carries out."""
     scope = evaluator.scope
     for body in bodies:
-        if body.bound:
+        if body.bound and not (carried and body.bound.keys() <= carried.keys()):
             scope.retire(body.bound, Mark(statement, evaluator.origin))
     for name, value in carried.items() if carried else ():
         if evaluator.loops and name in scope.depths:

@@ -200,8 +200,11 @@ def _return(evaluator: Evaluator, statement: ast.Return) -> None:
                 "assign the result to a variable, and return that at the end"
             )
         raise Unwind("return", value)
-    with blaming(evaluator.origin, [(statement.value or statement, value)]):
+    try:
         evaluator.dialect.return_(value)
+    except DiagnosticError as problem:
+        narrow(problem, evaluator.origin, [(statement.value or statement, value)])
+        raise
     _end_if_decided(evaluator)
 
 

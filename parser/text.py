@@ -9,6 +9,7 @@ import warnings
 from _thread import RLock
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import decode_source
 from typing import Any
 
@@ -100,7 +101,7 @@ def compile_quietly(text: str | ast.Module, flags: int) -> Any:
 
 
 # From 3.14 the filters may belong to the current context.
-_warning_filters: Any = getattr(warnings, "_get_filters", lambda: warnings.filters)
+_warning_filters: Any = getattr(warnings, "_get_filters", partial(getattr, warnings, "filters"))
 
 
 def parse_tree(source: Source) -> ast.Module:

@@ -25,13 +25,13 @@ def kernel_type(kernel: PrimFunc) -> FuncType:
         for param in kernel.params:
             cursor.move(param)
             params.append(_seen_as(param.ty))
-        return FuncType(tuple(params), result, False, at=kernel)
+        return FuncType.unchecked(tuple(params), result, False, at=kernel)
 
 
 def _seen_as(ty: Any) -> Any:
     if type(ty) is BufferType:
         dims = tuple([dim if dim.ty is INT64 else cast(dim, INT64) for dim in ty.shape])
-        return TensorType(ShapeExpr(dims), ty.dtype, len(dims))
+        return TensorType.unchecked(ShapeExpr.unchecked(dims), ty.dtype, len(dims))
     return ty if type(ty) is PrimType else ANY
 
 

@@ -106,13 +106,11 @@ class Blocks:
 
     def finish(self) -> tuple[BindingBlock, ...]:
         self.run_effects()
-        return tuple(
-            BindingBlock(tuple(bindings), at=bindings[0])
-            if place is None
-            else DataflowBlock(tuple(bindings), at=place)
-            for place, bindings in self._runs
-            if bindings
-        )
+        blocks = []
+        for place, bindings in self._runs:
+            kind = BindingBlock if place is None else DataflowBlock
+            blocks.append(kind.unchecked(tuple(bindings), at=place or bindings[0]))
+        return tuple(blocks)
 
     def splice(self, blocks: tuple[BindingBlock, ...]) -> None:
         for block in blocks:
