@@ -6,14 +6,14 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...ir.expr import Call, Expr, Op, Var
+from ...ir.expr import Call, Expr, IntImm, Op, Var
 from ...ir.node import Node
 from ...ir.numbers import polynomial as poly
 from ...ir.numbers.polynomial import Poly
 from ...ir.tasks import Task, run
 from ...ir.tirx import nodes
 from ...ir.tirx.ops import ADDRESS_OF, BUFFER_DATA, JUMPS
-from ...ir.traversal import children, nodes_in, pre_order, walk
+from ...ir.traversal import pre_order, walk
 from ...ir.types import HANDLE, PointerType
 from .indices import Indices, is_index
 
@@ -176,6 +176,8 @@ class Survey:
         return replace(site, loops=(*site.loops, Loop(node, counter, regular)))
 
     def _under(self, condition: object, site: Site) -> Site:
+        if type(condition) is IntImm and condition.value:
+            return site
         self._read(condition, site)
         facts, equalities = self.indices.conditions(condition)
         return site.knowing(facts, equalities)
@@ -254,7 +256,7 @@ class Survey:
         for part in pre_order(root, _operands):
             if type(part) is nodes.TensorLoad:
                 self._access(part.source, part.indices, site, writes=False)
-            elif _is_memory(part):
+            elif isinstance(part, Var) and _is_memory(part):
                 self._change_anywhere(part, site)
             elif type(part) is Call and isinstance(part.op, Op) and part.op in JUMPS and site.loops:
                 site.loops[-1].regular = False
@@ -279,16 +281,16 @@ class Survey:
             self._change_anywhere(buffer, site)
 
 
-def _operands(part: object) -> Sequence[Node]:
+def _operands(part: object) -> Sequence[object]:
     """What is evaluated for `part`. That leaves out a load's buffer and a variable's type."""
     if type(part) is nodes.TensorLoad:
         return part.indices
     if type(part) is Call and part.op is ADDRESS_OF and type(part.args[0]) is nodes.TensorLoad:
         return part.args[0].source, *part.args[0].indices
-    if isinstance(part, Var):
-        return ()
-    return [*(children(part) if isinstance(part, Node) else nodes_in(part))]
+    if isinstance(part, Node):
+        return () if isinstance(part, Var) else type(part).children_reversed(part)[::-1]
+    return part if isinstance(part, (tuple, list)) else ()
 
 
-def _is_memory(part: object) -> bool:
-    return isinstance(part, Var) and isinstance(part.ty, nodes.BufferType | PointerType)
+def _is_memory(variable: Var) -> bool:
+    return type(variable.ty) in (nodes.BufferType, PointerType)

@@ -124,6 +124,8 @@ def _place(indices: Indices, scratch: Uses, plan: Plan) -> bool:
         kind = loop.kind
         if kind == "thread_binding":
             break
+        if not movable and kind != "parallel":
+            continue
         window = _window(indices, scratch, stores if depth <= covered else touches, depth)
         apart = any(part and _moves_on(indices, loop, *part) for part in window)
         movable &= kind not in ("while", "vectorized") and (depth <= covered or apart)

@@ -21,7 +21,7 @@ _MOST_STATEMENTS = 64
 def skip_zeroing(function: core.Function, extents: set[Local]) -> None:
     """Clear `zeroed` where that changes nothing. `extents` are parameters that are not negative."""
     statements = list(core.statements(function.body))
-    if not any(type(statement) is core.Allocate for statement in statements):
+    if not any(type(each) is core.Allocate and each.zeroed for each in statements):
         return
     assignments = [statement for statement in statements if type(statement) is core.Assign]
     counts = Counter(assignment.target for assignment in assignments)
