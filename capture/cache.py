@@ -104,7 +104,7 @@ class Cache:
 
     @property
     def is_native(self) -> bool:
-        """Whether any variant is."""
+        """Whether any variant runs natively."""
         return any(variant.runner for variant in self.variants)
 
     def run(self, *args: object) -> Any:

@@ -45,7 +45,7 @@ class Flow:
         self.live: dict[ast.stmt, _Names] = {}
         """The names that may be read from the start of a statement on, before they are assigned."""
         self.live_at_turn: dict[ast.stmt, _Names] = {}
-        """The same, from where a loop takes its next item or makes its test."""
+        """The names that are live where a loop takes its next item or makes its test."""
         run(_live(None, self.body, frozenset(outputs), (_NONE, _NONE), self))
 
     def _temporary(self) -> str:

@@ -25,7 +25,7 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 Signature = Sequence[Any] | Mapping[str, Any]
 _Forwarder: Any = object if TYPE_CHECKING else Direct
-"""It passes a call on to native code with no Python frame between."""
+"""The base that passes a call on to native code with no Python frame between."""
 
 
 class JitFunction(Inlinable, _Forwarder, Generic[_P, _R]):  # type: ignore[misc]

@@ -56,7 +56,7 @@ def member(b: Builder, members: Any, position: Expr) -> Any:
 
 
 def count_of(b: Builder, whole: Items) -> Expr:
-    """It is negative for some that are empty."""
+    """The number of items. It may be negative if there are none."""
     return b.let(int_operator("-", b, whole.stop, whole.start), "count")
 
 

@@ -67,7 +67,7 @@ class Code:
 
 
 def _is_long(entry: core.Entry, statement: core.Stmt) -> bool:
-    """Whether it may take long even if the arguments are small arrays."""
+    """Whether the statement may take long even if the arguments are small arrays."""
     if isinstance(statement, core.While):
         return not runs_once(statement)
     if not isinstance(statement, core.Loop):
@@ -171,7 +171,7 @@ def passing(guards: Sequence[Guard], count: int) -> llvm.Variant:
 def passing_as_called(
     guards: Sequence[Guard], function: Any, count: int, keywords: Sequence[str]
 ) -> llvm.Variant:
-    """The same, for calls of `function` with `count` positional arguments and these keywords."""
+    """Like `passing`, for calls with `count` positional arguments and these keywords."""
     checks, code = passing_any(function).require_call(count, keywords), function.__code__
     given = [*code.co_varnames[: min(count, code.co_argcount)]]
     given += [""] * (count - len(given)) + [*keywords]

@@ -53,7 +53,7 @@ def run_watched(
 
 @contextmanager
 def watching(capture: Capture, loop: ast.For | ast.While) -> Iterator[None]:
-    """Around the capture of a turn of `loop`."""
+    """Capture a turn of `loop` in this, to have the turn test again what it reads."""
     if not any(isinstance(node, _LEAVING) for node in ast.walk(loop)):
         yield  # Nothing ends it early.
         return

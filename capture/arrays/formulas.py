@@ -173,7 +173,7 @@ def elements(
 
 
 def conclude(b: Builder, operand: Operand, *needed: Expr | Memory) -> None:
-    """After the loop that has evaluated `operand`."""
+    """Check or clear the float errors, after the loop that has evaluated `operand`."""
     if _signals(operand):
         check_flags(b, *needed)
     elif isinstance(operand, Formula) and operand.compares and b.host.watched():

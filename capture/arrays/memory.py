@@ -98,7 +98,7 @@ def require_apart(b: Builder, x: Array, y: Array) -> None:
 
 
 def pointer(b: Builder, array: Array, offset: Expr | None = None) -> Memory:
-    """To the element at `offset`, or to the first."""
+    """A pointer to the element at `offset`, or to the first."""
     memory = Memory("pointer", array.memory.ty)
     b.emit(core.View(here(), memory, array.memory, in_bytes(array, offset or array.origin)))
     return memory

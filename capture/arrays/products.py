@@ -25,7 +25,7 @@ def _factors(b: Builder, left: object, right: object) -> list[Array]:
 
 
 def _shape(b: Builder, x: Array, y: Array) -> list[Expr]:
-    """Of the product of the last two axes."""
+    """The shape of the product of the last two axes."""
     b.check(equal(x.shape[-1], y.shape[-2:][0]), "the shapes agree")
     return [*x.shape[-2:-1], *y.shape[-2:][1:]]
 

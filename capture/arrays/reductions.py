@@ -37,7 +37,7 @@ _FEW = 16
 
 
 class _Reduction:
-    """Of `operand` over `axes`. `shape` and `order` are those of the result."""
+    """A reduction of `operand` over `axes`. `shape` and `order` are those of the result."""
 
     def __init__(self, b: Builder, operand: Shaped, axis: Any, keepdims: Any) -> None:
         if type(keepdims) is not bool or type(axis) is list:
@@ -240,7 +240,7 @@ def statistic(
     keepdims: object = False,
     **rest: Any,
 ) -> Any:
-    """One that NumPy works out."""
+    """A reduction that NumPy itself works out."""
     reduction = _Reduction(b, a, axis, keepdims)
     if rest.keys() - {"ddof"} or type(rest.get("ddof", 0)) is not int or rest.get("ddof", 0) > 1:
         raise TypeError

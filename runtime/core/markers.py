@@ -60,12 +60,12 @@ class Launch(core.Loop):
     """The memories whose barriers are implied."""
 
     def among(self, tags: Iterable[str]) -> Sharing:
-        """For the threads that differ only along these axes."""
+        """One copy for each group of threads that differ only along these axes."""
         others = [axis for axis in self.threads if axis.tag not in set(tags)]
         return Sharing(builders.product(axis.extent for axis in others), position(others))
 
     def groups_of(self, width: Expr) -> Sharing:
-        """For each run of `width` threads, such as a warp."""
+        """One copy for each run of `width` threads, such as a warp."""
         copies = binary("floordiv", binary("add", self.count, binary("sub", width, ONE)), width)
         return Sharing(copies, binary("floordiv", self.rank, width))
 

@@ -64,7 +64,7 @@ def flattened(args: Sequence[Expr | Memory | core.Slice | tuple[Any, ...]]) -> l
 
 
 def names_read(statement: Stmt) -> Iterator[Name]:
-    """Those that the statement itself reads, leaving out its blocks."""
+    """The names that the statement itself reads, leaving out its blocks."""
     return names_in(operands(statement))
 
 

@@ -178,7 +178,7 @@ class Allocate(Stmt):
     owner: Owner | None = None
     pool: Pool | None = None
     spared: tuple[Memory, ...] = ()
-    """With a `pool`, the elements last until an allocation from it spares no pointer into them."""
+    """The pointers still in use. The `pool` may reuse any buffer that none of them points into."""
 
 
 @dataclass(slots=True, eq=False)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from ...ir.numbers.ieee import STRUCTS, to_float16, to_float32
 from ...ir.types import PrimType
 
@@ -51,13 +53,9 @@ def bitcast(value: Any, source: str, target: str) -> Any:
     return STRUCTS[target].unpack(raw)[0]
 
 
+@np.errstate(all="ignore")
 def next_float32(start: float, towards: float) -> float:
-    if start != start or towards != towards or start == towards:
-        return towards if start == start else start
-    if start == 0:
-        return math.copysign(2.0**-149, towards)
-    step = 1 if (towards > start) == (start > 0) else -1
-    return bitcast(bitcast(start, "float32", "int32") + step, "int32", "float32")  # type: ignore[no-any-return]
+    return float(np.nextafter(np.float32(start), np.float32(towards)))
 
 
 def fma_for_float32(x: float, y: float, z: float) -> float:

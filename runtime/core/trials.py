@@ -155,7 +155,7 @@ class _Trial:
                 yield from self._checking(statement.then + statement.otherwise)
 
     def _data_locals(self, statements: list[core.Stmt]) -> set[Local | Memory]:
-        """What does not follow from the counter and from what the loop leaves alone."""
+        """The locals that depend on a load, or on a variable that the loop changes."""
         data: set[Local | Memory] = set(self._saved)
         for statement in statements:
             if type(statement) is Assign and self._reads(statement.value, data):
@@ -167,7 +167,7 @@ class _Trial:
         return any(isinstance(name, Memory) or name in data for name in names_in([term]))
 
     def _is_safe(self, statement: core.Stmt) -> bool:
-        """Whether it cannot trap, whatever the data."""
+        """Whether the statement cannot trap, whatever the data."""
         terms: list[Expr] = [statement.index] if type(statement) is Store else []
         roots = (getattr(statement, field, ZERO) for field in ("value", "condition"))
         for part in (part for root in roots for part in builders.parts(root)):
@@ -183,7 +183,7 @@ class _Trial:
         return not any(self._reads(term, self._data) for term in terms)
 
     def _is_soft(self, condition: Expr) -> bool:
-        """Whether the loop may go on though this has failed."""
+        """Whether the trial may go on though `condition` has failed."""
         if all(map(_finite_local, _terms(condition))):
             return True
         if not self._is_straight or not self._reads(condition, self._data):

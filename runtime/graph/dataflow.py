@@ -25,9 +25,9 @@ class Role(Enum):
 
     READS = auto()
     PASSES_ON = auto()
-    """Its value may hold them as they are, as a tuple does."""
+    """The binding's value may hold the operands as they are, as a tuple does."""
     ANYTHING = auto()
-    """It may keep them, and write to them or to any other tensor."""
+    """The binding may keep its operands, and write to any tensor."""
 
 
 def is_scalar_call(call: Call) -> bool:

@@ -53,7 +53,7 @@ class Closure:
         self.function = function
         self.scope = scope
         self.params = [(id(param), exact_form(param.ty), param) for param in function.params]
-        """Those to check in a call, each with its `id` and a form that needs no other check."""
+        """The parameters to check, each with its `id` and a form that needs no other check."""
         self.result_form = exact_form(function.ret_ty)
         self.last_args: tuple[Any, ...] = ()
         """The values of the last of `params`, which Python's calls leave out."""
@@ -79,7 +79,7 @@ class Closure:
         return converted(result, inputs.result)
 
     def _run_straight(self, plan: Plan, args: Sequence[object]) -> Any:
-        """Without the interpreter, in which a small model would spend much of its time."""
+        """Run the steps without the interpreter, which would take much of a small model's time."""
         scope = self.arguments(args, contiguous, self.scope | plan.constants)
         for key, step, _, dead in plan.steps:
             scope[key] = step(scope)  # type: ignore[misc]

@@ -39,9 +39,9 @@ class Plan(NamedTuple):
     constants: Scope
     """The operands that never change, by the `id` of their expressions."""
     steps: list[tuple[int, Step | None, Any, list[int]]]
-    """A variable's `id`, what computes it or else None, its binding, and the keys to free after."""
+    """A variable's `id`, its step if it has one, its binding, and the keys to free afterwards."""
     is_straight: bool
-    """Whether something computes each, so that there is no branch or call to interpret."""
+    """Whether every binding has a step, so that there is no branch or call to interpret."""
     result_form: Form | None = None
     """The shape and the dtype of the result, if it is a new array that its step has checked."""
 
@@ -53,7 +53,7 @@ class Planner:
         self.leaf = leaf
         self.compiles = compiles
         self.escaping: set[int] = set()
-        """As for `Dataflow`."""
+        """The `id` of each variable that is a body's result, or is read outside its own body."""
         self.entries: Mapping[str, Entry] = {}
         """The kernels of the module."""
         self._kernels: dict[Recipe, Callable[..., bool]] = {}

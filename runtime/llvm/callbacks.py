@@ -20,7 +20,7 @@ from ..core import nodes as core
 from .text import Module
 
 Callback: TypeAlias = Callable[[int], object]
-"""Is given the address of a frame."""
+"""A function that machine code calls with the address of a frame."""
 _ALL_MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(1))
 """A buffer for any address. Making one of the right size each time takes microseconds."""
 STOPPED = 1

@@ -28,7 +28,7 @@ _PAUSE_PER_VISIT = 100
 
 
 def checker(timeout: float | None) -> Callback:
-    """Is given the nanoseconds that a call has run for. Entering it runs the signal handlers."""
+    """A callback that takes a call's nanoseconds so far. Entering it runs signal handlers."""
 
     def check(elapsed: int) -> None:
         if timeout is not None and elapsed > timeout * 1e9:
@@ -38,7 +38,7 @@ def checker(timeout: float | None) -> Callback:
 
 
 def locator(at: Place) -> Callback:
-    """Is given the address of an exception, and notes on it which line was running."""
+    """A callback that takes an exception's address, and notes on it which line was running."""
 
     def locate(address: int) -> None:
         problem: BaseException = ctypes.cast(address, ctypes.py_object).value

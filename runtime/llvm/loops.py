@@ -100,7 +100,7 @@ def split_initialisation(loop: core.Loop, names: Expressions) -> tuple[Block, co
 
 
 def _zero_when(condition: Expr, counters: set[Local]) -> set[Local]:
-    """Those of `counters`, none of which is negative, that must be zero if `condition` holds."""
+    """The `counters` that must be zero if `condition` holds. No counter is negative."""
     if not isinstance(condition, Apply):
         return set()
     first, last = condition.args[0], condition.args[-1]

@@ -213,7 +213,7 @@ def _all_reduce(context: Context, node: Call) -> Task[None]:
 
 
 def _typed(function: Callable[..., Expr]) -> Rule:
-    """For an operation that gives a number of the call's own type."""
+    """The rule for an operation whose result is converted to the call's own type."""
     return strictly(lambda context, node, *args: convert(function(context, node, *args), node.ty))
 
 

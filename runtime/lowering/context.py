@@ -194,20 +194,20 @@ class Context(Emitter):
         self.declared_shapes: dict[int, tuple[Expr, ...]] = {}
         """By `id`, the shape of each buffer whose allocation the plan has put off."""
         self.loops: list[bool] = []
-        """For each loop whose body is being lowered, whether that has made it run in order."""
+        """For each loop whose body is being lowered, whether it must run in order."""
         self.results: tuple[PrimType, ...] = ()
         self.depth: Expr = builders.ZERO
         """How many calls between kernels are under way."""
         self.watch = Watch()
         self.launch: Launch | None = None
-        """The one whose body is being lowered."""
+        """The launch whose body is being lowered."""
         self.dynamic_bytes = 0
-        """How much "shared.dyn" memory that one says it needs."""
+        """How much "shared.dyn" memory that launch says it needs."""
         self.launches: list[Launch] = []
         self.implies_barriers = False
         self.reductions = ThreadReductions()
         self.reducer: CommReducer | None = None
-        """That of the nearest "reduce_scope"."""
+        """The reducer of the nearest "reduce_scope"."""
         self.made: list[Any] = []
         """The nodes that rules have made, kept alive because they are looked up by `id`."""
         self.effects = 0

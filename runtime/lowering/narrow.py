@@ -24,7 +24,7 @@ CARRIERS = {
     },
 }
 _POWERS = prim_type("float8_e8m0fnu")
-"""It has only an exponent: no sign, no fraction and no zero."""
+"""This type has only an exponent: no sign, no fraction and no zero."""
 
 
 class _Format(NamedTuple):

@@ -98,7 +98,7 @@ class Lowering:
         self.program = Program()
         self.budget = Budget()
         self.storages: list[Storage] = []
-        """Those whose being written may have to be passed on to their lenders."""
+        """The storages that are borrowed. If one is written, so are its lenders."""
         self._lent: dict[tuple[str, tuple[str, ...]], tuple[str, list[list[Storage]]]] = {}
         self._arguments: dict[core.ArrayParam, Storage] = {}
 
@@ -137,7 +137,7 @@ class Lowering:
         return self.program
 
     def _run_callees_in_order(self) -> None:
-        """For when a call passes one storage twice: a loop's proof takes arguments to be apart."""
+        """Parallel loops count on their kernel's arguments being apart, so give them up."""
         for name, _ in self._lent.values():
             for loop in core.statements(self.program.functions[name].body):
                 if isinstance(loop, core.Loop) and loop.kind == "parallel":

@@ -48,7 +48,7 @@ class Indices(Values):
         self.ranges: dict[int, tuple[Poly, Poly]] = {}
         """The first and the last value of each loop's unknown."""
         self.converted: dict[int, Poly] = {}
-        """The parts of the statement in hand, by `id`."""
+        """The polynomial of each part of the current statement, by `id`."""
         self._nesting: dict[int, int] = {}
 
     def fresh(self, level: int, within: tuple[int, int] = ANY_INTEGER) -> int:
@@ -229,7 +229,7 @@ def _conjuncts(condition: Expr) -> Sequence[Expr]:
 
 
 def room(extent: Poly, index: Poly) -> Poly:
-    """Is not negative if `index < extent`."""
+    """A polynomial that is not negative if `index < extent`."""
     return poly.plus(poly.add(extent, index, -1), -1)
 
 

@@ -33,7 +33,7 @@ class _Search:
         self.suspects = suspects
         self.first: dict[Memory, Access] = {}
         self.in_loop: set[Memory] = set()
-        """Those whose first read lies in the outermost loop that is being visited."""
+        """The memories whose first read lies in the outermost loop that is being visited."""
         self.excused: set[Memory] = set()
 
     def visit(self, block: Block, surely_read: set[Memory], repeats: bool) -> Task[None]:

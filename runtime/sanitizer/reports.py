@@ -30,7 +30,7 @@ class Site:
         return last if isinstance(last, Launch) else None
 
     def values(self) -> list[Expr]:
-        """What says who makes the access and where, in the order that `moment` takes."""
+        """The indices, turns and thread of the access, in the order that `moment` takes."""
         found: list[Expr] = [*self.access.indices, *(loop.var for loop in self.loops)]
         if launch := self.launch:
             found += [launch.rank, *(axis.extent for axis in (*launch.blocks, *launch.threads))]
@@ -92,7 +92,7 @@ class Reports:
         return problem.help("here it would be zero, but in TVM it is whatever the memory held")
 
     def race(self, number: int, depth: int, stamp: int, *values: int) -> DiagnosticError:
-        """After its own values come the other access's turns, of the loops from `depth` on."""
+        """`values` are this site's, then the other access's turns of loops from `depth` on."""
         site, other = self.sites[number], self.sites[site_of(stamp)]
         now = site.moment(values)
         turns = [*now.turns[:depth], *values[len(site.values()) :]]

@@ -25,7 +25,7 @@ from .stamps import TICK, site_bits
 
 @dataclass(slots=True)
 class _Shadow:
-    """Of a memory that begins inside `depth` parallel loops. A cell stands for `grain` bytes."""
+    """The records of a memory inside `depth` parallel loops, with a cell for `grain` bytes."""
 
     birth: Birth
     depth: int
@@ -57,9 +57,9 @@ class _Instrumenter:
         self.meetings: Meetings | None = None
         self.quiet: set[Access] = set()
         self.filling: list[_Shadow] = []
-        """Those of the running launch that have `filled`."""
+        """The running launch's shadows that keep a `filled` count."""
         self.postponed: list[Local] = []
-        """The number, or -1, and the values of the block's first read of what was not written."""
+        """The site and the values of the block's first read of unwritten memory. -1 is no site."""
 
     def instrument(self, body: Block) -> None:
         run(self._survey(body, []))
@@ -291,7 +291,7 @@ def _count_filled(shadow: _Shadow) -> core.Stmt:
 
 
 def _copy(block: Block) -> Task[Block]:
-    """Without the marks of accesses."""
+    """A copy of `block` without the marks of accesses."""
     result: Block = []
     for statement in block:
         if isinstance(statement, core.If):
@@ -321,6 +321,6 @@ def _region(shadow: _Shadow, loops: list[core.Loop]) -> core.Loop | None:
 
 
 def _group_widths(launch: Launch) -> set[int]:
-    """Of the barriers that are narrower than the block."""
+    """The widths of the barriers that hold fewer threads than the block."""
     barriers = (each for each in core.statements(launch.body) if isinstance(each, Barrier))
     return {each.width for each in barriers if each.width and each.kind != "exchange"}

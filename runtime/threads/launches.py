@@ -109,7 +109,7 @@ class _Launch:
         self.indices = {tag: Var(tag, self.extents[tag].ty, at=self.places[tag]) for tag in used}
 
     def _concurrent_virtual_loops(self) -> Iterator[Any]:
-        """Those that hold the whole launch are threads. Any other is a plain loop.
+        """A virtual loop around the whole launch runs as threads. Any other is a plain loop.
 
         So is one that allocates shared memory, of which each virtual thread has its own.
         """

@@ -11,7 +11,7 @@ from ...ir.traversal import walk
 
 
 class ThreadReductions:
-    """Of a kernel with regular launches. Nodes are known by `id`."""
+    """The reductions across threads in a kernel with regular launches. Nodes go by `id`."""
 
     def __init__(self, body: nodes.Stmt | None = None) -> None:
         self.blocks: set[int] = set()

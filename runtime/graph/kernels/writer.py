@@ -26,7 +26,7 @@ class Recipe(NamedTuple):
     write: Callable[..., None]
     dtype: PrimType
     shapes: tuple[Shape, ...]
-    """Those of the operands, and then that of the result."""
+    """The operands' shapes, and then the result's."""
     details: tuple[Any, ...]
 
 
