@@ -68,7 +68,7 @@ class Edge(NamedTuple):
 class _Unsure:
     """Reads a name that may have no value, or none that could be kept."""
 
-    def __init__(self, builder: Builder, name: str, value: Any) -> None:
+    def __init__(self, builder: Builder, name: str, value: object) -> None:
         self.builder, self.name, self.value = builder, name, value
 
     def __call__(self) -> Any:
@@ -195,7 +195,7 @@ class Builder(Emitter):
         self.settle()
         self.host.note_effect()
 
-    def set(self, name: str, value: Any) -> None:
+    def set(self, name: str, value: object) -> None:
         unset = value is Unset or (isinstance(value, Number) and Unset in value.parts)
         unset |= isinstance(value, Array) and value.may_be_unset
         unsure = unset or value is Clash

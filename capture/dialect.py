@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from inspect import CO_VARKEYWORDS
+from types import CodeType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -54,7 +55,7 @@ _MOST_CALLS = 2000
 
 def subject_of(
     owner: Source,
-    code: Any,
+    code: CodeType,
     text: Written,
     statements: Sequence[ast.stmt],
     outputs: Sequence[str] | None = None,
@@ -139,7 +140,7 @@ class PlainPython(Dialect):
         self.b.settle()
         return value
 
-    def bind(self, name: str, value: Any, previous: object) -> Any:
+    def bind(self, name: str, value: object, previous: object) -> Any:
         if name not in self.subject.locals:
             raise refusal(f"assignment to `{name}`, which is not a local variable,")
         value = self._settled(value)

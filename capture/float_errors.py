@@ -61,7 +61,7 @@ class Unchecked:
         return every(*map(is_finite, self._last))
 
     def conditions(self, watched: frozenset[str]) -> Iterator[Expr]:
-        """For each operation, a test that its result is no further from finite than its operands."""
+        """For each operation, whether its result is no further from finite than its operands."""
         divide, over = (constant(_INFINITY - (name in watched)) for name in ("divide", "over"))
         for result, operands, _, pole, _ in self.operations:
             limit = over if pole is None else pick(pole, divide, over)

@@ -39,7 +39,7 @@ _FIELDS = (MemberDescriptorType, type(vars(Source)["name"]))
 
 
 def argument(name: str, position: int) -> Source:
-    def pin(variant: Any, value: Any) -> None:
+    def pin(variant: Any, value: object) -> None:
         variant.require_same(position, value)
 
     return Source(name, position, lambda args: args[position], False, pin, position)
@@ -50,7 +50,7 @@ def fixed(name: str, value: object) -> Source:
 
 
 def entry(name: str, mapping: dict[str, Any], key: str) -> Source:
-    def pin(variant: Any, value: Any) -> None:
+    def pin(variant: Any, value: object) -> None:
         variant.require_item(mapping, key, value)
 
     return Source(name, (id(mapping), key), lambda args: mapping.get(key, MISSING), True, pin)
@@ -65,7 +65,7 @@ def field(name: str, owner: Source, attribute: str) -> Source:
         except (AttributeError, ValueError):  # An empty cell raises the second.
             return MISSING
 
-    def pin(variant: Any, value: Any) -> None:
+    def pin(variant: Any, value: object) -> None:
         variant.require_attribute(owner.fetch(()), attribute, value)
 
     is_fixed = isinstance(owner.key, tuple) and owner.key[0] == "object"

@@ -264,7 +264,7 @@ def _overlap(left: object, right: object) -> bool:
     return type(left) is type(right) is np.ndarray and np.may_share_memory(left, right)
 
 
-def _extent(array: Any, axis: int) -> int:
+def _extent(array: np.ndarray[Any, Any], axis: int) -> int:
     return int(array.shape[axis])
 
 

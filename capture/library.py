@@ -48,7 +48,7 @@ _NEVER_OUT_OF_RANGE = (
 )
 
 
-def _on_numbers(function: Any, count: int, rule: Rule) -> None:
+def _on_numbers(function: Callable[..., Any], count: int, rule: Rule) -> None:
     """Declare `rule(builder, *scalars)` for calls of `function` with `count` numbers."""
 
     def call(b: Builder, *args: object, **kwargs: object) -> Any:
@@ -82,7 +82,7 @@ def _log(b: Builder, x: object, base: object = ..., /) -> Any:
     return result if base is ... else b.across(partial(binary, "/"), result, _log(b, base))
 
 
-def _rounded(function: Any, name: str, b: Builder, x: Scalar) -> Scalar:
+def _rounded(function: Callable[..., Any], name: str, b: Builder, x: Scalar) -> Scalar:
     if result_kind(function, function.__name__, x.kind) is not int:
         raise refusal(f"`{function.__name__}` of this number")
     through_float = name in ("floor", "ceil") and x.kind not in (int, bool)
@@ -139,7 +139,7 @@ def _classified(kind: type, test: Callable[[Expr], Expr], b: Builder, x: Scalar)
     return Scalar(kind, test(cast(x.expr, FLOAT64)))
 
 
-def _ufunc(function: Any, rule: Rule, b: Builder, *args: Scalar) -> Scalar:
+def _ufunc(function: Callable[..., Any], rule: Rule, b: Builder, *args: Scalar) -> Scalar:
     kind = result_kind(function, f"np.{function.__name__}", *(arg.kind for arg in args))
     return Scalar(kind, rule(b, *(b.let(converted(b, arg, TYPES[kind])) for arg in args)))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -169,7 +170,7 @@ def passing(guards: Sequence[Guard], count: int) -> llvm.Variant:
 
 
 def passing_as_called(
-    guards: Sequence[Guard], function: Any, count: int, keywords: Sequence[str]
+    guards: Sequence[Guard], function: FunctionType, count: int, keywords: Sequence[str]
 ) -> llvm.Variant:
     """Like `passing`, for calls with `count` positional arguments and these keywords."""
     checks, code = passing_any(function).require_call(count, keywords), function.__code__
@@ -185,7 +186,7 @@ def passing_as_called(
     return checks
 
 
-def passing_any(function: Any) -> llvm.Variant:
+def passing_any(function: FunctionType) -> llvm.Variant:
     """Checks that any call passes, for as long as `function` stays as it is."""
     checks = llvm.Variant(-1)
     for name in ("__code__", "__defaults__", "__kwdefaults__"):

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.site import here
+from ..ir.site import Place, here
 from ..ir.types import BOOL, INT64, PrimType
 from ..runtime.core import nodes as core
 from ..runtime.core.nodes import Expr
@@ -51,7 +51,7 @@ class Maker:
 
     order: tuple[int, ...]
 
-    def __call__(self, shape: Sequence[int], dtype: Any) -> Any:
+    def __call__(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
         strides, stride = [0] * len(shape), dtype.itemsize
         for axis in reversed(self.order):
             strides[axis], stride = stride, stride * max(shape[axis], 1)
@@ -149,7 +149,7 @@ class Exits:
         self.stops.append(Exit(text, len(template.values), standpoints, self._constants))
         return tuple(template.values), Stop(len(self.stops) - 1, tuple(template.arrays))
 
-    def constant(self, value: Any) -> str:
+    def constant(self, value: object) -> str:
         name = self._names.setdefault(id(value), f"c{len(self._names)}")
         self._constants[name] = value
         return name
@@ -164,7 +164,7 @@ class Exits:
         position = self._inputs.numbers.get(part, -1)
         return f"a[{position}]" if self._inputs.kinds.get(position) is kind else None
 
-    def plan(self, body: core.Block, at: Any) -> tuple[PrimType, ...]:
+    def plan(self, body: core.Block, at: Place) -> tuple[PrimType, ...]:
         """Give every `Return` the same results, and say of what types.
 
         With several, the first result says which it is. Each passes every array that NumPy has

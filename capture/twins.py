@@ -4,7 +4,7 @@ from __future__ import annotations
 import __future__
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from types import CellType, CodeType, FunctionType
 from typing import Any
@@ -58,7 +58,7 @@ def _enclosing_class(code: CodeType) -> str | None:
     return next((name for name, inner in pairs if "<locals>" not in (name, inner)), None)
 
 
-def rewritten(root: Any, replace: Any) -> Any:
+def rewritten(root: Any, replace: Callable[[ast.AST, Any], ast.AST]) -> Any:
     """A copy of the syntax `root`. `replace(node, its copy)` gives what stands for each node."""
     copies: dict[int, Any] = {}
     for node in reversed([*ast.walk(root)]):

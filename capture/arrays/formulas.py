@@ -71,7 +71,7 @@ def sample(array: Shaped) -> Any:
     return np.ones(shape, array.kind).transpose(np.argsort(array.order))
 
 
-def order_of(array: Any) -> tuple[int, ...]:
+def order_of(array: np.ndarray[Any, Any]) -> tuple[int, ...]:
     if array.flags.c_contiguous:
         return row_major(array.ndim)
     return tuple(sorted(range(array.ndim), key=lambda axis: -array.strides[axis]))

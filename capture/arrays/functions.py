@@ -52,7 +52,7 @@ def _contiguous(b: Builder, a: Shaped) -> Array:
     return array  # type: ignore[no-any-return]
 
 
-def _alike(function: Any, *options: str) -> Rule:
+def _alike(function: Callable[..., Any], *options: str) -> Rule:
     """NumPy works out `function`, whose result has the shape of its argument."""
 
     def rule(b: Builder, a: Shaped, *args: object, **keywords: object) -> Any:

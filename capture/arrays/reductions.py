@@ -39,7 +39,7 @@ _FEW = 16
 class _Reduction:
     """A reduction of `operand` over `axes`. `shape` and `order` are those of the result."""
 
-    def __init__(self, b: Builder, operand: Shaped, axis: Any, keepdims: Any) -> None:
+    def __init__(self, b: Builder, operand: Shaped, axis: Any, keepdims: object) -> None:
         if type(keepdims) is not bool or type(axis) is list:
             raise TypeError
         rank = len(operand.shape)
@@ -59,7 +59,7 @@ class _Reduction:
         ]
         return view(result, self.operand.shape, strides, self.operand.order)
 
-    def asked(self, function: Any, **keywords: object) -> Any:
+    def asked(self, function: Callable[..., Any], **keywords: object) -> Any:
         return ask_numpy(self.b, function, [self.operand], self.keywords | keywords, self.shape)
 
     def folded(self, start: Element, combine: Callable[..., Any], signals: bool = False) -> Any:
@@ -131,7 +131,7 @@ def _add(b: Builder, x: Any, y: Any) -> Element:
 
 
 def _total(
-    function: Any, symbol: str, b: Builder, a: Shaped, axis: object, keepdims: object
+    function: Callable[..., Any], symbol: str, b: Builder, a: Shaped, axis: object, keepdims: object
 ) -> Any:
     kind = function(np.ones(1, a.kind)).dtype.type
     reduction = _Reduction(b, as_kind(b, a, kind), axis, keepdims)
@@ -232,7 +232,7 @@ def position(
 
 
 def statistic(
-    function: Any,
+    function: Callable[..., Any],
     b: Builder,
     a: Shaped,
     axis: object = None,

@@ -82,7 +82,11 @@ def _are_alike(x: Any, y: Any) -> bool:
 
 
 def ask_numpy(
-    b: Builder, function: Any, args: Sequence[Any], keywords: dict[str, Any], *shapes: Any
+    b: Builder,
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    keywords: dict[str, Any],
+    *shapes: Any,
 ) -> Any:
     """`function(*args, **keywords)`, which changes no argument and gives arrays of `shapes`."""
     args, keywords = b.solid([*args]), {name: b.solid(x) for name, x in keywords.items()}

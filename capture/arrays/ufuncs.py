@@ -168,7 +168,7 @@ def resolved(
     return found
 
 
-def _dtypes(ufunc: Any, *kinds: type) -> Any:
+def _dtypes(ufunc: np.ufunc, *kinds: type) -> Any:
     given = (kind if kind in (int, float, complex) else np.dtype(kind) for kind in kinds)
     return ufunc.resolve_dtypes((*given, None))
 
@@ -215,7 +215,7 @@ def _power(b: Builder, base: Array | Formula, exponent: Any) -> tuple[Any, list[
     return np.power, [base, exponent]
 
 
-def call(b: Builder, ufunc: Any, *args: Any, out: Any = None) -> Any:
+def call(b: Builder, ufunc: np.ufunc, *args: Any, out: Any = None) -> Any:
     if len(args) == ufunc.nin + 1 and out is None:
         *args, out = args  # type: ignore[assignment]
     out = b.solid(out[0] if type(out) is tuple and len(out) == 1 else out)
@@ -224,7 +224,7 @@ def call(b: Builder, ufunc: Any, *args: Any, out: Any = None) -> Any:
     return _apply(b, ufunc, [*args], out, writes=True)
 
 
-def _apply(b: Builder, ufunc: Any, args: list[Any], out: Array | None, writes: bool) -> Any:
+def _apply(b: Builder, ufunc: np.ufunc, args: list[Any], out: Array | None, writes: bool) -> Any:
     *given, kind = resolved(b, args, partial(_dtypes, ufunc), f"np.{ufunc.__name__}")
     if out is not None and not np.can_cast(kind, out.kind, "same_kind"):
         b.hand_over("the result can be cast")
@@ -253,7 +253,9 @@ def _apply(b: Builder, ufunc: Any, args: list[Any], out: Array | None, writes: b
     return out
 
 
-def _require_plain_output(b: Builder, ufunc: Any, operands: Sequence[Operand], out: Array) -> None:
+def _require_plain_output(
+    b: Builder, ufunc: np.ufunc, operands: Sequence[Operand], out: Array
+) -> None:
     """A loop may round otherwise if its output has gaps, goes backward or lies among its inputs."""
     if not out.is_dense and ufunc not in (np.multiply, np.divide):
         raise refusal(f"`np.{ufunc.__name__}` into an array with gaps")

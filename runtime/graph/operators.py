@@ -41,7 +41,7 @@ def detached(result: object, operands: Sequence[Any]) -> Any:
     items = [item for value in operands for item in (value if type(value) is tuple else (value,))]
     arrays = [item for item in items if isinstance(item, np.ndarray)]
 
-    def apart(array: Any) -> Any:
+    def apart(array: np.ndarray[Any, Any]) -> Any:
         if array.flags.carray and not any(np.may_share_memory(array, x) for x in arrays):
             return np.asarray(array)
         return np.array(array, order="C")

@@ -157,7 +157,7 @@ def _is_computed(value: object) -> bool:
     return type(value) is Call and type(getattr(value.op, "run", None)) is NumPyMeaning
 
 
-def _is_fixed(operand: Any) -> bool:
+def _is_fixed(operand: Expr) -> bool:
     if type(operand) is Tuple:
         return all(map(_is_fixed, operand.fields))
     if type(operand) is ShapeExpr:

@@ -25,7 +25,7 @@ class Graphs(Protocol):
 
     def extern(self, name: str, at: Place) -> Callable[..., Any]: ...
 
-    def call_out(self, callee: Any, args: Sequence[Any], at: Call) -> Any: ...
+    def call_out(self, callee: Callable[..., Any], args: Sequence[Any], at: Call) -> Any: ...
 
 
 Meaning = Callable[[Graphs, Call, list[Any], Scope], Any]
@@ -34,7 +34,7 @@ Meaning = Callable[[Graphs, Call, list[Any], Scope], Any]
 class Invoke:
     """What a meaning returns to have `callee` called, without deepening Python's stack."""
 
-    def __init__(self, callee: Any, args: Any) -> None:
+    def __init__(self, callee: Callable[..., Any], args: Any) -> None:
         self.callee = callee
         self.args = args
 
@@ -42,7 +42,7 @@ class Invoke:
 class Partial:
     """A closure: `callee`, with its last arguments fixed."""
 
-    def __init__(self, callee: Any, last: tuple[Any, ...]) -> None:
+    def __init__(self, callee: Callable[..., Any], last: tuple[Any, ...]) -> None:
         self.callee = callee
         self.last = last
 
@@ -104,7 +104,9 @@ def _assert(graphs: Graphs, call: Call, values: list[Any], scope: Scope) -> tupl
     return ()
 
 
-def _tensor_in(storage: object, offset: int, shape: tuple[int, ...], dtype: Any, at: Call) -> Any:
+def _tensor_in(
+    storage: object, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], at: Call
+) -> Any:
     raw = contiguous(storage).reshape(-1).view(np.uint8)
     end = offset + math.prod(shape) * dtype.itemsize
     if not 0 <= offset <= end <= raw.size or min(shape, default=0) < 0:

@@ -148,7 +148,7 @@ def _is_foreign(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "OSUTMm" or dtype.names is not None
 
 
-def _wrong_kind(value: object, ty: Any, name: str, at: Place) -> TypeError:
+def _wrong_kind(value: object, ty: Type, name: str, at: Place) -> TypeError:
     found = describe(value)
     if isinstance(value, tuple | list):
         found += " that holds a non-integer" if type(ty) is ShapeType else f" of {len(value)}"

@@ -14,6 +14,7 @@ from ...ir.expr import TupleType, Var, describe
 from ...ir.relax.nodes import Function
 from ...ir.relax.ops.arrays import is_float
 from ...ir.relax.types import TensorType
+from ...ir.types import Type
 from ..arguments import Array, as_array
 from .in_place import Member, updated_tensors
 from .interpreter import Closure
@@ -89,11 +90,11 @@ class _Selection:
         # "0.weight" is no identifier, so an underscore may come first.
         return self.table.get(name) or self.table.get(name.removeprefix("_")) or {}
 
-    def has(self, name: str, ty: Any) -> bool:
+    def has(self, name: str, ty: Type) -> bool:
         fields = enumerate(ty.fields if type(ty) is TupleType else ())
         return bool(self.offers(name)) or any(self.has(f"{name}.{k}", x) for k, x in fields)
 
-    def take(self, name: str, ty: Any, param: Var, member: Member) -> Any:
+    def take(self, name: str, ty: Type, param: Var, member: Member) -> Any:
         """The value of a parameter, or of a member such as "params.0". None after a problem."""
         offer = self.offers(name)
         if len(offer) > 1:
@@ -194,7 +195,7 @@ def with_weights(whole: Closure, weights: Mapping[int, Any]) -> Closure:
         closure.weights.append(view)
         return view
 
-    def protected(value: Any, member: Member) -> Any:
+    def protected(value: object, member: Member) -> Any:
         if type(value) is tuple:
             return tuple([protected(item, (*member, k)) for k, item in enumerate(value)])
         return value if member in updated else converted(value, frozen)
@@ -211,7 +212,7 @@ def with_weights(whole: Closure, weights: Mapping[int, Any]) -> Closure:
     return closure
 
 
-def _is_exact(ty: Any) -> bool:
+def _is_exact(ty: Type) -> bool:
     return all(map(_is_exact, ty.fields)) if type(ty) is TupleType else bool(exact_form(ty))
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...ir.display.diagnostics import error
+from ...ir.node import Node
 from ...ir.site import Place
 
 _FREE_OPERATIONS = 100_000
@@ -18,7 +17,7 @@ class Budget:
         self._left = _FREE_OPERATIONS
         self._seen: dict[int, object] = {}  # Keeps each node alive, as ids are reused.
 
-    def spend(self, node: Any, at: Place) -> None:
+    def spend(self, node: Node, at: Place) -> None:
         if id(node) not in self._seen:
             self._seen[id(node)] = node
             self._left += _OPERATIONS_PER_NODE

@@ -8,6 +8,7 @@ from typing import Any
 from ...ir.algebra.simplify import is_alike
 from ...ir.display.diagnostics import error
 from ...ir.expr import Var
+from ...ir.node import Node
 from ...ir.numbers.convert import holds
 from ...ir.site import Place, placed_at
 from ...ir.tasks import Task
@@ -70,7 +71,7 @@ def tiling(buffer: Buffer) -> TileLayout | None:
         return None if layout.is_trivial() else layout
 
 
-def is_free(context: Context, node: Any) -> bool:
+def is_free(context: Context, node: Node) -> bool:
     """Whether `node` is a variable that has no value yet."""
     return isinstance(node, Var) and context.values.get(id(node)) is None
 

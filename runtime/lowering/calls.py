@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -165,7 +165,7 @@ def pass_array(
     if tensor is not None:
         passed += tensor.shape + tensor.strides
 
-    def unpack(values: Any, copies: list[Any]) -> Any:
+    def unpack(values: Iterator[Any], copies: list[Any]) -> Any:
         array = next(values).view(numpy_dtype(pointer.ty))
         # Scratch is freed when its block ends, and the function may keep what it is given.
         if not storage.is_argument:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ...ir.display.diagnostics import error
 from ...ir.expr import Call, IntImm
+from ...ir.site import Place
 from ...ir.tasks import Task, run
 from ...ir.tirx import nodes
 from ...ir.types import BOOL, INT64, PrimType
@@ -34,12 +35,12 @@ def barrier(context: Context, at: Any, width: int | None) -> None:
     context.changed_memory()
 
 
-def exchange(context: Context, at: Any) -> None:
+def exchange(context: Context, at: Place) -> None:
     context.emit(Barrier(at, "exchange"))
     context.changed_memory()
 
 
-def _storage_sync(context: Context, node: Call, scope: Any, *_: object) -> None:
+def _storage_sync(context: Context, node: Call, scope: object, *_: object) -> None:
     if scope not in ("shared", "shared.dyn", "warp"):
         raise cannot_run(f"a barrier for {scope!r} memory", node)
     barrier(context, node, WARP if scope == "warp" else None)

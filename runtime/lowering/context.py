@@ -8,11 +8,12 @@ from types import GeneratorType
 from typing import Any
 
 from ...ir.display.diagnostics import error
+from ...ir.node import Node
 from ...ir.numbers.ieee import STRUCTS
 from ...ir.site import Place
 from ...ir.tasks import Task
 from ...ir.tirx.nodes import CommReducer, SBlock
-from ...ir.types import FLOAT32, PrimType, prim_type
+from ...ir.types import FLOAT32, PrimType, Type, prim_type
 from ..core import builders
 from ..core import nodes as core
 from ..core.emitter import Emitter
@@ -134,7 +135,7 @@ def pointer_of(value: object, at: Place) -> Pointer:
     return pointer
 
 
-def lanes_of(value: Any) -> tuple[Expr, ...]:
+def lanes_of(value: object) -> tuple[Expr, ...]:
     return value if type(value) is tuple else (value,)
 
 
@@ -156,7 +157,7 @@ def item_size(ty: PrimType) -> int:
     return max(ty.bits // 8, 1) * abs(ty.lanes)
 
 
-def element_type(ty: Any, at: Place) -> PrimType:
+def element_type(ty: Type, at: Place) -> PrimType:
     """The type of each lane of a value or an array, if the core has it."""
     if not isinstance(ty, PrimType):
         raise cannot_run(ty.operators.kind + " used as a number", at)
@@ -214,7 +215,7 @@ class Context(Emitter):
         self._shadowed: list[tuple[int, Any]] = []
         self._known: dict[int, Any] = {}
 
-    def bind(self, variable: object, value: Any) -> None:
+    def bind(self, variable: object, value: object) -> None:
         self._shadowed.append((id(variable), self.values.get(id(variable))))
         self.values[id(variable)] = value
 
@@ -276,7 +277,7 @@ class Context(Emitter):
         self.effects += 1
         self._known.clear()
 
-    def statement(self, node: Any) -> Task[None]:
+    def statement(self, node: Node) -> Task[None]:
         self.at = node
         self.forget()
         task = self._rule(node)(self, node)
@@ -287,7 +288,7 @@ class Context(Emitter):
         """Start on expressions that may read other values than those lowered so far."""
         self._known.clear()
 
-    def body(self, node: Any) -> Task[Block]:
+    def body(self, node: Node) -> Task[Block]:
         """A statement, as a block of its own."""
         outer, at, scope = self.block, self.at, self.scope()
         self.block = block = Block()
@@ -296,7 +297,7 @@ class Context(Emitter):
         self.leave(scope)
         return block
 
-    def value(self, node: Any) -> Task[Any]:
+    def value(self, node: Node) -> Task[Any]:
         key = id(node)
         result = self.values.get(key) or self._known.get(key)
         if result is not None:
@@ -338,23 +339,23 @@ class Context(Emitter):
             self._known.popitem()
         return block, value
 
-    def integer(self, node: Any) -> Task[Expr]:
+    def integer(self, node: Node) -> Task[Expr]:
         """The value of a scalar, as an int64."""
         return builders.cast(self.scalar((yield from self.value(node)), node), builders.ZERO.ty)
 
-    def extent(self, node: Any) -> Task[Expr]:
+    def extent(self, node: Node) -> Task[Expr]:
         """The value of an extent, a stride or an offset."""
         return self.keep(builders.widened(self.scalar((yield from self.value(node)), node)))
 
-    def condition(self, node: Any) -> Task[Expr]:
+    def condition(self, node: Node) -> Task[Expr]:
         return builders.cast(self.scalar((yield from self.value(node)), node), builders.TRUE.ty)
 
-    def scalar(self, value: object, node: Any) -> Expr:
+    def scalar(self, value: object, node: Node) -> Expr:
         if not isinstance(value, Expr):
             raise error("bad-operand", "expected a scalar here", at=node)
         return value
 
-    def _rule(self, node: Any) -> Rule:
+    def _rule(self, node: Node) -> Rule:
         rule = self.rules.get(type(node))
         if rule is None:
             raise cannot_run(f"`{type(node).__name__}`", node)

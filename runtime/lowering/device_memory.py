@@ -113,7 +113,7 @@ def _raw_copy(context: Context, node: Call, *args: Any) -> None:
     _copy(context, node, pointers[0], pointers[1], size, valid)
 
 
-def _ptx_copy(context: Context, node: Call, to: Any, of: Any, size: Expr, *rest: Any) -> None:
+def _ptx_copy(context: Context, node: Call, to: object, of: object, size: Expr, *rest: Any) -> None:
     valid = rest[0] if "src_size" in getattr(node.op, "name", "") else size
     numbers = [value for value in rest if not isinstance(value, str)]
     with context.when(numbers[-1] if "pred" in rest[-1] else builders.TRUE, node):
@@ -129,7 +129,7 @@ def _ldg(context: Context, node: Call, *args: object) -> Any:
 class _Fragment:
     """One tile of a `wmma` buffer, kept in row-major order."""
 
-    def __init__(self, context: Context, at: Call, data: Any, index: Expr, *mnk: Any) -> None:
+    def __init__(self, context: Context, at: Call, data: object, index: Expr, *mnk: Any) -> None:
         self.elements = _Elements(context, data, at)
         storage = self.elements.storage
         assert storage is not None
@@ -164,13 +164,13 @@ def _each_element(context: Context, node: Call, tile: _Fragment) -> Iterator[tup
     barrier(context, node, WARP)
 
 
-def _fill(context: Context, node: Call, data: Any, *args: Any) -> None:
+def _fill(context: Context, node: Call, data: object, *args: Any) -> None:
     tile, value = _Fragment(context, node, data, args[3], *args[:3]), context.keep(args[4])
     with _each_element(context, node, tile) as place:
         tile.elements[tile.place(*place)] = value
 
 
-def _move(loads: bool, context: Context, node: Call, data: Any, *args: Any) -> None:
+def _move(loads: bool, context: Context, node: Call, data: object, *args: Any) -> None:
     tile, (pointer, stride, layout) = _Fragment(context, node, data, args[3], *args[:3]), args[4:]
     if layout not in ("row_major", "col_major"):
         raise error("bad-argument", 'the layout is "row_major" or "col_major"', at=node)

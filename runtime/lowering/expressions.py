@@ -7,7 +7,9 @@ from typing import Any
 
 from ...ir.display.diagnostics import error
 from ...ir.expr import Call, FloatImm, GlobalVar, IntImm, NamedInt, Op, StringImm, Var
+from ...ir.node import Node
 from ...ir.numbers import scalar
+from ...ir.site import Place
 from ...ir.tasks import Task
 from ...ir.tirx.nodes import Buffer, TensorLoad
 from ...ir.tirx.ops import CALL_PACKED, Intrinsic
@@ -67,7 +69,7 @@ def _logical(context: Context, node: scalar.Binary) -> Task[Any]:
 
 
 def choice(
-    context: Context, test: Expr, then: tuple[Block, Any], otherwise: tuple[Block, Any], at: Any
+    context: Context, test: Expr, then: tuple[Block, Any], otherwise: tuple[Block, Any], at: Place
 ) -> Any:
     """One of two branches. Only the guards and effects of the chosen one take place."""
     if type(test) is Const:
@@ -95,7 +97,7 @@ def choice(
 
 
 def _conditional(
-    context: Context, node: Any, condition: Any, then: object, otherwise: object
+    context: Context, node: Node, condition: Any, then: object, otherwise: object
 ) -> Task[Any]:
     if condition.ty.lanes != 1:
         values = yield from context.operands((condition, then, otherwise))

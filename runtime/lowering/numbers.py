@@ -9,6 +9,7 @@ from typing import Any
 
 from ...ir.display.diagnostics import DiagnosticError, error
 from ...ir.expr import Call
+from ...ir.node import Node
 from ...ir.numbers import scalar
 from ...ir.tasks import Task
 from ...ir.types import BOOL, PrimType
@@ -58,7 +59,7 @@ def _checked(rule: Rule, context: Context, node: Any) -> Task[Any]:
     return result
 
 
-def check(context: Context, node: Any, op: str | None, made: Expr, *given: Expr) -> None:
+def check(context: Context, node: Node, op: str | None, made: Expr, *given: Expr) -> None:
     """Guard the result that the operator `op` has `made`, if the sanitizer was asked to."""
     if made.ty.is_float and NON_FINITE in context.watch.sanitize:
         holds = choose(all_of(*map(is_finite, given)), is_finite(made), builders.TRUE)

@@ -94,8 +94,8 @@ def _c_formatter(match: re.Match[str], at: Call) -> Callable[[Any], str]:
 def _renderer(
     context: Context,
     at: Call,
-    template: Any,
-    parse: Any,
+    template: object,
+    parse: Callable[[str, Call], list[_Field]],
     args: Sequence[Any],
     values: Sequence[Any],
 ) -> tuple[_Render, tuple[Expr | core.Slice, ...]]:
@@ -150,7 +150,9 @@ def _read_all(context: Context, tensor: Tensor, at: Call) -> None:
         buffers.load(context, tensor, indices, at)
 
 
-def _write(context: Context, at: Call, render: _Render, passed: Any) -> Expr:
+def _write(
+    context: Context, at: Call, render: _Render, passed: tuple[Expr | core.Slice, ...]
+) -> Expr:
     def write(*values: object) -> None:
         sys.stdout.write(render(*values))
 

@@ -15,7 +15,7 @@ from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, IntImm, Var
 from ...ir.numbers import arith
 from ...ir.numbers.convert import as_prim, cast
-from ...ir.site import placed_at
+from ...ir.site import Place, placed_at
 from ...ir.tasks import Task
 from ...ir.tirx import buffers as access
 from ...ir.tirx import math, nodes
@@ -106,7 +106,7 @@ class _Writer:
         place = _place(self.result, self.indices)
         return access.store(self.result.source, place, cast(as_prim(value), self.ty))
 
-    def statements(self, name: str, args: Sequence[Any], at: Any) -> list[nodes.Stmt]:
+    def statements(self, name: str, args: Sequence[Any], at: Place) -> list[nodes.Stmt]:
         if name == "zero":
             return [self.write(0)]
         if name in _ELEMENTWISE:

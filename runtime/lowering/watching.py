@@ -13,6 +13,7 @@ from typing import Any
 from ...ir.display.diagnostics import DiagnosticError, error
 from ...ir.equality import structural_equal
 from ...ir.expr import Call, Var
+from ...ir.node import Node
 from ...ir.site import Place
 from ...ir.tasks import run
 from ...ir.tirx import nodes
@@ -59,7 +60,7 @@ def allocated(context: Context, buffer: nodes.Buffer, memory: Memory, count: Exp
         context.emit(Birth(buffer, memory, count, role))
 
 
-def received(context: Context, param: Any, is_output: bool) -> None:
+def received(context: Context, param: Var, is_output: bool) -> None:
     value = context.values[id(param)]
     storage = getattr(getattr(value, "data", value), "storage", None)
     if storage is not None and is_output and isinstance(value, Tensor) and value.compact:
@@ -170,7 +171,7 @@ def _holds(context: Context, region: nodes.TensorRegion, indices: Sequence[Expr]
     return holds
 
 
-def _is_unknown(context: Context, node: Any) -> bool:
+def _is_unknown(context: Context, node: Node) -> bool:
     if isinstance(node, Var):
         return context.values.get(id(node)) is None
     return isinstance(node, nodes.TensorLoad | Call)

@@ -182,7 +182,7 @@ class Survey:
         facts, equalities = self.indices.conditions(condition)
         return site.knowing(facts, equalities)
 
-    def _bind(self, variable: Var, value: Any, site: Site) -> None:
+    def _bind(self, variable: Var, value: object, site: Site) -> None:
         indices = self.indices
         self._read(value, site)
         if (

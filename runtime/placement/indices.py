@@ -11,6 +11,7 @@ from functools import reduce
 from typing import Any
 
 from ...ir.expr import Call, Expr, IntImm, Var
+from ...ir.node import Node
 from ...ir.numbers import polynomial as poly
 from ...ir.numbers import scalar
 from ...ir.numbers.convert import integer_range
@@ -233,7 +234,7 @@ def room(extent: Poly, index: Poly) -> Poly:
     return poly.plus(poly.add(extent, index, -1), -1)
 
 
-def is_index(node: Any) -> bool:
+def is_index(node: Node) -> bool:
     return getattr(node, "ty", None) in (INT32, INT64)
 
 

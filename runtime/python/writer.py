@@ -7,7 +7,7 @@ import keyword
 import linecache
 import re
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...ir.site import Place, span_of
@@ -254,7 +254,12 @@ class _Writer(Terms):
             return self.call(storage.to_array, memory, ty, self.term(arg.count))
         return self.term(arg)
 
-    def invoke(self, targets: tuple[Local, ...], callee: ast.expr, args: Any) -> ast.stmt:
+    def invoke(
+        self,
+        targets: tuple[Local, ...],
+        callee: ast.expr,
+        args: Sequence[core.Expr | Memory | core.Slice],
+    ) -> ast.stmt:
         call = ast.Call(callee, [self.argument(arg) for arg in args], [], **self.at)
         names: list[ast.expr] = [self.target(target) for target in targets]
         if len(names) > 1:

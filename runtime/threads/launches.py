@@ -12,9 +12,10 @@ from typing import Any
 
 from ...ir.algebra.simplify import provably_equal
 from ...ir.expr import Expr, IntImm, Var
+from ...ir.node import Node
 from ...ir.numbers import arith
 from ...ir.numbers.convert import cast
-from ...ir.site import placed_at
+from ...ir.site import Place, placed_at
 from ...ir.tirx import nodes
 from ...ir.tirx.device.nodes import ScopeIdDefStmt
 from ...ir.traversal import pre_order, replaced, transform, walk
@@ -50,7 +51,7 @@ def _statements_outside_launches(statement: nodes.Stmt) -> Sequence[nodes.Stmt]:
     return [inner for name in fields if (inner := getattr(statement, name, None)) is not None]
 
 
-def _only_work(node: Any) -> Any:
+def _only_work(node: Node) -> Any:
     """The one statement in `node` that does more than declare, if there is one."""
     if type(node) is nodes.SBlockRealize and node.block.init is None:
         return node.block.body
@@ -60,11 +61,11 @@ def _only_work(node: Any) -> Any:
     return None
 
 
-def _is_entry(node: Any) -> bool:
+def _is_entry(node: Node) -> bool:
     return type(node) is nodes.AttrStmt and node.attr_key == nodes.DEVICE_ENTRY
 
 
-def _thread_loop(node: Any) -> tuple[str, Var, Expr] | None:
+def _thread_loop(node: Node) -> tuple[str, Var, Expr] | None:
     """The axis, the variable and the extent of a statement that runs its body on threads."""
     if type(node) is nodes.For and node.kind == "thread_binding" and node.thread_binding:
         return node.thread_binding.thread_tag, node.loop_var, node.extent
@@ -126,7 +127,7 @@ class _Launch:
             extent = replaced(extent, self.lets)
         return extent
 
-    def _need(self, tag: str, extent: Expr, at: Any) -> None:
+    def _need(self, tag: str, extent: Expr, at: Place) -> None:
         extent = self._outside(extent)
         known = self.extents.setdefault(tag, extent)
         self.places.setdefault(tag, at)
@@ -240,6 +241,6 @@ class _Launch:
         return found
 
 
-def _allocates_shared(node: Any) -> bool:
+def _allocates_shared(node: Node) -> bool:
     buffers = (node.buffer,) if type(node) is nodes.AllocBuffer else ()
     return any(b.scope().startswith("shared") for b in getattr(node, "alloc_buffers", buffers))

@@ -235,7 +235,7 @@ def pool_recipe(call: Any) -> Recipe | None:
     return recipe if window.is_ordinary() else None
 
 
-def depthwise_recipe(call: Any) -> Recipe | None:
+def depthwise_recipe(call: Call) -> Recipe | None:
     attrs, shapes = call.attrs, shapes_of(call.args, call)
     rank, groups = len(attrs["strides"]), attrs["groups"]
     if (first := _first_spatial(call, rank, shapes)) is None or shapes is None:
