@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..ir.types import INT64
 from ..parser.capturing import POISON
@@ -99,17 +99,16 @@ class Frame:
         return Standpoint(self.subject, statement, at_turn, names, loops, [*results], call), values
 
 
-class _Later(tuple[Any, ...]):
-    """The items of a loop, its counter, and how many turns on from that Python goes on."""
+class _Later(NamedTuple):
+    """The items of a loop, of which Python goes on `ahead` turns after that of `counter`."""
 
-    __slots__ = ()
-
-    def __new__(cls, *parts: object) -> Any:
-        return super().__new__(cls, parts)
+    items: Items
+    counter: Local
+    ahead: int
 
     def as_items(self) -> Items:
-        items, counter, ahead = self
-        arguments = items, as_int(items.start), as_int(op("add", counter, ahead))
+        items = self.items
+        arguments = items, as_int(items.start), as_int(op("add", self.counter, self.ahead))
         return Items(items.start, items.stop, items.item, remaining, arguments)
 
 

@@ -280,7 +280,7 @@ class Graphs:
 
     def _invoke(self, request: Invoke, call: Call, scope: Scope, depth: int) -> Task[Any]:
         callee, args = request.callee, list(request.args)
-        while isinstance(callee, Partial):
+        while type(callee) is Partial:
             callee, args = callee.callee, [*args, *callee.last]
         if type(callee) is not Closure:
             result = self.call_out(callee, converted(args, contiguous), call)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -31,20 +32,19 @@ class Graphs(Protocol):
 Meaning = Callable[[Graphs, Call, list[Any], Scope], Any]
 
 
-class Invoke:
+class Invoke(NamedTuple):
     """What a meaning returns to have `callee` called, without deepening Python's stack."""
 
-    def __init__(self, callee: Callable[..., Any], args: Any) -> None:
-        self.callee = callee
-        self.args = args
+    callee: Any
+    args: Sequence[object]
 
 
+@dataclass(eq=False)
 class Partial:
     """A closure: `callee`, with its last arguments fixed."""
 
-    def __init__(self, callee: Callable[..., Any], last: tuple[Any, ...]) -> None:
-        self.callee = callee
-        self.last = last
+    callee: Any
+    last: tuple[object, ...]
 
     def __call__(self, *args: Any) -> Any:
         return self.callee(*args, *self.last)

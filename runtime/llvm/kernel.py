@@ -15,7 +15,7 @@ from ..core.polling import runs_once, with_polls
 from .analysis import alias_groups
 from .dispatch import Dispatcher, Layout, Variant
 from .interrupts import checker
-from .machine_code import LOCK, assembly
+from .machine_code import LOCK
 from .unit import Context, Source, Unit, call_graph, has_cycle
 
 
@@ -95,23 +95,18 @@ class Kernel:
         results = entry.function.results
         return variant.run(*self._load(disjoint), results, release_gil, finish, recover)
 
-    def assembly(self, disjoint: bool = True) -> str:
-        unit = self._unit(disjoint)
-        return assembly(unit.text, unit.effort)
-
     def _load(self, disjoint: bool) -> tuple[int, Unit]:
         with LOCK:
             if disjoint not in self._code:
-                unit = self._unit(disjoint)
+                function = self._function
+                inputs = {param: self._layout.slots[param] for param in function.params}
+                groups = alias_groups(function, disjoint)
+                # A parallel loop's turns are independent only in arrays that are apart.
+                unit = Unit(
+                    self._context, Source(function.body, inputs, None, groups, not disjoint)
+                )
                 self._code[disjoint] = unit.load(), unit
             return self._code[disjoint]
-
-    def _unit(self, disjoint: bool) -> Unit:
-        function = self._function
-        inputs = {param: self._layout.slots[param] for param in function.params}
-        groups = alias_groups(function, disjoint)
-        # A parallel loop's turns were shown to be independent only for arrays that are apart.
-        return Unit(self._context, Source(function.body, inputs, None, groups, not disjoint))
 
 
 def _refuse(*values: object) -> NoReturn:

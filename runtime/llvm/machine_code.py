@@ -62,7 +62,7 @@ class Library:
         for name, address in {**_known_functions(text), **imports}.items():
             builder.import_symbol(name, address)
         with LOCK:
-            builder.add_object_img(_emit(text, effort, "emit_object")).add_current_process()
+            builder.add_object_img(_object_code(text, effort)).add_current_process()
             try:
                 tracker = builder.link(_linker(), f"irloom{next(_serial)}")
             except RuntimeError as failure:
@@ -80,13 +80,6 @@ class Library:
     def keep_forever(self) -> None:
         """Never unload the code, not even at exit: threads may still be inside it."""
         self._tracker[0].detach()
-
-
-def assembly(text: str, effort: Effort = Effort.FULL) -> str:
-    """The machine code that `Library` makes of `text`, as assembly."""
-    with LOCK:
-        listing: str = _emit(text, effort, "emit_assembly")
-    return listing
 
 
 def _declared(text: str) -> list[str]:
@@ -123,7 +116,7 @@ def host_triple() -> str:
     return str(llvm.get_process_triple()) + ("-elf" if _WINDOWS else "")
 
 
-def _emit(text: str, effort: Effort, method: str) -> Any:
+def _object_code(text: str, effort: Effort) -> bytes:
     machine = _machine(effort)
     header = f'target triple = "{host_triple()}"\ntarget datalayout = "{_data_layout()}"\n'
     # A context never gives back its constants and metadata, so each module gets its own.
@@ -133,7 +126,7 @@ def _emit(text: str, effort: Effort, method: str) -> Any:
     ):
         module.verify()  # LLVM aborts the process on a malformed module.
         _optimise(module, machine, effort)
-        return getattr(machine, method)(module)
+        return bytes(machine.emit_object(module))
 
 
 def _optimise(module: object, machine: object, effort: Effort) -> None:

@@ -26,6 +26,7 @@ from ...ir.types import INT64
 from ..core.builders import ONE, ZERO, binary, constant
 from ..core.markers import WARP, WARPGROUP
 from ..errors import cannot_run
+from ..threads.faults import digits
 from .collectives import barrier
 from .context import Context
 
@@ -79,14 +80,6 @@ def _element(operand: object, to: list[Expr], indices: _Indices) -> Any:
     return access.load(operand.source, _place(operand, _aligned(_shape(operand), to, indices)))
 
 
-def _digits(position: object, shape: Sequence[Expr]) -> list[Any]:
-    indices = []
-    for extent in shape[:0:-1]:
-        indices.append(position % extent)
-        position = position // extent
-    return [position, *reversed(indices)][: len(shape)]
-
-
 def _size(shape: Sequence[Expr]) -> Expr:
     one: Expr = IntImm(1, INT64)
     return reduce(arith.multiply, shape, one)
@@ -97,7 +90,7 @@ class _Writer:
 
     def __init__(self, result: TensorRegion, position: Expr) -> None:
         self.result, self.shape, self.ty = result, _shape(result), result.source.ty.dtype
-        self.indices = _digits(position, self.shape)
+        self.indices = digits(position, self.shape)
 
     def read(self, operand: object) -> Any:
         return _element(operand, self.shape, self.indices)
@@ -135,7 +128,7 @@ class _Writer:
         kept = [extent for axis, extent in enumerate(shape) if axis not in reduced]
         gone = [extent for axis, extent in enumerate(shape) if axis in reduced]
         step = Var("step", INT64)
-        outer, inner = iter(_aligned(kept, self.shape, self.indices)), iter(_digits(step, gone))
+        outer, inner = iter(_aligned(kept, self.shape, self.indices)), iter(digits(step, gone))
         if not provably_equal(_size(kept), _size(self.shape)):
             raise error("shape-mismatch", "the result must have the axes that are not reduced")
         place = [next(inner if axis in reduced else outer) for axis in range(len(shape))]

@@ -56,13 +56,7 @@ class Indices(Values):
         return self.facts.new(level, Unknown(within))
 
     def counter(self, level: int, first: Poly, last: Poly) -> int:
-        """An unknown that runs from `first` to `last`."""
-        low = self.facts.bounds(first)[0]
-        name = self.fresh(level, (low, max(low, self.facts.bounds(last)[1])))
-        value = poly.unknown(name)
-        gaps = poly.add(value, first, -1), poly.add(last, value, -1)
-        self.facts.unknowns[name].definition = gaps
-        self.ranges[name] = first, last
+        self.ranges[name := super().counter(level, first, last)] = first, last
         return name
 
     def name(self, variable: Var, name: int) -> None:

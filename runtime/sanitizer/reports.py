@@ -6,14 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from ...ir.display.diagnostics import DiagnosticError, error
 from ...ir.site import Place
 from ..core import nodes as core
 from ..core.markers import Access, Launch
 from ..core.nodes import Expr
-from ..threads.faults import coordinates
+from ..threads.faults import coordinates, digits
 from .stamps import MOST_SITES, rank_of, site_of
 
 
@@ -112,7 +110,7 @@ class Reports:
 
 
 def incomplete(name: str, at: Place, position: int, *shape: int) -> DiagnosticError:
-    indices = [*map(int, np.unravel_index(position, shape))]
+    indices = digits(position, shape)
     message = f"the kernel ends without writing {element(name, indices)}, which is in its output"
     return error("uninitialized-read", message, at=at).help(
         "`R.call_tir` hands a kernel fresh memory, so it must write every element"

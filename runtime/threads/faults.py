@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from ...ir.display.diagnostics import DiagnosticError, error
 from ...ir.site import Place
 from ..core.markers import Launch
 
 
+def digits(position: Any, extents: Sequence[Any]) -> list[Any]:
+    """The indices of a row-major `position`, in Python's numbers or in expressions of tirx."""
+    indices = []
+    for extent in extents[:0:-1]:
+        indices.append(position % extent)
+        position = position // extent
+    return [position, *reversed(indices)][: len(extents)]
+
+
 def coordinates(number: int, extents: Sequence[int]) -> str:
     """A block's or a thread's indices, x first, given the extents from the slowest axis on."""
-    indices = []
-    for extent in reversed(extents):
-        number, index = divmod(number, extent)
-        indices.append(index)
+    indices = digits(number, extents)[::-1]
     return str(tuple(indices) if len(indices) > 1 else indices[0])
 
 

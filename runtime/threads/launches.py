@@ -22,6 +22,7 @@ from ...ir.traversal import pre_order, replaced, transform, walk
 from ...ir.types import INT32
 from ..core.markers import WARP, WARPGROUP
 from ..errors import cannot_run
+from .faults import digits
 
 _BLOCKS = ("blockIdx.z", "blockIdx.y", "blockIdx.x")
 _VIRTUAL = ("vthread", "vthread.z", "vthread.y", "vthread.x", "cthread")
@@ -202,11 +203,7 @@ class _Launch:
         if tags is _BLOCKS and (node.parent, node.cur) != ("kernel", "cta"):
             axes = self._in_clusters(axes, node.cur == "cluster")
         wanted = [self._outside(extent) for extent in node.extents or ()]
-        if (
-            node.cur == "cta"
-            or node.cur == "cluster"
-            or (node.parent, node.cur) == ("cta", "thread")
-        ):
+        if node.cur in ("cta", "cluster") or (node.parent, node.cur) == ("cta", "thread"):
             extents = [extent for _, extent in axes]
             if len(wanted) == len(axes) and all(map(provably_equal, wanted, extents)):
                 return [index for index, _ in axes]
@@ -219,11 +216,7 @@ class _Launch:
             flat = flat % self._threads_in(node.parent)
         if node.cur in _SIZES:
             flat = flat // self._threads_in(node.cur)
-        indices = []
-        for extent in wanted[:-1]:
-            indices.append(flat % extent)
-            flat = flat // extent
-        return [*indices, flat]
+        return digits(flat, wanted[::-1])[::-1] or [flat]
 
     def _threads_in(self, unit: str) -> Any:
         warps = self._stated("warpgroup", "warp") if unit == "warpgroup" else ()

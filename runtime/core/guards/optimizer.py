@@ -201,13 +201,7 @@ class _Optimizer(Values):
         if isinstance(loop, core.Loop):
             last = poly.plus(end, -1)
             self.facts.assume(poly.add(last, first, -1))
-            span = self.facts.bounds(first)[0], self.facts.bounds(last)[1]
-            counter = self.opaque(loop.var.ty, span)
-            gaps = poly.add(counter, first, -1), poly.add(last, counter, -1)
-            self.facts.unknowns[poly.leading(counter)].definition = [
-                gap for gap in gaps if poly.leading(poly.split(gap, poly.leading(counter))[1]) >= 0
-            ]
-            self.assign(loop.var, counter)
+            self.assign(loop.var, poly.unknown(self.counter(self.level, first, last)))
         body = yield self.block(loop.body)
         self.level -= 1
         self.undo(mark)

@@ -68,6 +68,16 @@ class Values:
         unknown = Unknown(within or integer_range(ty), is_data=within is None)
         return poly.unknown(self.facts.new(self.level, unknown))
 
+    def counter(self, level: int, first: Poly, last: Poly) -> int:
+        """An unknown that runs from `first` to `last`."""
+        low = self.facts.bounds(first)[0]
+        unknown = Unknown((low, max(low, self.facts.bounds(last)[1])))
+        value = poly.unknown(name := self.facts.new(level, unknown))
+        gaps = poly.add(value, first, -1), poly.add(last, value, -1)
+        # The range already says all that a constant bound does.
+        unknown.definition = [gap for gap in gaps if poly.leading(poly.split(gap, name)[1]) >= 0]
+        return name
+
     def assign(self, local: Local, value: Value) -> None:
         if local in self.locals:
             self._cache.clear()

@@ -6,9 +6,8 @@ import re
 import numpy as np
 import pytest
 
-from irloom.runtime import build, lowering
-from irloom.runtime.core import guards
-from irloom.runtime.llvm import Kernel, machine_code, unit
+from irloom.runtime import build
+from irloom.runtime.llvm import machine_code, unit
 from irloom.script import parse
 
 
@@ -112,16 +111,22 @@ def test_an_unrolled_loop_is_written_out(compiled):
 
 
 @pytest.mark.parametrize("name", ["exp", "log", "tanh", "erf", "sigmoid"])
-def test_a_plain_loop_over_an_elementary_function_is_vectorised(name):
+def test_a_plain_loop_over_an_elementary_function_is_vectorised(name, monkeypatch):
     text = f"""
 @T.prim_func
 def main(A: T.Buffer((1024,), "float32")):
     for i in range(1024):
         A[i] = T.{name}(A[i])
 """
-    program = lowering.lower(parse(text))
-    guards.optimize(program)
-    listing = Kernel(program.entries["main"], program.functions).assembly()
+    listings, optimise = [], machine_code._optimise
+
+    def watched(module, machine, effort):
+        optimise(module, machine, effort)
+        listings.append(machine.emit_assembly(module.clone()))
+
+    monkeypatch.setattr(machine_code, "_optimise", watched)
+    build(parse(text), "llvm")(np.ones(1024, "float32"))
+    listing = listings[-1]
     assert re.search(r"\b(v?mulps|vfn?madd\d+ps|fmla)\b", listing)
     assert not re.search(r"\b(callq?|bl)\b", listing)
 
