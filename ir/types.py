@@ -20,10 +20,13 @@ class Operators(dict[str, Callable[..., Any]]):
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
+        self.advice: dict[str, str] = {}
+        """What to write in place of an operator that has no rule."""
 
     def __missing__(self, symbol: str) -> NoReturn:
         action = {"[]": "indexing", "neg": "`-`", "pos": "`+`"}.get(symbol, f"`{symbol}`")
-        raise error("bad-operand", f"{self.kind} does not support {action}")
+        problem = error("bad-operand", f"{self.kind} does not support {action}")
+        raise problem.help(self.advice.get(symbol))
 
 
 class Type:

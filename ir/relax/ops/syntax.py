@@ -1,4 +1,4 @@
-"""What Python's operators build for tensors. `==` is identity, as in TVM: use `R.equal`."""
+"""What Python's operators build for tensors. As in TVM, `==` and `!=` build nothing."""
 
 from __future__ import annotations
 
@@ -70,3 +70,7 @@ TensorType.operators.update(
         "astype": unary.astype,
     }
 )
+TensorType.operators.advice = {
+    "==": "use `R.equal` to compare elements",
+    "!=": "use `R.not_equal` to compare elements",
+}

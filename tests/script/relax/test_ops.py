@@ -192,3 +192,12 @@ def test_where_tvms_type_is_wrong_the_true_one_is_given(case, expected):
 def test_python_operators_that_tvm_lacks_build_its_calls(written, meant):
     ours, calls = (parse(program(f"i8[2,2] | {call}")).script() for call in (written, meant))
     assert ours == calls
+
+
+@pytest.mark.parametrize(("written", "name"), [("x == x", "R.equal"), ("0 != x", "R.not_equal")])
+def test_equality_of_tensors_is_refused_with_the_operator_to_use(written, name):
+    with pytest.raises(DiagnosticError) as caught:
+        parse(program(f"i8[2,2] | {written}"))
+    (diagnostic,) = caught.value.diagnostics
+    assert (diagnostic.code, diagnostic.span.text) == ("bad-operand", written)
+    assert f"`{name}`" in diagnostic.help
