@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ...ir.display.diagnostics import DiagnosticError
 from ...ir.expr import Call, IntImm
 from ...ir.numbers.numpy_dtypes import numpy_dtype
 from ...ir.relax.op import RelaxOp
@@ -36,10 +37,14 @@ def at_call(problem: Exception, op: RelaxOp, call: Call) -> Exception:
     return located(kind, f"`R.{op.written}`: {problem}", call)
 
 
+def _arrays(operands: Sequence[Any]) -> list[np.ndarray[Any, Any]]:
+    items = [item for value in operands for item in (value if type(value) is tuple else (value,))]
+    return [item for item in items if isinstance(item, np.ndarray)]
+
+
 def detached(result: object, operands: Sequence[Any]) -> Any:
     """`result`, with each tensor contiguous, writable and apart from the operands' memory."""
-    items = [item for value in operands for item in (value if type(value) is tuple else (value,))]
-    arrays = [item for item in items if isinstance(item, np.ndarray)]
+    arrays = _arrays(operands)
 
     def apart(array: np.ndarray[Any, Any]) -> Any:
         if array.flags.carray and not any(np.may_share_memory(array, x) for x in arrays):
@@ -60,6 +65,30 @@ def _function(call: Any) -> Callable[..., Any]:
     if call.op.name == "relax.permute_dims":
         return methodcaller("transpose", call.attrs["axes"])
     return meaning.prepared(call.attrs, [arg.ty for arg in call.args])
+
+
+def _has_annotated_dtype(call: Any) -> bool:
+    """Whether the result takes its dtype from operands whose types leave it unknown."""
+    types = [ty for arg in call.args for ty in getattr(arg.ty, "fields", (arg.ty,))]
+    if not any(type(ty) is TensorType and ty.dtype is None for ty in types):
+        return False
+    try:
+        inferred = call.op.infer(call.args, call.attrs)
+    except DiagnosticError:  # The operator fails when it runs.
+        return False
+    return type(inferred) is TensorType and inferred.dtype is None
+
+
+def _checking_dtype(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..., Any]:
+    """`function`, but refusing operands whose result would have to be converted to `dtype`."""
+
+    def checked(*values: Any) -> Any:
+        found = [array.dtype for array in _arrays(values)]
+        if dtype not in found:
+            raise TypeError(f"the result is annotated as {dtype}, but its operand holds {found[0]}")
+        return function(*values)
+
+    return checked
 
 
 def _shape_test(ty: TensorType) -> Callable[[tuple[int, ...]], bool]:
@@ -86,6 +115,8 @@ def numpy_step(call: Any, fetch: Fetch, may_be_view: bool) -> Step:
     dtype = numpy_dtype(ty.dtype) if is_typed else None
     fits = _shape_test(ty) if is_typed else None
     is_new = isinstance(function, np.ufunc)
+    if dtype is not None and _has_annotated_dtype(call):
+        function = _checking_dtype(function, dtype)
 
     def step(scope: Scope) -> Any:
         values = fetch(scope)

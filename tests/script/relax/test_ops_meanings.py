@@ -240,3 +240,21 @@ def test_a_sample_of_operators_computes_what_tvm_compiles(tvm):
     expected = machine["main"](*map(tvm.runtime.tensor, SAMPLE_INPUTS.values()))
     actual = build(parse(script), backend="python")(*SAMPLE_INPUTS.values())
     assert_same(actual, tuple(result.numpy() for result in expected))
+
+
+def annotated(call, dtype):
+    body = f'y: R.Tensor(dtype="{dtype}") = {call}\n    return y'
+    return build(parse(f"@R.function\ndef main(x: R.Tensor):\n    {body}"))
+
+
+@pytest.mark.parametrize("call", ["R.abs(x)", "R.sum(x)", "R.concat((x, x))"])
+def test_an_annotation_does_not_convert_a_tensor_of_unknown_dtype(call):
+    function = annotated(call, "int32")
+    assert function(ints([1, 2], "int32")).dtype == "int32"
+    with pytest.raises(TypeError, match="annotated as int32, but its operand holds float32"):
+        function(reals([1.5, 2.5]))
+
+
+def test_an_operator_with_a_dtype_of_its_own_takes_a_tensor_of_unknown_dtype():
+    assert annotated("R.less(x, x)", "bool")(reals([1.5])).tolist() == [False]
+    assert annotated('R.astype(x, "int32")', "int32")(reals([1.5])).tolist() == [1]
