@@ -12,17 +12,15 @@ from tvm import tirx as theirs
 from ...ir.tirx.device import nodes, ptx  # noqa: F401  (`ptx` declares the intrinsics)
 from ...ir.tirx.layout import ComposeLayout, TileLayout, tile_layout
 from ...ir.tirx.steps import Axis, Distance, Iter, Spec
-from .converters import Exporter, Importer, Steps, exports, imports, mirror
+from .converters import Exporter, Importer, Steps, exports, imports, mirror, spanless
 
 mirror(
     ComposeLayout,
     theirs.layout.ComposeLayout,
     "per_element swizzle_len atom_len tile_layout swizzle_inner",
-    span=False,
+    spanless(theirs.layout.ComposeLayout),
 )
-
-
-mirror(Iter, theirs.layout.Iter, "extent stride axis", span=False)
+mirror(Iter, theirs.layout.Iter, "extent stride axis", spanless(theirs.layout.Iter))
 exports(Axis)(lambda out, axis: theirs.layout.Axis.get(axis.name))
 imports(theirs.layout.Axis)(lambda into, axis: Axis(str(axis.name)))
 

@@ -25,38 +25,38 @@ from ...ir.traversal import walk
 from ...ir.types import PrimType
 from .converters import Exporter, Importer, Steps, cannot_import, exports, imports, mirror
 from .shared import ATTRS_RULES, CALL_MENDS, set_type
+from .spans import constructor
 
 _RULE_OF_ANY_NAME = "tvm.relax.type.infer_view_ty"
 """TVM 0.27 gives this `derive_func` to an `R.Callable`, whichever name was written."""
 _NO_SOURCE = "# Source will be filled for "
 """TVM's mark, before its name, on a Python member that was parsed from text."""
+_new_tensor_type = constructor("relax.TensorType")
 
-mirror(nodes.DataflowVar, theirs.DataflowVar, "name ty")
-mirror(nodes.VarBinding, theirs.VarBinding, "var value")
+mirror(nodes.DataflowVar, theirs.DataflowVar, "name ty", "relax.DataflowVar")
+mirror(nodes.VarBinding, theirs.VarBinding, "var value", "relax.VarBinding")
 mirror(nodes.BindingBlock, theirs.BindingBlock, "bindings")
 mirror(nodes.DataflowBlock, theirs.DataflowBlock, "bindings")
-mirror(types.ShapeExpr, theirs.ShapeExpr, "values")
+mirror(types.ShapeExpr, theirs.ShapeExpr, "values", "relax.ShapeExpr")
 mirror(
     nodes.If,
     theirs.If,
     "cond true_branch false_branch ty",
-    build=lambda cond, a, b, ty, span: set_type(theirs.If(cond, a, b, span), ty),
+    lambda cond, a, b, ty, span: set_type(theirs.If(cond, a, b, span), ty),
 )
 mirror(
     types.ShapeType,
     theirs.ShapeType,
     "values ndim",
-    build=lambda values, ndim, span: theirs.ShapeType(values, ndim if values is None else -1, span),
+    lambda values, ndim, span: theirs.ShapeType(values, ndim if values is None else -1, span),
 )
 
 
-def _tensor_type(shape: object, dtype: Any, vdevice: object, ndim: int, span: Any) -> Any:
-    """TVM keeps a dtype of `void` only if it is given by name."""
-    name = None if dtype is None else str(dtype.dtype) or "void"
-    return theirs.TensorType(shape, name, vdevice, ndim if shape is None else -1, span)
+def _tensor_type(shape: object, dtype: Any, vdevice: object, ndim: int, span: object) -> Any:
+    return _new_tensor_type(shape, dtype, ndim if shape is None else -1, vdevice, span)
 
 
-mirror(types.TensorType, theirs.TensorType, "shape dtype vdevice ndim", build=_tensor_type)
+mirror(types.TensorType, theirs.TensorType, "shape dtype vdevice ndim", _tensor_type)
 
 exports(types.AnyType)(lambda out, ty: theirs.AnyType())
 imports(theirs.AnyType)(lambda into, ty: types.ANY)

@@ -24,9 +24,11 @@ from .converters import (
     cannot_export,
     cannot_import,
     exports,
+    fields,
     imports,
     mirror,
 )
+from .spans import constructor
 
 CALL_RULES: dict[str, Callable[[Exporter, expr.Call], Any]] = {}
 """By the operator's name: exports of calls that TVM does not hold as we do."""
@@ -37,10 +39,7 @@ ATTRS_RULES: list[Callable[[expr.Call], Steps | None]] = []
 _BOXED = ("pad_value", "scale", "window_size")
 OPAQUE_TYPES: dict[str, Any] = {}
 """By name: the TVM class of each `OpaqueType`."""
-# The Python constructors of the commonest nodes import modules and check types at every call.
-_new_integer, _new_variable, _new_call, _update_type = map(
-    tvm.get_global_func, ("ir.IntImm", "ir.Var", "ir.Call", "relax.UpdateType")
-)
+_new_call, _update_type = map(constructor, ("ir.Call", "relax.UpdateType"))
 
 
 @exports(types.PrimType)
@@ -88,13 +87,12 @@ def _import_other_type(into: Importer, ty: Any) -> Any:
 
 
 mirror(expr.TupleType, tvm.ir.TupleType, "fields")
-mirror(expr.Tuple, tvm.ir.Tuple, "fields")
+mirror(expr.Tuple, tvm.ir.Tuple, "fields", "ir.Tuple")
 mirror(expr.TupleGetItem, tvm.ir.TupleGetItem, "tuple_value index")
-mirror(expr.Range, tvm.ir.Range, "min extent", build=tvm.ir.Range.from_min_extent)
+mirror(expr.Range, tvm.ir.Range, "min extent", "ir.Range_from_min_extent")
 mirror(expr.StringImm, tvm.ir.StringImm, "value")
-mirror(expr.FloatImm, prim.FloatImm, "ty value")
-mirror(expr.IntImm, prim.IntImm, "ty value")
-mirror(expr.Var, tvm.ir.Var, "name ty", build=_new_variable)
+mirror(expr.FloatImm, prim.FloatImm, "ty.dtype value", "ir.FloatImm")
+mirror(expr.Var, tvm.ir.Var, "name ty", "ir.Var")
 mirror(scalar.Not, prim.Not, "a")
 mirror(scalar.BitwiseNot, prim.BitwiseNot, "a")
 mirror(scalar.Cast, prim.Cast, "ty value")
@@ -105,13 +103,9 @@ mirror(scalar.Broadcast, prim.Broadcast, "value lanes")
 mirror(scalar.Shuffle, prim.Shuffle, "vectors indices")
 for _cls in vars(scalar).values():
     if isinstance(_cls, type) and issubclass(_cls, scalar.Binary) and _cls.__name__ in vars(prim):
-        mirror(_cls, getattr(prim, _cls.__name__), "a b")
+        mirror(_cls, getattr(prim, _cls.__name__), "a b", f"prim.{_cls.__name__}")
 exports(Buffer)(Exporter.rules[expr.Var])
-
-
-@exports(expr.IntImm, expr.NamedInt)
-def _export_integer(out: Exporter, constant: expr.IntImm) -> Any:
-    return _new_integer(constant.ty.dtype, constant.value, out.span(constant))
+exports(expr.IntImm, expr.NamedInt)(fields("ty.dtype value", "ir.IntImm", are_plain=True))
 
 
 @imports(prim.IntImm)
@@ -176,10 +170,8 @@ def mended(call: expr.Call) -> expr.Call:
 def _import_attrs(into: Importer, attrs: Any) -> Steps:
     """Some of TVM's classes box their numbers. Few of those are expressions to us."""
     info = type(attrs).__tvm_ffi_type_info__
-    fields = yield {str(field.name): field.getter(attrs) for field in info.fields}
-    return Attrs(
-        {name: item if name in _BOXED else _unboxed(item) for name, item in fields.items()}
-    )
+    held = yield {str(field.name): field.getter(attrs) for field in info.fields}
+    return Attrs({name: item if name in _BOXED else _unboxed(item) for name, item in held.items()})
 
 
 def _unboxed(value: object) -> Any:

@@ -3,46 +3,71 @@
 from __future__ import annotations
 
 import linecache
+from collections.abc import Callable
 from typing import Any
 
 import tvm
 
 from ...ir.node import Node
+from ...ir.site import Origin, TextOrigin
 from ...ir.span import Source, Span
 
 _exported: dict[str, Source | None] = {}
 """The text last seen under each name; None once two texts have shared the name."""
-_new_span = tvm.get_global_func("ir.Span")
+
+
+def constructor(name: str) -> Callable[..., Any]:
+    """TVM's native constructor. Its Python classes check and convert more, at every call."""
+    function = tvm.get_global_func(name)
+    function.release_gil = False  # That would take a fifth of the call.
+    return function  # type: ignore[no-any-return]
+
+
+_new_span = constructor("ir.Span")
 
 
 class SpanWriter:
     def __init__(self) -> None:
         self._names: dict[Source, Any] = {}
-        self._spans: dict[tuple[int, Any], tuple[Node, Any]] = {}
+        self._by_origin: dict[Origin, tuple[Any, dict[int, tuple[Node, Any]]]] = {}
+        """The source's name if columns are byte offsets, and the spans by the syntax's `id`."""
 
-    def __call__(self, node: Node) -> Any:
+    def span(self, node: Node) -> Any:
         """The node's span. Text from an inline function has the chain of calls, outermost first."""
         syntax, origin = node._syntax, node._origin
-        known = self._spans.get(key := (id(syntax), origin))
-        if known is None:
-            if not origin.tracked:
-                return None
-            span = origin.span(syntax)
-            if span.caller is None:
-                theirs = self._link(span)
-            else:
-                theirs = tvm.ir.SequentialSpan(list(map(self._link, (*span.callers[::-1], span))))
-            known = self._spans[key] = node, theirs
-        return known[1]
+        name, spans = self._by_origin.get(origin) or self._start(origin)
+        if known := spans.get(id(syntax)):
+            return known[1]
+        if name is not None:  # The usual case needs no `Span` of ours.
+            line, end_column = syntax.lineno, (syntax.end_col_offset or 0) + 1
+            theirs = _new_span(
+                name, line, syntax.end_lineno or line, syntax.col_offset + 1, end_column
+            )
+        elif (span := node.span) is None:
+            return None
+        elif span.caller is None:
+            theirs = self._link(span)
+        else:
+            theirs = tvm.ir.SequentialSpan(list(map(self._link, (*span.callers[::-1], span))))
+        spans[id(syntax)] = node, theirs
+        return theirs
 
-    def _link(self, span: Span) -> Any:
-        source = span.source_name
+    def _start(self, origin: Origin) -> tuple[Any, dict[int, tuple[Node, Any]]]:
+        name = None
+        if type(origin) is TextOrigin and origin.tracked and origin.caller is None:
+            name = self._name(origin.source) if origin.source.text.isascii() else None
+        return self._by_origin.setdefault(origin, (name, {}))
+
+    def _name(self, source: Source) -> Any:
         if source not in self._names:
             self._names[source] = tvm.ir.SourceName(_encodable(source.name))
             earlier = _exported.setdefault(source.name, source)
             if earlier is not None and earlier.text != source.text:
                 _exported[source.name] = None
-        name = self._names[source]
+        return self._names[source]
+
+    def _link(self, span: Span) -> Any:
+        name = self._name(span.source_name)
         return _new_span(name, span.line, span.end_line, span.column, span.end_column)
 
 

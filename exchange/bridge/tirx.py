@@ -11,8 +11,19 @@ from tvm import tirx as theirs
 from ...ir.data import NO_ATTRS, Attrs
 from ...ir.expr import Call, IntImm, TupleType
 from ...ir.tirx import layout, nodes, ops
-from .converters import Exporter, Importer, Steps, cannot_import, exports, imports, mirror
+from .converters import (
+    Exporter,
+    Importer,
+    Steps,
+    cannot_import,
+    exports,
+    fields,
+    imports,
+    mirror,
+    spanless,
+)
 from .shared import ATTRS_RULES, CALL_MENDS, CALL_RULES, opaque
+from .spans import constructor
 
 _LOOP_KINDS = ("serial", "parallel", "vectorized", "unroll", "thread_binding")
 _AXIS_KINDS = ("spatial", "thread", "reduce", "scan", "opaque")
@@ -21,37 +32,54 @@ _ATTRS_CLASSES = {
     ops.CALL_FFI_KERNEL.name: "tirx.CallFFIKernelAttr",
     ops.TENSORMAP_ENCODE_TILED.name: "tirx.TensorMapEncodeTiledAttr",
 }
-_new_buffer_type = tvm.get_global_func("tirx.BufferType")
+_new_buffer_type, _new_loop, _new_kernel, _new_object = map(
+    constructor, ("tirx.BufferType", "tirx.For", "tirx.PrimFunc", "ffi.MakeObjectFromPackedArgs")
+)
 
 opaque(nodes.REGION, theirs.stmt.BufferRegionType)
 opaque(ops.TENSOR_MAP, theirs.type.TensorMapType)
 
-mirror(nodes.TensorLoad, tvm.ir.TensorLoad, "source indices", build=theirs.BufferLoad)
-mirror(nodes.TensorRegion, tvm.ir.TensorRegion, "source region ty")
+mirror(nodes.TensorLoad, tvm.ir.TensorLoad, "source indices", "tirx.BufferLoad")
+mirror(nodes.TensorRegion, tvm.ir.TensorRegion, "source region ty", "ir.TensorRegion")
 mirror(nodes.CommReducer, theirs.CommReducer, "lhs rhs result identity_element")
 mirror(
-    nodes.IndexMap, theirs.IndexMap, "initial_indices final_indices inverse_index_map", span=False
+    nodes.IndexMap,
+    theirs.IndexMap,
+    "initial_indices final_indices inverse_index_map",
+    spanless(theirs.IndexMap),
 )
-mirror(nodes.SeqStmt, theirs.SeqStmt, "seq")
-mirror(nodes.BufferStore, theirs.BufferStore, "buffer value indices")
-mirror(nodes.Evaluate, theirs.Evaluate, "value")
-mirror(nodes.Bind, theirs.Bind, "var value")
-# The Python constructors of these two refuse the chain of spans that an inline function gives.
-_allocate, _declare = map(tvm.get_global_func, ("tirx.AllocBuffer", "tirx.DeclBuffer"))
-mirror(nodes.AllocBuffer, theirs.AllocBuffer, "buffer annotations", build=_allocate)
-mirror(nodes.DeclBuffer, theirs.DeclBuffer, "buffer data", build=_declare)
-mirror(nodes.While, theirs.While, "condition body")
-mirror(nodes.IfThenElse, theirs.IfThenElse, "condition then_case else_case")
+for _name, _fields in {
+    "SeqStmt": "seq",
+    "BufferStore": "buffer value indices",
+    "Evaluate": "value",
+    "Bind": "var value",
+    "AllocBuffer": "buffer annotations",
+    "DeclBuffer": "buffer data",
+    "While": "condition body",
+    "IfThenElse": "condition then_case else_case",
+    "AttrStmt": "node attr_key value body",
+    "Return": "value",
+}.items():
+    mirror(getattr(nodes, _name), getattr(theirs.stmt, _name), _fields, f"tirx.{_name}")
 mirror(nodes.AssertStmt, theirs.AssertStmt, "condition error_kind message_parts")
-mirror(nodes.AttrStmt, theirs.AttrStmt, "node attr_key value body")
-mirror(nodes.Return, theirs.stmt.Return, "value")
-mirror(nodes.MatchBufferRegion, tvm.s_tir.MatchBufferRegion, "buffer source", span=False)
+mirror(
+    nodes.MatchBufferRegion,
+    tvm.s_tir.MatchBufferRegion,
+    "buffer source",
+    spanless(tvm.s_tir.MatchBufferRegion),
+)
 mirror(
     nodes.SBlock,
     tvm.s_tir.SBlock,
     "iter_vars reads writes name_hint body init alloc_buffers match_buffers annotations",
+    "s_tir.SBlock",
 )
-mirror(nodes.SBlockRealize, tvm.s_tir.SBlockRealize, "iter_values predicate block")
+mirror(
+    nodes.SBlockRealize,
+    tvm.s_tir.SBlockRealize,
+    "iter_values predicate block",
+    "s_tir.SBlockRealize",
+)
 
 imports(theirs.stmt.Break)(lambda into, jump: nodes.Evaluate(ops.BREAK_LOOP()))
 imports(theirs.stmt.Continue)(lambda into, jump: nodes.Evaluate(ops.CONTINUE_LOOP()))
@@ -82,18 +110,18 @@ def _export_buffer_type(out: Exporter, ty: nodes.BufferType) -> Steps:
 @imports(theirs.buffer.BufferType)
 def _import_buffer_type(into: Importer, ty: Any) -> Steps:
     given = {field.name: getattr(ty, field.name) for field in nodes.BufferType.node_fields}
-    fields = dict((yield given))
-    fields["layout"] = layout.as_held(fields["layout"], fields["shape"], fields["storage_scope"])
-    return nodes.BufferType(**fields)
+    parts = dict((yield given))
+    parts["layout"] = layout.as_held(parts["layout"], parts["shape"], parts["storage_scope"])
+    return nodes.BufferType(**parts)
 
 
-@exports(nodes.IterVar)
-def _export_axis(out: Exporter, axis: nodes.IterVar) -> Steps:
-    dom, var = yield axis.dom, axis.var
-    kind = _AXIS_KINDS.index(axis.iter_type)
-    fields = {"dom": dom, "var": var, "iter_type": kind, "thread_tag": axis.thread_tag}
-    # Unlike the parser, the constructor refuses a thread of another dtype than its extent.
-    return tvm.ir.make_node("tirx.IterVar", **fields, span=out.span(axis))
+def _axis(dom: object, var: object, kind: str, tag: str, span: object) -> Any:
+    """Unlike TVM's parser, its constructor refuses a thread of another dtype than its extent."""
+    given = "dom", dom, "var", var, "iter_type", _AXIS_KINDS.index(kind), "thread_tag", tag
+    return _new_object("tirx.IterVar", *given, "span", span)
+
+
+exports(nodes.IterVar)(fields("dom var iter_type thread_tag", _axis))
 
 
 @imports(theirs.IterVar)
@@ -104,11 +132,11 @@ def _import_axis(into: Importer, axis: Any) -> Steps:
     return nodes.IterVar(dom, var, _AXIS_KINDS[axis.iter_type], tag)
 
 
-@exports(nodes.For)
-def _export_loop(out: Exporter, loop: nodes.For) -> Steps:
-    head = yield loop.loop_var, loop.min, loop.extent
-    rest = yield loop.body, loop.thread_binding, loop.annotations, loop.step
-    return theirs.For(*head, _LOOP_KINDS.index(loop.kind), *rest, out.span(loop))
+def _loop(var: object, start: object, extent: object, kind: str, *rest: object) -> Any:
+    return _new_loop(var, start, extent, _LOOP_KINDS.index(kind), *rest)
+
+
+exports(nodes.For)(fields("loop_var min extent kind body thread_binding annotations step", _loop))
 
 
 @imports(theirs.For)
@@ -118,11 +146,12 @@ def _import_loop(into: Importer, loop: Any) -> Steps:
     return nodes.For(start, extent, var, body, _LOOP_KINDS[loop.kind], step, thread, annotations)
 
 
-@exports(nodes.PrimFunc)
-def _export_kernel(out: Exporter, kernel: nodes.PrimFunc) -> Steps:
-    params, body, result, attrs = yield kernel.params, kernel.body, kernel.ret_type, kernel.attrs
+def _kernel(params: object, body: object, result: object, attrs: object, span: object) -> Any:
     result = tvm.ir.TupleType([]) if result is None else result
-    return theirs.PrimFunc(params, body, result, tvm.ir.DictAttrs(attrs), out.span(kernel))
+    return _new_kernel(params, body, result, _new_object("ir.DictAttrs", "__dict__", attrs), span)
+
+
+exports(nodes.PrimFunc)(fields("params body ret_type attrs", _kernel))
 
 
 @imports(theirs.PrimFunc)
