@@ -7,9 +7,10 @@ that only passes fields and a span to a constructor is `Fields`, which is faster
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
+from dataclasses import dataclass
 from operator import attrgetter
 from types import GeneratorType
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import tvm
 import tvm_ffi
@@ -25,12 +26,15 @@ Steps = Generator[Any, Any, Any]
 _PLAIN = frozenset({type(None), bool, int, float, str})
 
 
-class Fields(NamedTuple):
-    """Exports a node as `build(*fetch(node), span)`. Unless `are_plain`, fields are converted."""
+@dataclass(slots=True)
+class Fields:
+    """Exports a node as `build(*converted, span)`, from the values that `fetch` gives.
 
-    fetch: Callable[[Any], Iterable[Any]]
+    With no `fetch`, nothing needs converting, and it is `build(node, span)`.
+    """
+
+    fetch: Callable[[Any], Iterable[Any]] | None
     build: Callable[..., Any]
-    are_plain: bool = False
 
 
 Rule = Callable[[Any, Any], Any] | Fields
@@ -78,7 +82,7 @@ class _Conversion:
 
         `finish` is a constructor, a rule's suspended generator, or None for a tuple.
         """
-        key_of, rules, span = self.key, self.by_class_alone, self.span
+        key_of, rules, span, done = self.key, self.by_class_alone, self.span, self.done
         stack: list[tuple[Any, ...]] = []
         parts: Iterator[Any] = iter((root,))
         results: list[Any] = []
@@ -91,13 +95,16 @@ class _Conversion:
                         results.append(value)
                         continue
                     if kind is tuple:
+                        if not value:
+                            results.append([] if self.gives_lists else ())
+                            continue
                         stack.append((parts, results, owner, finish, place))
                         parts, results, finish = iter(value), [], None
                         break
-                    if known := self.done.get(key := key_of(value)):
-                        results.append(known[1])
+                    if (key := key_of(value)) in done:
+                        results.append(done[key][1])
                         continue
-                    rule = rules.get(kind) or self._rule_for(value)
+                    rule = rules[kind] if kind in rules else self._rule_for(value)
                     if type(rule) is not Fields:
                         cursor.move(inner := self.place(value, place))
                         result = rule(self, value)  # type: ignore[operator]
@@ -106,33 +113,35 @@ class _Conversion:
                             parts, results = iter(()), [None]
                             owner, finish, place = value, result, inner
                             break
-                    elif rule.are_plain:
-                        result = rule.build(*rule.fetch(value), span(value))
+                    elif rule.fetch is None:
+                        result = rule.build(value, span(value))
                     else:
                         stack.append((parts, results, owner, finish, place))
                         parts, results, finish = iter(rule.fetch(value)), [], rule.build
                         owner = place = value
                         break
                     if key is not None:
-                        self.done[key] = value, result
+                        done[key] = value, result
                     results.append(result)
                 else:
-                    value = owner
-                    if type(finish) is GeneratorType:
+                    if finish is None:
+                        if not stack:
+                            return results[0]
+                        result = results if self.gives_lists else tuple(results)
+                    elif type(finish) is not GeneratorType:
+                        results.append(span(value := owner))
+                        done[id(value)] = value, (result := finish(*results))
+                    else:
+                        value = owner
                         cursor.move(place)
                         try:
                             parts, results = iter((finish.send(results[0]),)), []
+                            done = self.done  # The rule for a module replaces it.
                             continue
                         except StopIteration as stop:
-                            result, key = stop.value, key_of(value)
-                    elif finish is not None:
-                        result, key = finish(*results, span(value)), key_of(value)
-                    elif stack:
-                        result, key = results if self.gives_lists else tuple(results), None
-                    else:
-                        return results[0]
-                    if key is not None:
-                        self.done[key] = value, result
+                            result = stop.value
+                        if (key := key_of(value)) is not None:
+                            done[key] = value, result
                     parts, results, owner, finish, place = stack.pop()
                     results.append(result)
         except (DiagnosticError, MemoryError):
@@ -235,11 +244,11 @@ def cannot_import(what: str) -> DiagnosticError:
     return error("cannot-import", f"irloom has no form for TVM's {what}")
 
 
-def fields(names: str, build: Callable[..., Any] | str, are_plain: bool = False) -> Fields:
+def fields(names: str, build: Callable[..., Any] | str) -> Fields:
     """The rule that gives these attributes and the span to `build`, or to TVM's so named."""
     fetch = attrgetter(*names.split())
     build = constructor(build) if isinstance(build, str) else build
-    return Fields(fetch if " " in names else lambda node: (fetch(node),), build, are_plain)
+    return Fields(fetch if " " in names else lambda node: (fetch(node),), build)
 
 
 def mirror(

@@ -24,7 +24,7 @@ from ...ir.relax.relations import defined_dims, restrict
 from ...ir.traversal import walk
 from ...ir.types import PrimType
 from .converters import Exporter, Importer, Steps, cannot_import, exports, imports, mirror
-from .shared import ATTRS_RULES, CALL_MENDS, set_type
+from .shared import ATTRS_RULES, CALL_MENDS, dict_attrs, set_type
 from .spans import constructor
 
 _RULE_OF_ANY_NAME = "tvm.relax.type.infer_view_ty"
@@ -118,15 +118,16 @@ def _import_sequence(into: Importer, sequence: Any) -> Steps:
 
 @exports(nodes.Function)
 def _export_function(out: Exporter, function: nodes.Function) -> Steps:
-    for ty in walk([param.ty for param in function.params]):
+    stated = [param.ty for param in function.params]
+    for ty in walk([ty for ty in stated if type(ty) is not types.TensorType]):
         if type(ty) is types.FuncType and ty.derive_func:  # By name, as TVM's parser gives it.
             written = theirs.FuncType.opaque_func(derive_func=ty.derive_func, purity=ty.purity)
             out.done[id(ty)] = ty, written
-    outer, out.dims = out.dims, defined_dims(*[param.ty for param in function.params])
+    outer, out.dims = out.dims, defined_dims(*stated)
     params, body, ret, attrs = yield function.params, function.body, function.ret_ty, function.attrs
     out.dims = outer
     return theirs.Function(
-        params, body, ret, function.is_pure, tvm.ir.DictAttrs(attrs), out.span(function)
+        params, body, ret, function.is_pure, dict_attrs(attrs), out.span(function)
     )
 
 
@@ -250,12 +251,12 @@ def _operator_attrs(call: Call) -> Steps | None:
 def _spelled_attrs(op: RelaxOp, call: Call) -> Steps:
     """Each operator has a class of attributes, which TVM's function of that name fills in."""
     args, keywords = op.arguments(call)
-    named = {key: str(item) if type(item) is PrimType else item for key, item in keywords.items()}
-    converted, options = yield list(args), named
+    given = [str(item) if type(item) is PrimType else item for item in keywords.values()]
+    converted, options = yield tuple(args), tuple(given)
     first, *others = op.written.split(".")
     # `vars` has TVM's own member, also while `install()` makes the attribute irloom's.
     function = reduce(getattr, others, vars(tvm.script.relax)[first])
-    return function(*converted, **options).attrs
+    return function(*converted, **dict(zip(keywords, options, strict=True))).attrs
 
 
 def _without_mode(call: Call) -> Call:

@@ -19,12 +19,12 @@ from ...ir.target import Target, make_target
 from ...ir.tirx.nodes import Buffer, BufferType, PrimFunc
 from .converters import (
     Exporter,
+    Fields,
     Importer,
     Steps,
     cannot_export,
     cannot_import,
     exports,
-    fields,
     imports,
     mirror,
 )
@@ -39,7 +39,10 @@ ATTRS_RULES: list[Callable[[expr.Call], Steps | None]] = []
 _BOXED = ("pad_value", "scale", "window_size")
 OPAQUE_TYPES: dict[str, Any] = {}
 """By name: the TVM class of each `OpaqueType`."""
-_new_call, _update_type = map(constructor, ("ir.Call", "relax.UpdateType"))
+new_object = constructor("ffi.MakeObjectFromPackedArgs")
+_new_integer, _new_call, _update_type = map(
+    constructor, ("ir.IntImm", "ir.Call", "relax.UpdateType")
+)
 
 
 @exports(types.PrimType)
@@ -105,7 +108,9 @@ for _cls in vars(scalar).values():
     if isinstance(_cls, type) and issubclass(_cls, scalar.Binary) and _cls.__name__ in vars(prim):
         mirror(_cls, getattr(prim, _cls.__name__), "a b", f"prim.{_cls.__name__}")
 exports(Buffer)(Exporter.rules[expr.Var])
-exports(expr.IntImm, expr.NamedInt)(fields("ty.dtype value", "ir.IntImm", are_plain=True))
+exports(expr.IntImm, expr.NamedInt)(
+    Fields(None, lambda constant, span: _new_integer(constant.ty.dtype, constant.value, span))
+)
 
 
 @imports(prim.IntImm)
@@ -147,10 +152,14 @@ def _export_plain_call(out: Exporter, call: expr.Call) -> Steps:
     attrs = None
     if call.attrs:
         steps = next(filter(None, (rule(call) for rule in ATTRS_RULES)), None)
-        attrs = (yield call.attrs) if steps is None else (yield from steps)
-    if attrs is None and isinstance(ty, tvm.ir.Type):
-        return _new_call(ty, op, args, None, ty_args, out.span(call))
+        attrs = dict_attrs((yield call.attrs)) if steps is None else (yield from steps)
+    if isinstance(ty, tvm.ir.Type):
+        return _new_call(ty, op, args, attrs, ty_args, out.span(call))
     return tvm.ir.Call(op, args, attrs, ty_args, out.span(call), ty)
+
+
+def dict_attrs(attrs: object) -> Any:
+    return new_object("ir.DictAttrs", "__dict__", attrs)
 
 
 @imports(tvm.ir.Call)

@@ -29,19 +29,27 @@ _new_span = constructor("ir.Span")
 class SpanWriter:
     def __init__(self) -> None:
         self._names: dict[Source, Any] = {}
-        self._by_origin: dict[Origin, tuple[Any, dict[int, tuple[Node, Any]]]] = {}
-        """The source's name if columns are byte offsets, and the spans by the syntax's `id`."""
+        self._by_origin: dict[Origin, dict[int, Any]] = {}
+        """TVM's spans, by the `id` of the syntax."""
+        self._kept: list[object] = []
+        """That syntax, so that no `id` is reused."""
+        self._origin: Origin | None = None
+        self._spans: dict[int, Any] = {}
+        self._plain_name: Any = None
+        """The latest origin, its spans, and its source's name if its spans are simple to make."""
 
     def span(self, node: Node) -> Any:
         """The node's span. Text from an inline function has the chain of calls, outermost first."""
-        syntax, origin = node._syntax, node._origin
-        name, spans = self._by_origin.get(origin) or self._start(origin)
-        if known := spans.get(id(syntax)):
-            return known[1]
-        if name is not None:  # The usual case needs no `Span` of ours.
-            line, end_column = syntax.lineno, (syntax.end_col_offset or 0) + 1
+        if node._origin is not self._origin:
+            self._turn_to(node._origin)
+        syntax = node._syntax
+        if (key := id(syntax)) in self._spans:
+            return self._spans[key]
+        if self._plain_name is not None:  # The usual case, which needs no `Span` of ours.
+            line = syntax.lineno
+            column, end_column = syntax.col_offset + 1, (syntax.end_col_offset or 0) + 1
             theirs = _new_span(
-                name, line, syntax.end_lineno or line, syntax.col_offset + 1, end_column
+                self._plain_name, line, syntax.end_lineno or line, column, end_column
             )
         elif (span := node.span) is None:
             return None
@@ -49,14 +57,16 @@ class SpanWriter:
             theirs = self._link(span)
         else:
             theirs = tvm.ir.SequentialSpan(list(map(self._link, (*span.callers[::-1], span))))
-        spans[id(syntax)] = node, theirs
+        self._spans[key] = theirs
+        self._kept.append(syntax)
         return theirs
 
-    def _start(self, origin: Origin) -> tuple[Any, dict[int, tuple[Node, Any]]]:
-        name = None
-        if type(origin) is TextOrigin and origin.tracked and origin.caller is None:
-            name = self._name(origin.source) if origin.source.text.isascii() else None
-        return self._by_origin.setdefault(origin, (name, {}))
+    def _turn_to(self, origin: Origin) -> None:
+        self._origin, self._spans = origin, self._by_origin.setdefault(origin, {})
+        self._plain_name = None
+        # In ASCII, Python's byte offsets count characters.
+        if type(origin) is TextOrigin and origin.tracked and origin.source.text.isascii():
+            self._plain_name = None if origin.caller else self._name(origin.source)
 
     def _name(self, source: Source) -> Any:
         if source not in self._names:

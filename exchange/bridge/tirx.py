@@ -10,9 +10,11 @@ from tvm import tirx as theirs
 
 from ...ir.data import NO_ATTRS, Attrs
 from ...ir.expr import Call, IntImm, TupleType
+from ...ir.site import placed_at
 from ...ir.tirx import layout, nodes, ops
 from .converters import (
     Exporter,
+    Fields,
     Importer,
     Steps,
     cannot_import,
@@ -22,7 +24,7 @@ from .converters import (
     mirror,
     spanless,
 )
-from .shared import ATTRS_RULES, CALL_MENDS, CALL_RULES, opaque
+from .shared import ATTRS_RULES, CALL_MENDS, CALL_RULES, dict_attrs, new_object, opaque
 from .spans import constructor
 
 _LOOP_KINDS = ("serial", "parallel", "vectorized", "unroll", "thread_binding")
@@ -32,8 +34,8 @@ _ATTRS_CLASSES = {
     ops.CALL_FFI_KERNEL.name: "tirx.CallFFIKernelAttr",
     ops.TENSORMAP_ENCODE_TILED.name: "tirx.TensorMapEncodeTiledAttr",
 }
-_new_buffer_type, _new_loop, _new_kernel, _new_object = map(
-    constructor, ("tirx.BufferType", "tirx.For", "tirx.PrimFunc", "ffi.MakeObjectFromPackedArgs")
+_new_buffer_type, _new_loop, _new_kernel = map(
+    constructor, ("tirx.BufferType", "tirx.For", "tirx.PrimFunc")
 )
 
 opaque(nodes.REGION, theirs.stmt.BufferRegionType)
@@ -94,17 +96,23 @@ def _import_sequence(into: Importer, sequence: Any) -> Steps:
     return nodes.SeqStmt(tuple(flat))
 
 
-@exports(nodes.BufferType)
-def _export_buffer_type(out: Exporter, ty: nodes.BufferType) -> Steps:
-    shape, strides, offset, address = yield ty.shape, ty.strides, ty.elem_offset, ty.allocated_addr
-    if ty.layout == nodes.DEFAULT_LAYOUT:
-        arrangement = theirs.layout.TileLayout(theirs.layout.S[tuple(shape)])
-    else:
-        arrangement = yield ty.layout and layout.spelled_out(ty.layout, ty.shape, ty.storage_scope)
-    return _new_buffer_type(
-        *(ty.storage_scope, ty.dtype.dtype, shape, strides, offset),
-        *(ty.data_alignment, ty.offset_factor, arrangement, address, out.span(ty)),
-    )
+def _buffer_fields(ty: nodes.BufferType) -> tuple[object, ...]:
+    arrangement = ty.layout
+    if arrangement is not None and arrangement != nodes.DEFAULT_LAYOUT:
+        with placed_at(ty):
+            arrangement = layout.spelled_out(arrangement, ty.shape, ty.storage_scope)
+    sizes = ty.shape, ty.strides, ty.elem_offset, ty.data_alignment, ty.offset_factor
+    return ty.storage_scope, ty.dtype.dtype, *sizes, arrangement, ty.allocated_addr
+
+
+def _buffer_type(*parts: Any) -> Any:
+    *before, arrangement, address, span = parts
+    if type(arrangement) is str:
+        arrangement = theirs.layout.TileLayout(theirs.layout.S[tuple(before[2])])
+    return _new_buffer_type(*before, arrangement, address, span)
+
+
+exports(nodes.BufferType)(Fields(_buffer_fields, _buffer_type))
 
 
 @imports(theirs.buffer.BufferType)
@@ -118,7 +126,7 @@ def _import_buffer_type(into: Importer, ty: Any) -> Steps:
 def _axis(dom: object, var: object, kind: str, tag: str, span: object) -> Any:
     """Unlike TVM's parser, its constructor refuses a thread of another dtype than its extent."""
     given = "dom", dom, "var", var, "iter_type", _AXIS_KINDS.index(kind), "thread_tag", tag
-    return _new_object("tirx.IterVar", *given, "span", span)
+    return new_object("tirx.IterVar", *given, "span", span)
 
 
 exports(nodes.IterVar)(fields("dom var iter_type thread_tag", _axis))
@@ -148,7 +156,7 @@ def _import_loop(into: Importer, loop: Any) -> Steps:
 
 def _kernel(params: object, body: object, result: object, attrs: object, span: object) -> Any:
     result = tvm.ir.TupleType([]) if result is None else result
-    return _new_kernel(params, body, result, _new_object("ir.DictAttrs", "__dict__", attrs), span)
+    return _new_kernel(params, body, result, dict_attrs(attrs), span)
 
 
 exports(nodes.PrimFunc)(fields("params body ret_type attrs", _kernel))
