@@ -58,8 +58,10 @@ def _signature(p: Printer, given: tuple[str, list[Any], object], show: Show) -> 
     name, parameters, returns = given
     texts = []
     for each in parameters:
-        is_pair = type(each) is tuple
-        texts.append(f"{show(p, each[0])}: {show(p, each[1])}" if is_pair else show(p, each))
+        if type(each) is tuple:
+            texts.append(f"{show(p, each[0])}: {show(p, each[1])}")
+        else:
+            texts.append(show(p, each))
     ending = ":" if returns is None else f" -> {show(p, returns)}:"
     return f"def {identifier(name)}({', '.join(texts)}){ending}"
 

@@ -55,7 +55,7 @@ class Scopes:
                 del table[key]
             else:
                 table[key] = value
-        while len(names) > name_count:
+        for _ in range(len(names) - name_count):
             names.popitem()
 
 
@@ -92,8 +92,9 @@ class Names:
         """
         name, key, of = variable.name, id(variable), self.of
         is_usual = name.isascii() and name.isidentifier() and len(name) < SHORT_TEXT
-        if is_usual and not (name in of or key in of or name in self._contested):
-            of[key], of[name] = name, binder
+        if is_usual and name not in of and key not in of and name not in self._contested:
+            of[key] = name
+            of[name] = binder
             self._used.add(name)
         elif not (once and (key in of or key in self.of_lasting)):
             of[self.scoped(name, variable)] = binder

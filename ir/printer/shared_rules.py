@@ -178,6 +178,6 @@ def _module(p: Printer, module: IRModule) -> Iterator[Any]:
             if index or attrs or module.global_infos:
                 p.line()
             function = module.functions[key]
+            p.context[IRModule, id(function)] = key
             with p.scope():
-                p.note((IRModule, id(function)), key)
                 yield function

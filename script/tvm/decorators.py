@@ -26,7 +26,7 @@ from ...parser.driver import (
 )
 from .. import entry, tirx
 from ..environment import PREDEFINED
-from ..pymodule import pyfunc
+from ..pymodule import BasePyModule, pyfunc
 from ..relax.dialect import RelaxDialect
 from ..tirx.decorators import Specializable
 from ..tirx.dialect import Tirx
@@ -186,7 +186,7 @@ def ir_module(mod: Any = None, check_well_formed: bool = True, s_tir: bool = Fal
     body = ClassBody.of(mod)
     python = {name: f for name, f in vars(mod).items() if _is_pyfunc(f)}
     body.members = {**body.members, **{name: pyfunc(f) for name, f in python.items()}}
-    is_runnable = any(base.__name__ == "BasePyModule" for base in mod.__bases__)
+    is_runnable = not {tvm.relax.BasePyModule, BasePyModule}.isdisjoint(mod.__bases__)
     if is_runnable:
         body.settings = [*body.settings, ("attrs", {"base_py_module": True})]
         own = vars(mod)  # What the base class has is no part of the module.

@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any
 
 from ...expr import Call, Expr, IntImm, TupleGetItem, Var
-from ...printer import Printer, call, statement
+from ...printer import Printer, call, code, statement
 from ...printer.direct import Show, listed
 from ...printer.shared_rules import explicit, function_name
 from ...traversal import children, walk
@@ -75,10 +75,12 @@ def _compound(p: Printer, variable: Var, value: Function | If) -> Iterator[Any]:
 def _binding(p: Printer, node: VarBinding) -> Iterator[Any] | None:
     variable = node.var
     value: Any = node.value
-    is_operator = type(value) is Call and type(value.op) is RelaxOp
-    if is_operator and type(variable.ty) is TensorType:  # The usual case.
-        p.write(_assignment, (_target(p, variable), variable.ty, value))
-        return None
+    if type(variable.ty) is TensorType and variable.name:  # The usual cases.
+        is_operator = type(value) is Call and type(value.op) is RelaxOp
+        if is_operator or (type(value) is DataflowVar and INLINED not in p.context):
+            p.names.bind(variable, once=True)
+            p.write(_assignment, (variable, variable.ty, value))
+            return None
     if type(value) is Function or type(value) is If:
         return _compound(p, variable, value)
     stated = _states_its_type(value, variable.ty)
@@ -199,6 +201,10 @@ def _new_dims(p: Printer, function: Function) -> dict[int, Var]:
     return found
 
 
+def _return(p: Printer, value: Expr, show: Show) -> str:
+    return f"return {show(p, operand(p, value, plain_tuple=True))}"
+
+
 @statement(Function)
 def _function(p: Printer, node: Function) -> Iterator[Any]:
     variable: Any = p.context.get((Function, id(node)))
@@ -218,7 +224,7 @@ def _function(p: Printer, node: Function) -> Iterator[Any]:
         params = []
         for param in node.params:
             p.names.bind(param, once=True)
-            params.append((param, type_doc(param.ty)))
+            params.append((param, param.ty if type(param.ty) is TensorType else type_doc(param.ty)))
         if is_local:  # The parser evaluates this signature, and knows the names around it.
             p.note(SIGNATURE, lambda dim: not any(id(v) in dims for v in variables_in(dim)))
         else:  # Python evaluates it, and cannot compute with a `TypeVar`.
@@ -230,8 +236,8 @@ def _function(p: Printer, node: Function) -> Iterator[Any]:
             type_doc(returns) if can_write(returns) else None,
         ):
             p.note(SIGNATURE, None)
-            p.declarations(lambda dim: call(f"T.{dim.ty}"))
+            p.declarations(lambda dim: code(f"T.{dim.ty}()"))
             if attrs:
                 p.line("R.func_attr({})", explicit(attrs))
             yield from node.body.blocks
-            p.line("return {}", operand(p, node.body.body, plain_tuple=True))
+            p.write(_return, node.body.body)

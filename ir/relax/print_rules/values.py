@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Sequence
 from types import NoneType
 from typing import Any, NamedTuple
 
@@ -140,12 +139,6 @@ def operand(p: Printer, value: Any, plain_tuple: bool = False) -> Any:
     return explicit(value) if isinstance(value, dict) else value
 
 
-def _operands(p: Printer, args: Sequence[Any], plain_tuples: bool = False) -> Sequence[Any]:
-    if INLINED in p.context or not _PLAIN_OR_VARIABLE.issuperset(map(type, args)):
-        return [operand(p, arg, plain_tuples) for arg in args]
-    return args
-
-
 def _types(given: object) -> Any:
     return list(map(type_doc, given)) if isinstance(given, list) else type_doc(given)
 
@@ -163,34 +156,37 @@ def _keyword(p: Printer, key: str, item: Any) -> Any:
 def _operator(p: Printer, node: Any, show: Show) -> Text:
     op = node.op
     args, keywords = op.arguments(node)
-    plain = op is not PRINT and op is not VIEW  # These do not take a Python tuple for an operand.
+    if INLINED in p.context or not _PLAIN_OR_VARIABLE.issuperset(map(type, args)):
+        # These two do not take a Python tuple for an operand.
+        args = [operand(p, arg, op is not PRINT and op is not VIEW) for arg in args]
     written = op.written
     if op is CALL_TIR and any(map(_is_distributed, node.ty_args)):
         written = "dist.call_tir"
-    if (not node.ty_args or isinstance(op, DeclaredOp)) and (
-        not keywords or all(map(is_keyword_argument, keywords))
-    ):
-        text = listed(p, _operands(p, args, plain), show)
+    has_its_types = not node.ty_args or isinstance(op, DeclaredOp)
+    if has_its_types and not keywords:
+        return f"R.{written}({listed(p, args, show)})"
+    if has_its_types and all(map(is_keyword_argument, keywords)):
+        texts = [listed(p, args, show)] if args else []
         for key, item in keywords.items():
             if type(item) is tuple and AS_THEY_ARE.issuperset(map(type, item)):
                 item = list(item)
             elif type(item) not in AS_THEY_ARE:
                 item = show(p, _keyword(p, key, item))
-            text = f"{text}, {key}={item}" if text else f"{key}={item}"
-        return f"R.{written}({text})"
+            texts.append(f"{key}={item}")
+        return f"R.{written}({', '.join(texts)})"
     named = {key: _keyword(p, key, item) for key, item in keywords.items()}
-    doc = call(f"R.{written}", *_operands(p, args, plain), **named)
-    if not node.ty_args or isinstance(op, DeclaredOp):
+    doc = call(f"R.{written}", *args, **named)
+    if has_its_types:
         return doc
     # TVM's passes add type arguments to operators whose functions take none.
-    head = (doc,) if node.attrs else (op.name, [*_operands(p, node.args)])
+    head = (doc,) if node.attrs else (op.name, [operand(p, arg) for arg in node.args])
     return call("R.emit_with_ty", *head, ty_args=_types(list(node.ty_args)))
 
 
 @operator(ExternFunc)
 def _packed_call(p: Printer, node: Any) -> Doc:
     types = _types(node.ty_args[0] if len(node.ty_args) == 1 else list(node.ty_args))
-    args = _operands(p, node.args)
+    args = [operand(p, arg) for arg in node.args]
     if not (node.op.is_plain or node.ty_args or node.attrs):
         return call(code("{}", node.op), *args)
     stated = {"ty_args": types} if node.ty_args else {}
@@ -208,8 +204,8 @@ class _Applied(NamedTuple):
 @direct
 def _applied(p: Printer, applied: _Applied, show: Show) -> str:
     node = applied.call
-    callee = show(p, operand(p, node.op), ATOM)
-    return standing_for(p, node, f"{callee}({listed(p, _operands(p, node.args), show)})", show)
+    callee, args = show(p, operand(p, node.op), ATOM), [operand(p, arg) for arg in node.args]
+    return standing_for(p, node, f"{callee}({listed(p, args, show)})", show)
 
 
 def computed(p: Printer, value: Any) -> Any:

@@ -43,17 +43,14 @@ class _Signature:
 
     def __init__(self, params: tuple[Var, ...]) -> None:
         self.params = set(map(id, params))
-        self.sizes: dict[int, Var] = {}
         self.implied_offsets: dict[int, Var] = {}
         """By the `id` of the buffer. `offset_factor` alone makes these variables."""
         sizes: list[Expr] = []
-        strides: list[Expr] = []
         offsets: list[Buffer] = []
         layouts: list[Any] = []
         for param in params:
             if isinstance(param, Buffer):
                 ty = param.ty
-                strides += ty.strides
                 for size in ty.shape + ty.strides:
                     if not isinstance(size, IntImm):
                         sizes.append(size)
@@ -61,12 +58,14 @@ class _Signature:
                     offsets.append(param)
                 if isinstance(ty.layout, Node) or ty.allocated_addr:
                     layouts += ty.layout, ty.allocated_addr
-        self.fits = self.is_plain = not (sizes or offsets or layouts)
-        """The signature is plain if each type can be printed as it is anywhere else."""
-        if self.is_plain:
+        self.is_plain = not offsets and all(map(self.is_type_var, sizes))
+        """Whether each type can be printed as it is anywhere else."""
+        if self.is_plain and not layouts:
+            self.sizes: dict[int, Any] = {id(size): size for size in sizes}
+            self.fits = True
             return
         self.sizes = {id(node): node for node in walk(sizes) if isinstance(node, Var)}
-        self.is_plain = not offsets and all(map(self.is_type_var, sizes))
+        strides = [each for one in params if isinstance(one, Buffer) for each in one.ty.strides]
         users = Counter([id(buffer.elem_offset) for buffer in offsets]) if offsets else {}
         self.fits = (
             all(self._fits_offset(buffer, users[id(buffer.elem_offset)] > 1) for buffer in offsets)

@@ -15,6 +15,7 @@ from ...expr import (
     Call,
     FloatImm,
     IntImm,
+    NamedInt,
     TupleType,
 )
 from ...numbers import scalar
@@ -39,7 +40,7 @@ from ...types import BOOL, HANDLE, INT32, INT64, VOID, OpaqueType, PointerType, 
 
 namespace("T", "from irloom.script import tirx as T")
 
-_CONSTANTS = (IntImm, FloatImm)
+_CONSTANTS = frozenset({IntImm, NamedInt, FloatImm})
 _NAMED_WIDTHS = (8, 16, 32, 64)
 _NAMED_LANES = (1, 4, 8, 16, 32, 64)  # TVM has names for two lanes, but they do not work.
 
@@ -191,34 +192,32 @@ def _spelling(cls: Any, dtype: str) -> tuple[Any, ...] | None:
     return *_FOLDED_OPERANDS.get(cls, ((), ())), cls.symbol, level, *sides
 
 
-def _promoted(p: Printer, operand: Any, show: Show, lowest: int) -> str:
-    """A constant operand. Beside an int64, a small Python number becomes one."""
-    if type(operand) is IntImm and -(1 << 31) < operand.value < 1 << 31:
-        is_number = operand.ty is INT64 or (operand.ty is INT32 and p.writers is WRITERS)
-        if is_number and show is not later:
-            return f"{operand.value}"  # Every operator here binds less tightly than a sign.
-        if operand.ty is INT64:
-            operand = bare(operand)
-    return show(p, operand, lowest)
+def _promoted(constant: Any) -> Any:
+    """Beside an int64, a small Python number becomes one."""
+    is_small = type(constant) is IntImm and constant.ty is INT64 and abs(constant.value) < 1 << 31
+    return bare(constant) if is_small else constant
 
 
 def binary(p: Printer, node: Any, show: Show) -> Text:
-    a, b = node.a, node.b
-    ty, cls = a.ty, node.__class__
-    spelling = ty is b.ty and type(ty) is PrimType and _spelling(cls, ty.dtype)
-    if not spelling:
+    a, b, cls = node.a, node.b, node.__class__
+    ty = a.ty
+    spelling = _spelling(cls, ty.dtype) if ty is b.ty and type(ty) is PrimType else None
+    if spelling is None:
         return constructed(node)
     left, right, symbol, level, left_level, right_level = spelling
-    if isinstance(a, _CONSTANTS):
-        if a.value in left or isinstance(b, _CONSTANTS):
+    if type(a) in _CONSTANTS:
+        if a.value in left or type(b) in _CONSTANTS:
             return constructed(node)
-        x, y = _promoted(p, a, show, left_level), show(p, b, right_level)
-    elif isinstance(b, _CONSTANTS):
-        if b.value in right or (cls in _ON_SHIFTS and not 0 <= b.value < ty.bits):
-            return constructed(node)
-        x, y = show(p, a, left_level), _promoted(p, b, show, right_level)
-    else:
+        x, y = show(p, _promoted(a), left_level), show(p, b, right_level)
+    elif type(b) not in _CONSTANTS:
         x, y = show(p, a, left_level), show(p, b, right_level)
+    elif (y := b.value) in right or (cls in _ON_SHIFTS and not 0 <= y < ty.bits):
+        return constructed(node)
+    else:
+        x = show(p, a, left_level)
+        is_number = (ty is INT32 or ty is INT64) and type(b) is IntImm and 0 <= y < 1 << 31
+        if not is_number or show is later or p.writers is not WRITERS:
+            y = show(p, _promoted(b), right_level)
     return (f"{x} {symbol} {y}", level) if symbol else f"{_FUNCTIONS[cls]}({x}, {y})"
 
 
