@@ -52,7 +52,10 @@ def _above(deeper: Show) -> Show:
     """There is a `show` for each level, so that no call has to count them."""
 
     def show(p: Any, value: Any, lowest: int = ANY, /) -> str:
-        write = p.writers[type(value)]
+        try:
+            write = p.writers[type(value)]
+        except KeyError:
+            write = p.writer(type(value))
         if write is by_name and id(value) in p.names.of:  # This saves a call for most values.
             return p.names.of[id(value)]  # type: ignore[no-any-return]
         text: Any = write(p, value, deeper)
@@ -123,7 +126,7 @@ def writer_of(rule: Callable[[Any, Any], Any]) -> Writer:
 
     def write(p: Any, value: object, show: Show) -> Text:
         result = rule(p, value)
-        return result if type(result) is Doc else p.writers[type(result)](p, result, show)
+        return result if type(result) is Doc else p.writer(type(result))(p, result, show)
 
     return getattr(rule, "write", write)
 
@@ -132,5 +135,6 @@ def listed(p: Any, values: Iterable[Any], show: Show) -> str:
     """`a, b, c`. Most values are variables, whose names are looked up here to save a call."""
     texts, writers, names = [], p.writers, {} if show is later else p.names.of
     for value in values:  # Before Python 3.12, a comprehension costs a call.
-        texts.append((writers[type(value)] is by_name and names.get(id(value))) or show(p, value))
+        name = writers.get(type(value)) is by_name and names.get(id(value))
+        texts.append(name or show(p, value))
     return ", ".join(texts)

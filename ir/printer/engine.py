@@ -25,7 +25,7 @@ from .doc import ANY, LAMBDA, Doc, Part, code, split
 from .lines import Line, Lines, header
 from .lines import Printed as Printed
 from .names import Names, Scopes, identifier
-from .rules import STATEMENTS, WRITERS, Rule, Writers, inherited, inherited_statement
+from .rules import STATEMENTS, WRITERS, Rule, inherited, inherited_statement, writer_for
 from .size import CHARACTERS_PER_STEP, allowed_steps, too_large
 
 _STEPS_BEFORE_SIZE_CHECK = 200_000
@@ -187,8 +187,12 @@ class Printer:
     def override(self, cls: type, rule: Rule) -> None:
         """Print expressions of exactly this class by `rule` for the rest of the scope."""
         if self.writers is WRITERS:
-            self.writers = Writers(WRITERS)
+            self.writers = WRITERS.copy()
         self._scopes.set(self.writers, cls, writer_of(rule))
+
+    def writer(self, cls: type) -> Writer:
+        """How a value of this class is printed now."""
+        return self.writers.get(cls) or self.writers.setdefault(cls, writer_for(cls))
 
     def define(self, variable: Any, hint: str | None = None) -> Doc:
         """Give `variable` a valid and unique name, by default after its `.name`."""
@@ -272,7 +276,7 @@ class Printer:
                 if self._steps_left <= 0:
                     self._out_of_steps([entry[3] for entry in stack])
                 cls = type(value)
-                result = value if cls is Doc else as_doc(self.writers[cls], self, value)
+                result = value if cls is Doc else as_doc(self.writer(cls), self, value)
                 node = value if hasattr(value, "node_fields") else result.node
                 if depth > _DEEPEST and deep is not None and _can_move(value, result):
                     deep.append((self.names.lasting("part"), value))

@@ -19,19 +19,10 @@ OPERATORS: dict[object, Rule] = {}
 IMPORTS: dict[str, str] = {"TypeVar": "from typing import TypeVar"}
 
 
-class Writers(dict[type, Writer]):
-    """How a value of exactly each class is printed as an expression."""
-
-    def __missing__(self, cls: type) -> Writer:
-        rule = inherited(EXPRESSIONS, cls)
-        literal = None if rule else inherited(LITERALS, cls)
-        writer = self[cls] = literal or writer_of(rule or _generic_expression)
-        return writer
-
-
-WRITERS = Writers()
+WRITERS: dict[type, Writer] = {}
+"""How a value of exactly each class is printed as an expression. It is filled as they are met."""
 CALL_WRITERS: dict[tuple[type, str | None], Writer] = {}
-"""How calls are printed, by the operator's class and name. It is filled as they are met."""
+"""How calls are printed, by the operator's class and name."""
 
 
 def _adding(kind: str, table: dict[Any, Rule], keys: tuple[object, ...]) -> Callable[[_R], _R]:
@@ -76,6 +67,11 @@ def inherited(table: dict[Any, _R], cls: type) -> _R | None:
         if base in table:
             return table[base]
     return None
+
+
+def writer_for(cls: type) -> Writer:
+    rule = inherited(EXPRESSIONS, cls)
+    return (None if rule else inherited(LITERALS, cls)) or writer_of(rule or _generic_expression)
 
 
 def _fields(node: Any) -> dict[str, Any]:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...expr import Call, Expr, IntImm, TupleGetItem, Var
+from ...expr import Call, Expr, IntImm, TupleGetItem, TupleType, Var
 from ...printer import Printer, call, code, statement
 from ...printer.direct import Show, listed
 from ...printer.shared_rules import explicit, function_name
@@ -121,11 +120,6 @@ def _sequence(p: Printer, node: SeqExpr) -> Iterator[Any]:
     p.line("{}", operand(p, node.body, plain_tuple=True))
 
 
-def _mentions(root: If) -> Counter[int]:
-    """How often each node is a child of another. For a variable, its definition is one time."""
-    return Counter(id(child) for node in walk(root) for child in children(node))
-
-
 def _is_inferred(binding: Any) -> bool:
     value = binding.value
     if type(value) is Call and isinstance(value.op, RelaxOp):
@@ -138,9 +132,12 @@ def _gives(branch: SeqExpr, variable: Var) -> bool:
 
 
 def _as_elif(
-    branch: SeqExpr, mentions: Callable[[], Counter[int]]
+    branch: SeqExpr, root: If, mentions: Counter[int]
 ) -> tuple[If, dict[int, Expr]] | None:
-    """The `If` that is all of `branch`, with the bindings that its condition would make again."""
+    """The `If` that is all of `branch`, with the bindings that its condition would make again.
+
+    `mentions` is filled for the whole chain `root` when it is first needed, which is seldom.
+    """
     if len(branch.blocks) != 1 or type(branch.blocks[0]) is DataflowBlock:
         return None
     *tests, last = branch.blocks[0].bindings
@@ -148,13 +145,16 @@ def _as_elif(
         return None
     if len(tests) > _LONGEST_CONDITION:
         return None
+    if tests and not mentions:
+        mentions.update(id(child) for node in walk(root) for child in children(node))
     inlined = {id(test.var): test.value for test in tests}
     pending: list[Any] = [last.value.cond]
     while pending:  # Operands are bound from left to right, before what uses them.
         item = pending.pop()
         if id(item) in inlined:
             test = tests.pop() if tests else None
-            if type(test) is not VarBinding or test.var is not item or mentions()[id(item)] != 2:
+            # Two mentions are the variable's definition and this use.
+            if type(test) is not VarBinding or test.var is not item or mentions[id(item)] != 2:
                 return None
             if not _is_inferred(test):
                 return None
@@ -167,7 +167,8 @@ def _as_elif(
 @statement(If)
 def _if(p: Printer, node: If) -> Iterator[Any]:
     target = p.context[If, id(node)] if (If, id(node)) in p.context else p.fresh("result")
-    mentions = cache(partial(_mentions, node))  # Most conditionals never need them.
+    root = node
+    mentions: Counter[int] = Counter()
 
     def branch(sequence: SeqExpr) -> Iterator[Any]:
         yield from sequence.blocks
@@ -177,12 +178,19 @@ def _if(p: Printer, node: If) -> Iterator[Any]:
     while True:
         with p.block(f"{keyword} {{}}", computed(p, node.cond)):
             yield from branch(node.true_branch)
-        if (following := _as_elif(node.false_branch, mentions)) is None:
+        if (following := _as_elif(node.false_branch, root, mentions)) is None:
             break
         keyword, node = "elif", following[0]
         p.note(INLINED, following[1])
     with p.block("else"):
         yield from branch(node.false_branch)
+
+
+def _extents(ty: Any) -> Sequence[Any]:
+    """The extents in a type. A part that is not a tensor of known shape is given whole."""
+    if type(ty) is TensorType and type(ty.shape) is ShapeExpr:
+        return ty.shape.values
+    return [dim for each in ty.fields for dim in _extents(each)] if type(ty) is TupleType else (ty,)
 
 
 def _new_dims(p: Printer, function: Function) -> dict[int, Var]:
@@ -191,8 +199,7 @@ def _new_dims(p: Printer, function: Function) -> dict[int, Var]:
     earlier: set[int] = set()
     for param in (*function.params, None):
         ty = function.ret_ty if param is None else param.ty
-        is_shaped = type(ty) is TensorType and type(ty.shape) is ShapeExpr
-        for dim in ty.shape.values if is_shaped else (ty,):
+        for dim in _extents(ty):
             if type(dim) is not IntImm and id(dim) not in found:
                 for part in (dim,) if type(dim) is Var and dim.ty is INT64 else walk(dim):
                     if isinstance(part, Var) and id(part) not in earlier and not p.is_defined(part):
