@@ -44,13 +44,15 @@ _Rule = TypeVar("_Rule", bound=Rule)
 class _Conversion:
     """`done` maps each converted value to its result, so that shared nodes stay shared."""
 
-    rules: ClassVar[dict[Any, Rule]]
+    rules: ClassVar[dict[type, Rule]]
     by_class_alone: ClassVar[dict[type, Rule]] = {}
     """The rules that apply to every value of exactly their class."""
     gives_lists: ClassVar[bool]
+    """Whether a tuple becomes a list, which TVM's Python functions expect."""
     key: Callable[[Any], Hashable | None]
     """The identity of a value, if it has one that matters."""
-    span: Callable[[Node], Any]
+    span: Callable[[Any], Any]
+    """Gives the other side's span: an exporter's for a node, an importer's for TVM's span."""
 
     def __init__(self) -> None:
         self.done: dict[Hashable, tuple[Any, Any]] = {}
@@ -160,7 +162,7 @@ def _cause(failure: Exception) -> str:
 
 
 class Exporter(_Conversion):
-    rules: ClassVar[dict[Any, Rule]] = {}
+    rules: ClassVar[dict[type, Rule]] = {}
     by_class_alone: ClassVar[dict[type, Rule]] = {}
     gives_lists = True
 
@@ -195,12 +197,12 @@ def _handle(value: Any) -> int | None:
 
 
 class Importer(_Conversion):
-    rules: ClassVar[dict[Any, Rule]] = {}
+    rules: ClassVar[dict[type, Rule]] = {}
     gives_lists = False
 
     def __init__(self) -> None:
         super().__init__()
-        self.key, self._span = _handle, SpanReader()
+        self.key, self.span = _handle, SpanReader()
         self.in_kernel = False
 
     def run(self, root: Any) -> Any:
@@ -210,7 +212,7 @@ class Importer(_Conversion):
 
     def place(self, value: object, outer: Place) -> Place:
         span = getattr(value, "span", None)
-        return (isinstance(span, tvm.ir.Span | tvm.ir.SequentialSpan) and self._span(span)) or outer
+        return (isinstance(span, tvm.ir.Span | tvm.ir.SequentialSpan) and self.span(span)) or outer
 
     def refusal(self, failure: Exception, value: object) -> DiagnosticError:
         name = type(value).__name__
@@ -245,7 +247,7 @@ def cannot_import(what: str) -> DiagnosticError:
 
 
 def fields(names: str, build: Callable[..., Any] | str) -> Fields:
-    """The rule that gives these attributes and the span to `build`, or to TVM's so named."""
+    """Give these attributes and the span to `build`, or to TVM's constructor of that name."""
     fetch = attrgetter(*names.split())
     build = constructor(build) if isinstance(build, str) else build
     return Fields(fetch if " " in names else lambda node: (fetch(node),), build)

@@ -12,17 +12,7 @@
 Rules never print a child themselves. They put it in a `Doc` or yield it, so nothing recurses.
 """
 
-from .doc import (
-    Doc,
-    call,
-    code,
-    commas,
-    infix,
-    lambda_,
-    prefix,
-    subscript,
-    unless,
-)
+from .doc import Doc, call, code, commas, infix, lambda_, prefix, subscript, unless
 from .engine import Printer, script, script_with_ranges, summary
 from .rules import expression, namespace, operator, statement
 

@@ -56,8 +56,8 @@ def _above(deeper: Show) -> Show:
             write = p.writers[type(value)]
         except KeyError:
             write = p.writer(type(value))
-        if write is by_name and id(value) in p.names.of:  # This saves a call for most values.
-            return p.names.of[id(value)]  # type: ignore[no-any-return]
+        if write is by_name and (name := p.names.of.get(id(value))):  # Most values end here.
+            return name  # type: ignore[no-any-return]
         text: Any = write(p, value, deeper)
         if type(text) is not str:
             if type(text) is tuple:

@@ -92,7 +92,7 @@ class Printer:
         self.writers = WRITERS
         self.operands: list[Part] = []
         self.long_text_left = LONG_TEXT_AT_ONCE
-        """This and the two above it belong to `show`."""
+        """`writers`, `operands` and `long_text_left` are the state of `show`."""
         self._tracks = track
         self._scopes = Scopes()
         self.names = Names(self._scopes, may_inline=not track)
@@ -311,6 +311,7 @@ class Printer:
         self._lines.statements += [(each, first, len(self._lines.texts)) for each in nodes]
 
     def _write(self) -> None:
+        """Apply the rule of each statement, and of those that it yields."""
         rules, other = ({}, Printer._tracked) if self._tracks else (STATEMENTS, inherited_statement)
         stack: list[Iterator[Any]] = [iter((self.root,))]
         while stack:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -63,13 +63,6 @@ class Lines:
         self._chain_starts[last] = index
         self.above.setdefault(index, []).extend(lines)
 
-    def _in_order(self) -> Iterator[tuple[int, str, Iterable[Printed]]]:
-        for index, text in enumerate(self.texts):
-            for earlier, ranges in self.above.get(index, ()):
-                yield -1, earlier, ranges
-            if text is not None:
-                yield index, text, self.ranges.get(index, ())
-
     def joined(self) -> str:
         texts = self.texts.copy()
         for index, lines in self.above.items():
@@ -81,10 +74,12 @@ class Lines:
         """All the ranges, if the first line starts at `position`."""
         found: list[Printed] = []
         bounds: dict[int, tuple[int, int]] = {}
-        for index, text, ranges in self._in_order():
-            found += [Printed(node, position + a, position + b) for node, a, b in ranges]
-            end = position + len(text)
-            bounds[index], position = (end - len(text.lstrip(" ")), end), end + 1
+        for index, own in enumerate(self.texts):
+            last = [] if own is None else [(own, self.ranges.get(index, []))]
+            for text, ranges in self.above.get(index, []) + last:
+                found += [Printed(node, position + a, position + b) for node, a, b in ranges]
+                end = position + len(text)
+                bounds[index], position = (end - len(text.lstrip(" ")), end), end + 1
         for node, first, end in self.statements:
             while first < end and not self.texts[end - 1]:
                 end -= 1

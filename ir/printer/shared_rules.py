@@ -5,30 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ..expr import (
-    Call,
-    Expr,
-    GlobalVar,
-    IntImm,
-    Op,
-    Range,
-    StringImm,
-    Tuple,
-    TupleGetItem,
-    Var,
-)
+from ..expr import Call, Expr, GlobalVar, IntImm, Op, Range, StringImm, Tuple, TupleGetItem, Var
 from ..module import IRModule
 from ..target import DummyGlobalInfo, VDevice
 from ..types import INT32, PrimType, StringType
-from . import (
-    Doc,
-    Printer,
-    call,
-    expression,
-    namespace,
-    statement,
-    subscript,
-)
+from . import Doc, Printer, call, expression, namespace, statement, subscript
 from .direct import Show, Text, by_name, direct, writer_of
 from .doc import ATOM, UNARY
 from .names import identifier

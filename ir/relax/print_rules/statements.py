@@ -26,12 +26,7 @@ from ..nodes import (
 )
 from ..op import RelaxOp
 from ..relations import same_type, variables_in
-from ..types import (
-    FuncType,
-    ShapeExpr,
-    TensorType,
-    is_void,
-)
+from ..types import FuncType, ShapeExpr, TensorType, is_void
 from .types import SIGNATURE, can_write, type_doc
 from .values import INLINED, computed, operand
 

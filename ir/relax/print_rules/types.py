@@ -6,20 +6,13 @@ from typing import Any
 
 from ...expr import Expr, IntImm, TupleType
 from ...printer import Doc, Printer, call, code, expression, unless
-from ...printer.direct import Show, Text, direct, later
+from ...printer.direct import Show, direct, later
 from ...printer.shared_rules import bare
 from ...target import VDevice
 from ...types import PrimType, StringType
 from ..distributed import DeviceMesh
 from ..structural import Device
-from ..types import (
-    AnyType,
-    DTensorType,
-    FuncType,
-    ShapeExpr,
-    ShapeType,
-    TensorType,
-)
+from ..types import AnyType, DTensorType, FuncType, ShapeExpr, ShapeType, TensorType
 
 SIGNATURE = "relax.signature"
 """Within a signature, tells whether a dimension can be written without quotes."""
@@ -77,21 +70,22 @@ def _any(p: Printer, ty: AnyType) -> Doc:
 
 @expression(TensorType)
 @direct
-def _tensor(p: Printer, ty: TensorType, show: Show) -> Text:
-    shape, dtype = ty.shape, ty.dtype
-    if type(shape) is ShapeExpr and dtype is not None and ty.vdevice is None and show is not later:
+def _tensor(p: Printer, ty: TensorType, show: Show) -> str:
+    shape = ty.shape
+    if type(shape) is ShapeExpr and show is not later:
         dims = []
         for dim in shape.values:
             dims.append(f"{dim.value}" if type(dim) is IntImm else show(p, _dim(p, dim)))
-        text = f"{dims[0]}," if len(dims) == 1 else ", ".join(dims)
-        return f'R.Tensor(({text}), dtype="{dtype.dtype}")'
-    return call(
-        "R.Tensor",
-        *([] if shape is None else [_shape(p, shape)]),
-        dtype=unless(dtype, None),
-        ndim=unless(ty.ndim if shape is None else -1, -1),
-        vdevice=unless(ty.vdevice and placed(p, ty.vdevice), None),
-    )
+        text = f"({dims[0]},)" if len(dims) == 1 else f"({', '.join(dims)})"
+    else:
+        text = "" if shape is None else show(p, _shape(p, shape))
+    if ty.dtype is not None:
+        text = f'{text}, dtype="{ty.dtype.dtype}"'
+    if shape is None and ty.ndim != -1:
+        text += f", ndim={ty.ndim}"
+    if ty.vdevice is not None:
+        text += f", vdevice={show(p, placed(p, ty.vdevice))}"
+    return f"R.Tensor({text.removeprefix(', ')})"
 
 
 @expression(DTensorType)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import struct
 from types import NoneType
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...expr import Call, Expr, GlobalVar, IntImm, StringImm, Tuple, TupleGetItem, Var
 from ...module import IRModule
 from ...printer import Doc, Printer, call, code, expression, operator, statement, unless
-from ...printer.direct import Show, Text, direct, later, listed, standing_for
-from ...printer.doc import ATOM, is_keyword_argument
+from ...printer.direct import Show, Text, direct, later, listed
+from ...printer.doc import is_keyword_argument
 from ...printer.literals import AS_THEY_ARE
 from ...printer.names import identifier
 from ...printer.shared_rules import bare, explicit
@@ -22,18 +22,10 @@ from ..calls import CALL_TIR, DeclaredOp
 from ..constants import TensorData
 from ..distributed import DeviceMesh
 from ..memory import VIEW
-from ..nodes import (
-    Constant,
-    DataflowVar,
-    ExternFunc,
-)
+from ..nodes import Constant, DataflowVar, ExternFunc
 from ..op import RelaxOp
 from ..structural import PRINT
-from ..types import (
-    DTensorType,
-    ShapeExpr,
-    TensorType,
-)
+from ..types import DTensorType, ShapeExpr, TensorType
 from .types import placed, type_doc
 
 INLINED = "relax.inlined"
@@ -194,20 +186,6 @@ def _packed_call(p: Printer, node: Any) -> Doc:
     return call("R.call_packed", callee, *args, **stated, **explicit(node.attrs))
 
 
-class _Applied(NamedTuple):
-    """A call of a function, which in Relax takes operands and no keywords."""
-
-    call: Call
-
-
-@expression(_Applied)
-@direct
-def _applied(p: Printer, applied: _Applied, show: Show) -> str:
-    node = applied.call
-    callee, args = show(p, operand(p, node.op), ATOM), [operand(p, arg) for arg in node.args]
-    return standing_for(p, node, f"{callee}({listed(p, args, show)})", show)
-
-
 def computed(p: Printer, value: Any) -> Any:
     """The right side of a binding."""
     if INLINED in p.context:
@@ -215,7 +193,8 @@ def computed(p: Printer, value: Any) -> Any:
     if type(value) is Call and isinstance(value.op, RelaxOp):
         return value
     if type(value) is Call and isinstance(value.op, Var | GlobalVar):
-        return _Applied(value)
+        callee, *args = [operand(p, part) for part in (value.op, *value.args)]
+        return call(callee, *args).standing_for(value)
     if type(value) is not Call and type(value) is not TupleGetItem and type(value.ty) is PrimType:
         return operand(p, value) if type(value) is IntImm else call("R.prim_value", value)
     return operand(p, value, plain_tuple=True)

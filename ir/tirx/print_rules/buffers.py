@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeGuard
 from ...data import NO_ATTRS
 from ...equality import structural_equal
 from ...expr import IntImm
-from ...numbers.scalar import Max, Min
+from ...numbers.scalar import Binary, Max, Min
 from ...printer import Doc, Printer, call, code, expression, statement, unless
 from ...printer.direct import Show, Text, direct, later, listed, standing_for
 from ...printer.doc import ANY, ATOM
@@ -68,7 +68,7 @@ def _options(p: Printer, ty: BufferType, show: Show, implied_offset: bool = Fals
         text += f", align={ty.data_alignment}"
     if implied_offset or ty.offset_factor != 1:
         text += f", offset_factor={ty.offset_factor}"
-    s_tir = (p.context.get(Uses) or uses(p)).s_tir
+    s_tir = p.context[Uses].s_tir if Uses in p.context else None
     if ty.layout is None:
         text += ", layout=None" if s_tir is False else ""
     elif ty.layout != DEFAULT_LAYOUT:
@@ -171,7 +171,7 @@ def initialises(store: Stmt | None, scalar: Buffer) -> TypeGuard[BufferStore]:
 
 @expression(Min, Max)
 @direct
-def _extreme(p: Printer, node: Any, show: Show) -> Text:
+def _extreme(p: Printer, node: Binary, show: Show) -> Text:
     """`T.min(x, x)` would fold, and to TVM each use of a scalar is the same load."""
     a, b = node.a, node.b
     is_scalar = type(a) is TensorLoad and id(a.source) in p.context.get(_SCALARS, ())

@@ -11,26 +11,10 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from ...expr import (
-    Call,
-    FloatImm,
-    IntImm,
-    NamedInt,
-    TupleType,
-)
+from ...expr import Call, FloatImm, IntImm, NamedInt, TupleType
 from ...numbers import scalar
 from ...numbers.convert import LARGEST_FLOAT
-from ...printer import (
-    Doc,
-    Printer,
-    call,
-    code,
-    expression,
-    namespace,
-    operator,
-    prefix,
-    unless,
-)
+from ...printer import Doc, Printer, call, code, expression, namespace, operator, prefix, unless
 from ...printer.direct import Show, Text, direct, later, listed
 from ...printer.doc import ANY, COMPARISON, PRECEDENCE, UNARY
 from ...printer.rules import WRITERS
@@ -199,6 +183,7 @@ def _promoted(constant: Any) -> Any:
 
 
 def binary(p: Printer, node: Any, show: Show) -> Text:
+    """The operator or function that builds `node` or, if it would fold, the constructor."""
     a, b, cls = node.a, node.b, node.__class__
     ty = a.ty
     spelling = _spelling(cls, ty.dtype) if ty is b.ty and type(ty) is PrimType else None

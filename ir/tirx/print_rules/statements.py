@@ -107,13 +107,18 @@ def _while(p: Printer, node: While) -> Iterator[Stmt]:
         yield node.body
 
 
+def _starts_at_zero(loop: For) -> bool:
+    start = loop.min
+    return isinstance(start, IntImm) and start.value == 0 and start.ty is loop.extent.ty
+
+
 def _nest(loop: For) -> list[For]:
     """The loops from `loop` inwards that one `T.grid` can stand for. Each counts from zero."""
     nest: list[For] = []
     inner: Stmt = loop
     while isinstance(inner, For) and inner.kind == "serial" and not inner.annotations:
-        start, extent = inner.min, inner.extent
-        if inner.step is not None or not is_constant(start, 0) or start.ty is not extent.ty:
+        extent = inner.extent
+        if inner.step is not None or not _starts_at_zero(inner):
             break
         if nest and not isinstance(extent, IntImm):
             outer = {id(each.loop_var) for each in nest}
@@ -131,7 +136,7 @@ def _may_vary(node: object, loop_variables: set[int]) -> bool:
 
 def _single_loop(p: Printer, loop: For, show: Show) -> str:
     opening, start, step = f"for {show(p, loop.loop_var)} in", loop.min, loop.step
-    from_zero = is_constant(start, 0) and start.ty is loop.extent.ty
+    from_zero = _starts_at_zero(loop)
     is_range = loop.kind == "serial" and not loop.annotations
     is_extent = from_zero and not (is_range and step is None)  # Then exactness does not matter.
     stop, is_exact = (loop.extent, True) if is_extent else stop_of(start, loop.extent)
