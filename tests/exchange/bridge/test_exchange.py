@@ -115,6 +115,15 @@ def test_spans_cross_with_their_chains_of_inline_calls(tvm):
     assert (span.text, span.caller.text) == ("A[0] = 1", "put(A)")
 
 
+@pytest.mark.parametrize("name", ["x", "\u00e9\u4e2d"])
+def test_columns_count_characters_in_tvm_too(name):
+    kernel = parse(f"{KERNEL}    {name}: T.let = A[1]; A[0] = {name} + 1\n")
+    ours, theirs = (each.body.seq[1].value.span for each in (kernel, to_tvm(kernel)))
+    assert ours.text == f"{name} + 1"
+    for part in ("line", "column", "end_line", "end_column"):
+        assert getattr(theirs, part) == getattr(ours, part)
+
+
 def test_text_is_not_guessed_when_two_programs_share_a_name():
     first, _ = (to_tvm(parse(f"{KERNEL}    A[0] = {k}\n", filename="twice.py")) for k in (1, 2))
     span = from_tvm(first).body.span

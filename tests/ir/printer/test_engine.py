@@ -200,3 +200,24 @@ def test_show_uses_colour_only_on_a_terminal(monkeypatch, kernel, terminal, no_c
     function.show()
     assert ("\x1b[" in output.getvalue()) == coloured
     assert re.sub(r"\x1b\[[\d;]*m", "", output.getvalue()) == function.script() + "\n"
+
+
+def test_the_parts_of_a_deep_elif_go_above_the_whole_chain(round_trip, kernel):
+    deep = "T.max(1, " * 45 + "n" + ")" * 45
+    branches = "".join(f"elif {deep} == {i}:\n    if n:\n        A[0] = {i}\n" for i in range(3))
+    lines = round_trip(parse(kernel(f"A[1] = 0\nif n < 0:\n    pass\n{branches}"))).split("\n")
+    first = lines.index("    A[1] = 0") + 1
+    assert [line.split()[0] for line in lines[first : first + 4]] == [
+        "part", "part_1", "part_2", "if",
+    ]  # fmt: skip
+
+
+def test_a_long_name_that_is_used_often_is_refused(kernel):
+    name = "n" * 100_000
+    function = parse(kernel("pass", params=f"{name}: T.int32"))
+    uses = Call(
+        OPS["tirx.call_extern"], (irloom.ir.StringImm("f"), *function.params * 20_000), INT32
+    )
+    with pytest.raises(DiagnosticError) as caught:
+        function.with_body(Evaluate(uses)).script()
+    assert caught.value.diagnostics[0].code == "too-large"

@@ -175,6 +175,19 @@ def test_a_module_with_python_members_runs(tvm, I, T):
     assert Mixed(tvm.cpu()).twice(4) == 8
 
 
+def test_a_base_that_is_only_named_like_tvms_gives_a_plain_module(tvm, I, T):
+    class BasePyModule:
+        pass
+
+    @I.ir_module
+    class Plain(BasePyModule):
+        @T.prim_func
+        def fill(A: T.Buffer((2,))):
+            A[0] = 1.0
+
+    assert isinstance(Plain, tvm.IRModule)
+
+
 def test_a_buffer_or_a_variable_of_tvm_is_an_annotation(tvm, T):
     row, n = T.Buffer((4,), "int32"), tvm.tirx.Var("n", "int32")
 
