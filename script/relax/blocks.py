@@ -108,8 +108,9 @@ class Blocks:
         self.run_effects()
         blocks = []
         for place, bindings in self._runs:
-            kind = BindingBlock if place is None else DataflowBlock
-            blocks.append(kind.unchecked(tuple(bindings), at=place or bindings[0]))
+            if bindings:
+                kind = BindingBlock if place is None else DataflowBlock
+                blocks.append(kind.unchecked(tuple(bindings), at=place or bindings[0]))
         return tuple(blocks)
 
     def splice(self, blocks: tuple[BindingBlock, ...]) -> None:
