@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...ir.tasks import Task, run
+from ...ir.traversal import reachable
 from ..core import nodes as core
 from ..core.names import size_of
 from ..core.nodes import Block, Memory, Stmt
@@ -98,21 +99,17 @@ def _repeated(loop: core.Loop | core.While, body: Summary) -> Summary:
 
 def alias_groups(function: core.Function, disjoint: bool) -> dict[Memory, int]:
     """A number for each memory. A store to one is never seen through one with another number."""
-    parents: dict[Memory, Memory] = {}
-
-    def root(memory: Memory) -> Memory:
-        while (parent := parents.setdefault(memory, memory)) is not memory:
-            parents[memory] = parents[parent]
-            memory = parents[parent]
-        return memory
-
     params = [param for param in function.params if isinstance(param, Memory)]
-    for param in params:
-        parents[param] = param if disjoint else params[0]
+    # Parameters that may overlap are linked in a ring.
+    aliases = {param: [] if disjoint else [params[k - 1]] for k, param in enumerate(params)}
     for statement in core.statements(function.body):
         if isinstance(statement, core.Allocate | core.Pool):
-            root(statement.memory)
+            aliases.setdefault(statement.memory, [])
         elif isinstance(statement, core.View):
-            parents[root(statement.memory)] = root(statement.base)
-    numbers: dict[Memory, int] = {}
-    return {memory: numbers.setdefault(root(memory), len(numbers)) for memory in list(parents)}
+            aliases.setdefault(statement.memory, []).append(statement.base)
+            aliases.setdefault(statement.base, []).append(statement.memory)
+    groups: dict[Memory, int] = {}
+    for memory in aliases:
+        if memory not in groups:
+            groups |= dict.fromkeys(reachable([memory], aliases.__getitem__), len(groups))
+    return groups

@@ -119,6 +119,17 @@ def retyped(context: Context, pointer: Pointer, ty: PrimType, at: Place) -> tupl
     return pointer, Storage(memory, count)
 
 
+def tensor_at(
+    context: Context, pointer: Pointer, ty: PrimType, shape: Sequence[Expr], at: Place
+) -> Tensor:
+    """A compact buffer that starts at `pointer`. Its shape may claim more than is there."""
+    pointer, storage = retyped(context, pointer, element_type(ty, at), at)
+    memory, strides = storage.memory, compact_strides(context, shape, False)
+    return Tensor(
+        memory.name, ty, (*shape,), strides, pointer.offset, memory, pointer, storage.count
+    )
+
+
 def rest_of(context: Context, pointer: Pointer, at: Place) -> Storage:
     """The bytes from `pointer` to the end of its storage."""
     storage = pointer.storage
@@ -150,14 +161,14 @@ def first_offset(context: Context, buffer: Buffer) -> Task[Expr]:
 def declare(context: Context, buffer: Buffer, pointer: Pointer, at: Place) -> Task[Tensor]:
     """View the storage at `pointer` as `buffer`, whose shape may claim more than is there."""
     ty, layout = buffer.ty, tiling(buffer)
-    pointer, storage = retyped(context, pointer, element_type(ty.dtype, buffer), at)
     shape = yield from extents(context, ty.shape)
-    strides = (yield from extents(context, ty.strides)) or compact_strides(context, shape, False)
-    origin = context.keep(binary("add", pointer.offset, (yield from first_offset(context, buffer))))
-    tensor = Tensor(buffer.name, ty.dtype, shape, strides, origin, storage.memory, pointer)
-    tensor.limit, tensor.compact = storage.count, not ty.strides and layout is None
-    if layout is not None:
-        tensor.strides = compact_strides(context, shape, False)
+    tensor = tensor_at(context, pointer, ty.dtype, shape, at)
+    tensor.name, tensor.compact = buffer.name, not ty.strides and layout is None
+    first = yield from first_offset(context, buffer)
+    tensor.origin = context.keep(binary("add", tensor.origin, first))
+    if layout is None:
+        tensor.strides = (yield from extents(context, ty.strides)) or tensor.strides
+    else:
         sizes, steps = (yield from extents(context, layout.extents)), layout.strides
         if len(sizes) == len(shape) and all(map(is_alike, layout.extents, ty.shape)):
             tensor.strides = yield from extents(context, steps)

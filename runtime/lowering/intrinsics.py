@@ -292,10 +292,7 @@ def _make_array(
     if type(shape) is not list:
         raise cannot_run("`tirx.tvm_stack_make_array` without `tvm_stack_make_shape`", node)
     pointer = _advanced(context, node, base, node.args[4].ty, rest[2])
-    pointer, storage = buffers.retyped(context, pointer, pointer.ty, node)
-    compact = type(strides) is not list
-    strides = buffers.compact_strides(context, shape, False) if compact else tuple(strides)
-    name, ty = storage.memory.name, node.args[4].ty
-    tensor = Tensor(name, ty, tuple(shape), strides, pointer.offset, storage.memory, pointer)
-    tensor.limit, tensor.compact = storage.count, compact
+    tensor = buffers.tensor_at(context, pointer, node.args[4].ty, shape, node)
+    if type(strides) is list:
+        tensor.strides, tensor.compact = tuple(strides), False
     return tensor

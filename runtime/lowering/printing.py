@@ -188,11 +188,8 @@ def _printf(context: Context, node: Call, template: object, *values: object) -> 
 
 def _print_buffer(context: Context, node: Call, data: object, dtype: object, *rest: Any) -> None:
     if isinstance(data, Pointer | Tensor):
-        ty = prim_type(dtype)
-        pointer, seen = buffers.retyped(context, pointer_of(data, node), ty.element, node)
-        shape = tuple(context.keep(cast(extent, INT64)) for extent in rest[3:])
-        strides = buffers.compact_strides(context, shape, False)
-        data = Tensor(seen.memory.name, ty, shape, strides, pointer.offset, seen.memory, pointer)
+        shape = [context.keep(cast(extent, INT64)) for extent in rest[3:]]
+        data = buffers.tensor_at(context, pointer_of(data, node), prim_type(dtype), shape, node)
     _write(context, node, *_renderer(context, node, "{}\n", _python_fields, node.args[:1], [data]))
 
 

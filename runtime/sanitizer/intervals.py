@@ -3,49 +3,37 @@
 from __future__ import annotations
 
 from ...ir.tasks import Task, run
+from ...ir.traversal import reachable
 from ..core import nodes as core
 from ..core.markers import Access, Barrier, Launch
 from ..core.nodes import Block
 
 
 def quiet_reads(launch: Launch) -> set[Access]:
-    search = _Intervals()
-    run(search.visit(launch.body, 0, 0))
-    found = [(access, search.root(interval)) for access, interval in search.accesses]
-    written = {(each.memory, interval) for each, interval in found if each.value is not None}
-    return {
-        access
-        for access, interval in found
-        if access.memory in launch.shared and (access.memory, interval) not in written
-    }
+    """The code between barriers is numbered, and parts with no barrier between them are joined."""
+    joined: list[list[int]] = [[]]
+    intervals: dict[Access, int] = {}
 
+    def join(first: int, second: int) -> None:
+        joined[first].append(second)
+        joined[second].append(first)
 
-class _Intervals:
-    """Numbers the code between barriers. Parts that may run with no barrier between are joined."""
-
-    def __init__(self) -> None:
-        self.parents = [0]
-        self.accesses: list[tuple[Access, int]] = []
-
-    def root(self, interval: int) -> int:
-        while self.parents[interval] != interval:
-            self.parents[interval] = self.parents[self.parents[interval]]
-            interval = self.parents[interval]
-        return interval
-
-    def join(self, first: int, second: int) -> None:
-        self.parents[self.root(second)] = self.root(first)
-
-    def visit(self, block: Block, current: int, loop: int) -> Task[int]:
+    def visit(block: Block, current: int, loop: int) -> Task[int]:
         """Gives the interval at the end of `block`. `loop` is the one where its loop starts."""
         for statement in block:
-            if isinstance(statement, Access):
-                self.accesses.append((statement, current))
+            if isinstance(statement, Access) and statement.memory in launch.shared:
+                intervals[statement] = current
             elif isinstance(statement, core.Break | core.Continue):
-                self.join(loop, current)
+                join(loop, current)
             elif isinstance(statement, Barrier) and statement.orders_the_block:
-                self.parents.append(current := len(self.parents))
+                current = len(joined)
+                joined.append([])
             start = loop if isinstance(statement, core.If) else current
             for inner in core.blocks_of(statement):
-                self.join(current, (yield self.visit(inner, current, start)))
+                join(current, (yield visit(inner, current, start)))
         return current
+
+    run(visit(launch.body, 0, 0))
+    writes = [(each.memory, k) for each, k in intervals.items() if each.value is not None]
+    written = set(reachable(writes, lambda write: [(write[0], k) for k in joined[write[1]]]))
+    return {each for each, k in intervals.items() if (each.memory, k) not in written}
