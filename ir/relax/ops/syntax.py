@@ -41,13 +41,20 @@ def _true_divide(left: Expr, right: Expr) -> Call:
     return quotient
 
 
+def _remainder(left: Expr, right: Expr) -> Call:
+    """TVM builds `R.mod`, which is Python's `%` only where no operand can be negative."""
+    dtype = getattr(left.ty, "dtype", None)
+    is_unsigned = dtype is not None and dtype.kind in ("uint", "bool")
+    return (binary.mod if is_unsigned else binary.floor_mod)(left, right)
+
+
 _INFIX: dict[str, Callable[[Expr, Expr], Call]] = {
     "+": binary.add,
     "-": binary.subtract,
     "*": binary.multiply,
     "/": _true_divide,
     "//": binary.floor_divide,
-    "%": binary.mod,
+    "%": _remainder,
     "**": binary.power,
     "@": linear.matmul,
     "&": binary.bitwise_and,

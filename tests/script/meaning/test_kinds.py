@@ -369,3 +369,12 @@ def test_a_list_changed_in_a_branch_of_a_graph_is_refused():
 def test_a_graph_that_numpy_would_read_otherwise_is_refused(body, code):
     with pytest.raises(DiagnosticError, match=code):
         graph(body)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32", "uint8"])
+@pytest.mark.parametrize("backend", ["python", "llvm"])
+def test_the_remainder_of_tensors_is_pythons(dtype, backend):
+    tensor = f'R.Tensor((4,), "{dtype}")'
+    function = parse(f"@R.function\ndef f(x: {tensor}, y: {tensor}):\n    return x % y\n")
+    x, y = np.array([[-1, -4, 7, 7], [3, -3, -2, 5]]).astype(dtype)
+    assert build(function, backend=backend)(x, y).tolist() == (x % y).tolist()

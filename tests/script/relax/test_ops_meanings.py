@@ -64,7 +64,8 @@ EXAMPLES = [
         [A, B],
         (ints([3, -3, -3, 3], "int8"), ints([3, -4, -4, 3], "int8")),
     ),
-    ("x % y", [A, B], ints([1, -1, 1, -1], "int8")),
+    ("R.mod(x, y)", [A, B], ints([1, -1, 1, -1], "int8")),
+    ("x % y", [A, B], ints([1, 1, -1, -1], "int8")),
     ("R.floor_mod(x, y)", [A, B], ints([1, 1, -1, -1], "int8")),
     ("x * 20", [A], ints([-116, 116, -116, 116], "int8")),
     ("x ** y", [ints([2, 2, -1]), ints([3, -1, -3])], ints([8, 0, -1])),
@@ -160,7 +161,7 @@ def test_an_index_out_of_range_raises(call, problem):
         run(call, M, ints([0, 3]))
 
 
-@pytest.mark.parametrize("call", ["R.divide(x, y)", "x // y", "x % y", "R.floor_mod(x, y)"])
+@pytest.mark.parametrize("call", ["R.divide(x, y)", "x // y", "R.mod(x, y)", "R.floor_mod(x, y)"])
 def test_integer_division_by_zero_raises(call):
     with pytest.raises(ZeroDivisionError):
         run(call, A, A * 0)
