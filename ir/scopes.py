@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class Scopes:
     """Variables are listed by `id`. `len(trail)` marks where a scope starts."""
 
-    __slots__ = ("ever", "trail", "visible")
+    __slots__ = ("checked", "ever", "relied_on", "trail", "visible")
 
     def __init__(self) -> None:
         self.visible: set[int] = set()
@@ -16,6 +16,9 @@ class Scopes:
         """The variables of the open scopes, in order of definition."""
         self.ever: set[int] = set()
         """Those that have been defined, and so cannot be again."""
+        self.checked: set[int] = set()
+        """Expressions that need no second look while the variables `relied_on` stay visible."""
+        self.relied_on: set[int] = set()
 
     def show(self, keys: Iterable[int]) -> None:
         """Make variables visible to the end of the open scope, unless they already are."""
@@ -30,9 +33,13 @@ class Scopes:
             self.visible.add(key)
             self.trail.append(key)
 
-    def leave(self, start: int) -> list[int]:
-        """End the scopes that were opened since `start`, and give their variables."""
-        ended = self.trail[start:]
+    def leave(self, start: int) -> None:
+        """End the scopes that were opened since `start`."""
+        self.hide(self.trail[start:])
         del self.trail[start:]
-        self.visible.difference_update(ended)
-        return ended
+
+    def hide(self, keys: Collection[int]) -> None:
+        self.visible.difference_update(keys)
+        if self.relied_on and not self.relied_on.isdisjoint(keys):
+            self.relied_on.clear()
+            self.checked.clear()

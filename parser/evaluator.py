@@ -59,7 +59,7 @@ def rule(*kinds: type) -> Callable[[_Rule], _Rule]:
 
 
 @cache
-def _intercepting(*kinds: type) -> dict[type, Rule]:
+def _intercepting(kinds: frozenset[type]) -> dict[type, Rule]:
     return RULES | dict.fromkeys(kinds, RULES[ast.AST])
 
 
@@ -85,7 +85,7 @@ class Evaluator(Parser):
     def use(self, dialect: Dialect) -> None:
         self.dialect = dialect
         if dialect.intercepts:
-            self.rules = _intercepting(*dialect.intercepts)
+            self.rules = _intercepting(frozenset(dialect.intercepts))
         if not dialect.hooks_language_calls and ast.Attribute not in dialect.intercepts:
             self.direct = LANGUAGE_FUNCTIONS
         self.policy.attach(self)

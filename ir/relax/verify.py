@@ -12,7 +12,7 @@ from ..scopes import Scopes
 from ..site import placed_at
 from ..tasks import run
 from ..tirx.nodes import PrimFunc
-from ..traversal import walk
+from ..traversal import children, pre_order
 from ..types import PrimType
 from .calls import CALL_TIR, CALL_TIR_INPLACE, CALL_TIR_WITH_GRAD, callee_name
 from .kernels import check_kernel_call, is_pure_kernel
@@ -61,7 +61,7 @@ class _Verifier:
             message = '"relax.force_pure" contradicts `pure=False`'
             self.found += error("impure", message, at=function).diagnostics
         self.pure = function if function.is_pure and not forced else None
-        self.in_dataflow, self.local = False, set()
+        self.leave_dataflow()
         self.scopes.show(defined_dims(*[param.ty for param in function.params]))
         self.scopes.show(map(id, function.params))
         for param in function.params:
@@ -70,6 +70,10 @@ class _Verifier:
         yield self.sequence(function.body)
         self.scopes.leave(size)
         self.pure, self.in_dataflow, self.local = outer
+
+    def leave_dataflow(self) -> None:
+        self.scopes.hide(self.local)
+        self.in_dataflow, self.local = False, set()
 
     def attempt(self, check: Callable[[Any], None], subject: object, place: Any) -> None:
         self.cursor.move(place)
@@ -103,7 +107,7 @@ class _Verifier:
                     scopes.ever.add(key)
                 else:
                     scopes.define(key)
-            self.in_dataflow, self.local = False, set()
+            self.leave_dataflow()
         self.attempt(self.operand, sequence.body, sequence)
         self.scopes.leave(size)
 
@@ -178,8 +182,18 @@ class _Verifier:
         elif isinstance(value, Var) or is_computed(value):
             self.atom(value)
         elif type(value.ty) is PrimType:
-            for part in walk(value):
-                self.atom(part)
+            self.scalar(value)
+
+    def scalar(self, value: Expr) -> None:
+        """An extent may contain that of the binding before it, which is not walked again."""
+        checked = self.scopes.checked
+        parts = list(
+            pre_order(value, lambda part: () if id(part) in checked else [*children(part)])
+        )
+        for part in parts:
+            self.atom(part)
+        checked.update(map(id, parts))
+        self.scopes.relied_on.update(id(part) for part in parts if isinstance(part, Var))
 
     def atom(self, value: Any) -> None:
         if is_computed(value):

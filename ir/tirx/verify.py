@@ -7,7 +7,7 @@ This runs in every parse, so the walk finds out only that something is wrong, at
 from __future__ import annotations
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from typing import Any
 
 from ..display.diagnostics import Diagnostic, DiagnosticError, error
@@ -70,9 +70,6 @@ class _Verifier:
         """Those of the loops inside the innermost block that has axes."""
         self.hidden: list[tuple[SBlock, tuple[int, ...]]] = []
         """The enclosing blocks that have axes, each with the loop variables that it hides."""
-        self.explained: set[int] = set()
-        """Large expressions that need no second look while `relied_on` stays in scope."""
-        self.relied_on: set[int] = set()
         self.device_code: set[int] = set()
 
     def run(self) -> None:
@@ -91,7 +88,7 @@ class _Verifier:
             elif kind is tuple:  # The end of a scope, and the state to go back to.
                 size, in_loop, self.loop_vars, depth = item
                 if size < len(trail):
-                    self.forget(self.scopes.leave(size))
+                    self.scopes.leave(size)
                 if depth < len(self.hidden):
                     scope.update(self.hidden.pop()[1])
             elif kind is SeqStmt:
@@ -175,27 +172,21 @@ class _Verifier:
     def explain(self, roots: list[Any], statement: Node) -> None:
         def look(item: object, parent: Node) -> Generator[Any, None, None]:
             if isinstance(item, Var):
-                self.relied_on.add(id(item))
+                self.scopes.relied_on.add(id(item))
                 if id(item) not in self.scope:
                     self.not_in_scope(item, parent)
             elif isinstance(item, Expr | Range) and id(item) not in seen:
                 seen.add(id(item))
-                if id(item) not in self.explained:
-                    self.explained.add(id(item))
+                if id(item) not in self.scopes.checked:
+                    self.scopes.checked.add(id(item))
                     start = len(self.scopes.trail)
                     self.scopes.show(map(id, _definitions(item)))
                     yield from (look(part, item) for part in _children(item))
-                    self.forget(self.scopes.leave(start))
+                    self.scopes.leave(start)
 
         seen: set[int] = set()
         for root in roots:
             run(look(root, statement))
-
-    def forget(self, variables: Sequence[int]) -> None:
-        """`variables` have gone out of scope, so cached checks that relied on them are dropped."""
-        if self.relied_on and not self.relied_on.isdisjoint(variables):
-            self.relied_on.clear()
-            self.explained.clear()
 
     def define(self, var: Var, statement: Node) -> None:
         key = id(var)
@@ -231,8 +222,7 @@ class _Verifier:
             self.define(match.buffer, match)
         if block.iter_vars:
             self.hidden.append((block, self.loop_vars))
-            self.scope.difference_update(self.loop_vars)
-            self.forget(self.loop_vars)
+            self.scopes.hide(self.loop_vars)
             self.loop_vars = ()
         for match in block.match_buffers:
             self.uses([match.source], match)

@@ -1,5 +1,7 @@
 """A long chain of slices of a symbolic axis stays small, and keeps its right length."""
 
+import cProfile
+import pstats
 import random
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from irloom import parse
 from irloom.ir import IntImm, rewrite, walk
 from irloom.ir.algebra.simplify import simplify
+from irloom.script import DiagnosticError
 
 END = 2**63 - 1
 
@@ -22,6 +25,33 @@ def test_the_last_extent_and_each_printed_line_do_not_grow(bounds):
     short, long = chain([bounds] * 60), chain([bounds] * 120)
     assert len(list(walk(long.ret_ty))) == len(list(walk(short.ret_ty)))
     assert len(long.script()) < 2.5 * len(short.script())
+
+
+def test_the_work_of_parsing_grows_with_the_length_of_a_chain_and_no_faster():
+    def calls(length):
+        with cProfile.Profile() as profile:
+            chain([(1, "n", 1)] * length)
+        return pstats.Stats(profile).total_calls
+
+    assert calls(200) < 2.2 * calls(100)
+
+
+def test_an_extent_that_was_right_in_a_branch_is_checked_again_after_it():
+    text = """
+@R.function
+def f(x: R.Tensor(ndim=1), p: R.Prim("bool")):
+    kept = [T.int64()]
+    kept = I.meta_var([kept[0], kept[0] + 1])
+    if p:
+        y = R.match_cast(x, R.Tensor((kept[0],)))
+        z = R.zeros((kept[1],), "float32")
+    else:
+        z = x
+    return R.zeros((kept[1],), "float32")
+"""
+    with pytest.raises(DiagnosticError) as caught:
+        parse(text)
+    assert [(d.code, d.span.line) for d in caught.value.diagnostics] == [("undefined-variable", 11)]
 
 
 @pytest.mark.parametrize("seed", range(12))
