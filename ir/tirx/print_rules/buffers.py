@@ -174,8 +174,9 @@ def initialises(store: Stmt | None, scalar: Buffer) -> TypeGuard[BufferStore]:
 def _extreme(p: Printer, node: Binary, show: Show) -> Text:
     """`T.min(x, x)` would fold, and to TVM each use of a scalar is the same load."""
     a, b = node.a, node.b
-    is_scalar = type(a) is TensorLoad and id(a.source) in p.context.get(_SCALARS, ())
-    if a is b or (is_scalar and getattr(b, "source", None) is a.source):
+    source = a.source if type(a) is TensorLoad else None
+    is_scalar = id(source) in p.context.get(_SCALARS, ())
+    if a is b or (is_scalar and getattr(b, "source", None) is source):
         return constructed(node)
     return binary(p, node, show)
 
