@@ -437,7 +437,7 @@ def usual_blocks(statement: Stmt) -> Sequence[Block]:
 
 def targets(statement: Stmt) -> Sequence[Local]:
     """The locals that the statement itself assigns."""
-    if isinstance(statement, Assign | CallPython | CallC | LastPoll):
+    if isinstance(statement, (Assign, CallPython, CallC, LastPoll)):
         return () if statement.target is None else (statement.target,)
     if isinstance(statement, Call):
         return statement.targets

@@ -133,14 +133,16 @@ class Graphs:
             self.planner.escaping.update(variables_in(body.body))
             for value in (*(binding.value for binding in bindings), body.body):
                 for part in parts_of(value):
-                    if isinstance(part, Var) and id(part) not in own:
-                        self.planner.escaping.add(id(part))
-                    elif isinstance(part, Function | SeqExpr):
-                        bodies.append(part.body if isinstance(part, Function) else part)
-                    try:
-                        self._check(part, functions, late_externs)
-                    except DiagnosticError as problem:
-                        problems += problem.diagnostics
+                    if isinstance(part, Var):
+                        if id(part) not in own:
+                            self.planner.escaping.add(id(part))
+                    elif type(part) is Function or type(part) is SeqExpr:
+                        bodies.append(part if isinstance(part, SeqExpr) else part.body)
+                    else:
+                        try:
+                            self._check(part, functions, late_externs)
+                        except DiagnosticError as problem:
+                            problems += problem.diagnostics
         if problems:
             raise DiagnosticError(problems)
 

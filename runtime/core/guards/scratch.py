@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator
 from itertools import islice
 
 from ....ir.numbers import polynomial as poly
@@ -21,7 +20,8 @@ _MOST_STATEMENTS = 64
 def skip_zeroing(function: core.Function, extents: set[Local]) -> None:
     """Clear `zeroed` where that changes nothing. `extents` are parameters that are not negative."""
     statements = list(core.statements(function.body))
-    if not any(type(each) is core.Allocate and each.zeroed for each in statements):
+    unseen = {each.memory for each in statements if type(each) is core.Allocate and each.zeroed}
+    if not unseen:
         return
     assignments = [statement for statement in statements if type(statement) is core.Assign]
     counts = Counter(assignment.target for assignment in assignments)
@@ -32,20 +32,16 @@ def skip_zeroing(function: core.Function, extents: set[Local]) -> None:
     position = {id(statement): k for k, statement in enumerate(statements)}
     first_use: dict[Memory, int] = {}
     for k, statement in enumerate(statements):
-        if type(statement) is not core.Allocate:
-            for memory in _uses(statement):
-                first_use.setdefault(memory, k)
+        if unseen and type(statement) is not core.Allocate:
+            for memory in unseen.intersection(names_read(statement)):
+                first_use[memory] = k
+                unseen.remove(memory)
     for block in core.blocks(function.body):
         starts = [position[id(statement)] for statement in block]
         for allocation in block:
             if type(allocation) is core.Allocate and allocation.memory in first_use:
                 nest = block[bisect(starts, first_use[allocation.memory]) - 1]
                 allocation.zeroed &= not survey.fills(nest, allocation)
-
-
-def _uses(statement: core.Stmt) -> Iterator[Memory]:
-    """The memories that a statement mentions, leaving out the blocks in it."""
-    return (name for name in names_read(statement) if isinstance(name, Memory))
 
 
 class _Survey:
@@ -74,7 +70,7 @@ class _Survey:
     def fills(self, nest: core.Stmt, allocation: core.Allocate) -> bool:
         """Whether `nest` stores to each element in turn, and uses the memory in no other way."""
         inside = list(islice(core.statements([nest]), _MOST_STATEMENTS))
-        users = [s for s in inside for memory in _uses(s) if memory is allocation.memory]
+        users = [s for s in inside for name in names_read(s) if name is allocation.memory]
         jumps = any(isinstance(statement, core.Break | core.Continue) for statement in inside)
         if len(inside) == _MOST_STATEMENTS or jumps or len(users) != 1:
             return False
