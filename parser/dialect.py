@@ -55,7 +55,9 @@ class Dialect(Listener):
     _operating = 0
 
     def __init_subclass__(cls) -> None:
-        """Operators in plain helpers go to the `operator` hook, unless that is running."""
+        if "call" in vars(cls) and "hooks_language_calls" not in vars(cls):
+            cls.hooks_language_calls = True  # A base's False speaks only for the base's own `call`.
+        # Operators in plain helpers go to the `operator` hook, unless that hook is running.
         hook = vars(cls).get("operator")
         if hook is not None and not is_own_module(cls.__module__):
 

@@ -153,7 +153,7 @@ def sblock(name: str = "", no_realize: bool = False, exec_scope: str = "") -> Bl
 class _Init(Frame):
     __slots__ = ("block",)
     spelling = "`T.init`"
-    runs_once = False
+    runs_once = may_repeat = False
 
     def enter(self, builder: Builder) -> tuple[Any, ...]:
         self.block = _directly_in_block(self.spelling)

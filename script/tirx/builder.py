@@ -13,6 +13,9 @@ from ...ir.tirx.nodes import Buffer, Evaluate, SeqStmt, Stmt
 from ...ir.types import INT32
 from ...parser import Dialect
 
+Domains = list[tuple[Expr, Expr]]
+"""The start and the extent of each loop in a nest."""
+
 
 class Frame:
     """Something that encloses statements: a loop, a block, an attribute.
@@ -25,7 +28,13 @@ class Frame:
     open_ended = False
     runs_once = True
     """False if the body runs on a condition, or repeatedly."""
+    may_repeat = True
+    """Read if `runs_once` is false: True for a loop, where sums grow, and False for a branch."""
     spelling = ""
+
+    def known_domains(self) -> Domains | None:
+        """The loops that it makes; None if the number of turns is not known."""
+        return None
 
     def enter(self, builder: Builder) -> tuple[Any, ...]:
         """Called before the body, for the values of `as`."""
@@ -39,11 +48,15 @@ class Frame:
         """For plain Python helpers. Parsed code goes through the dialect."""
         builder = Builder.active(self.spelling)
         values = self.enter(builder)
+        if self.may_repeat and not self.runs_once:
+            builder.open_loops.append(self.known_domains())
         builder.begin()
         return values[0] if len(values) == 1 else values
 
     def __exit__(self, *exception: object) -> None:
         builder = Builder.active()
+        if self.may_repeat and not self.runs_once:
+            builder.open_loops.pop()
         builder.emit_wrapped(self, builder.end())
 
 
@@ -68,6 +81,8 @@ class Builder(Dialect):
         self.root_allocations: list[Buffer] = []
         self.unstated_regions: dict[int, dict[str, Any]] = {}
         """By block, the inferred fields, which a function's own root block leaves empty."""
+        self.open_loops: list[Domains | None] = []
+        """The domains of each loop around the text being parsed; None for one like `while`."""
         self.loop_domains: dict[int, tuple[Expr, Expr]] = {}
         self.thread_tags: dict[int, tuple[Var, str]] = {}
         self.matched_handles: dict[int, tuple[Var, Buffer]] = {}

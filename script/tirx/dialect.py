@@ -23,13 +23,12 @@ from ...parser import Body, Syntax, constexpr, resolved
 from ..meta import MetaVar
 from . import statements
 from .blocks import with_root_block
-from .builder import Frame
+from .builder import Domains, Frame
 from .dtypes import as_type
 from .loops import Loop, python_range
 from .messages import Message, assert_with_values, f_string
 from .python_builtins import FOR_RUN_TIME_VALUES
 from .variables import Variables, is_number, is_scalar_load
-from .widths import Domains
 
 KERNEL = OpaqueType("PrimFunc")
 _COMPARISONS = {
@@ -215,7 +214,10 @@ class Tirx(Variables):
         if isinstance(context, Frame):
             values = context.enter(self)
             body.runs_once = context.runs_once
-            self.emit_wrapped(context, self._parsed(body, *values))
+            if context.may_repeat and not context.runs_once:
+                self.emit_wrapped(context, self._repeated(context.known_domains(), body, values))
+            else:
+                self.emit_wrapped(context, self._parsed(body, *values))
         elif hasattr(context, "__enter__"):  # The user's own, which opens frames while parsing.
             body.runs_once = self.values_escape = True
             with context as value:

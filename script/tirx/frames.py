@@ -55,7 +55,7 @@ class If(Frame):
 class _Branch(Frame):
     __slots__ = ()
     position = 0
-    runs_once = False
+    runs_once = may_repeat = False
 
     def enter(self, builder: Builder) -> tuple[Any, ...]:
         branches = builder.branches.get(builder.nesting)

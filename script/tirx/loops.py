@@ -14,7 +14,7 @@ from ...ir.numbers.convert import as_integer, cast, const, unify
 from ...ir.tirx.nodes import Bind, Evaluate, For, IterVar, SeqStmt, Stmt
 from ...ir.types import PrimType, prim_type
 from ..meta import as_attrs, as_text
-from .builder import Builder, Frame
+from .builder import Builder, Domains, Frame
 
 __all__ = ["grid", "parallel", "serial", "thread_binding", "unroll", "vectorized"]
 
@@ -27,7 +27,7 @@ class Loop(Frame):
 
     def __init__(
         self,
-        domains: list[tuple[Expr, Expr]],
+        domains: Domains,
         kind: str = "serial",
         step: Expr | None = None,
         annotations: Attrs = NO_ATTRS,
@@ -43,6 +43,9 @@ class Loop(Frame):
     @property
     def spelling(self) -> str:  # type: ignore[override]
         return f"`T.{self.kind if len(self.domains) == 1 else 'grid'}`"
+
+    def known_domains(self) -> Domains:
+        return self.domains
 
     def variable_types(self) -> list[PrimType]:
         return [start.ty for start, _ in self.domains]

@@ -16,6 +16,7 @@ from ...ir.tirx.buffers import store
 from ...ir.tirx.nodes import Buffer, BufferStore, Stmt, TensorLoad
 from ...ir.types import FLOAT32, FLOAT64, INT32, INT64, PrimType
 from ...parser import Binding
+from .builder import Domains
 from .literals import LARGEST_INT32, arithmetic_of, magnitude, typed_operands, with_operands
 from .memory import new_scalar, read_scalar
 from .retyping import with_wider_scalars
@@ -23,7 +24,6 @@ from .timeline import Timeline
 
 UNKNOWN_TURNS = 1 << 16
 """What a loop with no constant extent is taken to run for, so that plain counters stay int32."""
-Domains = list[tuple[Expr, Expr]]
 
 
 class Guess:
@@ -78,8 +78,6 @@ class _Facts:
 class Widths(Timeline):
     def start(self) -> None:
         super().start()
-        self.open_loops: list[Domains | None] = []
-        """The domains of each open `for`, and None for a `while`."""
         self._literals: dict[int, tuple[Node, float]] = {}
         self._implied: dict[int, Cast] = {}
         self._guesses: dict[int, Guess] = {}
