@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 from contextvars import ContextVar
 from itertools import islice
+from types import FunctionType
 from typing import Any, Protocol, Self
 
 from .span import Source, Span
@@ -145,7 +146,14 @@ def is_own_module(name: object) -> bool:
 def is_own_function(callee: object) -> bool:
     """Whether `callee` is irloom's own code, and runs none of the user's."""
     module = getattr(callee, "__module__", None)
-    return type(module) is str and module.startswith(_LANGUAGE_MODULES)
+    is_named_so = type(module) is str and module.startswith(_LANGUAGE_MODULES)
+    return is_named_so and (type(callee) is not FunctionType or has_own_code(callee))
+
+
+def has_own_code(function: FunctionType) -> bool:
+    """`functools.wraps` copies `__module__` to a user's wrapper, so its globals must agree."""
+    home = function.__globals__.get("__name__")
+    return is_own_module(function.__module__) and is_own_module(home)
 
 
 def python_caller() -> tuple[Any, Origin]:

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from ..ir.display.diagnostics import DiagnosticError, error
-from ..ir.expr import describe
+from ..ir.expr import FloatImm, IntImm, StringImm, describe
 from ..ir.foreign import NATIVE
 from ..ir.node import Node
 from ..ir.site import is_own_module
@@ -40,6 +40,7 @@ _UNARY_SYMBOLS: dict[type, str] = {
     ast.Not: "not",
 }
 CONVERSIONS = {ord("r"): repr, ord("s"): str, ord("a"): ascii}
+_CONSTANTS = IntImm, FloatImm, StringImm
 _NO_KEYWORDS: Mapping[str, Any] = {}
 _Name, _Constant, _Starred = ast.Name, ast.Constant, ast.Starred
 _Attribute, _BinOp = ast.Attribute, ast.BinOp
@@ -134,7 +135,7 @@ def _formatted(evaluator: Evaluator, syntax: ast.FormattedValue) -> Any:
     spec = evaluator.evaluate(syntax.format_spec) if syntax.format_spec else ""
     evaluator.syntax = syntax
     if isinstance(value, Node):  # A constant is written as its number; anything else is refused.
-        value = value.value if type(value).__name__.endswith("Imm") else value.__index__()  # type: ignore[attr-defined]
+        value = value.value if isinstance(value, _CONSTANTS) else value.__index__()  # type: ignore[attr-defined]
     return evaluator.policy.format(value, CONVERSIONS.get(syntax.conversion), spec)
 
 

@@ -16,7 +16,7 @@ from typing import Any
 from ..ir.data import Data
 from ..ir.foreign import system_of
 from ..ir.node import Node
-from ..ir.site import is_own_module
+from ..ir.site import has_own_code, is_own_module
 from .helper_code import outer_names
 
 CONTAINERS = (list, dict, set, deque, bytearray)
@@ -71,7 +71,7 @@ _is_plain: Callable[[type], bool] = lru_cache(maxsize=512)(_has_no_state)
 
 def can_change(value: object) -> bool:
     """Whether `value` is, or leads to, something of the user's that can change."""
-    if _is_plain(type(value)) or (type(value) is FunctionType and is_own_module(value.__module__)):
+    if _is_plain(type(value)) or (type(value) is FunctionType and has_own_code(value)):
         return False
     return next(reachable(value), None) is not None
 
@@ -142,7 +142,7 @@ def reachable(root: Any) -> Iterator[tuple[State, bool]]:
             parts = value.__self__, getattr(value, "__func__", None)
         elif isinstance(value, FunctionType):
             # Functions of other modules are taken on trust, or a helper would lead everywhere.
-            if (home is None or home is value.__globals__) and not is_own_module(value.__module__):
+            if (home is None or home is value.__globals__) and not has_own_code(value):
                 home = value.__globals__
                 pending += ((part, read, True) for part, read in _used_by(value))
                 yield from [(State(value, False), is_read)] * bool(_members(value))
