@@ -17,7 +17,7 @@ from .types import PrimType
 def frozen(value: object) -> Any:
     """`value` in the immutable form that an attribute has."""
     value = adopt(value, fully=True)
-    if isinstance(value, PrimType):  # It could be written only as its name.
+    if isinstance(value, PrimType):  # In text, a dtype attribute is written as its name.
         return value.dtype
     if value is None or type(value) in (bool, int, float, str) or isinstance(value, Node | Data):
         return value

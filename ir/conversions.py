@@ -81,7 +81,7 @@ def as_type(value: Any, target: Target) -> Any:
         value = value()
     if hasattr(type(value), "resolve"):  # An annotation that was evaluated outside any function.
         with placed_at(here()) as cursor:
-            cursor.builder = listener()  # With no builder at all, it would be put off again.
+            cursor.builder = listener()  # Without a builder, the call would be deferred again.
             return value.resolve()
     if isinstance(adopted := adopt(value), Type):
         return adopted

@@ -54,7 +54,10 @@ def _operator(name: str, module: str) -> Any:
 
 
 def operators_of(value: Any, other: Any = None) -> Operators:
-    """The rules of `value`'s type, unless it is a plain number and `other` is something more."""
+    """The operators of `value`'s type.
+
+    If `value` is a scalar and `other` has a type of an outside dialect, that type's operators win.
+    """
     ty = value.ty
     if type(ty) is PrimType and isinstance(other, Expr) and type(other.ty) is not PrimType:
         ty = ty if is_own_module(type(other.ty).__module__) else other.ty
@@ -197,13 +200,13 @@ def describe(value: object) -> str:
     if value is None or isinstance(value, bool | float):
         return f"`{value}`"
     name = type(value).__name__.lstrip("_")
-    if type(value).__module__.startswith("tvm."):  # Its classes have the same names as ours.
+    if type(value).__module__.startswith("tvm."):  # TVM's classes have the same names as ours.
         return f"TVM's own {name}"
     return f"{'an' if name[:1].lower() in 'aeiou' else 'a'} {name}"
 
 
 class Twinned(Expr):
-    """Has a `twin` once it has been to or come from another system, which knows it by identity."""
+    """A node that TVM knows by identity. `twin` is TVM's object for it, once it has one."""
 
     __slots__ = ("twin",)
 

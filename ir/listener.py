@@ -1,7 +1,8 @@
-"""What the makers of expressions tell the function that is being parsed.
+"""Events that the functions which build expressions send to the dialect that is parsing.
 
-An expression is a recipe, while Python's value is computed once, when its text is reached. A
-language that must keep the two alike listens here, and so also sees into plain Python helpers.
+An expression node is evaluated at each use, while Python computes a value once, when its text is
+reached. A language that must keep the two alike listens here, and so also sees into plain Python
+helpers.
 """
 
 from __future__ import annotations
@@ -55,8 +56,10 @@ class Listener:
 
 _NOBODY = Listener()
 RUNNING_HELPERS: list[None] = []
-"""Has an item for each plain helper that a parse has called, in any thread. Hashing is too common
-to look for the listener otherwise."""
+"""Has an item for each plain helper that a parse is running, in any thread.
+
+Hashing a node is common, so it looks for the listener only while this is not empty.
+"""
 
 
 def listener() -> Listener:

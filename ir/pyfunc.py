@@ -31,7 +31,8 @@ class Live(Data, tag="ir.Live"):
     def __reduce__(self) -> tuple[Any, ...]:
         function = self.function
         if function is not None and _pickler_copies_functions():
-            return Live, (), (None, {"function": function})  # As state: it may use its module.
+            # Pickled as state, since the function may refer back to the module that holds this.
+            return Live, (), (None, {"function": function})
         path = getattr(function, "__module__", None), getattr(function, "__qualname__", "")
         if function is not None and path[0] in sys.modules and _found(*path).function is function:
             return _found, path
@@ -47,7 +48,7 @@ def _pickler_copies_functions() -> bool:
 
 
 def _found(module: Any, qualified_name: str) -> Live:
-    """The function of this name, whose class may have become a module. It is empty if none."""
+    """The function of this name, or an empty `Live`. Its class may have become an `IRModule`."""
     try:
         owner: Any = importlib.import_module(module)
     except ImportError:
@@ -143,7 +144,8 @@ def movable_lines(lines: list[str], tree: ast.AST, first: int = 1) -> list[str]:
 def _member(p: Printer, member: PyFunc) -> None:
     p.decorator(code("I.pyfunc"))
     text, tree = member.source, _definition(member)
-    if escaped(text, keep="\t\n") != text:  # Written anew, its strings have escapes for the codes.
+    # Unparsing writes control characters in strings as escapes.
+    if escaped(text, keep="\t\n") != text:
         try:
             text = ast.unparse(tree)
         except (ValueError, RecursionError):

@@ -50,7 +50,8 @@ class _Simplifier:
         # A pass may have copied a loop and kept its variable, and an empty range proves anything.
         is_unsure = id(variable) in self.ranges or low > high
         if is_unsure and id(variable) in self.ranges:
-            self.ranges = dict.fromkeys(self.ranges, UNBOUNDED)  # Others may have relied on it.
+            # Other ranges may have been derived from this variable's.
+            self.ranges = dict.fromkeys(self.ranges, UNBOUNDED)
         self.ranges[id(variable)] = UNBOUNDED if is_unsure else (low, high)
 
     def bounds(self, value: Expr) -> Bounds:
@@ -99,7 +100,7 @@ class _Simplifier:
         if (key := (id(value), is_index)) not in self.results:
             self.results[key] = value
             if self.is_exact(value, is_index):
-                # An analyzer shares equal parts, so one for all would mix up their places.
+                # An analyzer shares equal parts, so reusing one would mix up their spans.
                 result = Analyzer(self.ranges).simplify(value)
                 self.results[key] = result if self.is_exact(result, is_index) else value
         return self.results[key]

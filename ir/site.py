@@ -73,7 +73,7 @@ class Placed(Protocol):
 
 
 class Mark:
-    """A place to come back to. It is as cheap to take as a span is dear."""
+    """A place to come back to. It is far cheaper to make than a span."""
 
     __slots__ = ("_origin", "_syntax")
 

@@ -41,7 +41,7 @@ def number_for(variable: Var, value: object) -> Expr:
 
 
 def fix(values: dict[int, Expr], wanted: Expr, given: Expr) -> None:
-    """Note that a variable has this value, or check that another expression has."""
+    """Record `given` as the value of the variable `wanted`, or check that the two are equal."""
     if isinstance(wanted, Var):
         given = number_for(wanted, given.value if type(given) is IntImm else given)
         wanted = values.setdefault(id(wanted), given)

@@ -103,7 +103,7 @@ def assign_name(evaluator: Evaluator, statement: ast.AST, name: str, value: obje
     is_rebound = True
     if type(previous) is Binding and previous.target is None:
         if previous is POISON and scope.depths.get(name, 0) < scope.depth:
-            raise Poisoned  # It may have been meant as an update.
+            raise Poisoned  # The failed outer name may be a variable to update.
         is_rebound = type(previous.read) is Watched or name in scope.depths
         previous = previous.read.value() if type(previous.read) is Watched else None
     declares = type(value) is Var and not value.name
@@ -119,7 +119,7 @@ def assign_name(evaluator: Evaluator, statement: ast.AST, name: str, value: obje
 
 
 def _note_update(evaluator: Evaluator, statement: ast.AST, name: str, variable: Binding) -> None:
-    """In Python, an inner function that assigns a name before it reads it makes its own."""
+    """Note an inline function's update of an outer variable, where Python would bind a local."""
     if type(variable.read) is Overwritten:
         variable.read = variable.read.read
     scope = evaluator.scope
@@ -139,7 +139,7 @@ def _is_read_first(function: ast.AST, statement: Any, name: str) -> bool:
 
 
 class Overwritten:
-    """Reads a variable that TVM would have updated in an inline function, and Python would not."""
+    """Refuses a read of a variable that TVM lets an inline function update and Python does not."""
 
     __slots__ = ("name", "place", "read")
 
@@ -156,7 +156,10 @@ class Overwritten:
 
 
 def refuse_reads_of_overwritten(inner: Evaluator, caller: Evaluator) -> None:
-    """TVM's meaning and Python's differ only for a caller that goes on to read the variable."""
+    """After an inline call, refuse reads of the variables that it assigned without `nonlocal`.
+
+    TVM updates such a variable and Python does not, which matters only if the caller reads it.
+    """
     for name, (variable, place) in inner.overwritten.items():
         variable.read = Overwritten(name, variable.read, place)
         call = caller.syntax.lineno, caller.syntax.col_offset
@@ -171,7 +174,7 @@ def refuse_reads_of_overwritten(inner: Evaluator, caller: Evaluator) -> None:
 def refuse_lost_update(
     evaluator: Evaluator, loops: list[OpenLoop], statement: Any, name: str
 ) -> None:
-    """A new binding in a loop is not seen by the next turn, which in Python it would be."""
+    """Refuse to rebind a name that the loop's next iteration would read, and find unchanged."""
     depth = evaluator.scope.depths.get(name, -1)
     losing = (loop for loop in loops if not loop.is_unrolled and name not in loop.carried)
     loop = next((loop for loop in losing if depth <= loop.depth), None)
@@ -259,7 +262,8 @@ def _augmented(evaluator: Evaluator, statement: ast.AugAssign) -> None:
     def updated(old: object) -> Any:
         change = evaluator.evaluate(statement.value)
         symbol = BINARY_SYMBOLS[type(statement.op)]
-        if isinstance(old, list | dict | set):  # Python would change it for every name that has it.
+        # Python changes the object in place, under all of its names.
+        if isinstance(old, list | dict | set):
             evaluator.syntax = statement
             raise evaluator.dialect.unsupported(f"`{symbol}=` on {describe(old)}")
         return operate(evaluator, statement, symbol, old, change, target, statement.value)

@@ -31,10 +31,10 @@ class Unwind(BaseException):
 
 
 class Parser(Cursor):
-    """While it is the cursor, nodes take their place from it. `Evaluator` adds the dialect.
+    """The names, position and errors of one body. `Evaluator` adds the dialect.
 
-    `builder` takes the statements that calls emit. `expanding` is set where `return` leaves only
-    this body.
+    While a parser is the cursor, new nodes take their place from it. `builder` takes the statements
+    that calls emit. `expanding` is set where `return` leaves only this body.
     """
 
     __slots__ = (
@@ -63,7 +63,7 @@ class Parser(Cursor):
         """The assignments that have run, if this is the body of a class."""
         self.class_constants: set[str] = set()
         self.late_parameters: dict[str, Callable[[], None]] = {}
-        """Declares a parameter out of turn, because a dimension before it names it."""
+        """By name: declares a parameter early, when an earlier parameter's shape mentions it."""
         self.strings: tuple[Any, dict[Any, Any]] = (None, {})
         """The syntax last searched for a quoted expression, and its literals by value."""
         self.decided = 0
@@ -119,7 +119,7 @@ class Parser(Cursor):
         return previous
 
     def watched(self, name: str, value: object) -> Any:
-        """`value`, which is older than this body, is read now."""
+        """Read a value from outside this body, and watch it for changes in run-time blocks."""
         entry = self._watching(name, value, 0)
         return value if entry is value else entry.read()
 
@@ -132,7 +132,7 @@ class Parser(Cursor):
         return Binding(Watched(self.watch, name, read, depth))
 
     def bind(self, name: str, value: object) -> None:
-        """Give `name` a value, in a form through which its uses are accounted for."""
+        """Bind `name`, so that its uses are watched for changes and count toward text's limits."""
         if not isinstance(value, Var) and type(value) is not Binding:
             depth = len(self.watch.blocks)
             value = self._watching(name, value, depth, self.policy.held(value))

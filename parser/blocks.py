@@ -21,7 +21,7 @@ from .walking import FUNCTIONS
 
 
 class Block(Body):
-    """`bound` has the names that it bound, once it has been parsed."""
+    """A block of statements. Once it is parsed, `bound` has the names that it bound."""
 
     __slots__ = ("_evaluator", "_statements", "_syntax", "_target", "bound", "has_ended")
 
@@ -139,7 +139,7 @@ class Block(Body):
             evaluator.poison(target)
 
     def _refuse_rebinding(self, target: ast.expr) -> None:
-        """In Python, the next turn of an outer loop would see this loop's variable."""
+        """Refuse a loop variable that, in Python, an outer loop's next iteration would read."""
         evaluator = self._evaluator
         for part in getattr(target, "elts", [target]):
             if isinstance(part, ast.Name) and part.id in evaluator.scope.depths:

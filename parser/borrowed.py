@@ -1,4 +1,7 @@
-"""Functions that a module takes from another one. IR calls by name, so a namesake could step in."""
+"""Functions that one module takes from another.
+
+IR calls functions by name, so in the new module a call could reach another function of that name.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ from ..ir.site import Place
 
 
 def call_site(reference: GlobalVar) -> tuple[int, int]:
-    """The same for a reference and for what a dialect makes of it, and for no other parse's."""
+    """A key for where `reference` was written, shared by the nodes made from it in this parse."""
     return id(reference._syntax), id(reference._origin)
 
 

@@ -84,7 +84,7 @@ class ClassBody:
 
     @property
     def statements_run(self) -> set[int] | None:
-        """The assignments that have run, by `id`. Python does not tell."""
+        """The `id`s of the assignments that have run; None for a class that Python ran."""
         return None if self._running else set(map(id, self.evaluator.class_fields))
 
     def ancestry(self) -> list[ClassBody]:

@@ -119,7 +119,8 @@ class Closure:
         return {
             "source": self.origin.source.excerpt_of(tree),
             "tracked": self.origin.tracked,
-            "lambda": tree if isinstance(tree, ast.Lambda) else None,  # Its lines hold more.
+            # A lambda shares its lines with other code, so its tree is stored.
+            "lambda": tree if isinstance(tree, ast.Lambda) else None,
             "policy": None if self.policy is TRUSTED else self.policy,
             "lost": self.scope.lost,
             "body": body_values(tree, self.scope),

@@ -85,7 +85,7 @@ def _compare(evaluator: Evaluator, syntax: ast.Compare) -> Any:
         nonlocal left
         kind, right = type(syntax.ops[position]), operands[position + 1]
         is_search = kind in (ast.In, ast.NotIn) and evaluator.dialect.scopes_blocks
-        if is_search and type(right) is ast.Set:  # Equal members do no harm here.
+        if is_search and type(right) is ast.Set:  # Duplicates do not matter to `in`.
             value, left = left, tuple(evaluate_all(evaluator, right.elts))
         else:
             value, left = left, evaluator.evaluate(right)

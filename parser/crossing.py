@@ -23,16 +23,16 @@ from .policy import Policy
 
 
 class Crossing:
-    """Adopts what Python gives, and lends nodes to the functions that need their own kind."""
+    """Converts another system's values to nodes, and back for the functions that need them."""
 
     def must_see(self, args: list[Any], kwargs: Mapping[str, Any]) -> bool:
-        """Whether `call` is needed for a language's function that is given these."""
+        """Whether these arguments of a `T.` or `R.` function need converting by `call`."""
         if not are_native(map(type, args)) and adopt(args, fully=True) is not args:
             return True
         return bool(kwargs) and adopt(kwargs, fully=True) is not kwargs
 
     def name(self, value: object) -> Any:
-        """What a name from outside the definition holds."""
+        """The value of a name from outside the definition, converted if it is foreign."""
         return adopt(value)
 
     def attribute(self, dialect: Dialect, owner: object, name: str) -> Any:

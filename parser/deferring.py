@@ -71,9 +71,10 @@ def is_in_signature(frame: FrameType) -> bool:
 
 
 def must_wait() -> bool:
-    """Whether the function that our caller's type belongs to is not being parsed yet.
+    """Whether a type such as `T.Buffer(...)` is being made before its function is parsed.
 
-    Another one may be, if a Python helper that it calls is evaluating the head of a `def`.
+    That is so outside any parse. It is also so inside one, when a Python helper is evaluating the
+    signature of a `def` of its own.
     """
     cursor = current()
     if cursor is None or cursor.builder is None:

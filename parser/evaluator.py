@@ -69,7 +69,8 @@ _NONE: Mapping[int, Callable[..., Any]] = {}
 class Evaluator(Parser):
     """Evaluates one body. `dialect` gives the syntax its meaning.
 
-    In a plain Python helper that is not the `builder`, which is the dialect of the caller.
+    In a plain Python helper, `dialect` is plain Python, while `builder` is still the caller's
+    dialect.
     """
 
     __slots__ = ("crossing", "dialect", "direct", "rules")

@@ -246,7 +246,8 @@ def call_with(evaluator: Evaluator, syntax: ast.Call, callee: object = UNBOUND) 
     if callee is UNBOUND:
         function: Any = syntax.func
         kind = type(function)
-        if kind is _Attribute and type(function.value) is _Name and evaluator.direct:  # `T.exp`
+        # A shortcut for calls such as `T.exp(x)`.
+        if kind is _Attribute and type(function.value) is _Name and evaluator.direct:
             members = PUBLIC.get(id(evaluator.names.get(function.value.id)))
             callee = members.get(function.attr, UNBOUND) if members else UNBOUND
         if callee is UNBOUND:
@@ -268,7 +269,8 @@ def call_with(evaluator: Evaluator, syntax: ast.Call, callee: object = UNBOUND) 
             return evaluator.dialect.call(callee, args, kwargs)
         if kwargs:
             return direct(*args, **kwargs)
-        return direct(args[0]) if len(args) == 1 else direct(*args)  # `*` leaves the interpreter.
+        # A call with `*` is slower, and one argument is the common case.
+        return direct(args[0]) if len(args) == 1 else direct(*args)
     except DiagnosticError as problem:
         named = [(k.value, kwargs[k.arg]) for k in syntax.keywords if k.arg]
         narrow(problem, evaluator.origin, paired(written, args) + named, in_order=True)

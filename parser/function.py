@@ -152,7 +152,7 @@ class FunctionParse(Unfinished):
         return self.dialect.declare(parameters + self._extra_parameters, returns)
 
     def _starred(self, argument: ast.arg) -> None:
-        """A template knows how many arguments there are, and each is a parameter."""
+        """Declare `*args` or `**kwargs`. In a template, each starred argument is a parameter."""
         evaluator, name = self.evaluator, argument.arg
         evaluator.syntax = argument
         if name in self.declared.types:

@@ -23,7 +23,10 @@ def _instructions(code: CodeType) -> list[Any]:
 
 @lru_cache(maxsize=1024)
 def outer_names(code: CodeType) -> Mapping[str, tuple[bool, bool]]:
-    """For each global and free name: whether it is read, other than to add to it, and assigned."""
+    """For each global and free name: whether the code reads it, and whether it assigns it.
+
+    A call such as `name.append(x)` does not count as a read.
+    """
     found: dict[str, tuple[bool, bool]] = {}
     for inner in family(code):
         listed = _instructions(inner)
@@ -39,7 +42,7 @@ def outer_names(code: CodeType) -> Mapping[str, tuple[bool, bool]]:
 
 @lru_cache(maxsize=1024)
 def tested_parameters(code: CodeType) -> Mapping[str, str]:
-    """The parameters that are tested in a way that no object can answer for, with that test."""
+    """The parameters under a test that a node cannot overload, such as `is True`, with the test."""
     found = {}
     listed = _instructions(code)
     for position, this in enumerate(listed[1:-2], 1):

@@ -69,7 +69,10 @@ def as_key(container: object, key: object) -> Any:
 
 
 def check_members(members: Sequence[Any], are_keys: bool = False) -> None:
-    """Equal values would be one member of a set. A variable can be the key of a dict, as itself."""
+    """Refuse run-time numbers in a set or as dict keys, since two of them may turn out equal.
+
+    A variable is allowed as a key, where it stands for itself and not for its value.
+    """
     for number in (number for member in members for number in _numbers_in(member)):
         if len(members) > 1 and not (are_keys and isinstance(number, Var)):
             raise undecidable(number, "which members are equal").help("use a tuple or a list")
@@ -82,10 +85,10 @@ def checked_method(owner: Any, name: str, method: Any) -> Any:
 
 
 def check_hashing(value: Node, keys: dict[int, Node], home: str) -> None:
-    """A helper may use a variable as a key of its own, but not look a value up among others.
+    """Refuse a helper's look-up of a run-time number in a dict or a set.
 
-    `keys` has those that were stored so far. `home` is the package of the language, which keys its
-    own tables as it likes.
+    A helper may store under a variable and look that variable up again: `keys` has those stored so
+    far. Code in the package `home`, which defines the language, is not checked.
     """
     frame = sys._getframe(3)
     module = frame.f_globals.get("__name__", "")

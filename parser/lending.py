@@ -82,7 +82,8 @@ def _reached_from(callee: object) -> Iterator[Any]:
                 continue
         elif kind is FunctionType:
             names = inspections(value.__code__).names
-            registry = vars(value).get("registry", {})  # That of `functools.singledispatch`.
+            # The registry of a `functools.singledispatch` function.
+            registry = vars(value).get("registry", {})
             parts = *registry, *_outer_values(value), *(value.__defaults__ or ())
         else:
             parts = _attributes(value, names)

@@ -82,7 +82,7 @@ def _collect(body: ClassBody, module: ModuleScope) -> None:
 
 
 def _with_own_symbols(functions: dict[str, Any]) -> dict[str, Any]:
-    """Functions from one factory have one default symbol. Each takes its member's name instead."""
+    """Rename functions that share a default symbol, as those from one factory do, by member."""
     symbols = {name: getattr(f, "attrs", {}).get("global_symbol") for name, f in functions.items()}
     counts = Counter(symbol for symbol in symbols.values() if isinstance(symbol, str))
     result = dict(functions)

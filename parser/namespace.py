@@ -13,8 +13,11 @@ from ..ir.site import is_own_function
 PUBLIC: dict[int, dict[str, Any]] = {}
 """By the `id` of one of irloom's modules, the public members that scripts have asked for."""
 LANGUAGE_FUNCTIONS: dict[int, Callable[..., Any]] = {}
-"""By the `id` of such a member that runs none of the user's code: what to call in a function that
-is being parsed. That is its `when_parsing`, if it has this shortcut, or else the member itself."""
+"""By the `id` of a function in `PUBLIC`: what the parser calls for it.
+
+That is the function itself or, for a `deferred` one, the unwrapped function in `when_parsing`. Only
+functions that run none of the user's code are listed.
+"""
 
 
 class Namespace:

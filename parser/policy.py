@@ -87,7 +87,7 @@ class Policy:
         """Account for a dict or a set with this many keys."""
 
     def passed(self, callee: object, args: object, kwargs: object) -> None:
-        """Account for a call's arguments. It is needed only once it `holds_large_values`."""
+        """Account for a call's arguments. Called only while `holds_large_values` is set."""
 
     def sized(self, value: object) -> Any:
         """Account for a computed container or string."""
@@ -103,11 +103,11 @@ class Policy:
         """The evaluator has been given its dialect and its rules, which this may wrap."""
 
     def poisoned(self) -> Any:
-        """The value of a name whose statement was dropped. By default its reader is dropped too."""
+        """The value of a name whose statement failed. By default, drop the reading statement."""
         raise Poisoned
 
     def certain(self, parser: Any, found: list[Diagnostic]) -> list[Diagnostic]:
-        """Something has failed. Give those of its diagnostics that are to be reported."""
+        """Of the diagnostics of one failure, give those that are to be reported."""
         return found
 
 

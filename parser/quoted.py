@@ -22,7 +22,7 @@ from .walking import walk_syntax
 def _literal(evaluator: Parser, text: str) -> Any:
     """The first constant in the syntax being parsed that holds `text`, or else all that syntax."""
     around = evaluator.syntax
-    if evaluator.strings[0] is not around:  # One call may hold thousands of them.
+    if evaluator.strings[0] is not around:  # Cached: a call may hold thousands of strings.
         constants = [node for node in walk_syntax([around]) if type(node) is ast.Constant]
         evaluator.strings = around, {node.value: node for node in reversed(constants)}
     return evaluator.strings[1].get(text, around)
@@ -32,9 +32,10 @@ def quoted_tree(evaluator: Parser, text: str) -> ast.expr:
     """The syntax of `text`, placed inside its string if that is in the syntax being parsed."""
     around = evaluator.syntax
     literal = _literal(evaluator, text)
-    if literal is around:  # It was computed, so the size of the text does not account for it.
+    if literal is around:  # The string was computed, so the text's size does not bound it.
         evaluator.policy.charge(3 * len(text))
-    elif text.isascii() and text.isidentifier() and not iskeyword(text):  # It needs no parser.
+    # A plain name needs no parser.
+    elif text.isascii() and text.isidentifier() and not iskeyword(text):
         name = ast.copy_location(ast.Name(text, ast.Load()), literal)
         width = literal.end_col_offset - literal.col_offset
         if literal.lineno == literal.end_lineno and width == len(text) + 2:
@@ -111,7 +112,7 @@ def _symbol(owner: Parser, declare: Callable[[str], Var], scope: Scope, name: st
 
 
 def _is_local(scope: Scope, name: str) -> bool:
-    """Whether the function being parsed binds the name. Only a function's own scope caches."""
+    """Whether the function being parsed binds the name. Its scope is the last that `caches`."""
     chain = list(scope.chain())
     last = max((index for index, each in enumerate(chain) if each.caches), default=0)
     return any(name in each.depths for each in chain[: last + 1])

@@ -53,9 +53,10 @@ def _forbidden(action: str) -> DiagnosticError:
 
 
 def _weight(value: object, cap: int, held: _Held | None = None) -> tuple[int, int]:
-    """How many items `value` holds, shared ones each time, and how many had to be counted.
+    """The number of items in `value`, and how many of them were not counted before.
 
-    Counting stops past `cap`. Given the weights that are `held`, it also counts in expressions.
+    A shared item counts at each occurrence, and counting stops past `cap`. `held` has the weights
+    of values that were counted before; if it is given, the nodes of expressions count too.
     """
     total = known = 0
     shared: set[int] = set()
@@ -174,8 +175,9 @@ class Restricted(Policy):
             self._held[id(value)] = value, weight
             self.holds_large_values = True
 
-        # A container is mostly indexed or passed on, and a call that takes all of it is charged
-        # apart. An expression may be walked at each use, of which the first is paid for already.
+        # A read of a container costs little, since a call that takes all of it is charged
+        # separately. An expression may be walked at each use, so each use but the first costs its
+        # whole weight.
         weight = self._held[id(value)][1]
         costs = chain([0], repeat(weight)) if isinstance(value, Expr) else repeat(weight // _LIGHT)
 

@@ -135,7 +135,7 @@ class Scope:
         return bound
 
     def retire(self, bound: Mapping[str, Any], block: Place) -> None:
-        """Refuse further reads of an ended block's names, which Python would have carried out."""
+        """Refuse further reads of an ended block's names, which in Python would outlive it."""
         ended = Binding(partial(_read_ended, block, False))
         for name, value in bound.items():
             if name not in self.depths:

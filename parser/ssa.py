@@ -91,7 +91,8 @@ class SSA(Structured):
     def merge(self, name: str, values: Sequence[Any]) -> Sequence[Expr]:
         """The values that `name` can have where paths meet, as expressions of one type.
 
-        A loop asks first about the value that enters it, and then about each turn's first and last.
+        For a loop it is called with the value before the loop, and then with the values at the
+        start and the end of an iteration.
         """
         known = [value.ty for value in values if isinstance(value, Expr)]
         known = known or [_type_of_literal(value) for value in values]
@@ -233,7 +234,7 @@ class SSA(Structured):
 
     def _join(self, test: Expr, then: _Arm, otherwise: _Arm) -> Mapping[str, Any]:
         """Emit the `If`, and give the names that leave it."""
-        if then.returns != otherwise.returns:  # The arm that goes on is the rest of this block.
+        if then.returns != otherwise.returns:  # The arm that does not return continues this block.
             rest = otherwise if then.returns else then
             leaving, staying = (
                 ssa.Block((), (then if then.returns else otherwise).statements, ()),
@@ -259,7 +260,7 @@ class SSA(Structured):
             elif all(map(_is_value, pair)):
                 try:
                     merged = self.merge(name, pair)
-                except DiagnosticError as problem:  # It matters only if the name is read.
+                except DiagnosticError as problem:  # Reported only if the name is read.
                     names[name] = Binding(partial(_raise, problem))
                     continue
                 for arm, values, value in zip(statements, given, merged, strict=True):

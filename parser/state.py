@@ -46,7 +46,7 @@ class State:
         self.parts = _members(value)
 
     def has_changed(self) -> bool:
-        if isinstance(self.value, Iterator):  # There is no looking at one without using it up.
+        if isinstance(self.value, Iterator):  # Inspecting an iterator would use it up.
             return True
         before, now = self.parts, _members(self.value)
         if self.is_cache:

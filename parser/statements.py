@@ -171,7 +171,7 @@ def _with(evaluator: Evaluator, statement: ast.With) -> None:
         evaluator.report(failure, follows_on=evaluator.failures > failures)
         known = len(evaluator.diagnostics)
         body.check()
-        # Without the context, what belongs in it would be blamed for being outside it.
+        # The `with` failed, so its statements would wrongly be reported as misplaced.
         found = evaluator.diagnostics[known:]
         evaluator.diagnostics[known:] = [each for each in found if each.code != "misplaced"]
         raise Poisoned from None

@@ -159,7 +159,8 @@ def _signature_agrees(
     key = _key_for(site.code, *compiled[:1])
     if set(map(key, expected)) == set(map(key, running)):
         return True
-    if not has_columns(site.code):  # The facts of a line cannot be told apart by place.
+    # Without columns, the signature cannot be told from the rest of its line.
+    if not has_columns(site.code):
         return set(map(key, expected)) <= set(map(key, running))
     # Hooks that check types evaluate annotations again, in the body but at the same positions.
     return is_rewritten(text, node, site.code) and keeps_what_is_written(expected, running, node)

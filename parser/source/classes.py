@@ -104,7 +104,8 @@ def _verdicts(cls: type, node: ast.ClassDef, namespace: dict[str, Any]) -> Itera
         yield None
         return
     annotated, bound = [], set()
-    is_plain = not (node.decorator_list or node.bases or node.keywords)  # Nothing changes members.
+    # No decorator, base or metaclass can have changed the members.
+    is_plain = not (node.decorator_list or node.bases or node.keywords)
     for statement in node.body:
         if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
             name, written = mangled(statement.target.id, node.name), statement.annotation

@@ -181,7 +181,7 @@ def _was_compiled_from(cached: str, status: os.stat_result) -> bool:
 
 
 def is_superseded(site: Site) -> bool:
-    """Whether its namespace now holds a definition compiled anew, as after a reload."""
+    """Whether the site's globals now hold a newer compilation of it, as after a reload."""
     first, *others = site.code.co_qualname.partition(".<locals>")[0].split(".")
     holder = site.globals.get(first)
     for name in others:

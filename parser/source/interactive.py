@@ -95,7 +95,7 @@ def callers_strings(site: Site) -> Iterator[Source]:
 
 
 def may_be_a_template(site: Site, text: str) -> bool:
-    """Whether `exec` may have been given what became of `text`, as by `text.replace(...)`."""
+    """Whether `exec` may have run an edited copy of `text`, as from `text.replace(...)`."""
     for frame in _runners(site, 1) if site.code.co_filename == "<string>" else ():
         if not _EDITS.isdisjoint(frame.f_code.co_names):
             is_edited = any(

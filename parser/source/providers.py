@@ -144,8 +144,8 @@ def _earlier_versions(site: Site) -> Iterator[Source]:
 
 def _autoreloaded(site: Site) -> Iterator[Source]:
     """IPython's autoreload patches an edited function with code compiled from `ast.unparse`."""
-    # While it runs a definition, a refusal is better: it then reloads the whole module, which
-    # also replaces what decorators have made.
+    # While autoreload is running a definition, a refusal is better: autoreload then reloads the
+    # whole module, which also replaces what decorators have made.
     if "IPython.extensions.autoreload" not in sys.modules or site.is_loading:
         return
     outer, _, rest = site.code.co_qualname.partition(".")

@@ -76,7 +76,10 @@ class Text:
         return self._tree
 
     def _is_mostly_unlike(self, code: CodeType) -> bool:
-        """A guess that only bears on speed, from how often the code's decorator occurs."""
+        """Whether little of the text is definitions like `code`, going by its decorator.
+
+        The guess affects only speed.
+        """
         first = code.co_firstlineno
         decorator = self.segment(first, first).strip().partition("(")[0]
         alike = self.source.text.count(decorator) * (last_line(code) - first + 1)

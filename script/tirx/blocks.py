@@ -60,7 +60,7 @@ class Block(Frame):
         self._said[what] = here()
 
     def _forget_regions(self) -> None:
-        """TVM's own mark for what to infer, which counts only if both regions are stated."""
+        """Drop the stated regions that TVM's annotation asks to infer, if both are stated."""
         annotations = dict(self.annotations)
         mask = annotations.pop(_REDETECT)
         self.annotations = Attrs(annotations)

@@ -76,7 +76,7 @@ class Builder(Dialect):
         self.blocks: list[Any] = []
         """The open `T.sblock`s, outermost first."""
         self.branches: dict[int, list[Stmt]] = {}
-        """Those of each open `T.If`, by its nesting."""
+        """The finished branches of each open `T.If`, by its nesting."""
         self.has_blocks = False
         self.root_allocations: list[Buffer] = []
         self.unstated_regions: dict[int, dict[str, Any]] = {}

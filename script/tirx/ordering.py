@@ -65,7 +65,7 @@ class _Use(NamedTuple):
 
 
 class _Value:
-    """A node that was made in front of `anchor`, and where the IR evaluates it."""
+    """A load or a call that Python made just before the statement `anchor`, and its uses."""
 
     __slots__ = ("anchor", "count", "first", "is_lazy", "is_place", "last", "made", "node")
 
@@ -131,10 +131,10 @@ class _Order:
         self._met_untimed_call = False
         """Set by a call that is made at each use, as in the condition of a `while`."""
         self._untimed_callees: set[Hashable] = set()
-        """A call that seems dropped may be there as a copy, which a pass or TVM has made."""
+        """Callees of unrecorded calls, which may be copies of calls that seem to be dropped."""
         self._stored: dict[Hashable, dict[int, Var]] = {}
         self._earliest: dict[Hashable, Moment] = defaultdict(lambda: _NEVER)
-        """By kind of event: when the IR first does one that Python does after the value at hand."""
+        """By kind of event: the IR's earliest one that Python does after the current value."""
 
     def events(self, body: Stmt, made_before: Mapping[int, Any]) -> list[Any]:
         """The values, and the statements that write or jump, in Python's order."""
@@ -170,7 +170,7 @@ class _Order:
         return events
 
     def _within(self, operands: Sequence[Any], owner: Node | None = None) -> Iterator[_Value]:
-        """The outermost values among `operands`, in order. None is given more than a few times."""
+        """The outermost values among `operands`, in order. Visits to a shared node are capped."""
         visits: dict[int, int] = {}
         pending = [(operand, False) for operand in reversed(operands)]
         while pending:
@@ -333,7 +333,7 @@ def _writes_or_jumps(statement: Stmt) -> bool:
 
 
 def _last_turn(use: _Use, made: _Use) -> Moment:
-    """When a use happens for the last time, given the loops that began after the value was made."""
+    """The last moment of a use: the end of the outermost loop that began after `made`, if any."""
     moment = use.moment
     region: _Region | None = use.region
     while region is not None and region.start >= made.moment[0]:

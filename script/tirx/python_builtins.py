@@ -40,7 +40,7 @@ def _quantifier(node: type[scalar.Binary], builtin: Builtin, values: Any) -> Any
     items = list(values)
     if not any(map(_is_run_time, items)):
         return builtin(items)
-    if isinstance(values, Iterator):  # Python would stop taking them.
+    if isinstance(values, Iterator):  # Python would stop at the first item that decides.
         listener().on_conditional(items[1:])
     joined = reduce(lambda a, b: node(a, b, BOOL), map(arith.truth, items))
     if len(items) > 1:

@@ -62,7 +62,8 @@ def with_wider_scalars(
         return result
 
     for part in (each for each in walk(body) if isinstance(each, nodes.Bind)):
-        load = part.value  # If `ordering` has bound it, the variable has its place, and grows too.
+        # A variable that `ordering` made for a load has that load's place, and is widened with it.
+        load = part.value
         if (
             type(load) is TensorLoad
             and id(load.source) in cells
@@ -80,9 +81,12 @@ def _operands(node: Node) -> list[Any]:
 
 
 def _is_operand_as_written(operand: Node, user: Node) -> bool:
-    """In `int(x) + 1`, the conversion built no node, and cannot be put back."""
+    """Whether the text applies `user` directly to `operand`, so that it can be rebuilt wider.
+
+    That is not so in `int(x) + 1`: the conversion built no node, and would be lost.
+    """
     outer, inner = user._syntax, operand._syntax
-    if isinstance(outer, ast.Call):  # It may be a helper, in which anything may have happened.
+    if isinstance(outer, ast.Call):  # The callee may be a helper, which can do anything.
         is_known = isinstance(user, scalar.Min | scalar.Max | scalar.Cast)
         return is_known and (inner is outer or any(inner is each for each in outer.args))
     if not isinstance(outer, ast.AST):

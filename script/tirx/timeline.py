@@ -16,9 +16,10 @@ from .ordering import has_effect, operands_of, placeholder, put_in_order
 
 
 class Timeline(Builder):
-    """Most kernels use each value in the statement that made it, and skip the pass.
+    """Records loads and calls for `ordering`.
 
-    Whatever could keep a value for longer sets `values_escape`.
+    Most kernels use each value in the statement that made it, and skip that pass. Whatever could
+    keep a value for longer sets `values_escape`.
     """
 
     def start(self) -> None:
@@ -69,7 +70,7 @@ class Timeline(Builder):
         return Builder.end(self)
 
     def in_order(self, body: Stmt, widened: Mapping[int, Buffer]) -> Stmt:
-        """`widened` has the final buffer of each scalar that has grown, by its earlier ones."""
+        """`body` in Python's order. `widened` maps a widened scalar's old buffers to its last."""
         if not self._made_before:
             return body
         storage = Storage(body, self.root_allocations, bool(self.attrs.get("tirx.noalias")))
@@ -80,7 +81,7 @@ class Timeline(Builder):
     def without_statements(
         self, evaluate: Callable[[], Any], where: str, repeats: bool = False
     ) -> Any:
-        """Evaluate an expression that runs on a condition, or `repeats`, so has no room for any."""
+        """Evaluate an expression that is conditional or `repeats`; refuse statements from it."""
         count, start = len(self.statements), len(self._made)
         value = evaluate()
         if len(self.statements) > count:

@@ -55,7 +55,8 @@ class Variables(Widths):
     def bind(self, name: str, value: Any, previous: Any) -> Any:
         cell = None if previous is None else self._cell_of(previous)
         if cell is not None and is_number(value) and not self._is_new_scalar(value):
-            # TVM prints such a parameter as a scalar throughout, and that is not ambiguous.
+            # TVM prints a one-element parameter as a scalar throughout. That is ambiguous only if
+            # the function also indexes it.
             is_parameter = cell is previous and any(cell is each for each in self.params)
             if is_parameter and name in self.indexed_names:
                 message = f"in Python, this would leave the array `{name}` as it is"
@@ -125,7 +126,7 @@ class Variables(Widths):
         return value
 
     def _member(self, name: str, item: object) -> Any:
-        """TVM gives each number in a list a scalar, and then uses the expression in its place."""
+        """Bind a list's item. As in TVM, a number gets a scalar, but the list keeps the item."""
         self.charge(5)
         bound = self.bind(name, item, None)
         return item if type(bound) is Binding else bound

@@ -23,7 +23,7 @@ from .retyping import with_wider_scalars
 from .timeline import Timeline
 
 UNKNOWN_TURNS = 1 << 16
-"""What a loop with no constant extent is taken to run for, so that plain counters stay int32."""
+"""The iterations assumed for a loop of unknown length: so few that plain counters stay int32."""
 
 
 class Guess:
@@ -89,7 +89,7 @@ class Widths(Timeline):
         self._to_widen: list[tuple[BufferStore, Expr]] = []
         self._is_widening = False
 
-    # What the makers of expressions report
+    # The hooks of `Listener`
 
     def on_literal(self, constant: Node, exact: float) -> None:
         self._literals[id(constant)] = constant, exact
