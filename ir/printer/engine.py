@@ -104,7 +104,7 @@ class Printer:
         self._statement = root
         self._shown: list[Any] = []
         self._steps_left = _STEPS_BEFORE_SIZE_CHECK
-        self._is_measured = False
+        self._more_steps: Iterator[int] | None = None
 
     def line(self, template: str = "", *values: object) -> None:
         """Write `template` with a value in place of each `{}`."""
@@ -250,9 +250,11 @@ class Printer:
         return self._render(code("{}", value), "")[0]
 
     def _out_of_steps(self, open_nodes: list[Any]) -> None:
-        if not self._is_measured:
-            self._is_measured = True
-            self._steps_left += allowed_steps(self.root)
+        self._more_steps = self._more_steps or allowed_steps(self.root)
+        for steps in self._more_steps:
+            self._steps_left += steps
+            if self._steps_left > _STEPS_BEFORE_SIZE_CHECK:
+                return
         if self._steps_left <= 0:
             places = (self._statement, *open_nodes, self.root)
             raise too_large(next((each for each in places if hasattr(each, "node_fields")), None))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from ..data import Data
@@ -13,19 +14,19 @@ CHARACTERS_PER_STEP = 32
 """A step prints one node or value, or this many characters of a long name or string."""
 
 
-def allowed_steps(root: Any) -> int:
-    """How many more steps a long text may take: it must stay in proportion to its IR."""
-    items = 0
+def allowed_steps(root: Any) -> Iterator[int]:
+    """Further steps for a long text, in proportion to its IR. That is measured only as needed."""
+    yield _FREE_STEPS
     seen: dict[int, object] = {}  # Keeps each item alive, as ids are reused.
     pending = [root]
     while pending:
         item = pending.pop()
-        items += 1
+        yield _STEPS_PER_ITEM
         if id(item) in seen:
             continue
         seen[id(item)] = item
         if isinstance(item, str | bytes):
-            items += len(item) // (CHARACTERS_PER_STEP if isinstance(item, str) else 1)
+            yield _STEPS_PER_ITEM * (len(item) // (CHARACTERS_PER_STEP if type(item) is str else 1))
         elif isinstance(item, tuple | list):
             pending += item
         elif isinstance(item, dict):
@@ -34,7 +35,6 @@ def allowed_steps(root: Any) -> int:
             pending += item.parts()
         else:
             pending += [getattr(item, field.name) for field in getattr(item, "node_fields", ())]
-    return _FREE_STEPS + _STEPS_PER_ITEM * items
 
 
 def too_large(at: Any) -> DiagnosticError:
