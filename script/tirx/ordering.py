@@ -27,6 +27,7 @@ from .builder import sequence
 Moment = tuple[float, ...]
 """Moments compare as they happen: a statement's number, and then positions within it."""
 _NEVER: Moment = (inf,)
+_NEVER_REPEATING = nodes.IfThenElse, nodes.AttrStmt, nodes.SBlock, nodes.SBlockRealize
 _PLACEHOLDER = StringImm("")
 _EFFECT, _EXPOSED_STORE, _EXPOSED_READ = "effect", "exposed store", "exposed read"
 
@@ -165,7 +166,7 @@ class _Order:
                 events.append((statement, (clock, inf)))
             for part in reversed(bodies):
                 if kind is not SeqStmt and kind is not nodes.While:
-                    inner = _Region(region, clock, kind is nodes.For)
+                    inner = _Region(region, clock, kind not in _NEVER_REPEATING)
                 pending += [(part, inner)] if kind is SeqStmt else [(None, inner), (part, inner)]
         return events
 
