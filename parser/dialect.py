@@ -55,6 +55,9 @@ class Dialect(Listener):
     _operating = 0
 
     def __init_subclass__(cls) -> None:
+        for kind in {ast.Name, ast.Constant, ast.BinOp, ast.Call}.intersection(cls.intercepts):
+            advice = "use the hooks `capture`, `operator` and `call`"
+            raise TypeError(f"a dialect cannot intercept `ast.{kind.__name__}`: {advice}")
         if "call" in vars(cls) and "hooks_language_calls" not in vars(cls):
             cls.hooks_language_calls = True  # A base's False speaks only for the base's own `call`.
         # Operators in plain helpers go to the `operator` hook, unless that hook is running.

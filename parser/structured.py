@@ -20,8 +20,8 @@ from ..ir.printer import shared_rules
 from ..ir.printer.rules import EXPRESSIONS, STATEMENTS
 from ..ir.python_values import as_data
 from ..ir.site import here
-from ..ir.traversal import pre_order
-from ..ir.types import BOOL, Type
+from ..ir.traversal import pre_order, walk
+from ..ir.types import BOOL, INT64, Type
 from .body import Body, Syntax
 from .decorating import decorate
 from .dialect import Dialect
@@ -171,6 +171,14 @@ def _print_function(
     dialect: type[Structured], decorator: str, p: printer.Printer, function: Any
 ) -> Iterator[Node]:
     with p.scope():
+        own = set(map(id, function.params))
+        for part in walk([parameter.ty for parameter in function.params]):
+            if (
+                type(part) is Var
+                and part.ty is INT64
+                and not (id(part) in own or p.is_defined(part))
+            ):
+                p.dimension(part)
         parameters = [
             printer.code("{}: {}", p.define(parameter), shared_rules.annotation(parameter.ty))
             for parameter in function.params

@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import textwrap
+from typing import TypeVar
 
 import cloudpickle
 import pytest
@@ -69,6 +70,11 @@ class Set(Node):
 class Each(Node):
     var: Var = definition()
     body: tuple = ()
+
+
+@node("kit.Row")
+class Row(Node, Type):
+    size: Expr
 
 
 @node("kit.Bit")
@@ -268,6 +274,11 @@ def test_definitions_and_enums_print_back():
     parsed = function("with kit.Each(k := T.int8):\n    kit.Say(k)\nkit.Set(kit.Mode.SAFE)")
     both = parsed.replace(body=(*parsed.body, Set(Mode.FAST | Mode.SAFE)))
     assert structural_equal(parse(both.script()), both)
+
+
+def test_a_symbolic_size_in_a_parameters_type_prints_back():
+    parsed = function("kit.Say(n)", "a: kit.Row(n), b: kit.Row(n * 2)", n=TypeVar("n"))
+    assert structural_equal(parse(parsed.script()), parsed)
 
 
 def test_a_misspelt_option_is_refused():

@@ -172,6 +172,12 @@ def test_a_dialect_can_take_any_syntax(body, kind):
     assert [each.name for each in parsed.params] == ["n", "rest"]
 
 
+@pytest.mark.parametrize("kind", [ast.Name, ast.Constant, ast.BinOp, ast.Call])
+def test_syntax_that_would_only_sometimes_be_intercepted_is_refused(kind):
+    with pytest.raises(TypeError, match=f"cannot intercept `ast.{kind.__name__}`"):
+        type("Partly", (Plain,), {"intercepts": (kind,)})
+
+
 def test_intercepted_syntax_has_bodies_names_and_places():
     parsed = parse_in(
         Everything, '"Doc."\ntry:\n    hooks.Say(k := 2)\nfinally:\n    pass\nhooks.Say(caught)'
