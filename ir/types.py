@@ -86,6 +86,7 @@ NARROW_FLOATS = (
     *("float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"),
     *("float6_e2m3fn", "float6_e3m2fn", "float4_e2m1fn"),
 )
+"""In the order of DLPack's codes for them."""
 _SCALARS = {
     "bool": ("bool", 8),
     "void": ("void", 0),

@@ -69,11 +69,8 @@ def apply_function(callee: Expr, ty: Any, args: Args, ty_args: Args = ()) -> Any
     """The type of the result of calling `callee`, whose type is `ty`."""
     if type(ty) is not FuncType:
         message = f"{describe(callee)} is {type_text(ty)}, which cannot be called"
-        raise (
-            error("bad-call", message)
-            .about(callee)
-            .help("call a closure with `R.invoke_closure`" if ty is ANY else None)
-        )
+        advice = "call a closure with `R.invoke_closure`" if ty is ANY else None
+        raise error("bad-call", message).about(callee).help(advice)
     if ty.params is None:
         derive = RESULT_RULES.get(ty.derive_func or "")
         return ty.ret if derive is None else derive(args, ty_args)
@@ -128,15 +125,9 @@ def as_callee(func: object) -> Expr:
 def as_kernel(gvar: object) -> Expr:
     if not isinstance(gvar, GlobalVar):
         message = f"expected a kernel of this module, such as `cls.add`, found {describe(gvar)}"
-        raise (
-            error("bad-argument", message)
-            .about(gvar)
-            .help(
-                "`R.call_dps_packed` calls a function by its name"
-                if isinstance(gvar, str)
-                else None
-            )
-        )
+        advice = "`R.call_dps_packed` calls a function by its name"
+        problem = error("bad-argument", message).about(gvar)
+        raise problem.help(advice if isinstance(gvar, str) else None)
     return gvar
 
 

@@ -13,6 +13,7 @@ from ..types import INT64, PrimType
 from .calls import RESULT_RULES, as_types, operand_tuple
 from .nodes import Constant
 from .op import Args, RelaxOp, as_shape, bound_value, dtype_constant, tensor_of
+from .ops.rules import same_type
 from .structural import NULL_VALUE, first_value, nothing, null_value
 from .types import ANY, AS_VIEW, ShapeExpr, TensorType, is_void
 
@@ -107,9 +108,7 @@ MEMORY_ALLOC_TENSOR = RelaxOp("memory.alloc_tensor", lambda args, attrs: _alloca
 KILL_STORAGE = RelaxOp("memory.kill_storage", nothing, pure=False)
 KILL_TENSOR = RelaxOp("memory.kill_tensor", nothing, pure=False)
 VIEW = RelaxOp("memory.view", _view_type)
-ENSURE_ZERO_OFFSET = RelaxOp(
-    "memory.ensure_zero_offset", lambda args, attrs: tensor_of(args[0]), first_value
-)
+ENSURE_ZERO_OFFSET = RelaxOp("memory.ensure_zero_offset", same_type, first_value)
 VM_ALLOC_STORAGE = RelaxOp("vm.alloc_storage", _anything)
 VM_ALLOC_TENSOR = RelaxOp(
     "vm.alloc_tensor", lambda args, attrs: _written_out(args[2], _dtype(args[3]))

@@ -17,7 +17,7 @@ from typing import Any
 from ..display.diagnostics import error
 from ..expr import IntImm, Range, describe
 from ..target import Target, VDevice, make_target
-from ..types import INT32, prim_type
+from ..types import INT32, NARROW_FLOATS, prim_type
 from .constants import TensorData, constant_of
 from .distributed import checked_placement, device_mesh
 from .nodes import Constant
@@ -27,16 +27,7 @@ _TENSOR_MAGIC = 0xDD5E40F096B4A13F
 _TENSOR_HEAD = struct.Struct("<Q16xiBBH")
 """The magic number; past the device, the rank; and DLPack's dtype as code, bits and lanes."""
 _SIZED_CODES = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
-_NAMED_CODES = dict(
-    enumerate(
-        (
-            *("bool", "float8_e3m4", "float8_e4m3", "float8_e4m3b11fnuz", "float8_e4m3fn"),
-            *("float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"),
-            *("float6_e2m3fn", "float6_e3m2fn", "float4_e2m1fn"),
-        ),
-        start=6,
-    )
-)
+_NAMED_CODES = dict(enumerate(("bool", *NARROW_FLOATS), start=6))
 _MOST_DIMS = 64
 _PLAIN_ROWS = ("None", "bool", "int", "float", "ffi.String", "target.TargetKind")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..node import Node
 from ..pass_rules import Lookup, indexes, normalizes, retypes, verifies
 from ..retyping import retyped
 from ..site import placed_at
-from ..tasks import run
+from ..tasks import Task, run
 from ..tirx.nodes import PrimFunc
 from ..traversal import children, walk
 from .calls import apply_function
@@ -33,9 +33,6 @@ from .op import RelaxOp
 from .relations import Fit, defined_dims, fit, is_overlooked, join, restrict, same_type
 from .types import ShapeExpr, ShapeType, type_text
 from .verify import is_computed, verify
-
-_Steps = Generator[Any, Any, Any]
-"""Yields the steps of each nested part, and is sent their result."""
 
 
 @normalizes(Function)
@@ -78,7 +75,7 @@ class _Normalizer(Listener):
             return value if ty is None or same_type(ty, value.ty) else value.replace(ty=ty)
         return retyped(value, self.done) if isinstance(value, Node) else value
 
-    def function(self, function: Function) -> _Steps:
+    def function(self, function: Function) -> Task[Any]:
         outer = self.dims
         params = tuple(map(self.leaf, function.params))
         self.dims = outer | defined_dims(*[param.ty for param in params])
@@ -91,7 +88,7 @@ class _Normalizer(Listener):
         ty = stated if keeps or same_type(stated, body.ty) else body.ty
         return _changed(function, params=params, body=body, ret_ty=ty)
 
-    def sequence(self, sequence: SeqExpr) -> _Steps:
+    def sequence(self, sequence: SeqExpr) -> Task[Any]:
         outer = self.dims, self.bindings, self.block, self.named
         self.dims, self.bindings, self.block, self.named = dict(self.dims), [], None, {}
         body = yield self.operand((yield self.spliced(sequence)))
@@ -102,7 +99,7 @@ class _Normalizer(Listener):
         ty = sequence.ty if same_type(ty, sequence.ty) else ty
         return _changed(sequence, blocks=blocks, body=body, ty=ty)
 
-    def spliced(self, sequence: SeqExpr) -> _Steps:
+    def spliced(self, sequence: SeqExpr) -> Task[Any]:
         """Add the bindings to the open sequence, and give the result, which is yet to be done."""
         outer = self.block, self.named
         for block in sequence.blocks:
@@ -130,7 +127,7 @@ class _Normalizer(Listener):
         if type(binding) is VarBinding:
             self.bound_values[id(binding.var)] = binding.value
 
-    def operand(self, value: Expr) -> _Steps:
+    def operand(self, value: Expr) -> Task[Any]:
         if id(value) not in self.named:
             result = yield self.flat(value)
             if is_computed(result):
@@ -142,13 +139,13 @@ class _Normalizer(Listener):
             self.named[id(value)] = result
         return self.named[id(value)]
 
-    def operands(self, values: tuple[Expr, ...]) -> _Steps:
+    def operands(self, values: tuple[Expr, ...]) -> Task[Any]:
         results = []
         for value in values:
             results.append((yield self.operand(value)))
         return tuple(results)
 
-    def flat(self, value: Any) -> _Steps:
+    def flat(self, value: Any) -> Task[Any]:
         """`value`, with names in place of the computations among its operands."""
         kind = type(value)
         if kind is Function:

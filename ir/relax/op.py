@@ -42,7 +42,7 @@ _DEEPEST_TUPLE = 100
 
 
 class RelaxOp(Op):
-    """The operator "relax.<path>", which scripts write as `R.<path>` unless `written` differs.
+    """The operator "relax.<path>", which scripts write as `R.<path>`.
 
     Attributes are plain data (tuples, not lists) under TVM's names. A call is printed as its
     operands followed by its attributes as keywords; where that is not the function's signature,
@@ -58,14 +58,13 @@ class RelaxOp(Op):
         run: Meaning | None = None,
         *,
         spell: Spelling | None = None,
-        written: str | None = None,
         pure: bool = True,
     ) -> None:
         super().__init__(f"relax.{path}")
         self.infer = infer
         self.run = run
         self.spell = spell
-        self.written = written or path
+        self.written = path
         self.effect = "pure" if pure else "opaque"
 
     def call(self, args: Args, attrs: dict[str, Any] | None = None) -> Call:

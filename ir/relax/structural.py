@@ -13,6 +13,7 @@ from ..target import VDevice
 from ..types import BOOL, INT64, PrimType
 from .calls import narrow_operand
 from .op import Args, RelaxOp, as_expr, as_shape, tensor_of
+from .ops.rules import same_type
 from .types import ANY, UNKNOWN_RANK, ShapeExpr, ShapeType, TensorType, tensor_type, type_text
 
 DEVICE_TYPES = {
@@ -140,9 +141,7 @@ ASSERT_OP = RelaxOp(
     pure=False,
 )
 TO_VDEVICE = RelaxOp("to_vdevice", _moved_type, first_value)
-HINT_ON_DEVICE = RelaxOp(
-    "hint_on_device", lambda args, attrs: tensor_of(args[0]), first_value, spell=_spell_hint
-)
+HINT_ON_DEVICE = RelaxOp("hint_on_device", same_type, first_value, spell=_spell_hint)
 STOP_LIFT_PARAMS = RelaxOp("builtin.stop_lift_params", same_as_operand, first_value)
 NO_GRAD = RelaxOp("grad.no_grad", same_as_operand, first_value)
 START_CHECKPOINT = RelaxOp("grad.start_checkpoint", same_as_operand, first_value)

@@ -4,7 +4,7 @@
 has those that meanings share. Importing this package declares every operator.
 """
 
-from . import (
+from . import (  # noqa: F401
     activation,
     attention,
     binary,
@@ -29,9 +29,3 @@ from . import (
     syntax,
     unary,
 )
-
-__all__ = [
-    "activation", "attention", "binary", "boxes", "convolution", "create", "gather", "image",
-    "index_maps", "join", "linear", "loss", "normalization", "pooling", "quantization", "reduce",
-    "regions", "scatter", "search", "shaping", "slices", "syntax", "unary",
-]  # fmt: skip

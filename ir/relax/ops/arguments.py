@@ -7,7 +7,7 @@ from typing import Any
 
 from ...display.diagnostics import DiagnosticError, error, warning
 from ...expr import Expr, FloatImm, IntImm, describe
-from ...numbers.convert import as_prim, python_number
+from ...numbers.convert import python_number
 from ...types import BOOL, PrimType
 from ..op import as_dtype, as_expr
 
@@ -153,8 +153,3 @@ def integer_scalar(value: object, name: str) -> Expr:
     if not operand.ty.is_integer:
         raise bad_argument(name, "an integer", value)
     return operand
-
-
-def tensor_or_scalar(value: object) -> Any:
-    """Where TVM takes either, it makes Python's numbers int32 or float32."""
-    return as_prim(value) if isinstance(value, int | float) else value

@@ -120,17 +120,17 @@ def converted(array: Array, dtype: object) -> Array:
     return widened(array if dtype in _NO_DTYPE else array.astype(numpy_dtype(dtype), copy=False))
 
 
-def check_divisor(divisor: Array) -> None:
-    if not np.all(divisor):
+def divides_floats(a: Array, b: Array) -> bool:
+    """Whether a division is of floats. One of integers must not be by zero."""
+    are_floats: bool = np.result_type(a, b).kind == "f"
+    if not are_floats and not np.all(b):
         raise ZeroDivisionError("integer division by zero")
+    return are_floats
 
 
 def quotient(a: Array, b: Array) -> Array:
     """`a / b`, which for integers is rounded towards zero."""
-    if np.result_type(a, b).kind == "f":
-        return np.divide(a, b)
-    check_divisor(b)
-    return np.floor_divide(a - np.fmod(a, b), b)
+    return np.divide(a, b) if divides_floats(a, b) else np.floor_divide(a - np.fmod(a, b), b)
 
 
 def lowest(array: Array) -> Any:

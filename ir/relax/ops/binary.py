@@ -8,10 +8,10 @@ from ...data import Attrs
 from ...display.diagnostics import error
 from ...expr import Call, Expr
 from ...types import BOOL, PrimType
+from ..calls import narrow_operand
 from ..op import Args, tensor_of
 from ..types import TensorType, dims_text, tensor_type
-from .arguments import tensor_or_scalar
-from .arrays import Array, Reference, check_divisor, computing, moving, np, quotient, require_shape
+from .arrays import Array, Reference, computing, divides_floats, moving, np, quotient, require_shape
 from .rules import (
     agreed_device,
     broadcast,
@@ -73,23 +73,15 @@ def _binary(
     def function(x1: Expr, x2: Expr) -> Call:
         if isinstance(x1, Expr) and isinstance(x2, Expr):
             return op.call((x1, x2))
-        return op.call((tensor_or_scalar(x1), tensor_or_scalar(x2)))
+        return op.call((narrow_operand(x1), narrow_operand(x2)))
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
     return function
 
 
-def _are_floats(a: Array, b: Array) -> bool:
-    """Whether a division is of floats. One of integers must not be by zero."""
-    if np.result_type(a, b).kind == "f":
-        return True
-    check_divisor(b)
-    return False
-
-
 def _floor_divide(a: Array, b: Array) -> Array:
-    return np.floor(np.divide(a, b)) if _are_floats(a, b) else np.floor_divide(a, b)
+    return np.floor(np.divide(a, b)) if divides_floats(a, b) else np.floor_divide(a, b)
 
 
 def _floor_mod(a: Array, b: Array) -> Array:
@@ -97,7 +89,7 @@ def _floor_mod(a: Array, b: Array) -> Array:
 
 
 def _mod(a: Array, b: Array) -> Array:
-    _are_floats(a, b)
+    divides_floats(a, b)
     return np.fmod(a, b)
 
 

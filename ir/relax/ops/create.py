@@ -16,7 +16,7 @@ from ...types import FLOAT32, INT64, PrimType
 from ..op import Args, as_dim, as_dtype, as_shape, tensor_of
 from ..types import TensorType, tensor_type
 from .arguments import DType, Scalar, Shape, integer, integer_scalar, required_dtype, scalar
-from .arrays import Array, Reference, along, moving, np
+from .arrays import Array, along, moving, np
 from .rules import (
     axis_of,
     common_dtype,
@@ -201,12 +201,8 @@ def _triangle_type(args: Args, attrs: Attrs) -> TensorType:
     return of_rank_at_least(tensor_of(args[0]), "x", 2)
 
 
-def _triangle(name: str) -> Reference:
-    return lambda x, k: getattr(np, name)(x, int(k))
-
-
-_TRIL = moving("tril", _triangle_type, _triangle("tril"))
-_TRIU = moving("triu", _triangle_type, _triangle("triu"))
+_TRIL = moving("tril", _triangle_type, lambda x, k: np.tril(x, int(k)))
+_TRIU = moving("triu", _triangle_type, lambda x, k: np.triu(x, int(k)))
 
 
 def tril(x: Expr, k: Scalar = 0) -> Call:

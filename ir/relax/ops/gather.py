@@ -8,9 +8,10 @@ from ...data import Attrs
 from ...display.diagnostics import error
 from ...expr import Call, Expr, IntImm
 from ...types import INT64, PrimType
+from ..calls import narrow_operand
 from ..op import Args, tensor_of
 from ..types import TensorType, tensor_type
-from .arguments import Tensors, integer, option, optional_integer, tensor_or_scalar
+from .arguments import Tensors, integer, option, optional_integer
 from .arrays import Array, checked_indices, computing, moving, np
 from .rules import (
     axis_of,
@@ -67,7 +68,7 @@ def take(x: Expr, indices: Expr | int, axis: int | None = None, mode: str = "fas
         "axis": optional_integer(axis, "axis"),
         "mode": option(mode, "mode", _TAKE_WORDS),
     }
-    return _TAKE.call((x, tensor_or_scalar(indices)), attrs)
+    return _TAKE.call((x, narrow_operand(indices)), attrs)
 
 
 def gradient_type(args: Args, attrs: Attrs) -> TensorType:

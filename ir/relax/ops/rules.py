@@ -83,11 +83,10 @@ def integral(ty: TensorType, name: str, signed: bool = False) -> TensorType:
     return ty
 
 
-def of_rank(ty: TensorType, name: str, *ranks: int) -> TensorType:
-    """`ty`, unless its rank is known and is none of `ranks`."""
-    if ty.ndim >= 0 and ty.ndim not in ranks:
-        wanted = " or ".join(map(str, ranks))
-        raise error("wrong-rank", f"`{name}` must have rank {wanted}, not {ty.ndim}")
+def of_rank(ty: TensorType, name: str, rank: int) -> TensorType:
+    """`ty`, unless its rank is known and is another."""
+    if ty.ndim >= 0 and ty.ndim != rank:
+        raise error("wrong-rank", f"`{name}` must have rank {rank}, not {ty.ndim}")
     return ty
 
 
@@ -97,12 +96,12 @@ def of_rank_at_least(ty: TensorType, name: str, least: int) -> TensorType:
     return ty
 
 
-def of_known_rank(ty: TensorType, name: str, *ranks: int) -> TensorType:
-    """`ty`, whose rank must be known, and be one of `ranks` if any are given."""
+def of_known_rank(ty: TensorType, name: str, rank: int | None = None) -> TensorType:
+    """`ty`, whose rank must be known, and be `rank` if that is given."""
     if ty.ndim < 0:
         problem = error("wrong-rank", f"the rank of `{name}` must be known")
         raise problem.help("give it one with `R.match_cast`")
-    return of_rank(ty, name, *ranks) if ranks else ty
+    return ty if rank is None else of_rank(ty, name, rank)
 
 
 def members(operand: Expr) -> tuple[TensorType, ...]:

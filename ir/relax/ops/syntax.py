@@ -21,9 +21,8 @@ def _like(value: object, tensor: Any) -> Any:
     dtype = tensor.ty.dtype
     if dtype is None or (isinstance(number, float) and not dtype.is_float):
         message = f"this number cannot take the tensor's dtype, which is {dtype or 'unknown'}"
-        raise (
-            error("dtype-mismatch", message).about(value).help("convert the tensor with `R.astype`")
-        )
+        problem = error("dtype-mismatch", message).about(value)
+        raise problem.help("convert the tensor with `R.astype`")
     return const(number, dtype)
 
 
