@@ -50,7 +50,8 @@ def first_difference(left: object, right: object, map_free_vars: bool = False) -
         a, b, _, label, step = step
         labels.append(f".{label}" if isinstance(label, str) else repr(label))
         # A variable's place is its definition, which says little about a difference in its use.
-        if isinstance(a, Node) and isinstance(b, Node) and not (step and Var in _kinds(a, b)):
+        is_use = step is not None and (isinstance(a, Var) or isinstance(b, Var))
+        if isinstance(a, Node) and isinstance(b, Node) and not is_use:
             places.append((a, b))
     if len(labels) > 24:
         labels[12:-12] = [".."]
@@ -63,10 +64,6 @@ def assert_structural_equal(left: object, right: object, map_free_vars: bool = F
     difference = first_difference(left, right, map_free_vars)
     if difference is not None:
         raise AssertionError(difference.diagnostic().render())
-
-
-def _kinds(*nodes: Node) -> set[type]:
-    return {Var if isinstance(item, Var) else Node for item in nodes}
 
 
 def _shown(value: object) -> str:

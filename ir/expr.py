@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from .archive.pickling import registered
 from .data import NO_ATTRS, Attrs, Data
@@ -338,17 +338,11 @@ def make_tuple(fields: tuple[Expr, ...]) -> Tuple:
     return Tuple(fields, TupleType(tuple([field.ty for field in fields])))
 
 
-def _bad_member(value: Expr, index: object) -> NoReturn:
-    count = len(value.ty.fields)
-    raise error("bad-index", f"a tuple of {count} needs a constant index below {count}").about(
-        index
-    )
-
-
 def tuple_member(value: Expr, index: object) -> TupleGetItem:
     fields = value.ty.fields
     if not isinstance(index, int | IntImm) or not -len(fields) <= int(index) < len(fields):
-        _bad_member(value, index)
+        message = f"a tuple of {len(fields)} needs a constant index below {len(fields)}"
+        raise error("bad-index", message).about(index)
     position = int(index) % len(fields)
     return TupleGetItem(value, position, fields[position])
 

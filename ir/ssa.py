@@ -132,7 +132,7 @@ def _while(p: Printer, loop: While) -> Iterator[Node]:
 
 @statement(Return)
 def _return(p: Printer, leaving: Return) -> None:
-    p.line(
-        "return {}" if leaving.values else "return",
-        *[commas(leaving.values)] * bool(leaving.values),
-    )
+    if leaving.values:
+        p.line("return {}", commas(leaving.values))
+    else:
+        p.line("return")

@@ -239,13 +239,8 @@ def _push(make: _Action) -> _Action:
     return lambda reader: reader.stack.append(make(reader))
 
 
-def _text(size: int) -> _Action:
-    return _push(lambda reader: reader.counted(size).decode("utf-8", "surrogatepass"))
-
-
-def _python2_text(raw: bytes) -> str:
-    """Python 2 wrote text and an array's data alike; the escapes keep the latter recoverable."""
-    return raw.decode("utf-8", "surrogateescape")
+def _text(size: int, errors: str = "surrogatepass") -> _Action:
+    return _push(lambda reader: reader.counted(size).decode("utf-8", errors))
 
 
 _ACTIONS: dict[bytes, _Action] = {
@@ -272,8 +267,9 @@ _ACTIONS: dict[bytes, _Action] = {
     pickle.SHORT_BINUNICODE: _text(1),
     pickle.BINUNICODE: _text(4),
     pickle.BINUNICODE8: _text(8),
-    pickle.SHORT_BINSTRING: _push(lambda r: _python2_text(r.counted(1))),
-    pickle.BINSTRING: _push(lambda r: _python2_text(r.counted(4))),
+    # Python 2 wrote text and an array's data alike; the escapes keep the latter recoverable.
+    pickle.SHORT_BINSTRING: _text(1, "surrogateescape"),
+    pickle.BINSTRING: _text(4, "surrogateescape"),
     pickle.SHORT_BINBYTES: _push(lambda r: r.counted(1)),
     pickle.BINBYTES: _push(lambda r: r.counted(4)),
     pickle.BINBYTES8: _push(lambda r: r.counted(8)),

@@ -37,9 +37,8 @@ def encode(root: object) -> Members:
             raise ArchiveError(f"it holds an integer of over {_MOST_INTEGER_BITS} bits")
         if cls in _JSON_TYPES:
             return None
-        if isinstance(value, float) and not isinstance(
-            value, Enum
-        ):  # JSON has no infinity, and only one NaN.
+        # JSON has no infinity, and only one NaN.
+        if isinstance(value, float) and not isinstance(value, Enum):
             return None if math.isfinite(value) else (("float",), _bits(value))
         if cls is bytes:
             arrays.append(value)

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Self
 from ..site import Place, here, span_of
 from ..span import Span
 from .spelling import closest
-from .terminal import render, use_colour
+from .terminal import Page, use_colour
 from .tracebacks import with_cell_names
 
 NOTHING: Any = object()
+_MOST_CALLERS = 6
 
 
 class Note(NamedTuple):
@@ -56,7 +57,21 @@ class Diagnostic:
 
     def render(self, colour: bool = False) -> str:
         """The message with its source lines, underlined."""
-        return render(self, colour)
+        callers = self.span.callers
+        if len(callers) > _MOST_CALLERS:
+            callers = (*callers[: _MOST_CALLERS - 1], callers[-1])
+        notes = [*self.notes, *(("expanded from here", caller) for caller in callers)]
+        spans = [self.span, *(span for _, span in notes if span is not None)]
+        page = Page(max(len(str(span.end_line)) for span in spans), colour)
+        lines = [page.heading(f"{self.severity}[{self.code}]", self.severity, self.message)]
+        lines += page.excerpt(self.span, self.severity)
+        for message, span in notes:
+            lines.append(page.heading("note", "note", message))
+            if span is not None:
+                lines += page.excerpt(span, "note")
+        if self.help:
+            lines.append(page.heading("help", "help", self.help))
+        return "\n".join(lines)
 
     def all_notes(self) -> list[Note]:
         """The notes, and one for each call that expanded the text."""

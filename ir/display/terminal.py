@@ -1,4 +1,4 @@
-"""Lays a diagnostic out as text, with its source lines underlined."""
+"""The parts of a diagnostic as text: headings, and source lines with underlines."""
 
 from __future__ import annotations
 
@@ -6,28 +6,15 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from collections.abc import Iterator
 
 from ..span import Span
 
 _WIDTH = 110
 """Longer source lines are cut to a window around the underline."""
-_MOST_CALLERS = 6
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 """What a terminal obeys, what reorders the text around it, and what cannot be encoded."""
 _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "help": "1;32", "gutter": "1;34"}
-
-
-class _Diagnostic(Protocol):
-    code: str
-    message: str
-    span: Span
-    severity: str
-    help: str | None
-
-    @property
-    def notes(self) -> Sequence[tuple[str, Span | None]]: ...
 
 
 def use_colour(terminal: bool = False) -> bool:
@@ -40,28 +27,9 @@ def use_colour(terminal: bool = False) -> bool:
         return False
 
 
-def render(diagnostic: _Diagnostic, colour: bool) -> str:
-    callers = diagnostic.span.callers
-    if len(callers) > _MOST_CALLERS:
-        callers = (*callers[: _MOST_CALLERS - 1], callers[-1])
-    notes = [*diagnostic.notes, *(("expanded from here", caller) for caller in callers)]
-    spans = [diagnostic.span, *(span for _, span in notes if span is not None)]
-    page = _Page(max(len(str(span.end_line)) for span in spans), colour)
-    severity = diagnostic.severity
-    lines = [page.heading(f"{severity}[{diagnostic.code}]", severity, diagnostic.message)]
-    lines += page.excerpt(diagnostic.span, severity)
-    for message, span in notes:
-        lines.append(page.heading("note", "note", message))
-        if span is not None:
-            lines += page.excerpt(span, "note")
-    if diagnostic.help:
-        lines.append(page.heading("help", "help", diagnostic.help))
-    return "\n".join(lines)
-
-
 def render_excerpt(span: Span) -> str:
     """The location and the underlined source, for errors that are not diagnostics."""
-    return "\n".join(_Page(len(str(span.end_line)), colour=False).excerpt(span, "error"))
+    return "\n".join(Page(len(str(span.end_line)), colour=False).excerpt(span, "error"))
 
 
 def escaped(text: str, keep: str = "") -> str:
@@ -84,7 +52,7 @@ def _cells(text: str) -> int:
     return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)
 
 
-class _Page:
+class Page:
     def __init__(self, margin: int, colour: bool) -> None:
         self.margin = margin
         self.colour = colour
