@@ -11,17 +11,11 @@ from .site import Cursor, current, is_own_module, placed_at, python_caller, unpa
 
 # A node is filled in as a mutable twin of its class and then frozen. Plain stores to slots are ten
 # times as fast as going around a refusing `__setattr__`.
-_THAWED = {
-    "__slots__": (),
-    **{
-        name: getattr(object, name)
-        for name in ("__new__", "__init__", "__setattr__", "__delattr__")
-    },
-}
+_THAWED = {"__slots__": (), "__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
 _CONSTRUCTOR = """\
 def __new__({parameters}):
     {check}
-    _self = _Draft()
+    _self = _allocate(_Draft)
     {stores}
     _cursor = _current()
     if at is None and _cursor is not None:
@@ -88,6 +82,7 @@ def _constructor(cls: Any, checked: bool) -> Any:
         "__name__": __name__,
         "_cls": cls,
         "_Draft": cls._draft,
+        "_allocate": object.__new__,
         "_current": current if is_own_module(cls.__module__) else _current_cursor,
         "_python_caller": python_caller,
         "_unpack": unpack,

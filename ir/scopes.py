@@ -27,11 +27,14 @@ class Scopes:
                 self.visible.add(key)
                 self.trail.append(key)
 
-    def define(self, key: int) -> None:
+    def define(self, key: int) -> bool:
+        """Make a variable visible, and say whether this is its first definition."""
+        is_first = key not in self.ever
         self.ever.add(key)
         if key not in self.visible:
             self.visible.add(key)
             self.trail.append(key)
+        return is_first
 
     def leave(self, start: int) -> None:
         """End the scopes that were opened since `start`."""

@@ -287,22 +287,23 @@ def _annotated(evaluator: Evaluator, statement: ast.AnnAssign) -> None:
         raise evaluator.dialect.unsupported("an annotation on anything but a name")
     if evaluator.class_settings is not None:
         evaluator.class_fields.append(statement)
+    name, written = target.id, statement.annotation
     value = NOTHING if source is None else evaluator.rules[type(source)](evaluator, source)
     if not evaluator.dialect.reads_annotations:
         if source is not None:
-            assign_name(evaluator, statement, target.id, value)
+            assign_name(evaluator, statement, name, value)
         return
-    annotation = evaluator.rules[type(statement.annotation)](evaluator, statement.annotation)
+    annotation = evaluator.rules[type(written)](evaluator, written)
     evaluator.syntax = statement
     try:
-        bound = evaluator.dialect.bind_annotated(target.id, annotation, value)
+        bound = evaluator.dialect.bind_annotated(name, annotation, value)
     except DiagnosticError as problem:
-        operands = [(statement.annotation, annotation), (source or statement, value)]
+        operands = [(written, annotation), (source or statement, value)]
         narrow(problem, evaluator.origin, operands)
         raise
-    if type(bound) is Binding and target.id in evaluator.scope.depths:
-        refuse_lost_update(evaluator, evaluator.loops, statement, target.id)
-    evaluator.bind(target.id, bound)
+    if type(bound) is Binding and name in evaluator.scope.depths:
+        refuse_lost_update(evaluator, evaluator.loops, statement, name)
+    evaluator.bind(name, bound)
 
 
 @rule(ast.NamedExpr)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 from ..ir.display.diagnostics import DiagnosticError, error
@@ -13,13 +13,17 @@ from .closure import Closure
 from .dialect import Dialect
 from .function import Declared
 
+_ACCEPTED_OPTIONS: set[str] = set()
+"""Options that are known to be no misspelling. The search for one is slow."""
+
 
 def decorate(dialect: type[Dialect], definition: object = None, /, **options: object) -> Any:
     """Parse a function or a class in `dialect`; without one, give a decorator that does.
 
     In a class body the result is a `Declared`, so that `ir_module` can parse it with the others.
     """
-    check_options(dialect, options)
+    if dialect.option_names is not None or not _ACCEPTED_OPTIONS.issuperset(options):
+        check_options(dialect, options)
     if definition is None:
         return partial(decorate, dialect, **options)
     try:
@@ -33,15 +37,12 @@ def decorate(dialect: type[Dialect], definition: object = None, /, **options: ob
 
 
 def check_options(dialect: type[Dialect], options: dict[str, Any]) -> None:
-    listed = dialect.option_names
-    if (name := _unknown_option(None if listed is None else tuple(listed), *options)) is not None:
-        problem = error("unknown-keyword", f"{dialect.language} has no option `{name}`")
-        raise problem.suggest(name, (*(listed or ()), "check_well_formed"))
-
-
-@lru_cache(maxsize=64)
-def _unknown_option(listed: tuple[str, ...] | None, *given: str) -> str | None:
     """A dialect that lists no options takes any, but for a misspelling of the shared one."""
+    listed = dialect.option_names
     known = (*(listed or ()), "check_well_formed")
-    others = (name for name in given if name not in known)
-    return next((name for name in others if listed is not None or closest(name, known)), None)
+    for name in options:
+        if name not in known and (listed is not None or closest(name, known)):
+            problem = error("unknown-keyword", f"{dialect.language} has no option `{name}`")
+            raise problem.suggest(name, known)
+    if listed is None:
+        _ACCEPTED_OPTIONS.update(options)

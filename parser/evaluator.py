@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from typing import Any, NoReturn, TypeVar
 
 from ..ir.display.diagnostics import error
@@ -58,11 +57,7 @@ def rule(*kinds: type) -> Callable[[_Rule], _Rule]:
     return register
 
 
-@cache
-def _intercepting(kinds: frozenset[type]) -> dict[type, Rule]:
-    return RULES | dict.fromkeys(kinds, RULES[ast.AST])
-
-
+_INTERCEPTING: dict[tuple[type, ...], dict[type, Rule]] = {}
 _NONE: Mapping[int, Callable[..., Any]] = {}
 
 
@@ -85,9 +80,11 @@ class Evaluator(Parser):
 
     def use(self, dialect: Dialect) -> None:
         self.dialect = dialect
-        if dialect.intercepts:
-            self.rules = _intercepting(frozenset(dialect.intercepts))
-        if not dialect.hooks_language_calls and ast.Attribute not in dialect.intercepts:
+        if kinds := tuple(dialect.intercepts):
+            if kinds not in _INTERCEPTING:
+                _INTERCEPTING[kinds] = RULES | dict.fromkeys(kinds, RULES[ast.AST])
+            self.rules = _INTERCEPTING[kinds]
+        if not dialect.hooks_language_calls and ast.Attribute not in kinds:
             self.direct = LANGUAGE_FUNCTIONS
         self.policy.attach(self)
 

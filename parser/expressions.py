@@ -149,9 +149,8 @@ def _attribute(evaluator: Evaluator, syntax: ast.Attribute) -> Any:
     else:
         owner = evaluator.rules[type(inner)](evaluator, inner)
     members = PUBLIC.get(id(owner))
-    if members and syntax.attr in members:
-        return members[syntax.attr]
-    return attribute_of(evaluator, owner, syntax)
+    member = members.get(syntax.attr, UNBOUND) if members else UNBOUND
+    return attribute_of(evaluator, owner, syntax) if member is UNBOUND else member
 
 
 def attribute_of(evaluator: Evaluator, owner: Any, syntax: ast.Attribute) -> Any:
@@ -245,19 +244,23 @@ def call_with(evaluator: Evaluator, syntax: ast.Call, callee: object = UNBOUND) 
     """Make the call, of `callee` if that is given in place of what the text names."""
     if callee is UNBOUND:
         function: Any = syntax.func
-        kind = type(function)
         # A shortcut for calls such as `T.exp(x)`.
-        if kind is _Attribute and type(function.value) is _Name and evaluator.direct:
-            members = PUBLIC.get(id(evaluator.names.get(function.value.id)))
-            callee = members.get(function.attr, UNBOUND) if members else UNBOUND
+        if (
+            evaluator.direct
+            and type(function) is _Attribute
+            and type(owner := function.value) is _Name
+        ):
+            members = PUBLIC.get(id(evaluator.names.get(owner.id)))
+            if members:
+                callee = members.get(function.attr, UNBOUND)
         if callee is UNBOUND:
-            callee = evaluator.rules[kind](evaluator, function)
+            callee = evaluator.rules[type(function)](evaluator, function)
     written: Any = syntax.args
     if len(written) == 1 and type(written[0]) is _Constant:
         args = [written[0].value]
     else:
         args = evaluate_all(evaluator, written)
-    kwargs = _keywords(evaluator, syntax.keywords) if syntax.keywords else _NO_KEYWORDS
+    kwargs = _keywords(evaluator, named) if (named := syntax.keywords) else _NO_KEYWORDS
     evaluator.syntax = syntax
     if evaluator.policy.holds_large_values:
         evaluator.policy.passed(callee, args, kwargs)
@@ -272,8 +275,7 @@ def call_with(evaluator: Evaluator, syntax: ast.Call, callee: object = UNBOUND) 
         # A call with `*` is slower, and one argument is the common case.
         return direct(args[0]) if len(args) == 1 else direct(*args)
     except DiagnosticError as problem:
-        named = [(k.value, kwargs[k.arg]) for k in syntax.keywords if k.arg]
-        narrow(problem, evaluator.origin, paired(written, args) + named, in_order=True)
+        narrow(problem, evaluator.origin, _operands(syntax, args, kwargs), in_order=True)
         raise
     except TypeError:
         evaluator.syntax = syntax
@@ -282,19 +284,23 @@ def call_with(evaluator: Evaluator, syntax: ast.Call, callee: object = UNBOUND) 
         raise
 
 
+def _operands(syntax: ast.Call, args: list[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+    return paired(syntax.args, args) + [(k.value, kwargs[k.arg]) for k in syntax.keywords if k.arg]
+
+
 def _keywords(evaluator: Evaluator, keywords: list[ast.keyword]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for keyword in keywords:
         source: Any = keyword.value
         kind = type(source)
         value = source.value if kind is _Constant else evaluator.rules[kind](evaluator, source)
-        if keyword.arg is not None and keyword.arg not in result:
-            result[keyword.arg] = value
+        if (given := keyword.arg) and given not in result:
+            result[given] = value
             continue
         evaluator.syntax = keyword
-        if keyword.arg is None and not isinstance(value, Mapping):
+        if given is None and not isinstance(value, Mapping):
             raise error("bad-call", f"`**` needs a dict, not {describe(value)}")
-        for name in [keyword.arg] if keyword.arg else evaluator.policy.iterate(value):
+        for name in [given] if given else evaluator.policy.iterate(value):
             if name in result:
                 raise error("bad-call", f"the keyword `{name}` is given twice")
             result[name] = value[name]

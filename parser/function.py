@@ -123,11 +123,6 @@ class FunctionParse(Unfinished):
             self._refuse_bare_wrapper(tree, self.closure.function)
         arguments = tree.args
         listed = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
-        outer, builtins = self.closure.signature_scope, evaluator.policy.builtins
-        for argument in listed:
-            name = argument.arg
-            if outer.find(name) is not UNBOUND or name in outer.lost or name in builtins:
-                self._shadowing.add(name)
         if ast.arguments in self.dialect.intercepts:
             self.dialect.syntax(Intercepted(evaluator, arguments))
         constants = self.declared.constants
@@ -139,6 +134,8 @@ class FunctionParse(Unfinished):
         for argument in listed:
             if isinstance(argument.annotation, (ast.Attribute, ast.Name)):  # Perhaps a scalar.
                 late[argument.arg] = partial(self._parameter, argument)
+        if late or self.closure.annotations:
+            self._find_shadowing(tree)
         declared_early = set(late)
         for argument in listed:
             if argument.arg in late or argument.arg not in declared_early:
@@ -148,8 +145,18 @@ class FunctionParse(Unfinished):
                 self._starred(starred)
         returns = NOTHING if tree.returns is None else self._returns(tree)
         evaluator.syntax = tree
-        parameters = [self._parameters[a.arg] for a in listed if a.arg in self._parameters]
+        parameters = []
+        for argument in listed:
+            if argument.arg in self._parameters:
+                parameters.append(self._parameters[argument.arg])
         return self.dialect.declare(parameters + self._extra_parameters, returns)
+
+    def _find_shadowing(self, tree: ast.FunctionDef) -> None:
+        outer, builtins = self.closure.signature_scope, self.evaluator.policy.builtins
+        for argument in (*tree.args.posonlyargs, *tree.args.args, *tree.args.kwonlyargs):
+            name = argument.arg
+            if outer.find(name) is not UNBOUND or name in outer.lost or name in builtins:
+                self._shadowing.add(name)
 
     def _starred(self, argument: ast.arg) -> None:
         """Declare `*args` or `**kwargs`. In a template, each starred argument is a parameter."""

@@ -25,6 +25,8 @@ from .function import Declared, FunctionParse
 from .module_scope import ModuleScope
 from .scope import POISON
 
+_STEPS = FunctionParse.declare, FunctionParse.define, FunctionParse.verify
+
 
 def is_function(value: object) -> bool:
     if isinstance(value, Expr):
@@ -58,7 +60,7 @@ def _declared(member: object) -> Any:
     return function.declared() if hasattr(type(function), "declared") else function
 
 
-def _collect(body: ClassBody, module: ModuleScope) -> None:
+def _collect(body: ClassBody, module: ModuleScope, parses: dict[str, FunctionParse]) -> None:
     evaluator = body.evaluator
     for field, values in body.settings:
         settings = getattr(module, field)
@@ -69,7 +71,7 @@ def _collect(body: ClassBody, module: ModuleScope) -> None:
     for name, member in body.members.items():
         value = member if type(member) is Declared else _declared(adopt(member))
         if isinstance(value, Declared):
-            module.functions[name] = FunctionParse(value, name, module)
+            module.functions[name] = parses[name] = FunctionParse(value, name, module)
         elif is_function(value):
             module.functions[name] = value
             binders = binders or _first_binders(body)
@@ -110,29 +112,26 @@ def parse_module(body: ClassBody, check_well_formed: bool = True) -> IRModule:
     evaluator = body.evaluator
     module = ModuleScope(body.tree.name, check_well_formed)
     evaluator.syntax = body.tree
-    evaluator.attempt(_collect, body, module)
-    parses = [member for member in module.functions.values() if isinstance(member, FunctionParse)]
-    steps = [FunctionParse.declare, FunctionParse.define]
+    parses: dict[str, FunctionParse] = {}
+    evaluator.attempt(_collect, body, module, parses)
     stopped = evaluator.stopped
-    for step in [*steps, FunctionParse.verify] if check_well_formed else steps:
-        for parse in parses:
+    for step in _STEPS if check_well_formed else _STEPS[:-1]:
+        for parse in parses.values():
             if not stopped:
                 step(parse)
                 stopped = parse.evaluator.stopped
-    functions = {
-        name: member.result if isinstance(member, FunctionParse) else member
-        for name, member in module.functions.items()
-    }
-    if module.borrowed:
-        evaluator.attempt(_check_borrowed, body, module, functions)
-    failures = evaluator.failures
-    for parse in parses:
+    functions: dict[str, Any] = module.functions.copy()
+    failures = 0
+    for name, parse in parses.items():
+        functions[name] = parse.result
         failures += parse.evaluator.failures
         parse.release()
+    if module.borrowed:
+        evaluator.attempt(_check_borrowed, body, module, functions)
     module.functions.clear()
     module.constants.clear()
-    if failures:
-        raise_failures([evaluator, *(parse.evaluator for parse in parses)])
+    if failures or evaluator.failures:
+        raise_failures([evaluator, *(parse.evaluator for parse in parses.values())])
     return IRModule.unchecked(
         Attrs(_with_own_symbols(functions) if module.borrowed else functions),
         Attrs(module.attrs),

@@ -50,11 +50,11 @@ class Policy:
     trusted = True
     is_closed = False
     """Whether the code can reach only the languages, and so no value of another system's IR."""
-    holds_large_values = False
     builtins: Mapping[str, Any] = vars(builtins)
 
     def __init__(self, modules: Mapping[str, Any] | None = None) -> None:
         self.modules = modules or {}
+        self.holds_large_values = False
 
     def attribute(self, owner: object, name: str) -> Any:
         return getattr(owner, name)

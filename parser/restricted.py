@@ -116,7 +116,7 @@ class Restricted(Policy):
     trusted = False
 
     def __init__(self, modules: Mapping[str, Any], given: Iterable[Any] = ()) -> None:
-        self.modules = modules
+        Policy.__init__(self, modules)
         self.builtins = BUILTINS
         self._given = {id(value): value for value in given} if given else {}
         """What the user passed in, and what text has read from that."""

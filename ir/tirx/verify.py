@@ -101,7 +101,8 @@ class _Verifier:
                             type(item.extent) is type(item.min) is IntImm and item.step is None
                         ):
                             uses([item.min, item.extent, item.step], item)
-                        define(item.loop_var, item)
+                        if not self.scopes.define(id(item.loop_var)):
+                            self.defined_twice(item.loop_var, item)
                         item = item.body
                     self.loop_vars += tuple(trail[end[0] :])
                     in_loop = True
@@ -189,12 +190,13 @@ class _Verifier:
             run(look(root, statement))
 
     def define(self, var: Var, statement: Node) -> None:
-        key = id(var)
-        if key in self.scopes.ever:
-            message = f"`{var.name}` is defined twice"
-            problem = error("redefined-variable", message, at=_narrowed(statement, var))
-            self.report(var, problem.note("declared here", at=var).help("use a new variable"))
-        self.scopes.define(key)
+        if not self.scopes.define(id(var)):
+            self.defined_twice(var, statement)
+
+    def defined_twice(self, var: Var, statement: Node) -> None:
+        message = f"`{var.name}` is defined twice"
+        problem = error("redefined-variable", message, at=_narrowed(statement, var))
+        self.report(var, problem.note("declared here", at=var).help("use a new variable"))
 
     def define_dimensions(self, buffer: Var) -> None:
         """Matching a buffer defines the new variables in its type."""
@@ -213,7 +215,8 @@ class _Verifier:
             dom = axis.dom
             if dom is not None and not (type(dom.extent) is type(dom.min) is IntImm):
                 self.uses([dom.min, dom.extent], axis)
-            self.define(axis.var, axis)
+            if not self.scopes.define(id(axis.var)):
+                self.defined_twice(axis.var, axis)
         for buffer in block.alloc_buffers:
             self.uses(_dimensions(buffer), buffer)
             self.define(buffer, block)

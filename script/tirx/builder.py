@@ -63,6 +63,12 @@ class Frame:
 class Builder(Dialect):
     """The state that the `T.` functions share while a function is parsed."""
 
+    # CPython is slower to find the methods of an object with over 30 names in its `__dict__`.
+    __slots__ = (
+        "_enclosing", "_open_ended", "attrs", "block_suffix", "blocks", "branches", "has_blocks",
+        "let_values", "loop_domains", "matched_handles", "open_loops", "params", "root_allocations",
+        "s_tir", "statements", "substituted", "thread_tags", "unbound", "unstated_regions",
+    )  # fmt: skip
     language = "a `prim_func`"
     quoted_dtype = INT32
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from types import MethodType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...ir.display.diagnostics import error
@@ -38,21 +37,22 @@ class Scalar:
 
     ty: ClassVar[PrimType]
     dtype: ClassVar[str]
-    when_parsing: ClassVar[MethodType]
-    _largest_plain: ClassVar[int]
+    when_parsing: ClassVar[Any]
 
     def __init_subclass__(cls) -> None:
         cls.dtype = cls.__name__
         cls.ty = ty = prim_type(cls.dtype)
-        plain = ty.is_integer and ty.lanes == 1
-        cls._largest_plain = (1 << ty.bits - 1) - 1 if plain else -1
-        cls.when_parsing = MethodType(cls.__new__, cls)  # Twice as fast as calling the class.
+        largest = (1 << ty.bits - 1) - 1 if ty.is_integer and ty.lanes == 1 else -1
+
+        def when_parsing(expr: object = None) -> Any:
+            """The commonest call of all, three times as fast as calling the class."""
+            if type(expr) is int and 0 <= expr <= largest:
+                return IntImm.unchecked(expr, ty)
+            return const(expr, ty) if type(expr) is float else cls(expr)
+
+        cls.when_parsing = when_parsing
 
     def __new__(cls, expr: object = None) -> Any:
-        if type(expr) is int and 0 <= expr <= cls._largest_plain:
-            return IntImm.unchecked(expr, cls.ty)
-        if type(expr) is float:
-            return const(expr, cls.ty)
         if expr is None:
             return Var.unchecked("", cls.ty)
         if isinstance(expr, str):
