@@ -15,7 +15,7 @@ from ..ir.types import BOOL, FLOAT64, INT64, PrimType, prim_type
 from ..parser.capturing import OPERATORS
 from ..runtime.core import nodes as core
 from ..runtime.core.builders import RING_OPS
-from ..runtime.core.nodes import Expr, Local
+from ..runtime.core.nodes import Expr
 from .builder import Block, Builder
 from .conversions import FITS, converted
 from .expressions import cast, constant, every, is_finite, known, op, pick
@@ -27,7 +27,7 @@ _NAMES = {"+": "add", "-": "sub", "*": "mul", "/": "div", "&": "and", "|": "or",
 _UINT64 = prim_type("uint64")
 _EXACT = 1 << 53
 """A float64 holds every integer up to this."""
-_LONGEST_POWER = 8
+LONGEST_POWER = 8
 
 
 @cache
@@ -185,13 +185,13 @@ def _int_power(b: Builder, x: Expr, y: Expr) -> Any:
 
 def _power(b: Builder, x: Expr, y: Expr, times: Callable[[Expr, Expr], Expr]) -> Expr:
     """By repeated squaring, for a `y` that is not negative."""
-    if known(y) is not None and known(y) <= _LONGEST_POWER:
+    if known(y) is not None and known(y) <= LONGEST_POWER:
         product, x = constant(1, x.ty), b.let(x)
         for _ in range(known(y)):
             product = b.let(times(product, x))
         return product
-    result = b.assign(Local("power", x.ty), constant(1, x.ty))
-    base, rest = b.assign(Local("base", x.ty), x), b.assign(Local("exponent", y.ty), y)
+    result = b.variable("power", constant(1, x.ty))
+    base, rest = b.variable("base", x), b.variable("exponent", y)
     b.emit(core.While(here(), body := Block()))
     with b.inside(body):
         with b.when(op("ne", op("and", rest, 1), 0)):

@@ -17,7 +17,7 @@ from ..parser.capturing import POISON
 from ..runtime.core import nodes as core
 from ..runtime.core.emitter import Emitter
 from ..runtime.core.nodes import Apply, Expr, Local
-from .expressions import constant, known, op
+from .expressions import constant, every, known, op
 from .float_errors import Operation, Unchecked
 from .joins import Clash, copies, meet, outline, outliving, selection, slots, widen
 from .values import Array, Formula, Number, Scalar, Unset, as_number, is_numeric, number, refusal
@@ -122,11 +122,14 @@ class Builder(Emitter):
         self.emit(core.Assign(here(), variable, value))
         return variable
 
+    def variable(self, name: str, value: Expr) -> Local:
+        """A new variable that starts as `value`."""
+        return self.assign(Local(name, value.ty), value)
+
     def let(self, value: Expr, name: str = "t") -> Expr:
         """A variable that holds `value`, or `value` itself if it is one or a constant."""
-        if type(value) is Local or known(value) is not None:
-            return value
-        return self.assign(Local(name, value.ty), value)
+        is_plain = type(value) is Local or known(value) is not None
+        return value if is_plain else self.variable(name, value)
 
     def solid(self, value: Any) -> Any:
         """`value`, with an array in place of each formula in it."""
@@ -370,10 +373,8 @@ class Builder(Emitter):
 
         def arms() -> Iterator[Arm]:
             for parts in combinations[:-1]:
-                test = constant(True, BOOL)
-                for operand, (kind, _) in zip(numbers, parts, strict=True):
-                    test = op("and", test, operand.is_a([kind]))
-                yield test, partial(case, parts)
+                tests = (x.is_a([kind]) for x, (kind, _) in zip(numbers, parts, strict=True))
+                yield every(*tests), partial(case, parts)
             yield None, partial(case, combinations[-1])
 
         result = case(combinations[0]) if len(combinations) == 1 else self.fork(arms())

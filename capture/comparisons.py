@@ -16,7 +16,7 @@ from . import guards
 from .arithmetic import binary
 from .builder import Builder
 from .conversions import truth
-from .expressions import constant, is_nan, op
+from .expressions import constant, is_nan, op, some
 from .inputs import Inputs
 from .values import (
     Array,
@@ -32,7 +32,6 @@ from .values import (
     refusal,
 )
 
-_SINGLETONS = ((None, NoneType), (True, bool), (False, bool))
 _EXACT = 1 << 24
 """Every kind of float holds the integers up to this."""
 
@@ -90,11 +89,7 @@ def is_member(b: Builder, item: object, members: Sequence[Member]) -> Number:
 
 
 def _is_nan(value: Number) -> Expr:
-    result = constant(False, BOOL)
-    for part in value.parts.values():
-        if part is not None and part.ty.is_float:
-            result = op("or", result, is_nan(part))
-    return result
+    return some(*(is_nan(x) for x in value.parts.values() if x is not None and x.ty.is_float))
 
 
 def _equal_tuples(b: Builder, left: tuple[Any, ...], right: tuple[Any, ...]) -> Expr:
@@ -114,9 +109,8 @@ def _is_whole(value: object) -> bool:
 
 def identical(inputs: Inputs, left: object, right: object) -> Any:
     for value, other in ((left, right), (right, left)):
-        for singleton, kind in _SINGLETONS:
-            if other is singleton:
-                return _is_singleton(value, singleton, kind)
+        if other is None or type(other) is bool:
+            return _is_singleton(value, other)
     if type(left) is type and type(right) is type:
         return left is right
     settled = not any(isinstance(side, Array) and side.which for side in (left, right))
@@ -129,10 +123,10 @@ def identical(inputs: Inputs, left: object, right: object) -> Any:
     raise refusal(f"`is` between {described(left)} and {described(right)}")
 
 
-def _is_singleton(value: object, singleton: object, kind: type) -> Any:
+def _is_singleton(value: object, singleton: bool | None) -> Any:
     if not isinstance(value, Number):
         return value is singleton
-    if kind not in value.parts:
+    if (kind := type(singleton)) not in value.parts:
         return False
     test = value.is_a([kind])
     if kind is bool:

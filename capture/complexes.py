@@ -33,9 +33,7 @@ _NAMES = {"+": "add", "-": "sub", "*": "mul"}
 
 
 def make(b: Builder, real: object = 0.0, imag: object = 0.0) -> Complex:
-    return Complex(
-        b.let(element(b, as_number(real), FLOAT64)), b.let(element(b, as_number(imag), FLOAT64))
-    )
+    return Complex(b.let(element(b, real, FLOAT64)), b.let(element(b, imag, FLOAT64)))
 
 
 def converted(b: Builder, value: object, kind: type) -> Complex:

@@ -11,7 +11,7 @@ from ..ir.numbers.convert import integer_range
 from ..ir.types import BOOL, FLOAT64, INT64, PrimType
 from ..runtime.core.nodes import Expr
 from .builder import Builder
-from .expressions import cast, constant, known, op
+from .expressions import cast, constant, is_nonzero, known, op
 from .float_errors import Operation
 from .values import (
     NUMPY_KINDS,
@@ -40,9 +40,8 @@ def truth(value: object) -> Expr:
         return constant(bool(value), BOOL)
     result = constant(False, BOOL)
     for part in {id(part): part for part in value.parts.values() if part is not None}.values():
-        holds = part if part.ty is BOOL else op("ne", part, 0)
         kinds = [kind for kind, other in value.parts.items() if other is part]
-        result = op("or", result, op("and", value.is_a(kinds), holds))
+        result = op("or", result, op("and", value.is_a(kinds), is_nonzero(part)))
     return result
 
 

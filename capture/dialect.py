@@ -35,10 +35,10 @@ from .source import SEES_THE_FRAME, SUSPENDS, is_library, local_names, mentioned
 from .values import (
     Array,
     Callee,
-    Formula,
     Items,
     Method,
     Number,
+    Shaped,
     Source,
     Unset,
     described,
@@ -80,8 +80,7 @@ class PlainPython(Dialect):
         evaluator.use(self)
         evaluator.builder = self
         super().__init__(evaluator, subject.code.co_name, {})
-        self._frame = Frame(subject, evaluator.names, lambda: evaluator.syntax)
-        self._frame.has_failed = lambda: evaluator.failures > 0
+        self._frame = Frame(subject, evaluator)
         self._callers = callers
         self._returns: list[tuple[Edge, bool]] = []
         self._returned = Local("returned", BOOL)
@@ -242,7 +241,7 @@ class PlainPython(Dialect):
     def attribute(self, owner: object, name: str) -> Any:
         if isinstance(getattr(self.evaluator.syntax, "ctx", None), ast.Store):
             raise refusal("assignment to an attribute")
-        if isinstance(owner, Array | Formula):
+        if isinstance(owner, Shaped):
             return functions.attribute(self.b, owner, name)
         if is_complex(owner):
             return complexes.attribute(self.b, owner, name)
@@ -251,13 +250,13 @@ class PlainPython(Dialect):
     def operator(self, symbol: str, left: object, right: object = NOTHING) -> Any:
         syntax = self.evaluator.syntax
         if isinstance(syntax, ast.AugAssign) and isinstance(left, Array):
-            is_copy = left.base is None and isinstance(syntax.target, ast.Subscript)
+            is_item = isinstance(syntax.target, ast.Subscript)
+            is_copy = is_item and left.base is None
             result = operators.in_place(self.b, symbol, left, right, is_copy)
-            self._updated = result if isinstance(syntax.target, ast.Subscript) else None
-            self._updated = None if is_copy else self._updated
+            self._updated = result if is_item and not is_copy else None
             return result
         result = operators.apply(self.b, symbol, left, right)
-        has_array = isinstance(left, Array | Formula) or isinstance(right, Array | Formula)
+        has_array = isinstance(left, Shaped) or isinstance(right, Shaped)
         if has_array and isinstance(syntax, ast.Subscript | ast.BinOp | ast.UnaryOp | ast.Compare):
             self._frame.record(syntax, result)
         return result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from contextvars import ContextVar
+from functools import partial, reduce
 from typing import Any
 
 from ..ir.numbers.convert import wrap
@@ -55,10 +56,11 @@ def op(name: str, *operands: object, exact: bool = False) -> Expr:
 
 
 def every(*conditions: Expr) -> Expr:
-    result: Expr = builders.TRUE
-    for condition in conditions:
-        result = op("and", result, condition)
-    return result
+    return reduce(partial(op, "and"), conditions, constant(True, BOOL))
+
+
+def some(*conditions: Expr) -> Expr:
+    return reduce(partial(op, "or"), conditions, constant(False, BOOL))
 
 
 def pick(condition: Expr, then: Any, otherwise: Any, how: str = "if") -> Expr:
@@ -90,6 +92,10 @@ def same(a: Expr, b: Expr) -> bool:
 def equal(a: Expr, b: Expr) -> Expr:
     """Whether two integers are equal."""
     return builders.TRUE if same(a, b) else op("eq", a, b)
+
+
+def is_nonzero(x: Expr) -> Expr:
+    return x if x.ty is BOOL else op("ne", x, 0)
 
 
 def is_nan(x: Expr) -> Expr:

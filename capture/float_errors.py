@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,13 +74,8 @@ def _magnitude(x: Expr) -> Expr:
     return builders.bitcast(op("fabs", cast(x, FLOAT64)), INT64)
 
 
-@cache
-def _words(categories: tuple[str, ...]) -> str:
-    return sys.intern(" ".join(categories))
-
-
 def _watched(args: Sequence[Any] = ()) -> str:
-    return _words(tuple(name for name, action in np.geterr().items() if action != "ignore"))
+    return sys.intern(" ".join([name for name, how in np.geterr().items() if how != "ignore"]))
 
 
 def _pin(variant: Any, expected: str) -> None:

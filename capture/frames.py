@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ..ir.types import INT64
-from ..parser.capturing import POISON
+from ..parser.capturing import POISON, Evaluator
 from ..runtime.core.nodes import Expr, Local, Memory
 from . import guards
 from .builder import Builder, clash, content
@@ -18,19 +18,16 @@ from .inputs import Inputs
 from .joins import Clash
 from .results import Exits
 from .resuming import Standpoint, Subject, remaining
-from .values import Array, Formula, Items, Unset, as_int, refusal
+from .values import Array, Formula, Items, Shaped, Unset, as_int, refusal
 
 
 class Frame:
-    """One function whose body is being captured. `syntax` gives the place in it."""
+    """One function whose body is being captured. `evaluator` has the place in it."""
 
-    def __init__(
-        self, subject: Subject, names: dict[str, Any], syntax: Callable[[], ast.AST]
-    ) -> None:
-        self.subject, self._names, self._syntax = subject, names, syntax
+    def __init__(self, subject: Subject, evaluator: Evaluator) -> None:
+        self.subject, self.evaluator, self._names = subject, evaluator, evaluator.names
         self.loops: dict[ast.AST, tuple[Items, Local]] = {}
         """The `for` loops whose turn is being captured, outermost first."""
-        self.has_failed: Callable[[], bool] = bool
         self.restart()
 
     def restart(self) -> None:
@@ -40,7 +37,7 @@ class Frame:
         self._replaced: dict[str, Any] = {}
 
     def _current(self) -> ast.stmt:
-        statement = self.subject.flow.statement_of[self._syntax()]
+        statement = self.subject.flow.statement_of[self.evaluator.syntax]
         if statement is not self._statement:
             self.restart()
             self._statement = statement
@@ -75,7 +72,7 @@ class Frame:
 
     def standpoint(self, is_calling: bool) -> tuple[Standpoint, list[Any]]:
         flow, statement = self.subject.flow, self._current()
-        at_turn, call = statement in self.loops, self._syntax() if is_calling else None
+        at_turn, call = statement in self.loops, self.evaluator.syntax if is_calling else None
         live = (flow.live_at_turn if at_turn else flow.live)[statement]
         names = [name for name in self.subject.locals if name in live]
         entries = [self._replaced.get(name, self._names[name]) for name in names]
@@ -115,7 +112,7 @@ class _Later(NamedTuple):
 def _holds_array(value: object) -> bool:
     if type(value) is tuple:
         return any(map(_holds_array, value))
-    return isinstance(value, Array | Formula)
+    return isinstance(value, Shaped)
 
 
 class Capture:
@@ -138,7 +135,7 @@ class Capture:
         inputs.is_closed = self.has_failed
 
     def has_failed(self) -> bool:
-        self._has_failed = self._has_failed or any(frame.has_failed() for frame in self.frames)
+        self._has_failed = self._has_failed or any(x.evaluator.failures for x in self.frames)
         return self._has_failed
 
     def state(self) -> tuple[tuple[Any, ...], Callable[..., BaseException]]:

@@ -12,12 +12,12 @@ import numpy as np
 from ..ir.site import here
 from ..ir.types import BOOL, FLOAT64, INT64
 from ..runtime.core import nodes as core
-from ..runtime.core.nodes import Expr, Local
+from ..runtime.core.nodes import Expr
 from . import complexes, iterators
 from .arithmetic import binary, compare, numpy_operator, result_kind, signed, unary
 from .builder import Block, Builder
 from .conversions import by_value, converted, index, truncated, truth
-from .expressions import cast, constant, every, is_finite, is_nan, op, pick
+from .expressions import cast, constant, every, is_finite, is_nan, op, pick, some
 from .float_errors import Operation
 from .values import (
     NUMPY_KINDS,
@@ -72,8 +72,7 @@ def _math(name: str, b: Builder, *args: Scalar) -> Scalar:
     if name in _NEVER_OUT_OF_RANGE:
         return Scalar(float, result)
     result = b.let(result)
-    has_nan = reduce(partial(op, "or"), map(is_nan, operands))
-    b.check(op("or", is_finite(result), has_nan), _DOMAIN)
+    b.check(op("or", is_finite(result), some(*map(is_nan, operands))), _DOMAIN)
     return Scalar(float, result)
 
 
@@ -112,8 +111,8 @@ def _whole(b: Builder, x: Scalar) -> Expr:
 
 
 def _gcd(b: Builder, x: Scalar, y: Scalar) -> Scalar:
-    first = b.assign(Local("first", INT64), _whole(b, x))
-    second = b.assign(Local("second", INT64), _whole(b, y))
+    first = b.variable("first", _whole(b, x))
+    second = b.variable("second", _whole(b, y))
     b.emit(core.While(here(), body := Block()))
     with b.inside(body):
         with b.when(op("eq", second, 0)):
@@ -160,9 +159,19 @@ def extreme_of(name: str, b: Builder, x: Expr, y: Expr) -> Expr:
     return pick(is_nan(x), x, op(name, x, y)) if x.ty.is_float else op(name, x, y)
 
 
-def sign_of(b: Builder, x: Expr) -> Expr:
+def _sign(b: Builder, x: Expr) -> Expr:
     rest = pick(is_nan(x), x, 0) if x.ty.is_float else constant(0, x.ty)
     return pick(op("lt", 0, x), 1, pick(op("lt", x, 0), -1, rest))
+
+
+ON_ANY_TYPE: dict[Any, Rule] = {
+    np.absolute: partial(signed, "abs"),
+    np.negative: partial(signed, "neg"),
+    np.sign: _sign,
+    np.minimum: partial(extreme_of, "min"),
+    np.maximum: partial(extreme_of, "max"),
+}
+"""The ufuncs that have one rule for all real types, and for numbers and arrays alike."""
 
 
 def _better(name: str, b: Builder, best: Scalar, other: Scalar) -> Any:
@@ -239,25 +248,12 @@ def _declare_numbers() -> None:
     rules: dict[Any, Rule] = {
         getattr(np, name): partial(_elementary, name) for name in (*exact, "floor", "ceil", "trunc")
     }
-    for name in (
-        *shared,
-        *(f"arc{name}" for name in inverse),
-        "hypot",
-        "logaddexp",
-        "radians",
-        "degrees",
-    ):
+    arcs = [f"arc{name}" for name in inverse]
+    for name in (*shared, *arcs, "hypot", "logaddexp", "radians", "degrees"):
         rules[getattr(np, name)] = partial(_elementary, f"numpy.{name}")
-    rules |= {
-        np.rint: partial(_elementary, "nearbyint"),
-        np.absolute: partial(signed, "abs"),
-        np.negative: partial(signed, "neg"),
-        np.square: lambda b, x: _as_operator("*", b, x, x),
-        np.sign: sign_of,
-        np.minimum: partial(extreme_of, "min"),
-        np.maximum: partial(extreme_of, "max"),
-    }
-    for function, rule in rules.items():
+    rules[np.rint] = partial(_elementary, "nearbyint")
+    rules[np.square] = lambda b, x: _as_operator("*", b, x, x)
+    for function, rule in (rules | ON_ANY_TYPE).items():
         _on_numbers(function, function.nin, partial(_ufunc, function, rule))
     operators = {np.add: "+", np.subtract: "-", np.multiply: "*", np.divide: "/", np.power: "**"}
     for function, symbol in (operators | {np.floor_divide: "//", np.mod: "%"}).items():

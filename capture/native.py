@@ -90,7 +90,7 @@ class Runner:
         self, code: Code, captured: Captured, count: int, recover: Callable[..., Any]
     ) -> None:
         inputs = captured.inputs
-        self.code, self.extras, self.stops = code, inputs.extras, captured.exits.stops
+        self.code, self.extras = code, inputs.extras
         self._positions, self._kinds = inputs.positions, inputs.kinds
         self._passed, self._guards = inputs.passed, captured.guards
         self._count = count + len(self.extras)

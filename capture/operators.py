@@ -12,7 +12,7 @@ from .arrays import products, selection, ufuncs
 from .builder import Builder
 from .conversions import index, truth
 from .expressions import every, op, pick
-from .values import Array, Formula, described, is_complex, number, refusal
+from .values import Array, Shaped, described, is_complex, number, refusal
 
 
 def apply(b: Builder, symbol: str, left: object, right: object) -> Any:
@@ -26,7 +26,7 @@ def apply(b: Builder, symbol: str, left: object, right: object) -> Any:
         return comparisons.is_member(b, left, [right])
     if symbol == "@":
         return products.matmul(b, left, right)
-    if any(isinstance(operand, Array | Formula) for operand in operands):
+    if any(isinstance(operand, Shaped) for operand in operands):
         return ufuncs.operator(b, symbol, operands)
     if any(map(is_complex, operands)):
         result = complexes.operator(b, symbol, left, right)

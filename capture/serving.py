@@ -99,7 +99,7 @@ class Engine:
         limit: int,
         connect: Callable[[Callable[..., Any]], None],
     ) -> None:
-        self._function, self._strict, self._connect = function, strict, connect
+        self._function, self._connect = function, connect
         self._owner = Owner(limit, declared, self._report, self._split_rest, strict)
         self._version: _Version | None = None
         self._breaks: dict[tuple[str, int], Diagnostic] = {}
@@ -141,7 +141,7 @@ class Engine:
         `form` is the count of positional arguments followed by the keywords, if those matter.
         """
         native, function = back_end(), self._function
-        if not version.front or self._strict or function.__code__ is not version.code:
+        if not version.front or self._owner.is_strict or function.__code__ is not version.code:
             return
         with LOCK:
             parts = version.caches[1:]
@@ -270,7 +270,7 @@ class Engine:
             key = span.source_name.name, span.line
             if key not in self._breaks and self._breaks.setdefault(key, problem) is problem:
                 new.append(problem)
-        if self._strict and problems:
+        if self._owner.is_strict and problems:
             raise DiagnosticError(map(copy, problems)).help(
                 problems[-1].help or "without `strict=True`, this would run in Python"
             )

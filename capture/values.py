@@ -8,8 +8,9 @@ from __future__ import annotations
 import numbers
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 from types import BuiltinFunctionType, FunctionType, ModuleType, NoneType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from ..ir.node import Node
 from ..ir.types import BOOL, FLOAT64, INT64, PrimType, prim_type
 from ..parser.capturing import Closure
 from ..runtime.core.nodes import Allocate, Expr, Memory
-from .expressions import constant, known, op, same
+from .expressions import constant, known, op, same, some
 
 
 class Source(NamedTuple):
@@ -110,10 +111,9 @@ class Number(Value):
     def is_a(self, kinds: Sequence[type]) -> Expr:
         """Whether the kind is one of these."""
         chosen = [kind for kind in self.parts if kind in kinds]
-        test = constant(len(chosen) == len(self.parts), BOOL)
-        for kind in chosen if len(chosen) < len(self.parts) else ():
-            test = op("or", test, op("eq", self.tag_expr(), constant(TAGS[kind])))
-        return test
+        if len(chosen) == len(self.parts):
+            return constant(True, BOOL)
+        return some(*(op("eq", self.tag_expr(), TAGS[kind]) for kind in chosen))
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -195,6 +195,9 @@ class Formula(Value):
     compares: bool
     """Whether it compares floats, for which a processor may flag an error that NumPy ignores."""
     result: Array | None = None
+
+
+Shaped: TypeAlias = Array | Formula
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -285,10 +288,7 @@ def as_number(value: object) -> Number:
 
 
 def size_of(shape: Sequence[Expr]) -> Expr:
-    size = constant(1)
-    for extent in shape:
-        size = op("mul", size, extent, exact=True)
-    return size
+    return reduce(partial(op, "mul", exact=True), shape, constant(1))
 
 
 def compact_strides(shape: Sequence[Expr], order: Sequence[int]) -> tuple[Expr, ...]:
@@ -302,7 +302,7 @@ def row_major(rank: int) -> tuple[int, ...]:
     return tuple(range(rank))
 
 
-def is_row_major(array: Array | Formula) -> bool:
+def is_row_major(array: Shaped) -> bool:
     axes = [axis for axis in array.order if known(array.shape[axis]) != 1]
     return axes == sorted(axes)
 
@@ -329,7 +329,7 @@ def kind_name(kind: type) -> str:
 def described(value: object) -> str:
     if isinstance(value, Number):
         return " or ".join(f"`{kind_name(kind)}`" for kind in value.parts)
-    if isinstance(value, Array | Formula):
+    if isinstance(value, Shaped):
         return "an array"
     if isinstance(value, Complex):
         return "a complex number"

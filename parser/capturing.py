@@ -29,6 +29,7 @@ __all__ = [
     "POISON",
     "SCOPES",
     "Closure",
+    "Evaluator",
     "Policy",
     "Written",
     "bound_names",

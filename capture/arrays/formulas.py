@@ -15,7 +15,7 @@ import numpy as np
 
 from ...ir.types import BOOL, INT64, prim_type
 from ...runtime.core import builders
-from ...runtime.core.nodes import Expr, Local, Memory
+from ...runtime.core.nodes import Expr, Memory
 from .. import complexes
 from ..builder import Builder
 from ..conversions import in_range
@@ -27,6 +27,7 @@ from ..values import (
     Array,
     Complex,
     Formula,
+    Shaped,
     is_row_major,
     refusal,
     row_major,
@@ -35,8 +36,7 @@ from ..values import (
 from .memory import allocate, check_flags, clear_flags, coalesced, nest
 from .views import Element, broadcast, read, write
 
-Operand: TypeAlias = Array | Formula | Element
-Shaped: TypeAlias = Array | Formula
+Operand: TypeAlias = Shaped | Element
 _LARGEST = 96
 """A formula of more operations is computed in parts."""
 _REUSED_BYTES = 256 * 1024
@@ -121,7 +121,7 @@ def formula(
     given = [x.result or x if isinstance(x, Formula) else x for x in operands]
     if sum(x.size for x in given if isinstance(x, Formula)) > _LARGEST:
         given = b.solid(given)
-    shaped = [x for x in given if isinstance(x, Array | Formula)]
+    shaped = [x for x in given if isinstance(x, Shaped)]
     inner = [x for x in given if isinstance(x, Formula)]
     shape = common_shape(b, [x.shape for x in shaped])
     order = common_order(b, shaped, shape)
@@ -214,7 +214,7 @@ def require_fit(b: Builder, shape: Sequence[Expr], target: Sequence[Expr]) -> No
 def assign(b: Builder, target: Array, operand: Operand) -> None:
     """`target[...] = operand`, whose elements are of the target's kind."""
     b.host.require_writable(target)
-    if isinstance(operand, Array | Formula):
+    if isinstance(operand, Shaped):
         require_fit(b, operand.shape, target.shape)
         if any(_interferes(b, leaf, target) for leaf in _leaves(operand)):
             alike = len(operand.shape) == len(target.shape)
@@ -249,7 +249,7 @@ def _rehearse(b: Builder, value: Formula) -> None:
     """Compute every element and store none, to see whether any of them raises a flag."""
     ty = STORED[value.kind]
     bits = prim_type(f"int{ty.bits}") if ty.is_float else ty
-    seen = b.assign(Local("seen", bits), constant(0, bits))
+    seen = b.variable("seen", constant(0, bits))
     with elements(b, value, value) as (item, _):
         for part in (item.real, item.imag) if isinstance(item, Complex) else (item,):
             b.assign(seen, op("xor", seen, builders.bitcast(part, bits)))
@@ -265,7 +265,7 @@ def as_kind(b: Builder, operand: Shaped, kind: type) -> Shaped:
         raise refusal("discarding the imaginary part")
     if source.is_float and ty.is_integer:  # Out of range, the result depends on NumPy's build.
         operand = b.solid(operand)
-        fits = b.assign(Local("fits", BOOL), constant(True, BOOL))
+        fits = b.variable("fits", constant(True, BOOL))
         with elements(b, operand, operand) as (value, _):
             b.assign(fits, op("and", fits, in_range(cast(value, TYPES[float]), ty)))
         b.check(fits, "the integers fit")

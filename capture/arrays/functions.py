@@ -11,13 +11,11 @@ import numpy as np
 from ..builder import Builder
 from ..conversions import index
 from ..expressions import op
-from ..library import RULES
-from ..values import Array, Formula, Method, as_int, described, is_complex, refusal, size_of
+from ..library import RULES, Rule
+from ..values import Array, Method, Shaped, as_int, described, is_complex, refusal, size_of
 from . import making, products, reductions, selection, ufuncs, views
-from .formulas import Shaped, assign, copied
+from .formulas import assign, copied
 from .routines import ask_numpy
-
-Rule = Callable[..., Any]
 
 
 def _reshape(b: Builder, a: Shaped, *shape: object) -> Array:
@@ -41,9 +39,8 @@ def _fill(b: Builder, a: Shaped, value: object, /) -> None:
 
 
 def _as_it_is(b: Builder, a: Shaped, dtype: object = None) -> Shaped:
-    return (
-        a if dtype is None or views.kind_of_dtype(dtype) is a.kind else making.astype(b, a, dtype)
-    )
+    stays = dtype is None or views.kind_of_dtype(dtype) is a.kind
+    return a if stays else making.astype(b, a, dtype)
 
 
 def _contiguous(b: Builder, a: Shaped) -> Array:
@@ -66,7 +63,7 @@ def _alike(function: Callable[..., Any], *options: str) -> Rule:
 
 
 def _solve(b: Builder, a: Shaped, values: Shaped, /) -> Any:
-    if len(a.shape) != 2 or not isinstance(values, Array | Formula):
+    if len(a.shape) != 2 or not isinstance(values, Shaped):
         raise TypeError
     return ask_numpy(b, np.linalg.solve, [a, values], {}, values.shape)
 
@@ -110,7 +107,7 @@ _SHARED: dict[str, Rule] = {
 """Each is both a method, and a function of NumPy's whose first argument is the array."""
 _METHODS: dict[str, Rule] = {
     **_SHARED,
-    "copy": making.copy,
+    "copy": lambda b, a: copied(b, a),
     "astype": making.astype,
     "reshape": _reshape,
     "transpose": _transpose,
@@ -164,10 +161,10 @@ _OTHERS: dict[Any, Rule] = {
     np.concatenate: making.concatenate,
     np.stack: making.stack,
     np.hstack: making.hstack,
-    np.vstack: making.vstack,
-    np.column_stack: making.column_stack,
+    np.vstack: partial(making.stack_matrices, 0),
+    np.column_stack: partial(making.stack_matrices, 1),
 }
-_FUNCTIONS = {id(function): function for function in (*_OF_AN_ARRAY, *_OTHERS)}
+_FUNCTIONS = {id(function) for function in (*_OF_AN_ARRAY, *_OTHERS)}
 
 
 def is_known(function: object) -> bool:
@@ -177,14 +174,14 @@ def is_known(function: object) -> bool:
 
 def rule(b: Builder, callee: Any, args: Sequence[Any]) -> Rule | None:
     """The rule for this call, or None for a call on plain numbers or of an unknown function."""
-    has_array = any(isinstance(arg, Array | Formula) for arg in args)
+    has_array = any(isinstance(arg, Shaped) for arg in args)
     if ufuncs.is_numpys(callee):
         if has_array or any(map(is_complex, args)) or id(callee) not in RULES:
             return partial(ufuncs.call, b, callee)
     elif id(callee) in _FUNCTIONS:
         if callee in _OTHERS:
             return partial(_OTHERS[callee], b)
-        if args and isinstance(args[0], Array | Formula):
+        if args and isinstance(args[0], Shaped):
             return partial(_OF_AN_ARRAY[callee], b)
         if id(callee) not in RULES:
             raise refusal(f"`np.{callee.__name__}` of {described(args[0] if args else None)}")

@@ -13,9 +13,9 @@ from .. import iterators
 from ..builder import Builder
 from ..conversions import index, only
 from ..expressions import constant, equal, op
-from ..values import Array, Formula, as_int, as_number, is_complex, is_row_major, refusal
+from ..values import Array, Formula, Shaped, as_int, as_number, is_complex, is_row_major, refusal
 from . import ufuncs
-from .formulas import Shaped, as_kind, copied, fill, formula, positions, rely_on_order, zero_of
+from .formulas import as_kind, fill, formula, positions, rely_on_order, zero_of
 from .memory import allocate
 from .selection import stored
 from .views import axis_of, extents_of, kind_of_dtype, offset_of, with_axes
@@ -62,10 +62,6 @@ def astype(b: Builder, a: Shaped, dtype: object) -> Shaped:
         raise refusal("a new array with no axes")
     kind = kind_of_dtype(dtype)
     return formula(b, kind, lambda b, x: x, [a]) if kind is a.kind else as_kind(b, a, kind)
-
-
-def copy(b: Builder, a: Shaped) -> Array:
-    return copied(b, a)
 
 
 def arange(b: Builder, *bounds: object, dtype: object = None) -> Shaped:
@@ -151,14 +147,7 @@ def hstack(b: Builder, tup: object) -> Array:
     return concatenate(b, parts, int(len(parts[0].shape) > 1))
 
 
-def _matrices(axis: int, b: Builder, tup: object) -> Array:
+def stack_matrices(axis: int, b: Builder, tup: object) -> Array:
+    """`np.vstack` for axis 0, and `np.column_stack` for axis 1."""
     parts = [expanded(b, x, axis) if len(x.shape) == 1 else x for x in _parts(b, tup)]
     return concatenate(b, parts, axis)
-
-
-def vstack(b: Builder, tup: object) -> Array:
-    return _matrices(0, b, tup)
-
-
-def column_stack(b: Builder, tup: object) -> Array:
-    return _matrices(1, b, tup)

@@ -9,7 +9,7 @@ import numpy as np
 from ...runtime.core.nodes import Expr
 from ..builder import Builder
 from ..expressions import constant, equal, is_finite, known, op, pick
-from ..values import COMPLEX_PARTS, STORED, Array, Formula, described, refusal
+from ..values import COMPLEX_PARTS, STORED, Array, Shaped, described, refusal
 from . import ufuncs
 from .formulas import as_kind, common_shape, copied
 from .memory import allocate, check_flags
@@ -19,7 +19,7 @@ from .views import as_value, read, reshaped, with_axes, write
 
 def _factors(b: Builder, left: object, right: object) -> list[Array]:
     for factor in (left, right):
-        if not (isinstance(factor, Array | Formula) and factor.shape):
+        if not (isinstance(factor, Shaped) and factor.shape):
             raise refusal(f"a matrix product with {described(factor)}")
     return b.solid([left, right])  # type: ignore[no-any-return]
 

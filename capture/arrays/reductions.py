@@ -18,16 +18,16 @@ import numpy as np
 from ...ir.numbers.convert import integer_range
 from ...ir.types import BOOL, FLOAT64, INT64
 from ...runtime.core import builders
-from ...runtime.core.nodes import Expr, Local, Memory
+from ...runtime.core.nodes import Expr, Memory
 from .. import complexes
 from ..arithmetic import machine_int
 from ..builder import Builder
 from ..conversions import only
 from ..expressions import cast, constant, is_nan, known, op, pick
 from ..library import extreme_of
-from ..values import COMPLEX_PARTS, STORED, Array, Formula, number, size_of
+from ..values import COMPLEX_PARTS, STORED, Array, Shaped, number, size_of
 from . import ufuncs
-from .formulas import Shaped, as_kind, conclude, elements, fill, rely_on_order, zero_of
+from .formulas import as_kind, conclude, elements, fill, rely_on_order, zero_of
 from .memory import allocate, check_flags, coalesced, nest
 from .routines import ask_numpy
 from .views import Element, as_value, axes_of, read, value_of, view, write
@@ -66,7 +66,7 @@ class _Reduction:
         """One element after another, in the order that they lie in memory."""
         b, operand = self.b, self.operand
         if not self.shape and isinstance(start, Expr):
-            total = b.assign(Local("total", start.ty), start)
+            total = b.variable("total", start)
             with elements(b, operand, operand) as (value, _):
                 b.assign(total, combine(b, total, value))
             self._conclude(signals, total)
@@ -131,8 +131,9 @@ def _add(b: Builder, x: Any, y: Any) -> Element:
 
 
 def _total(
-    function: Callable[..., Any], symbol: str, b: Builder, a: Shaped, axis: object, keepdims: object
+    symbol: str, b: Builder, a: Shaped, axis: object = None, *, keepdims: object = False
 ) -> Any:
+    function: Callable[..., Any] = np.sum if symbol == "+" else np.prod
     kind = function(np.ones(1, a.kind)).dtype.type
     reduction = _Reduction(b, as_kind(b, a, kind), axis, keepdims)
     if not STORED[kind].is_float:
@@ -145,12 +146,7 @@ def _total(
     return reduction.by_numpy(np.add, zero_of(b, kind)) or reduction.asked(function)
 
 
-def total(b: Builder, a: Shaped, axis: object = None, *, keepdims: object = False) -> Any:
-    return _total(np.sum, "+", b, a, axis, keepdims)
-
-
-def product(b: Builder, a: Shaped, axis: object = None, *, keepdims: object = False) -> Any:
-    return _total(np.prod, "*", b, a, axis, keepdims)
+total, product = partial(_total, "+"), partial(_total, "*")
 
 
 def mean(b: Builder, a: Shaped, axis: object = None, *, keepdims: object = False) -> Any:
@@ -161,7 +157,7 @@ def mean(b: Builder, a: Shaped, axis: object = None, *, keepdims: object = False
     count = number(np.int64, b.let(reduction.count))
     quotient = ufuncs.call(b, np.divide, total(b, a, axis, keepdims=keepdims), count)
     result = ufuncs.operand_of(b, quotient, a.kind)
-    return result if isinstance(result, Array | Formula) else as_value(result)
+    return result if isinstance(result, Shaped) else as_value(result)
 
 
 def extreme(
@@ -181,7 +177,7 @@ def extreme(
     if result := None if is_few else reduction.by_numpy(ufunc, None):
         return result
     # Only which of two zeros wins depends on the order.
-    has_negative_zero = b.assign(Local("negative_zero", BOOL), constant(False, BOOL))
+    has_negative_zero = b.variable("negative_zero", constant(False, BOOL))
 
     def noting(b: Builder, best: Expr, value: Expr) -> Expr:
         bits = builders.bitcast(cast(value, FLOAT64), INT64)
@@ -216,8 +212,8 @@ def position(
         return statistic(getattr(np, f"arg{name}"), b, a, axis, keepdims=keepdims)
     b.check(op("ne", size_of(a.shape), 0), "the array is not empty")
     ty = INT64 if STORED[a.kind] is BOOL else STORED[a.kind]
-    best = b.assign(Local("best", ty), constant(0, ty))
-    found, count = (b.assign(Local(x, INT64), constant(0)) for x in ("found", "count"))
+    best = b.variable("best", constant(0, ty))
+    found, count = (b.variable(x, constant(0)) for x in ("found", "count"))
     frame = replace(a, order=tuple(range(len(a.shape))))
     with elements(b, a, frame) as (given, _):
         value = b.let(cast(given, ty))

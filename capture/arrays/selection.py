@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...ir.types import INT64
-from ...runtime.core.nodes import Expr, Local
+from ...runtime.core.nodes import Expr
 from .. import complexes
 from ..builder import Builder
 from ..conversions import element, only
@@ -19,7 +19,7 @@ from ..values import (
     COMPLEX_PARTS,
     STORED,
     Array,
-    Formula,
+    Shaped,
     as_number,
     described,
     is_complex,
@@ -35,7 +35,7 @@ from .views import Element, indexed, offset_of, position_in, read, value_of, vie
 
 
 def load(b: Builder, array: Array, key: object) -> Any:
-    if not isinstance(key, Array | Formula):
+    if not isinstance(key, Shaped):
         return value_of(b, indexed(b, array, key))
     key = b.solid(key)
     if key.kind is not np.bool_:
@@ -61,7 +61,7 @@ def _require_mask(b: Builder, array: Array, mask: Array) -> None:
 @contextmanager
 def _masked(b: Builder, array: Array, mask: Array, count: Expr) -> Iterator[tuple[Expr, Expr]]:
     """For the first `count` elements that `mask` picks: the offset, and how many came before."""
-    place = b.assign(Local("place", INT64), constant(0))
+    place = b.variable("place", constant(0))
     frame = replace(mask, order=row_major(len(mask.shape)))
     with (
         elements(b, mask, frame, array) as (is_picked, (offset,)),
@@ -103,7 +103,7 @@ def stored(b: Builder, kind: type, value: object, fills: bool) -> Element:
 
 
 def store(b: Builder, array: Array, key: object, value: object) -> None:
-    if isinstance(key, Array | Formula):
+    if isinstance(key, Shaped):
         _store_masked(b, array, b.solid(key), value)
         return
     target = indexed(b, array, key)
@@ -112,14 +112,14 @@ def store(b: Builder, array: Array, key: object, value: object) -> None:
         b.host.require_writable(array)
         b.effect()
         write(b, target, target.origin, item)
-    elif isinstance(value, Array | Formula):
+    elif isinstance(value, Shaped):
         _refuse_tangle(b, target, value)
         assign(b, value_of(b, target), as_kind(b, value, array.kind))
     else:
         assign(b, value_of(b, target), stored(b, array.kind, value, fills=True))
 
 
-def _refuse_tangle(b: Builder, target: Array, source: Array | Formula) -> None:
+def _refuse_tangle(b: Builder, target: Array, source: Shaped) -> None:
     """Between two vectors, NumPy may read what it has just written."""
     if isinstance(source, Array) and len(target.shape) == len(source.shape) == 1:
         steps = source.strides[0], target.strides[0]
@@ -133,7 +133,7 @@ def _store_masked(b: Builder, array: Array, mask: Array, value: object) -> None:
     if mask.kind is not np.bool_:
         raise refusal("assignment through an array of indices")
     b.host.require_writable(array)
-    if isinstance(value, Array | Formula):
+    if isinstance(value, Shaped):
         if len(value.shape) != 1:
             raise refusal("assignment of anything but a vector through a mask")
         value = b.solid(as_kind(b, value, array.kind))

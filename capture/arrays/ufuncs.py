@@ -19,11 +19,11 @@ from ...runtime.core import nodes as core
 from ...runtime.core.nodes import Expr
 from ...runtime.core.numpy_routines import inner_loop
 from .. import complexes
-from ..arithmetic import machine_int, signed
+from ..arithmetic import COMPARISONS, LONGEST_POWER, machine_int, signed
 from ..builder import Builder
 from ..conversions import converted, only
-from ..expressions import cast, constant, is_finite, is_nan, known, op, pick
-from ..library import extreme_of, sign_of
+from ..expressions import cast, constant, is_finite, is_nan, is_nonzero, known, op, pick
+from ..library import ON_ANY_TYPE, Rule
 from ..values import (
     COMPLEX_PARTS,
     STORED,
@@ -32,6 +32,7 @@ from ..values import (
     Complex,
     Formula,
     Scalar,
+    Shaped,
     as_complex,
     as_number,
     described,
@@ -57,44 +58,26 @@ _POWERS = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal}
 """`array ** k` is one of these, which may round otherwise than `np.power`."""
 _LOOP_KNOWS_POWERS = np.lib.NumpyVersion(np.__version__) >= "2.3.0"
 """From then, `**` gives what `np.power` does for any other single real exponent."""
-_LONGEST_POWER = 8
-Rule = Callable[..., Any]
 
 
 def _operation(name: str) -> Rule:
     return lambda b, *args: op(name, *args)
 
 
-def _comparison(name: str, swaps: bool = False) -> Rule:
-    def rule(b: Builder, x: Expr, y: Expr) -> Expr:
-        pair = [cast(side, prim_type("int8")) if side.ty is BOOL else side for side in (x, y)]
-        return op(name, *pair[:: -1 if swaps else 1])
-
-    return rule
-
-
-def _truth(x: Expr) -> Expr:
-    return x if x.ty is BOOL else op("ne", x, 0)
+def _compared(symbol: str, b: Builder, x: Expr, y: Expr) -> Expr:
+    pair = [cast(side, prim_type("int8")) if side.ty is BOOL else side for side in (x, y)]
+    return op(COMPARISONS[symbol], *pair[:: -1 if symbol[0] == ">" else 1])
 
 
 def _logical(name: str) -> Rule:
-    return lambda b, *args: op(name, *map(_truth, args))
+    return lambda b, *args: op(name, *map(is_nonzero, args))
 
 
 _ANY: dict[Any, Rule] = {
-    np.negative: partial(signed, "neg"),
+    **ON_ANY_TYPE,
     np.positive: partial(signed, "pos"),
     np.conjugate: partial(signed, "pos"),
-    np.absolute: partial(signed, "abs"),
-    np.minimum: partial(extreme_of, "min"),
-    np.maximum: partial(extreme_of, "max"),
-    np.sign: sign_of,
-    np.equal: _comparison("eq"),
-    np.not_equal: _comparison("ne"),
-    np.less: _comparison("lt"),
-    np.less_equal: _comparison("le"),
-    np.greater: _comparison("lt", swaps=True),
-    np.greater_equal: _comparison("le", swaps=True),
+    **{OPERATORS[symbol]: partial(_compared, symbol) for symbol in COMPARISONS},
     **{getattr(np, f"logical_{name}"): _logical(name) for name in ("and", "or", "xor", "not")},
 }
 _INTEGERS: dict[Any, Rule] = {
@@ -135,7 +118,7 @@ def is_numpys(ufunc: object) -> bool:
 
 
 def kinds_of(value: object) -> list[type]:
-    if isinstance(value, Array | Formula):
+    if isinstance(value, Shaped):
         return [value.kind]
     if is_complex(value):
         return [as_complex(value).kind]
@@ -175,7 +158,7 @@ def _dtypes(ufunc: np.ufunc, *kinds: type) -> Any:
 
 def operand_of(b: Builder, value: object, kind: type) -> Operand:
     """An array or a number, converted to this kind."""
-    if isinstance(value, Array | Formula):
+    if isinstance(value, Shaped):
         return as_kind(b, value, kind)
     if kind in COMPLEX_PARTS:
         return complexes.converted(b, value, kind)
@@ -189,10 +172,9 @@ def operator(
 ) -> Any:
     """With `out`, it works in place. Unless it `writes`, it gives what would have been written."""
     ufunc, left, right = OPERATORS[symbol], operands[0], operands[-1]
-    if symbol == "**" and isinstance(left, Array | Formula):
-        if not isinstance(right, Array | Formula):
-            ufunc, operands = _power(b, left, right)
-    elif symbol == "*" and _has_shape(right) and out is None:
+    if symbol == "**" and isinstance(left, Shaped) and not isinstance(right, Shaped):
+        ufunc, operands = _power(b, left, right)
+    elif symbol == "*" and isinstance(right, Shaped) and out is None:
         # Reusing the right operand swaps the two, and a complex product then rounds otherwise.
         kinds = {*kinds_of(left), *kinds_of(right)}
         if kinds <= COMPLEX_PARTS.keys():
@@ -200,7 +182,7 @@ def operator(
     return _apply(b, ufunc, operands, out, writes)
 
 
-def _power(b: Builder, base: Array | Formula, exponent: Any) -> tuple[Any, list[Any]]:
+def _power(b: Builder, base: Shaped, exponent: Any) -> tuple[Any, list[Any]]:
     is_inexact = STORED[base.kind].is_float
     if type(exponent) is int and exponent == 2:
         return np.square, [base]
@@ -229,7 +211,7 @@ def _apply(b: Builder, ufunc: np.ufunc, args: list[Any], out: Array | None, writ
     if out is not None and not np.can_cast(kind, out.kind, "same_kind"):
         b.hand_over("the result can be cast")
     operands = [operand_of(b, *pair) for pair in zip(args, given, strict=True)]
-    is_float, result = STORED[given[0]].is_float, None
+    is_float = STORED[given[0]].is_float
     if given[0] in COMPLEX_PARTS:
         rule, signals = _COMPLEXES.get(ufunc), ufunc in _SIGNALLING
     else:
@@ -242,7 +224,8 @@ def _apply(b: Builder, ufunc: np.ufunc, args: list[Any], out: Array | None, writ
     else:
         if out is not None:
             _require_plain_output(b, ufunc, operands, out)
-        is_cast = any(x is not y for x, y in zip(args, operands, strict=True) if _has_shape(x))
+        pairs = zip(args, operands, strict=True)
+        is_cast = any(isinstance(x, Shaped) and x is not y for x, y in pairs)
         result = numpy_loop(b, ufunc, operands, [*given, kind], is_cast or out is not None)
     if out is None:
         return result if result.shape else value_of(b, b.solid(result))
@@ -266,16 +249,12 @@ def _require_plain_output(
             require_apart(b, array, out)
 
 
-def _has_shape(value: object) -> bool:
-    return isinstance(value, Array | Formula)
-
-
 def _checked_power(b: Builder, operands: Sequence[Any], is_float: bool) -> Rule | None:
     base, exponent = operands
-    if _has_shape(exponent):
+    if isinstance(exponent, Shaped):
         if not is_float:  # The loop would raise for a negative one.
             raise refusal("an array of integers as the exponent")
-        if _has_shape(base):  # The loop takes a shortcut if its exponent stays the same.
+        if isinstance(base, Shaped):  # The loop takes a shortcut if its exponent stays the same.
             for given, wanted in zip(exponent.shape[::-1], base.shape[::-1], strict=False):
                 b.check(op("eq", given, wanted), "the shapes agree")
             if len(exponent.shape) < len(base.shape):
@@ -285,12 +264,12 @@ def _checked_power(b: Builder, operands: Sequence[Any], is_float: bool) -> Rule 
     if is_float:
         return None
     b.check(op("le", 0, exponent), "the exponent is not negative")
-    is_short = known(exponent) is not None and known(exponent) <= _LONGEST_POWER
+    is_short = known(exponent) is not None and known(exponent) <= LONGEST_POWER
     return partial(machine_int, "**") if is_short else None
 
 
 def _as_array(b: Builder, operand: Operand, kind: type) -> Array:
-    if _has_shape(operand):
+    if isinstance(operand, Shaped):
         return b.solid(operand)  # type: ignore[no-any-return]
     return formulas.fill(b, allocate(b, kind, ()), operand)
 
@@ -309,14 +288,11 @@ def numpy_loop(
                 b.check(op("le", 0, stride), "the array goes forward")
         if len(coalesced(result.shape, result.order, [array, result])) > 1:
             spread[k] = formulas.copied(b, array, result.order)
-    steps = [x[0].strides[0] if x else constant(0) for x in _runs(result, [*spread, result])]
+    runs = [coalesced(result.shape, result.order, [array]) for array in (*spread, result)]
+    steps = [axes[-1].strides[0] if axes else constant(0) for axes in runs]
     run_loop(b, ufunc, kinds, [*spread, result], [size_of(result.shape)], steps)
     check_flags(b)
     return result
-
-
-def _runs(frame: Array, arrays: Sequence[Array]) -> list[Any]:
-    return [coalesced(frame.shape, frame.order, [array])[-1:] for array in arrays]
 
 
 def run_loop(
@@ -346,7 +322,7 @@ def where(b: Builder, condition: object, x: object, y: object, /) -> Formula:
         return [np.result_type(*(kind(1) for kind in kinds))]
 
     (kind,) = resolved(b, [x, y], dtypes, "np.where")
-    if not any(map(_has_shape, (condition, x, y))):
+    if not any(isinstance(value, Shaped) for value in (condition, x, y)):
         raise refusal("`np.where` of numbers")
     choices = [operand_of(b, value, kind) for value in (x, y)]
     # NumPy would warn of an error even in an element that is not chosen.
@@ -361,9 +337,9 @@ def chosen(b: Builder, condition: Expr, x: Any, y: Any) -> Element:
     return pick(condition, x, y, "select")
 
 
-def clip(b: Builder, array: Array | Formula, low: object = None, high: object = None, /) -> Any:
+def clip(b: Builder, array: Shaped, low: object = None, high: object = None, /) -> Any:
     if low is None or high is None:
         return call(b, *((np.minimum, array, high) if low is None else (np.maximum, array, low)))
-    if _has_shape(low) or _has_shape(high):
+    if isinstance(low, Shaped) or isinstance(high, Shaped):
         raise refusal("`np.clip` between arrays")
     return call(b, np._core.umath.clip, array, low, high)  # type: ignore[attr-defined]
