@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..ir.display.diagnostics import Diagnostic, DiagnosticError, Note
 from ..ir.span import Span
-from ..parser.driver import distinct
+from ..parser.driver import distinct, read_source
 from ..script import parse
 from .documents import Document, files_under
 from .static.evaluation import Outcome, evaluate
@@ -84,7 +84,7 @@ class Reading:
     def __init__(self, document: Document) -> None:
         self.report = Report()
         self.programs: list[Any] = []
-        sources = [document.source(index) for index in range(len(document.texts))]
+        sources = list(map(read_source, document.texts, document.names))
         if document.is_notebook or is_python(document.path, document.whole):
             outline = Outline(document.path, sources, document.is_notebook)
             self.report.diagnostics += outline.problems

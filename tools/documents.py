@@ -14,7 +14,7 @@ from typing import Any
 from ..ir.archive.files import replace_file
 from ..ir.display.diagnostics import error
 from ..ir.display.terminal import escaped
-from ..ir.span import Source, Span
+from ..ir.span import Span
 from ..parser.driver import decoding, read_source
 from .cells import split_lines
 
@@ -90,9 +90,6 @@ class Document:
         self.names = [self.name]
         if self.is_notebook:
             self._read_cells()
-
-    def source(self, index: int) -> Source:
-        return read_source(self.texts[index], self.names[index])
 
     def _read_cells(self) -> None:
         listed = self._listed_cells()

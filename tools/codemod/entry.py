@@ -157,9 +157,8 @@ def _with_original_lines(original: str, echoed: str, upgraded: str) -> str:
     originals, before, after = split_lines(original), split_lines(echoed), split_lines(upgraded)
     if len(originals) != len(before):
         return upgraded
-    for start, new_start, size in difflib.SequenceMatcher(
-        None, before, after
-    ).get_matching_blocks():
+    matcher = difflib.SequenceMatcher(None, before, after)
+    for start, new_start, size in matcher.get_matching_blocks():
         after[new_start : new_start + size] = originals[start : start + size]
     if original.endswith("\r") and not after[-1].endswith(("\r", "\n")):
         after[-1] += "\r"

@@ -13,6 +13,7 @@ SCALAR_TYPE = re.compile(r"(u?int\d+|b?float\d+(_\w+)?|e\dm\d_float8)(x\d+)?|boo
 BUFFER_ATTRIBUTES = frozenset(
     {"access_ptr", "data", "elem_offset", "offset_of", "shape", "strides", "vload", "vstore"}
 )
+LETS = ("tir.LetStmt", "tir.let")
 _CALLS = {
     Kind.BUFFER: "Buffer buffer buffer_decl decl_buffer alloc_buffer match_buffer",
     Kind.DEFINITION: "var Var SizeVar size_var handle void ptr Ptr buffer_var env_thread "
@@ -130,8 +131,5 @@ def opens_no_scope(facts: Facts, item: cst.WithItem) -> bool:
     """Whether 0.27 writes this `with` item as a plain statement."""
     if item.asname and not isinstance(item.asname.name, cst.Name):
         return False
-    return facts.kinds[item.item] is Kind.POINTER or facts.callee(item.item) in (
-        "tir.decl_buffer",
-        "tir.LetStmt",
-        "tir.let",
-    )
+    is_pointer = facts.kinds[item.item] is Kind.POINTER
+    return is_pointer or facts.callee(item.item) in ("tir.decl_buffer", *LETS)

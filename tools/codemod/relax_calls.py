@@ -36,8 +36,8 @@ def call(context: Context, name: str, old: cst.Call, new: cst.Call) -> cst.Call:
     if name == "nn.pad":
         new = _pad(context, old, new)
     for before, (after, functions) in KEYWORDS.items():
-        if (name in functions or not functions) and (found := syntax.argument(new, before)):
-            new = syntax.replace_argument(new, found, syntax.named(found, after))
+        if name in functions or not functions:
+            new = syntax.rename_keyword(new, before, after)
     if not name.startswith(_KEEPS_VOID):
         for item in new.args:
             text = syntax.string(item.value)

@@ -10,10 +10,9 @@ import libcst as cst
 from . import syntax
 from .context import Context
 from .facts import Kind
-from .kinds import opens_no_scope, pairs
+from .kinds import LETS, opens_no_scope, pairs
 
 Small = cst.BaseSmallStatement
-_LETS = ("tir.LetStmt", "tir.let")
 _POINTER_TYPES = ("tir.handle", "tir.Ptr")
 
 
@@ -50,12 +49,11 @@ def _binding(
         new = syntax.name_arguments(new, 2, ("scope", "condition", "annotations"))
         if condition := syntax.argument(new, "condition"):
             new = syntax.drop_argument(new, condition)
-        if extents := syntax.argument(new, "extents"):
-            new = syntax.replace_argument(new, extents, syntax.named(extents, "shape"))
+        new = syntax.rename_keyword(new, "extents", "shape")
         new = new.with_changes(func=context.spell("alloc_buffer", old.func))
     elif member in ("tir.Buffer", "tir.buffer_decl") and syntax.value_of(old, "data", 2):
         new = new.with_changes(func=context.spell("decl_buffer", old.func))
-    elif member in _LETS and not syntax.value_of(old, "body", 2):
+    elif member in LETS and not syntax.value_of(old, "body", 2):
         return _let_statement(context, target, old, new)
     elif member != "tir.decl_buffer":
         return None
@@ -150,12 +148,11 @@ def annotated(context: Context, old: cst.AnnAssign, new: cst.AnnAssign) -> Small
         return plain
     value = new.value
     kept: cst.BaseExpression | None = new.annotation.annotation
+    is_pointer = (generic or facts.callee(declared)) in _POINTER_TYPES
     # Pointers of different types used to mix freely; a let now needs the very same type.
     if facts.member(declared) == "tir.handle" and not _gives_handle(value):
         kept = None
-    elif (generic or facts.callee(declared)) in _POINTER_TYPES and not _may_be_typed(
-        context, old.value
-    ):
+    elif is_pointer and not _may_be_typed(context, old.value):
         pointer = cst.Attribute(new.annotation.annotation, cst.Name("ty"))
         value = syntax.call(context.spell("reinterpret"), pointer, value)
     return _let(context, new.target, value, kept)
@@ -185,7 +182,7 @@ def expression(context: Context, old: cst.Expr, new: cst.Expr) -> Small:
     before, after = old.value, new.value
     if not (isinstance(before, cst.Call) and isinstance(after, cst.Call)):
         return new
-    if context.facts.callee(before) in _LETS:
+    if context.facts.callee(before) in LETS:
         return _binding(context, None, before, after) or new
     if context.facts.callee(before) == "tir.evaluate" and len(before.args) == 1:
         before, after = before.args[0].value, after.args[0].value

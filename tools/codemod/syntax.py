@@ -112,6 +112,11 @@ def replace_argument(node: cst.Call, old: cst.Arg, new: cst.Arg) -> cst.Call:
     return node.with_changes(args=[new if item is old else item for item in node.args])
 
 
+def rename_keyword(node: cst.Call, old: str, new: str) -> cst.Call:
+    found = argument(node, old)
+    return replace_argument(node, found, named(found, new)) if found else node
+
+
 def drop_argument(node: cst.Call, dropped: cst.Arg) -> cst.Call:
     kept = [item for item in node.args if item is not dropped]
     if not kept:

@@ -8,7 +8,6 @@ from ...ir.types import RENAMED_DTYPES
 from . import syntax
 from .context import Context
 from .facts import Kind
-from .kinds import SCALAR_TYPE
 
 _BUFFER_TAIL = ("scope", "align", "offset_factor", "buffer_type", "axis_separators")
 # The position from which each function's parameters differ in 0.27, and their old names.
@@ -50,7 +49,7 @@ def call(context: Context, name: str, old: cst.Call, new: cst.Call) -> cst.BaseE
             return syntax.call(context.spell("Let", old.func), body, where)
     if name == "var" and len(new.args) == 1 and isinstance(old.func, cst.Attribute):
         dtype = syntax.string(new.args[0].value) or ""
-        if SCALAR_TYPE.fullmatch(dtype) and dtype in _CONSTRUCTORS:
+        if dtype in _CONSTRUCTORS:
             return cst.Call(context.spell(dtype, old.func))
     if name == "StringImm":
         if isinstance(text := syntax.value_of(new, "value", 0), cst.SimpleString | cst.Name):
@@ -61,8 +60,8 @@ def call(context: Context, name: str, old: cst.Call, new: cst.Call) -> cst.BaseE
     if name == "Call" and (result := syntax.argument(new, "dtype", 0)):
         rest = syntax.drop_argument(new, result)
         return syntax.append_argument(rest, syntax.keyword("ret_ty", result.value))
-    if name == "Var" and (dtype_argument := syntax.argument(new, "dtype")):
-        return syntax.replace_argument(new, dtype_argument, syntax.named(dtype_argument, "ty"))
+    if name == "Var":
+        return syntax.rename_keyword(new, "dtype", "ty")
     if name == "buffer_store" and syntax.argument(old, "predicate", 3):
         context.report(old, "`predicate=` of `T.buffer_store` was removed")
     if name == "call_llvm_pure_intrin":

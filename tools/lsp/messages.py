@@ -30,9 +30,8 @@ class Translator:
         """The 1-based line and column."""
         on_line = types.Position(0, position.character)
         text = source.line(position.line + 1) + "\n"
-        return position.line + 1, self._codec.position_from_client_units(
-            [text], on_line
-        ).character + 1
+        column = self._codec.position_from_client_units([text], on_line).character
+        return position.line + 1, column + 1
 
     def range(self, span: Span) -> types.Range:
         start = self.position(span.source_name, span.line, span.column)

@@ -40,9 +40,6 @@ class _Open(NamedTuple):
     translator: Translator
     texts: list[tuple[str, str]]
 
-    def source(self, uri: str) -> Source | None:
-        return next((each for each in self.analysis.sources if each.name == uri), None)
-
 
 class Server(LanguageServer):
     def __init__(self) -> None:
@@ -147,16 +144,18 @@ def _notebook_closed(params: types.DidCloseNotebookDocumentParams) -> None:
     server.closed(params.notebook_document.uri, params.cell_text_documents)
 
 
-def _subject(params: Any) -> tuple[_Open, Source] | None:
-    state = server.current(params.text_document.uri)
-    source = state and state.source(params.text_document.uri)
-    return (state, source) if state and source else None
+def _subject(params: Any) -> tuple[Analysis, Translator, Source] | None:
+    if state := server.current(params.text_document.uri):
+        for source in state.analysis.sources:
+            if source.name == params.text_document.uri:
+                return state.analysis, state.translator, source
+    return None
 
 
 @server.feature(types.TEXT_DOCUMENT_HOVER)
 def _hover(params: types.HoverParams) -> types.Hover | None:
     if subject := _subject(params):
-        (analysis, translator, _), source = subject
+        analysis, translator, source = subject
         found = analysis.facts_at(source, *translator.place(source, params.position))
         facts = [fact for _, fact in found if not fact.member]
         # An inline function has a fact for each expansion.
@@ -173,7 +172,7 @@ def _hover(params: types.HoverParams) -> types.Hover | None:
 @server.feature(types.TEXT_DOCUMENT_DEFINITION)
 def _definition(params: types.DefinitionParams) -> types.Location | None:
     if subject := _subject(params):
-        (analysis, translator, _), source = subject
+        analysis, translator, source = subject
         found = analysis.facts_at(source, *translator.place(source, params.position))
         for entry, fact in found:
             if fact.member in entry.members:
@@ -187,7 +186,7 @@ def _definition(params: types.DefinitionParams) -> types.Location | None:
 def _inlay_hints(params: types.InlayHintParams) -> list[types.InlayHint]:
     hints = {}
     if subject := _subject(params):
-        (analysis, translator, _), source = subject
+        analysis, translator, source = subject
         first, last = params.range.start.line + 1, params.range.end.line + 1
         for _, fact in analysis.facts(source, first, last, hints_only=True):
             if fact.hint and first <= fact.span.line <= last:
@@ -203,7 +202,7 @@ def _inlay_hints(params: types.InlayHintParams) -> list[types.InlayHint]:
 def _code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
     actions: list[types.CodeAction] = []
     if subject := _subject(params):
-        (analysis, translator, _), source = subject
+        analysis, translator, source = subject
         first, last = params.range.start.line + 1, params.range.end.line + 1
         for found in analysis.diagnostics:
             span = found.span
@@ -220,7 +219,7 @@ def _code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
 def _symbols(params: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
     if not (subject := _subject(params)):
         return []
-    (analysis, translator, _), source = subject
+    analysis, translator, source = subject
 
     def symbol(
         entry: Entry, tree: Defining, members: Iterable[Defining] = ()

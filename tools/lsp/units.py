@@ -14,7 +14,7 @@ from ...ir.node import Node
 from ...ir.site import TextOrigin
 from ...ir.span import Source, Span
 from ...parser.driver import first_line
-from ..static.names import Placed, StaticScope, is_decorated, text_of
+from ..static.names import Placed, StaticScope, is_decorated
 from .facts import Fact
 
 
@@ -29,7 +29,7 @@ class Segment(NamedTuple):
     @classmethod
     def of(cls, statement: ast.stmt, origin: TextOrigin) -> Segment:
         last = statement.end_lineno or statement.lineno
-        return cls(origin.source, first_line(statement), last, text_of(statement, origin))
+        return cls.between(origin.source, first_line(statement), last)
 
     @classmethod
     def between(cls, source: Source, first: int, last: int) -> Segment:

@@ -237,9 +237,8 @@ class Guards:
             doubts.escape((args, kwargs))
             self._call_lambdas((args, kwargs))
             return OPAQUE
-        if args and isinstance(args[0], Closure | ClassBody) and _is_decorating():
-            return hook(callee, args, kwargs)
-        if callee is len:
+        is_decorator = args and isinstance(args[0], Closure | ClassBody) and _is_decorating()
+        if is_decorator or callee is len:
             return hook(callee, args, kwargs)
         if doubts.is_doubtful or any(type(each) is Closure for each in (*args, *kwargs.values())):
             return self._doubtful_call(hook, callee, args, kwargs)

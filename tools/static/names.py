@@ -57,20 +57,15 @@ class File:
         texts = [source.text for source in {origin.source for _, origin in block}]
         self.is_for_tvm = any(re.search(r"^[^#\n]*?\b(from|import) tvm\b", t, re.M) for t in texts)
         if any(map(_MAY_REBIND.search, texts)):
-            for node in walk_syntax(_suspects(block)):
+            # Walking a tree costs more than parsing it, so the text is searched first.
+            suspects = (top for top, origin in block if _MAY_REBIND.search(_text_of(top, origin)))
+            for node in walk_syntax(suspects):
                 if isinstance(node, ast.Global | ast.Nonlocal):
                     self.volatile.update(node.names)
                 self.is_open |= _binds_unseen_names(node)
 
 
-def _suspects(block: Block) -> Iterator[ast.stmt]:
-    """Walking a tree costs more than parsing it, so the text is searched first."""
-    for statement, origin in block:
-        if _MAY_REBIND.search(text_of(statement, origin)):
-            yield statement
-
-
-def text_of(statement: ast.stmt, origin: TextOrigin) -> str:
+def _text_of(statement: ast.stmt, origin: TextOrigin) -> str:
     """The whole lines that hold a statement and its decorators."""
     lines = range(first_line(statement), (statement.end_lineno or statement.lineno) + 1)
     return "\n".join(map(origin.source.line, lines))

@@ -17,15 +17,9 @@ from .opaque import OPAQUE, holds_opaque, parts_of
 
 UNKNOWN_NAME = "?"
 _ANY_DTYPE = "float32"
-_MAKE_BUFFERS = frozenset(
-    map(
-        id,
-        (
-            *(tirx.Buffer, tirx.buffer, tirx.match_buffer, tirx.decl_buffer, tirx.tmem),
-            *(tirx.alloc_buffer, tirx.alloc_local, tirx.alloc_shared, tirx.sblock_alloc_buffer),
-        ),
-    )
-)
+_DECLARE = (tirx.Buffer, tirx.buffer, tirx.match_buffer, tirx.decl_buffer, tirx.tmem)
+_ALLOCATE = (tirx.alloc_buffer, tirx.alloc_local, tirx.alloc_shared, tirx.sblock_alloc_buffer)
+_MAKE_BUFFERS = frozenset(map(id, (*_DECLARE, *_ALLOCATE)))
 _MAKE_AXES = frozenset(id(getattr(tirx.axis, name)) for name in tirx.axis.__all__)
 
 
