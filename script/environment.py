@@ -19,12 +19,8 @@ def _module(name: str) -> Load:
     return partial(importlib.import_module, name, __package__)
 
 
-def _base_py_module() -> Any:
-    return importlib.import_module(".pymodule", __package__).BasePyModule
-
-
-def _relax_member(name: str) -> Any:
-    return getattr(_relax(), name)
+def _member(module: Load, name: str) -> Load:
+    return lambda: getattr(module(), name)
 
 
 class Package(Namespace):
@@ -44,6 +40,7 @@ class Package(Namespace):
 
 
 _relax, _tile = _module(".relax"), _module(".tirx.tile")
+_base_py_module = _member(_module(".pymodule"), "BasePyModule")
 _SCRIPT: dict[str, Load] = {
     "ir": lambda: ir,
     "tirx": lambda: tirx,
@@ -54,10 +51,10 @@ _SCRIPT: dict[str, Load] = {
 }
 _metadata = _module("..ir.relax.metadata")
 _TVM_VALUES: dict[str, Load] = {
-    "ir": partial(Package, "tvm.ir", {"load_json": lambda: _metadata().load_json}),
+    "ir": partial(Package, "tvm.ir", {"load_json": _member(_metadata, "load_json")}),
     "target": partial(Package, "tvm.target", {"Target": lambda: tirx.target}),
     **{
-        name: partial(_relax_member, name)
+        name: _member(_relax, name)
         for name in ("device", "cpu", "cuda", "rocm", "opencl", "metal", "vulkan")
     },
 }

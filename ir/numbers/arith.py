@@ -249,11 +249,8 @@ def _rounded_like(value: Any, other: Any) -> Any:
 
 def _literal_like(value: Any, other: Any) -> Any:
     is_float = isinstance(other, Expr) and getattr(other.ty, "is_float", False)
-    if (
-        is_float
-        and type(value) in (int, float)
-        and abs(value) <= LARGEST_FLOAT[other.ty.element.dtype]
-    ):
+    is_number = type(value) in (int, float)
+    if is_float and is_number and abs(value) <= LARGEST_FLOAT[other.ty.element.dtype]:
         return const(value, other.ty.element)
     return _like(value, other)
 

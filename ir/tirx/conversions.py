@@ -35,6 +35,10 @@ def sequence(statements: Iterable[Stmt]) -> Stmt:
     return flat[0] if flat else Evaluate(IntImm(0, INT32))
 
 
+def does_nothing(statement: Stmt) -> bool:
+    return type(statement) is Evaluate and type(statement.value) is IntImm
+
+
 def _statement(value: Any, target: Target) -> Stmt | None:
     if isinstance(value, tuple | list):
         return sequence(value) if all(map(is_statement, value)) else None

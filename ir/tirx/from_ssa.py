@@ -10,7 +10,7 @@ from ..display.diagnostics import error
 from ..expr import Expr, Var
 from ..node import Node
 from ..site import placed_at
-from ..traversal import transform, walk
+from ..traversal import replaced, walk
 from .builder import KernelBuilder
 from .nodes import Buffer, Return
 
@@ -36,7 +36,7 @@ class SSALowering:
         """A scalar expression, in terms of the homes of its variables."""
         homes = {id(each): self.homes[each] for each in walk(value) if isinstance(each, Var)}
         loads = {key: home[()] if isinstance(home, Buffer) else home for key, home in homes.items()}
-        return transform(value, lambda old, new: new, loads)
+        return replaced(value, loads)
 
     def run(self, statements: Sequence[Node]) -> None:
         for statement in statements:

@@ -10,6 +10,7 @@ from ..expr import Call, Expr, FloatImm, IntImm, Var
 from ..numbers import arith, scalar
 from ..numbers.convert import cast
 from ..numbers.scalar import Add, Binary, Div, FloorDiv, FloorMod, Max, Min, Mod, Mul, Select, Sub
+from ..retyping import BUILDERS
 from ..traversal import post_order, walk
 from ..types import BOOL
 from .nodes import TensorLoad
@@ -33,17 +34,7 @@ class Interval(NamedTuple):
 
 
 ANYTHING = Interval(None, None)
-_BUILD = {
-    Add: arith.add,
-    Sub: arith.subtract,
-    Mul: arith.multiply,
-    Div: arith.divide,
-    Mod: arith.truncmod,
-    FloorDiv: arith.floordiv,
-    FloorMod: arith.floormod,
-    Min: arith.minimum,
-    Max: arith.maximum,
-}
+_BUILD = {cls: rule for cls, rule in BUILDERS.items() if not issubclass(cls, scalar.Comparison)}
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 

@@ -105,7 +105,7 @@ class Layout(Node):
             [step for step in steps if not step.axis.is_thread()]
             for steps in (tiles.shard, tiles.replica)
         )
-        offset = {name: term for name, term in tiles.offset.items() if name not in _threads(tiles)}
+        offset = {name: term for name, term in tiles.offset.items() if not Axis(name).is_thread()}
         return self.with_tiles(tile_layout(shard, replica, offset))
 
     def canonicalize(self) -> Self:
@@ -179,10 +179,6 @@ class Layout(Node):
 
 for _name in _LACKING:
     setattr(Layout, _name, _lacking(_name))
-
-
-def _threads(tiles: TileLayout) -> set[str]:
-    return {name for name in tiles.offset if Axis(name).is_thread()}
 
 
 def _moved(tiles: TileLayout) -> dict[str, Expr]:

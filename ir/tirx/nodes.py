@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from ..attributes import HasAttributes
 from ..data import NO_ATTRS, Attrs
@@ -180,10 +180,6 @@ class Buffer(Var):
     @property
     def byte_offset(self) -> Any:
         return self.elem_offset * self.ty.dtype.bits // 8
-
-    if TYPE_CHECKING:  # The parser gives a store its meaning.
-
-        def __setitem__(self, index: object, value: Any) -> None: ...
 
     with_dtype = _unsupported("with_dtype")
     with_allocated_addr = _unsupported("with_allocated_addr")

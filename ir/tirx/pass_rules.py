@@ -13,13 +13,12 @@ from ..pass_rules import Lookup, folds, indexes, normalizes, ranges, retypes, ve
 from ..retyping import retyped
 from ..traversal import rewrite, walk
 from ..types import PrimType
-from .conversions import sequence
+from .conversions import does_nothing, sequence
 from .nodes import (
     Bind,
     Buffer,
     BufferStore,
     BufferType,
-    Evaluate,
     For,
     IfThenElse,
     PrimFunc,
@@ -126,12 +125,8 @@ def _branch(node: IfThenElse) -> Stmt | None:
 
 @folds(SeqStmt)
 def _without_gaps(node: SeqStmt) -> Stmt | None:
-    kept = [part for part in node.seq if not _does_nothing(part)]
+    kept = [part for part in node.seq if not does_nothing(part)]
     return sequence(kept) if len(kept) < len(node.seq) else _flat(node)
-
-
-def _does_nothing(statement: Stmt) -> bool:
-    return type(statement) is Evaluate and type(statement.value) is IntImm
 
 
 def _flat(node: Any) -> Stmt | None:

@@ -188,10 +188,8 @@ def _moved(
         raise error("not-implemented", message)
     if isinstance(layout, ComposeLayout) and not divides(as_integer(layout.period), skipped):
         tiles = layout.tiles
-        shifted = Distance(tiles.offset) + skipped
-        return _declare(
-            buffer, shape, layout.with_tiles(tiles.replace(offset=Attrs(shifted.terms)))
-        )
+        shifted = tiles.replace(offset=Attrs((Distance(tiles.offset) + skipped).terms))
+        return _declare(buffer, shape, layout.with_tiles(shifted))
     return _declare(buffer, shape, layout, elem_offset=add(buffer.elem_offset, skipped))
 
 
@@ -201,6 +199,11 @@ def _split(buffer: Buffer, axis: int, factors: Sequence[Any]) -> Buffer:
     if provably_different(product(sizes), shape[axis]):
         raise _bad(f"these factors do not multiply to dimension {axis} of {describe(buffer)}")
     return _view(buffer, [*shape[:axis], *sizes, *shape[axis + 1 :]])
+
+
+def _check_rank(buffer: Buffer, indices: Sequence[object]) -> None:
+    if len(indices) > (rank := len(buffer.shape)):
+        raise error("wrong-rank", f"{describe(buffer)} has only {plural(rank, 'dimension')}")
 
 
 class _Sub:
@@ -215,9 +218,7 @@ class _Sub:
     def __getitem__(self, key: object) -> Buffer:
         buffer, axis = self.buffer, 0
         indices = key if isinstance(key, tuple) else (key,)
-        if len(indices) > len(buffer.shape):
-            message = f"{describe(buffer)} has only {plural(len(buffer.shape), 'dimension')}"
-            raise error("wrong-rank", message)
+        _check_rank(buffer, indices)
         for index in indices:
             if not isinstance(index, slice):
                 buffer = _cut(buffer, axis, as_integer(index), None)
@@ -293,10 +294,7 @@ def _chunk(buffer: Buffer, counts: object) -> _Picker:
             raise _bad("a number of chunks must be positive, and divide its dimension")
 
     def pick(indices: list[Any]) -> Any:
-        if len(indices) > len(counts):
-            raise error(
-                "wrong-rank", f"{describe(buffer)} has only {plural(len(counts), 'dimension')}"
-            )
+        _check_rank(buffer, indices)
         indices += [slice(None)] * (len(counts) - len(indices))
         for axis, count in enumerate(counts):
             if count is not None:

@@ -24,9 +24,8 @@ _KINDS = {"S": "spatial", "R": "reduce"}
 def _domain(dom: object) -> tuple[Expr, Expr]:
     if isinstance(dom, (tuple, list)):
         if len(dom) != 2:
-            raise error("bad-argument", "a domain is an extent, or a pair `(start, stop)`").about(
-                dom
-            )
+            message = "a domain is an extent, or a pair `(start, stop)`"
+            raise error("bad-argument", message).about(dom)
         start, stop = (as_integer(bound, "an axis's bound") for bound in dom)
         extent = extent_between(start, stop)
         return start, extent if isinstance(extent, IntImm) else subtract(stop, start)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...ir.data import NO_ATTRS, Attrs
-from ...ir.display.diagnostics import DiagnosticError, error
+from ...ir.display.diagnostics import error
 from ...ir.equality import structural_equal
 from ...ir.expr import Expr, IntImm
 from ...ir.numbers.arith import truth
@@ -95,9 +95,8 @@ class Block(Frame):
         )
         if not self.realize:
             if self.axes or self.predicate is not None:
-                raise error(
-                    "misplaced", "a block with `no_realize` cannot bind axes or have `where`"
-                )
+                message = "a block with `no_realize` cannot bind axes or have `where`"
+                raise error("misplaced", message)
             return block
         if unstated:
             builder.unstated_regions[id(block)] = unstated
@@ -122,15 +121,10 @@ def with_root_block(builder: Builder, body: Stmt) -> Stmt:
 def innermost_block(what: str) -> Block:
     blocks = active(what).blocks
     if not blocks:
-        raise outside_block(what)
+        problem = error("misplaced", f"{what} belongs inside a block")
+        raise problem.help('put it under `with T.sblock("name"):`')
     block: Block = blocks[-1]
     return block
-
-
-def outside_block(what: str) -> DiagnosticError:
-    return error("misplaced", f"{what} belongs inside a block").help(
-        'put it under `with T.sblock("name"):`'
-    )
 
 
 def _directly_in_block(what: str) -> Block:
@@ -144,9 +138,8 @@ def _directly_in_block(what: str) -> Block:
 def sblock(name: str = "", no_realize: bool = False, exec_scope: str = "") -> Block:
     """A unit of computation that schedules move as a whole."""
     if exec_scope:
-        raise error("not-implemented", "irloom does not support a block's `exec_scope`").about(
-            exec_scope
-        )
+        message = "irloom does not support a block's `exec_scope`"
+        raise error("not-implemented", message).about(exec_scope)
     return Block(name if type(name) is str else as_text(name, "a block's name"), not no_realize)
 
 

@@ -53,9 +53,8 @@ def _binary(cls: type[scalar.Binary], kinds: tuple[str, ...] = _ANY_KIND) -> Cal
     def construct(a: object, b: object) -> Expr:
         left, right = _same_type(name, a, b)
         ty = _of_kind(name, left, kinds).ty
-        return cls(
-            left, right, BOOL.with_lanes(ty.lanes) if issubclass(cls, scalar.Comparison) else ty
-        )
+        is_test = issubclass(cls, scalar.Comparison)
+        return cls(left, right, BOOL.with_lanes(ty.lanes) if is_test else ty)
 
     construct.__name__ = construct.__qualname__ = name
     construct.__doc__ = cls.__doc__
@@ -131,14 +130,7 @@ def FloatImm(dtype: object, value: float) -> Expr:
     return _literal("FloatImm", dtype, value, ("float",))
 
 
-def Ramp(base: object, stride: object, lanes: object) -> Expr:
-    """The vector `base, base + stride, ...`."""
-    return ramp(base, stride, lanes)
-
-
-def Broadcast(value: object, lanes: object) -> Expr:
-    """A vector with `value` in every lane."""
-    return broadcast(value, lanes)
+Ramp, Broadcast = ramp, broadcast
 
 
 def _sequence(values: object, role: str) -> Any:
@@ -172,12 +164,8 @@ def Let(expr: object, where: dict[Any, Any]) -> Expr:
 _Var = expr.Var
 
 
-def _type(given: object) -> Any:
-    return given if isinstance(given, Type) else value_type(given)
-
-
 def Var(name: str = "", ty: Any = "int32") -> Expr:
-    return new_variable(as_text(name, "a name"), _type(ty))
+    return new_variable(as_text(name, "a name"), ty if isinstance(ty, Type) else value_type(ty))
 
 
 def BufferLoad(buffer: object, indices: object) -> Expr:

@@ -79,12 +79,10 @@ class Specializable(Template):
                 del self.closure.defaults[name]
 
     @property
-    def is_text(self) -> bool:
-        return self.__wrapped__ is None
-
-    @property
-    def is_generic(self) -> bool:
-        return bool(self._constants or self._optional)
+    def is_plain_kernel(self) -> bool:
+        """As in TVM, a function in a text is one if it has nothing to fix."""
+        is_text = self.__wrapped__ is None and not self.closure.in_class
+        return is_text and not (self._constants or self._optional)
 
     def bound(self, /, *args: object, **values: object) -> Mapping[str, Any]:
         """Only constants are given, by name. An optional parameter fixed to None is dropped."""
@@ -124,9 +122,7 @@ def jit(
     if func is None:
         return partial(jit, is_stir=is_stir, **options)
     generic = Specializable(func, s_tir=is_stir, **options)
-    if generic.is_text and not generic.closure.in_class and not generic.is_generic:
-        return generic.specialize()  # As in TVM, text with nothing to fix is a plain kernel.
-    return generic
+    return generic.specialize() if generic.is_plain_kernel else generic
 
 
 watch_importers("irloom.script.tirx")

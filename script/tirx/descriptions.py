@@ -69,9 +69,8 @@ def _parameter_names(function: Any) -> list[str]:
     import inspect
 
     if not callable(function):
-        raise error("bad-argument", f"expected a function, found {describe(function)}").about(
-            function
-        )
+        message = f"expected a function, found {describe(function)}"
+        raise error("bad-argument", message).about(function)
     parameters = inspect.signature(function).parameters.values()
     if any(p.kind not in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in parameters):
         raise error("bad-argument", "this function must name each parameter").about(function)
@@ -92,9 +91,8 @@ def comm_reducer(combiner: Callable[..., Any], identity: object) -> CommReducer:
     variables = tuple(Var(name, start.ty) for name, start in zip(names, starts * 2, strict=True))
     results = _results(combiner(*variables))
     if len(results) != count:
-        raise error("bad-argument", "the combiner must give a value for each identity").about(
-            combiner
-        )
+        message = "the combiner must give a value for each identity"
+        raise error("bad-argument", message).about(combiner)
     return CommReducer(variables[:count], variables[count:], results, starts)
 
 

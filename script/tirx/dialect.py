@@ -223,10 +223,8 @@ class Tirx(Variables):
             with context as value:
                 body(value)
         elif isinstance(context, Buffer):
-            problem = error("old-spelling", "a buffer is no longer declared by `with`").about(
-                context
-            )
-            raise problem.help("assign it to a name, and follow that with the body")
+            problem = error("old-spelling", "a buffer is no longer declared by `with`")
+            raise problem.about(context).help("assign it to a name, and follow that with the body")
         else:
             raise error("bad-operand", f"`with` cannot take {describe(context)}").about(context)
 
@@ -288,9 +286,6 @@ class Tirx(Variables):
             members = getattr(result, "__dict__", {}).values()
             self.substitute(each for each in members if is_scalar_load(each))
         return result
-
-    def is_python_number(self, value: object) -> bool:
-        return self.is_literal_scalar(value)
 
     def _call_in_module(self, callee: GlobalVar, args: Sequence[Any], kwargs: Any) -> Call:
         name = callee.name_hint

@@ -91,9 +91,8 @@ def _call_attr(value: object) -> Any:
 def llvm_lookup_intrinsic_id(name: object) -> Expr:
     """Stands for LLVM's number for an intrinsic such as "llvm.ctpop"."""
     if not _name(name, "the name of an LLVM intrinsic").startswith("llvm."):
-        raise error("unknown-intrinsic", 'the name of an LLVM intrinsic starts with "llvm."').about(
-            name
-        )
+        message = 'the name of an LLVM intrinsic starts with "llvm."'
+        raise error("unknown-intrinsic", message).about(name)
     return ops.LLVM_INTRINSIC_ID(name)
 
 
@@ -152,9 +151,8 @@ def call_ffi_kernel(
 ) -> Expr:
     """Launch a device kernel. `launch_params` names what the last arguments are."""
     if not isinstance(launch_params, (list, tuple)):
-        raise error("bad-attribute", "`launch_params` must be a list of strings").about(
-            launch_params
-        )
+        message = "`launch_params` must be a list of strings"
+        raise error("bad-attribute", message).about(launch_params)
     attrs = Attrs(launch_params=tuple(_name(tag, "a string") for tag in launch_params))
     return ops.CALL_FFI_KERNEL(*args, ty=value_type(ret_ty), attrs=attrs)
 
@@ -226,9 +224,8 @@ def tvm_stack_make_array(
     dtype: object = None,
 ) -> Expr:
     """A `DLTensor` on the stack. `arr_dtype` is a dtype, or a value that has it."""
-    element = (
-        arr_dtype if isinstance(arr_dtype, (Expr, int, float)) else const(0, prim_type(arr_dtype))
-    )
+    is_value = isinstance(arr_dtype, (Expr, int, float))
+    element = arr_dtype if is_value else const(0, prim_type(arr_dtype))
     return ops.STACK_MAKE_ARRAY(data, shape, strides, ndim, element, elem_offset)
 
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from ...ir.display.diagnostics import error
-from ...ir.expr import Expr, IntImm
+from ...ir.expr import Expr
 from ...ir.tirx import nodes
+from ...ir.tirx.conversions import does_nothing
 from ...ir.tirx.nodes import Stmt
 from ...ir.traversal import walk
 from .builder import Builder, Frame
 from .statements import as_condition
-
-__all__ = ["Else", "If", "Then", "While"]
 
 
 class While(Frame):
@@ -45,7 +44,7 @@ class If(Frame):
 
     def wrap(self, builder: Builder, body: Stmt) -> Stmt:
         branches = builder.branches.pop(builder.nesting + 1)
-        if not (type(body) is nodes.Evaluate and isinstance(body.value, IntImm)):
+        if not does_nothing(body):
             raise error("misplaced", "this must be inside `T.Then` or `T.Else`", at=body)
         if not branches:
             raise error("misplaced", "`T.If` needs a `with T.Then():` inside it")
@@ -60,10 +59,8 @@ class _Branch(Frame):
     def enter(self, builder: Builder) -> tuple[Any, ...]:
         branches = builder.branches.get(builder.nesting)
         if branches is None or len(branches) != self.position:
-            problem = error("misplaced", f"{self.spelling} cannot be here")
-            raise problem.help(
-                "directly inside `T.If`, write one `T.Then` and at most one `T.Else`"
-            )
+            advice = "directly inside `T.If`, write one `T.Then` and at most one `T.Else`"
+            raise error("misplaced", f"{self.spelling} cannot be here").help(advice)
         return ()
 
     def wrap(self, builder: Builder, body: Stmt) -> None:

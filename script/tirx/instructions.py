@@ -11,8 +11,6 @@ from ...ir.tirx.device.ptx import FAMILIES, Address, Instruction, Predicate
 from ...parser import MissingName, Namespace, missing_name
 from ..meta import as_text
 
-__all__ = ["ptx"]
-
 _MOST_MODIFIERS = 24
 
 

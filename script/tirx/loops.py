@@ -11,7 +11,8 @@ from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, IntImm, Var
 from ...ir.numbers import arith
 from ...ir.numbers.convert import as_integer, cast, const, unify
-from ...ir.tirx.nodes import Bind, Evaluate, For, IterVar, SeqStmt, Stmt
+from ...ir.tirx.conversions import does_nothing, sequence
+from ...ir.tirx.nodes import Bind, For, IterVar, SeqStmt, Stmt
 from ...ir.types import PrimType, prim_type
 from ..meta import as_attrs, as_text
 from .builder import Builder, Domains, Frame
@@ -86,20 +87,12 @@ class Loop(Frame):
         assert isinstance(step, IntImm)
         turn = Var(f"{variable.name}_turn", variable.ty)
         turns = simplify(arith.floordiv(-step - 1 - extent, -step))
-        first = (
-            start if isinstance(start, IntImm | Var) else Var(f"{variable.name}_first", start.ty)
-        )
-        inner = body.seq if isinstance(body, SeqStmt) else (body,)
-        derived = Bind(first - turn * -step, variable)
-        is_empty = isinstance(body, Evaluate) and isinstance(body.value, IntImm)
-        body = derived if is_empty else SeqStmt((derived, *inner))
+        is_fixed = isinstance(start, IntImm | Var)  # Otherwise the body may change what it reads.
+        first = Var(f"{variable.name}_first", start.ty)
+        derived = Bind((start if is_fixed else first) - turn * -step, variable)
+        body = derived if does_nothing(body) else sequence((derived, body))
         loop = For(const(0, turn.ty), turns, turn, body, self.kind, annotations=self.annotations)
-        # The body may change what `start` reads.
-        return (
-            SeqStmt((Bind(start, first), loop))
-            if isinstance(first, Var) and first is not start
-            else loop
-        )
+        return loop if is_fixed else SeqStmt((Bind(start, first), loop))
 
     if TYPE_CHECKING:
 

@@ -33,10 +33,9 @@ class Message:
         return _joined([other, self]) if isinstance(other, str) else NotImplemented
 
     def __str__(self) -> str:
-        problem = error(
-            "run-time-value", "this f-string holds values that are known only at run time"
-        )
-        raise problem.help("only `print` and the message of an `assert` can take it")
+        message = "this f-string holds values that are known only at run time"
+        advice = "only `print` and the message of an `assert` can take it"
+        raise error("run-time-value", message).help(advice)
 
 
 def _joined(parts: Iterable[str | Message]) -> Message:

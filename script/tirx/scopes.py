@@ -19,11 +19,6 @@ from ..meta import as_text
 from .builder import active
 from .statements import attr
 
-__all__ = [
-    "cluster_id", "cta_id", "cta_id_in_cluster", "cta_id_in_pair", "device_entry", "lane_id",
-    "scope_id", "thread_id", "thread_id_in_wg", "warp_id", "warp_id_in_wg", "warpgroup_id",
-]  # fmt: skip
-
 Extents = Sequence[Any] | None
 
 

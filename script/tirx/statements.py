@@ -11,6 +11,7 @@ from ...ir.expr import Expr, IntImm, Range, StringImm, Var, describe, make_tuple
 from ...ir.numbers.arith import to_type, truth
 from ...ir.numbers.convert import as_integer, as_prim
 from ...ir.tirx import nodes, ops
+from ...ir.tirx.conversions import does_nothing
 from ...ir.tirx.nodes import AssertStmt, AttrStmt, Evaluate, IterVar, Stmt
 from ...ir.tirx.ops import as_operand
 from ...ir.types import HANDLE, INT32, PointerType, PrimType, prim_type
@@ -33,9 +34,8 @@ def func_attr(attrs: dict[str, Any]) -> None:
         if key in builder.attrs:
             raise error("duplicate", f"the function already has the attribute {key!r}").about(key)
         if key == "global_symbol" and builder.options.get("private"):
-            raise error("bad-argument", "a private function cannot have a `global_symbol`").about(
-                key
-            )
+            message = "a private function cannot have a `global_symbol`"
+            raise error("bad-argument", message).about(key)
         builder.attrs[key] = value
 
 
@@ -139,9 +139,8 @@ def bind(value: object, type_annotation: object = None, *, var: Var | None = Non
     """Give a value to an immutable variable: a new one, or the declared `var`."""
     builder = active("`T.bind`")
     if var is None:
-        return bind_value(
-            builder, value, None if type_annotation is None else as_type(type_annotation)
-        )
+        ty = None if type_annotation is None else as_type(type_annotation)
+        return bind_value(builder, value, ty)
     if type(var) is not Var:
         raise error("bad-argument", f"`var` must be a variable, not {describe(var)}").about(var)
     builder.emit(nodes.Bind(_of_type(value, var.ty), var))
@@ -178,7 +177,7 @@ class _Nothing(Frame):
     open_ended = True
 
     def wrap(self, builder: Builder, body: Stmt) -> Stmt | None:
-        return None if isinstance(body, Evaluate) and isinstance(body.value, IntImm) else body
+        return None if does_nothing(body) else body
 
 
 def Assert(condition: object, message: object, error_kind: str = "RuntimeError") -> Frame:

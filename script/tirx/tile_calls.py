@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ...ir.algebra.simplify import provably_equal
-from ...ir.data import Attrs
 from ...ir.display.diagnostics import error
 from ...ir.expr import Expr, Var, describe
 from ...ir.numbers.convert import as_prim
@@ -18,6 +17,8 @@ from ...ir.types import INT32
 from ...parser import Namespace, missing_name
 from ..meta import as_attribute, as_attrs, as_text
 from .builder import active
+
+_Primitive = Callable[..., None]
 
 
 def _tile(value: object) -> TensorRegion:
@@ -86,16 +87,19 @@ def _emit(
         raise problem.help(f"write, for example, `Tx.cta.{name}(...)`")
     dispatch = config.pop("dispatch", None)
     chosen = None if dispatch is None else as_text(dispatch, "`dispatch`")
-    options: Attrs = as_attrs(config)
+    options = as_attrs(config)
     operands = tuple(map(_operand, args))
     builder.emit(TilePrimitiveCall(TILE_OPS[name], operands, scope._name, buffers, options, chosen))
 
 
-def _named(name: str, function: Any) -> None:
-    function.__name__ = function.__qualname__ = name
+def _each(make: Callable[[str], _Primitive], *names: str) -> Iterator[_Primitive]:
+    for name in names:
+        primitive = make(name)
+        primitive.__name__ = primitive.__qualname__ = name
+        yield primitive
 
 
-def _moving(name: str) -> Callable[..., None]:
+def _moving(name: str) -> _Primitive:
     def move(self: Scope, dst: object, src: object, *how: object, **config: object) -> None:
         """Set `dst` from the matching elements of `src`."""
         tiles = _tile(dst), _tile(src)
@@ -103,29 +107,26 @@ def _moving(name: str) -> Callable[..., None]:
             _same_shape(*tiles)
         _emit(self, name, tiles, *how, **config)
 
-    _named(name, move)
     return move
 
 
-def _filling(name: str) -> Callable[..., None]:
+def _filling(name: str) -> _Primitive:
     def fill(self: Scope, dst: object, value: object, *how: object, **config: object) -> None:
         """Set every element of `dst`."""
         _emit(self, name, (_tile(dst), value), *how, **config)
 
-    _named(name, fill)
     return fill
 
 
-def _unary(name: str) -> Callable[..., None]:
+def _unary(name: str) -> _Primitive:
     def apply(self: Scope, dst: object, src: object = None, *how: object, **config: object) -> None:
         """Without `src`, this works in place."""
         _emit(self, name, (_tile(dst), _tile(dst if src is None else src)), *how, **config)
 
-    _named(name, apply)
     return apply
 
 
-def _scaled(name: str) -> Callable[..., None]:
+def _scaled(name: str) -> _Primitive:
     def apply(
         self: Scope,
         dst: object,
@@ -139,11 +140,10 @@ def _scaled(name: str) -> Callable[..., None]:
         source = _tile(dst if src is None else src)
         _emit(self, name, (_tile(dst), source, bias, scale), *how, **config)
 
-    _named(name, apply)
     return apply
 
 
-def _binary(name: str) -> Callable[..., None]:
+def _binary(name: str) -> _Primitive:
     def combine(
         self: Scope, dst: object, src1: object, src2: object, *how: object, **config: object
     ) -> None:
@@ -151,11 +151,10 @@ def _binary(name: str) -> Callable[..., None]:
         first = _tile(src1) if name == "fdiv" else src1
         _emit(self, name, (_tile(dst), first, src2), *how, **config)
 
-    _named(name, combine)
     return combine
 
 
-def _reducing(name: str) -> Callable[..., None]:
+def _reducing(name: str) -> _Primitive:
     def reduce(
         self: Scope,
         dst: object,
@@ -168,7 +167,6 @@ def _reducing(name: str) -> Callable[..., None]:
         """Reduce `src` along `axes`. With `accum`, what `dst` holds is included."""
         _emit(self, name, (_tile(dst), _tile(src), _axes(axes), accum), *how, **config)
 
-    _named(name, reduce)
     return reduce
 
 
@@ -180,14 +178,14 @@ class Scope(Namespace):
     def __init__(self, name: str) -> None:
         self._name = name
 
-    copy, copy_async, permute_layout = map(_moving, ("copy", "copy_async", "permute_layout"))
-    cast, silu = map(_moving, ("cast", "silu"))
-    fill, memset = map(_filling, ("fill", "memset"))
-    zero, reciprocal = map(_unary, ("zero", "reciprocal"))
-    exp, exp2, log2, sqrt = map(_scaled, ("exp", "exp2", "log2", "sqrt"))
-    add, sub, mul, fdiv = map(_binary, ("add", "sub", "mul", "fdiv"))
-    maximum, minimum = map(_binary, ("maximum", "minimum"))
-    sum, max, min = map(_reducing, ("sum", "max", "min"))
+    copy, copy_async, permute_layout = _each(_moving, "copy", "copy_async", "permute_layout")
+    cast, silu = _each(_moving, "cast", "silu")
+    fill, memset = _each(_filling, "fill", "memset")
+    zero, reciprocal = _each(_unary, "zero", "reciprocal")
+    exp, exp2, log2, sqrt = _each(_scaled, "exp", "exp2", "log2", "sqrt")
+    add, sub, mul, fdiv = _each(_binary, "add", "sub", "mul", "fdiv")
+    maximum, minimum = _each(_binary, "maximum", "minimum")
+    sum, max, min = _each(_reducing, "sum", "max", "min")
 
     def fma(
         self, dst: object, src: object, scale: object, bias: object, *how: object, **config: object

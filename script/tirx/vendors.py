@@ -22,8 +22,6 @@ from ...parser import Namespace, missing_name
 from ..meta import as_text
 from .dtype_first import dtype_first
 
-__all__ = ["cuda", "metal", "nki", "nvshmem", "ptx_legacy", "s_tir", "webgpu"]
-
 Function = Callable[..., Expr]
 _PEER_BIT = 1 << 24
 """Tells the two blocks of a pair apart in an address of shared memory."""

@@ -33,25 +33,13 @@ class Guess:
     32 bits may not have been enough for one of those.
     """
 
-    __slots__ = (
-        "binding",
-        "bound",
-        "cell",
-        "feeds",
-        "grows",
-        "is_literal",
-        "lossy",
-        "meets_64_bits",
-        "sources",
-        "stores",
-    )
+    is_literal = True
+    lossy = meets_64_bits = grows = False
+    bound: float = 0
 
     def __init__(self, cell: Buffer, binding: Binding) -> None:
         self.cell = cell
         self.binding = binding
-        self.is_literal = True
-        self.lossy = self.meets_64_bits = self.grows = False
-        self.bound: float = 0
         self.feeds: list[Guess] = []
         """The literal scalars that have been computed from it, which grow with it."""
         self.sources: set[Guess] = set()
@@ -141,7 +129,7 @@ class Widths(Timeline):
             self.emit(store(cell, 0, initial))
         return guess.binding
 
-    def is_literal_scalar(self, value: object) -> bool:
+    def is_python_number(self, value: object) -> bool:
         """Whether `value` reads a scalar that, in Python, would hold a plain number."""
         guess = self._guesses.get(id(getattr(value, "source", None)))
         return guess is not None and (guess.is_literal or guess.cell.ty.dtype.kind == "bool")
@@ -196,9 +184,8 @@ class Widths(Timeline):
             again = self._facts(value)
             lossy |= again.lossy
             if any(each is not guess and guess in each.sources for each in facts.scalars):
-                guess.bound *= (
-                    2.0 ** min(turns, 99) if guess.grows else 1
-                )  # As in `a, b = b, a + b`.
+                # As in `a, b = b, a + b`.
+                guess.bound *= 2.0 ** min(turns, 99) if guess.grows else 1
             elif getattr(value, "symbol", "") in ("+", "-") and len(facts.scalars) == 1:
                 guess.bound += (again.bound - first) * (turns - 1)
             elif again.bound > first:

@@ -39,9 +39,8 @@ class Language:
 
     def stand_in_for(self, name: str) -> None:
         """Make the module of this name the language. One of TVM's keeps its own members."""
-        module = sys.modules[name]
         LANGUAGES[name] = self
-        module.__class__ = LanguageModule
+        sys.modules[name].__class__ = LanguageModule
 
     def as_module(self, name: str) -> ModuleType:
         LANGUAGES[name] = self

@@ -33,23 +33,19 @@ class Macro(Inline):
         return super().__call__(*adopt(args), **named)
 
 
-_INLINE, _KERNEL_MACRO = native.tirx_entry.inline, native.tirx_entry.macro
-_RELAX_MACRO = native.relax_entry.macro
-
-
 @way_in("tir.inline")
 def inline(func: object = None) -> Any:
     """Parse the body at each call, with the arguments substituted."""
-    return Macro(func, _INLINE, True)
+    return Macro(func, native.tirx_entry.inline, True)
 
 
 @way_in("tir.macro")
 def kernel_macro(func: object = None, *, hygienic: bool = True) -> Any:
     """Like `inline`. If it is not `hygienic`, its free names are looked up where it is called."""
-    return Macro(func, _KERNEL_MACRO(hygienic=hygienic), hygienic)
+    return Macro(func, native.tirx_entry.macro(hygienic=hygienic), hygienic)
 
 
 @way_in("relax.macro")
 def relax_macro(func: object = None, *, hygienic: bool = True) -> Any:
     """A function whose body is parsed at each call, and whose `return` gives the call's value."""
-    return Macro(func, _RELAX_MACRO(hygienic=hygienic), hygienic)
+    return Macro(func, native.relax_entry.macro(hygienic=hygienic), hygienic)
