@@ -2,6 +2,7 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 from typing import TypeVar
 
 import pytest
@@ -143,6 +144,21 @@ def test_symbolic_dimensions_have_three_spellings():
 def test_a_quoted_dimension_can_be_a_later_parameter():
     function = parse('@T.prim_func\ndef f(A: T.Buffer(("n + 1",)), n: T.int64):\n    pass\n')
     assert function.params[0].shape[0].a is function.params[1]
+
+
+@pytest.mark.parametrize(
+    ("written", "text"), [('"n"', "n"), ('r"n"', 'r"n"'), ('"\\x6e"', '"\\x6e"')]
+)
+def test_a_quoted_name_is_placed_inside_its_quotes_if_it_stands_there_plainly(written, text):
+    function = parse(f"@T.prim_func\ndef f(A: T.Buffer((2, {written}))):\n    pass\n")
+    assert function.params[0].shape[1].span.text == text
+
+
+def test_a_languages_name_can_be_rebound_in_a_body():
+    body = "    A[0] = T.abs(n)\n    T = other\n    A[1] = T.abs(n)\n"
+    other = SimpleNamespace(abs=lambda value: 7)
+    text = f'@T.prim_func\ndef f(A: T.Buffer((2,), "int32"), n: T.int32):\n{body}'
+    assert parse(text, {"other": other}, trusted=True).body.seq[1].value.value == 7
 
 
 def test_a_quoted_dimension_can_have_the_name_of_a_namespace():

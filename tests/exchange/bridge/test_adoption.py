@@ -5,6 +5,8 @@ import functools
 import numpy as np
 import pytest
 
+from irloom.ir import IntImm, Var
+from irloom.parser import call_foreign
 from irloom.runtime import build, to_tvm
 from irloom.script import DiagnosticError, parse
 from irloom.script import ir as I
@@ -177,3 +179,19 @@ def test_a_variable_that_tvm_makes_in_a_body_is_declared_there(tvm):
     out = np.zeros((2, 3), "int32")
     build(fill)(out)
     assert out[0, 0] == 6
+
+
+def test_a_languages_function_takes_tvms_values_deep_in_lists_and_keywords(tvm):
+    four = tvm.tirx.IntImm("int64", 4)
+    given = {"shape": [four, 2], "notes": {"sizes": [[four]]}}
+    body = "    B = T.alloc_buffer(shape, annotations=notes)\n"
+    allocation = parse(f"@T.prim_func\ndef f():\n{body}", given).body
+    for found in allocation.buffer.shape[0], allocation.annotations["sizes"][0][0]:
+        assert (type(found), found.value, found.dtype) == (IntImm, 4, "int64")
+
+
+def test_call_foreign_lends_its_arguments_and_adopts_its_result(tvm):
+    n = Var("n", "int32")
+    assert call_foreign(tvm.tirx.Add, n, IntImm(1, "int32")).script() == "n + 1"
+    with pytest.raises(TypeError, match="takes one of TVM's functions"):
+        call_foreign(max, n, n)
