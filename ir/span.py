@@ -165,3 +165,8 @@ class Span:
 
     def __repr__(self) -> str:
         return f"<Span {self}-{self.end_line}:{self.end_column}>"
+
+
+def on_line(span: Span, line: int, column: int, width: int) -> Span:
+    """Some characters of one line, in the same text and expansion as `span`."""
+    return Span(span.source_name, line, column, line, column + width, span.caller)

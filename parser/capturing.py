@@ -23,24 +23,6 @@ from .source.search import find_source
 from .source.site import Site
 from .walking import SCOPES, statements_in
 
-__all__ = [
-    "KNOWN",
-    "OPERATORS",
-    "POISON",
-    "SCOPES",
-    "Closure",
-    "Evaluator",
-    "Policy",
-    "Written",
-    "bound_names",
-    "carry_out_import",
-    "global_names",
-    "parser_for",
-    "reads_in",
-    "statements_in",
-    "written",
-]
-
 
 class Written(NamedTuple):
     """`tree` is a `def` or a `lambda`. It is shared, and must not be changed."""

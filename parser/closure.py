@@ -41,20 +41,9 @@ class Closure:
     """
 
     __slots__ = (
-        *(
-            "annotations",
-            "defaults",
-            "function",
-            "in_class",
-            "name",
-            "origin",
-            "policy",
-            "private_to",
-            "scope",
-            "signature_scope",
-        ),
-        "tree",
-    )
+        "annotations", "defaults", "function", "in_class", "name", "origin", "policy", "private_to",
+        "scope", "signature_scope", "tree",
+    )  # fmt: skip
     is_interpreted = True
 
     def __init__(self, tree: Any, origin: TextOrigin, scope: Scope, policy: Policy) -> None:
@@ -162,7 +151,7 @@ class Closure:
                 syntax = quoted_tree(evaluator, syntax.value)
             return evaluator.evaluate(syntax.func if isinstance(syntax, ast.Call) else syntax)
 
-        return evaluator.attempt(lambda: head(argument.annotation))  # Parsing reports any error.
+        return evaluator.attempt(head, argument.annotation)  # Parsing reports any error.
 
     @property
     def __signature__(self) -> Signature:
@@ -227,7 +216,7 @@ class Closure:
         evaluator.expanding = True
         for name, value in arguments.items():
             evaluator.bind(name, value)
-        result = evaluator.attempt(lambda: self._result(evaluator))
+        result = evaluator.attempt(self._result, evaluator)
         evaluator.finish()
         if evaluator.overwritten and isinstance(cursor, Evaluator):
             refuse_reads_of_overwritten(evaluator, cursor)

@@ -245,14 +245,9 @@ def call_with(evaluator: Evaluator, syntax: ast.Call, callee: object = UNBOUND) 
     if callee is UNBOUND:
         function: Any = syntax.func
         # A shortcut for calls such as `T.exp(x)`.
-        if (
-            evaluator.direct
-            and type(function) is _Attribute
-            and type(owner := function.value) is _Name
-        ):
-            members = PUBLIC.get(id(evaluator.names.get(owner.id)))
-            if members:
-                callee = members.get(function.attr, UNBOUND)
+        if type(function) is _Attribute and type(owner := function.value) is _Name:
+            members = evaluator.direct and PUBLIC.get(id(evaluator.names.get(owner.id)))
+            callee = members.get(function.attr, UNBOUND) if members else UNBOUND
         if callee is UNBOUND:
             callee = evaluator.rules[type(function)](evaluator, function)
     written: Any = syntax.args

@@ -44,7 +44,7 @@ class Language(Members):
 
     def __reduce__(self) -> tuple[Any, ...]:
         home = LANGUAGES[self._name][1]
-        return (_imported, (self._name, home)) if home != "__main__" else (_main, (self._remake,))
+        return (_imported, (self._name, home)) if home != "__main__" else (self._remake, ())
 
     def __deepcopy__(self, memo: object) -> Language:
         return self
@@ -54,17 +54,9 @@ LANGUAGES: dict[str, tuple[Members, str]] = {}
 """By name, each registered language and the module that it is imported from."""
 
 
-def add_language(name: str, language: Language, home: str) -> None:
-    LANGUAGES[name] = language, home
-
-
 def _imported(name: str, home: str) -> Members:
     import_module(home)
     return LANGUAGES[name][0]
-
-
-def _main(remake: Callable[[], Language]) -> Language:
-    return remake()
 
 
 @cache

@@ -15,7 +15,7 @@ from ..ir.expr import describe
 from ..ir.listener import Listener
 from ..ir.node import NODE_CLASSES
 from ..ir.site import Mark, Origin, code_place, is_own_module
-from ..ir.span import Span
+from ..ir.span import Span, on_line
 from ..ir.traversal import pre_order
 from .languages import LANGUAGES
 from .namespace import MissingName
@@ -43,9 +43,7 @@ def narrow(
             diagnostic = problem.diagnostics[-1]
             diagnostic.span = span = origin.span(syntax)
             if problem.replacement and isinstance(value, str) and span.text[1:-1] == value:
-                inside = Span(
-                    span.source_name, span.line, span.column + 1, span.line, span.end_column - 1
-                )
+                inside = on_line(span, span.line, span.column + 1, len(value))
                 diagnostic.fix = Fix(inside, problem.replacement)
             elif len(equal) > 1:
                 last = origin.span(equal[-1])
@@ -101,9 +99,8 @@ def attribute_error(
         problem = error("unknown-attribute", f"{subject} has no attribute `{syntax.attr}`")
         problem.suggest(syntax.attr, known)
     if problem.replacement:
-        whole = origin.span(syntax)
-        start = whole.end_column - len(syntax.attr)
-        name = Span(whole.source_name, whole.end_line, start, whole.end_line, whole.end_column)
+        whole, width = origin.span(syntax), len(syntax.attr)
+        name = on_line(whole, whole.end_line, whole.end_column - width, width)
         if name.text == syntax.attr:  # Syntax from a string may have the place of the whole string.
             problem.diagnostics[-1].fix = Fix(name, problem.replacement)
     return problem
@@ -137,14 +134,7 @@ def call_error(callee: object, args: Any, kwargs: Any, call: ast.Call, origin: O
 
 
 def _unknown_keyword(callee: str, word: str, whole: Span, known: Iterable[str]) -> DiagnosticError:
-    span = Span(
-        whole.source_name,
-        whole.line,
-        whole.column,
-        whole.line,
-        whole.column + len(word),
-        whole.caller,
-    )
+    span = on_line(whole, whole.line, whole.column, len(word))
     if (new := RENAMED_KEYWORDS.get(word, "")) in known:
         problem = error("old-spelling", f"`{word}=` is an old spelling", at=span)
         problem.diagnostics[0].fix = Fix(span, new) if span.text == word else None

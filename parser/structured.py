@@ -25,7 +25,7 @@ from ..ir.types import BOOL, INT64, Type
 from .body import Body, Syntax
 from .decorating import decorate
 from .dialect import Dialect
-from .languages import Language, add_language
+from .languages import LANGUAGES, Language
 
 _STORABLE = (Node, Data, Enum, int, float, str, bytes, type(None))
 
@@ -222,7 +222,7 @@ def register_language(name: str, base: object = None, /, **members: Any) -> Any:
     language = Language(name, offered | members | decorators, base)
     language._remake = partial(_registered, name, base, members, nodes)
     printer.namespace(name, f"from {home} import {name}")  # It refuses a name that is taken.
-    add_language(name, language, home)
+    LANGUAGES[name] = language, home
     for key, dialect in structured.items():
         STATEMENTS.setdefault(dialect.function, partial(_print_function, dialect, f"{name}.{key}"))
     for cls in nodes.values() if structured else ():

@@ -16,7 +16,7 @@ from ..node import Node
 from ..numbers.scalar import Binary, Cast
 from ..scopes import Scopes
 from ..site import span_of
-from ..span import Span
+from ..span import Span, on_line
 from ..tasks import run
 from ..traversal import pre_order, walk
 from .nodes import (
@@ -331,4 +331,4 @@ def _narrowed(place: Node, var: Var) -> Span:
     before = text[: found.start()]
     line = span.line + before.count("\n")
     column = len(before) - before.rfind("\n") + (span.column - 1 if line == span.line else 0)
-    return Span(span.source_name, line, column, line, column + len(var.name), span.caller)
+    return on_line(span, line, column, len(var.name))
