@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from ..ir.display.diagnostics import DiagnosticError, error
@@ -13,8 +13,7 @@ from .closure import Closure
 from .dialect import Dialect
 from .function import Declared
 
-_ACCEPTED_OPTIONS: set[str] = set()
-"""Options that are known to be no misspelling. The search for one is slow."""
+_closest = lru_cache(maxsize=64)(closest)  # Each decorator asks about the same few options.
 
 
 def decorate(dialect: type[Dialect], definition: object = None, /, **options: object) -> Any:
@@ -22,8 +21,7 @@ def decorate(dialect: type[Dialect], definition: object = None, /, **options: ob
 
     In a class body the result is a `Declared`, so that `ir_module` can parse it with the others.
     """
-    if dialect.option_names is not None or not _ACCEPTED_OPTIONS.issuperset(options):
-        check_options(dialect, options)
+    check_options(dialect, options)
     if definition is None:
         return partial(decorate, dialect, **options)
     try:
@@ -41,8 +39,6 @@ def check_options(dialect: type[Dialect], options: dict[str, Any]) -> None:
     listed = dialect.option_names
     known = (*(listed or ()), "check_well_formed")
     for name in options:
-        if name not in known and (listed is not None or closest(name, known)):
+        if name not in known and (listed is not None or _closest(name, known)):
             problem = error("unknown-keyword", f"{dialect.language} has no option `{name}`")
             raise problem.suggest(name, known)
-    if listed is None:
-        _ACCEPTED_OPTIONS.update(options)

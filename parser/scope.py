@@ -57,17 +57,7 @@ class Scope:
     cached from outer scopes, or stand for names whose block has ended.
     """
 
-    __slots__ = (
-        "_undo",
-        "caches",
-        "depth",
-        "depths",
-        "function",
-        "lost",
-        "names",
-        "parent",
-        "shared",
-    )
+    __slots__ = ("_undo", "caches", "depths", "function", "lost", "names", "parent", "shared")
 
     def __init__(
         self,
@@ -84,10 +74,12 @@ class Scope:
         """The syntax of the inner function whose locals these are, if Python's rules apply."""
         self.shared: tuple[str, ...] = ()
         """The names that are declared `nonlocal`."""
-        self.depth = 0
-        """How many blocks are open."""
         self.depths: dict[str, int] = {}
         self._undo: list[dict[str, tuple[Any, int | None]]] = []
+
+    @property
+    def depth(self) -> int:
+        return len(self._undo)
 
     def chain(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -115,7 +107,7 @@ class Scope:
         if undo and name not in undo[-1]:
             undo[-1][name] = self.names.get(name, UNBOUND), self.depths.get(name)
         self.names[name] = value
-        self.depths[name] = self.depth
+        self.depths[name] = len(undo)
 
     def bind_throughout(self, name: str, value: Any) -> None:
         """Bind a name for the rest of the function, whichever block is open."""
@@ -128,11 +120,9 @@ class Scope:
 
     def enter(self) -> None:
         self._undo.append({})
-        self.depth += 1
 
     def leave(self) -> Mapping[str, Any]:
         """End the innermost block, and give the names that it bound."""
-        self.depth -= 1
         bound = {}
         names = self.names
         for name, (value, depth) in self._undo.pop().items():

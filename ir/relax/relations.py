@@ -101,7 +101,7 @@ def is_overlooked(wanted: object, given: object) -> bool:
 
 def _fit_dims(wanted: Sequence[Any], given: Sequence[Any], solved: dict[int, Expr] | None) -> Fit:
     result = Fit.ALWAYS
-    for a, b in zip(wanted, given):  # noqa: B905
+    for a, b in zip(wanted, given, strict=True):
         if solved is not None and isinstance(a, Var):
             a = solved.setdefault(id(a), b)
         if type(a) is IntImm and type(b) is IntImm:
@@ -139,21 +139,11 @@ def same_type(a: object, b: object) -> bool:
         if a.dtype is not b.dtype or a.ndim != b.ndim or a.vdevice != b.vdevice:
             return False
         x, y = a.shape, b.shape
-        if type(x) is ShapeExpr and type(y) is ShapeExpr and _are_alike(x.values, y.values):
+        if type(x) is ShapeExpr and type(y) is ShapeExpr and all(map(is_alike, x.values, y.values)):
             return True
     elif type(a) is TupleType and type(b) is TupleType:
         return len(a.fields) == len(b.fields) and all(map(same_type, a.fields, b.fields))
     return structural_equal(a, b)
-
-
-def _are_alike(first: Sequence[Any], second: Sequence[Any]) -> bool:
-    for a, b in zip(first, second):  # noqa: B905
-        if type(a) is type(b) is IntImm:
-            if a.value != b.value or a.ty is not b.ty:
-                return False
-        elif a is not b and not is_alike(a, b):
-            return False
-    return True
 
 
 def join(a: Any, b: Any) -> Any:

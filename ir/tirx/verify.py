@@ -101,8 +101,7 @@ class _Verifier:
                             type(item.extent) is type(item.min) is IntImm and item.step is None
                         ):
                             uses([item.min, item.extent, item.step], item)
-                        if not self.scopes.define(id(item.loop_var)):
-                            self.defined_twice(item.loop_var, item)
+                        define(item.loop_var, item)
                         item = item.body
                     self.loop_vars += tuple(trail[end[0] :])
                     in_loop = True
@@ -191,12 +190,9 @@ class _Verifier:
 
     def define(self, var: Var, statement: Node) -> None:
         if not self.scopes.define(id(var)):
-            self.defined_twice(var, statement)
-
-    def defined_twice(self, var: Var, statement: Node) -> None:
-        message = f"`{var.name}` is defined twice"
-        problem = error("redefined-variable", message, at=_narrowed(statement, var))
-        self.report(var, problem.note("declared here", at=var).help("use a new variable"))
+            message = f"`{var.name}` is defined twice"
+            problem = error("redefined-variable", message, at=_narrowed(statement, var))
+            self.report(var, problem.note("declared here", at=var).help("use a new variable"))
 
     def define_dimensions(self, buffer: Var) -> None:
         """Matching a buffer defines the new variables in its type."""
@@ -215,8 +211,7 @@ class _Verifier:
             dom = axis.dom
             if dom is not None and not (type(dom.extent) is type(dom.min) is IntImm):
                 self.uses([dom.min, dom.extent], axis)
-            if not self.scopes.define(id(axis.var)):
-                self.defined_twice(axis.var, axis)
+            self.define(axis.var, axis)
         for buffer in block.alloc_buffers:
             self.uses(_dimensions(buffer), buffer)
             self.define(buffer, block)

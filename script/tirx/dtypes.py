@@ -45,7 +45,7 @@ class Scalar:
         largest = (1 << ty.bits - 1) - 1 if ty.is_integer and ty.lanes == 1 else -1
 
         def when_parsing(expr: object = None) -> Any:
-            """The commonest call of all, three times as fast as calling the class."""
+            """The commonest call of all, without the cost of calling a class."""
             if type(expr) is int and 0 <= expr <= largest:
                 return IntImm.unchecked(expr, ty)
             return const(expr, ty) if type(expr) is float else cls(expr)

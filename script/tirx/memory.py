@@ -156,8 +156,7 @@ def buffer(
     allocated_addr: object = None,
 ) -> Any:
     """The type of a buffer parameter. A quoted extent such as "n" declares an int32 dimension."""
-    if data is not None:
-        _refuse_data(data, "`T.Buffer`")
+    _refuse_data(data, "`T.Buffer`")
     rest = strides, elem_offset, byte_offset, scope, align, offset_factor, layout, allocated_addr
     builder: Any = listener()
     if not isinstance(builder, Builder):
